@@ -90,7 +90,7 @@ async def test_the_reply_is_told_the_old_line_and_the_new(model, thread, project
 
 async def test_an_edit_that_changes_nothing_is_on_the_record_as_failed(model, thread, project):
     (project / "f.txt").write_text("a\n")
-    model.script({"edit_file": "f.txt"}, fenced("a"), ANSWER, "I fixed f.txt.")
+    model.script({"edit_file": "f.txt"}, *[fenced("a")] * 3, ANSWER, "I fixed f.txt.")
     reply = await thread.respond("fix f.txt")
     assert reply.checks.verification.status == "unsupported"
 

@@ -24,7 +24,7 @@ def encoding(request):
 
 @pytest.fixture(params=["English", "German"])
 def do(request, encoding, model_server, home, project):
-    """A step is a tool with its one argument, or a function from the text that the model is shown to its rewriting."""
+    """A step is a tool with its one argument, a choice, or a function from the text that is shown to its rewriting."""
     model_server.native_tools = encoding == "native"
     model_server.configure(home)
 
@@ -38,6 +38,8 @@ def do(request, encoding, model_server, home, project):
     def scripted(step):
         if callable(step):
             return lambda body: fenced(step(shown_in(body)))
+        if isinstance(step, dict):
+            return under_grammar(step)
         tool, value = step
         if encoding == "constrained":
             return under_grammar({tool: value})
@@ -57,11 +59,11 @@ async def test_an_edit_that_needs_a_new_import(do, project):
     source = f'"""Shapes.\n\nFlat ones.\n"""\nimport os\n{filler}\n\ndef area(r):\n    return 3.14 * r * r\n{filler}'
 
     def edit(text):
-        return text.replace("import os", "import math\nimport os").replace("3.14", "math.pi")
+        return text.replace("3.14", "math.pi")
 
     (project / "shapes.py").write_text(source)
     await do("Make area in shapes.py exact", "Mach area in shapes.py genau", ("edit_file", "shapes.py"), edit)
-    assert (project / "shapes.py").read_text() == edit(source)
+    assert (project / "shapes.py").read_text() == edit(source).replace("import os", "import math\nimport os")
 
 
 async def test_a_rename_with_thirty_uses(do, project):
@@ -74,7 +76,7 @@ async def test_a_rename_with_thirty_uses(do, project):
 
     (project / "store.py").write_text(source)
     prompts = "Rename fetch to load in store.py", "Benenne fetch in store.py in load um"
-    await do(*prompts, ("edit_file", "store.py"), rename)
+    await do(*prompts, ("edit_file", "store.py"), {"part": "fetch"}, rename)
     assert (project / "store.py").read_text() == rename(source)
 
 

@@ -104,6 +104,9 @@ class ModelServer:
     def script(self, *steps):
         self._steps.extend(steps)
 
+    def be_small(self):
+        self.routes["/v1/models"] = {"data": [{"id": "scripted", "meta": {"n_params": 2_500_000_000}}]}
+
     def settings(self, **changes):
         """Settings whose default model is this server's."""
         defaults = Settings()

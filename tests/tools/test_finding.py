@@ -94,7 +94,6 @@ async def test_a_table_is_found_described_and_queried_again_after_a_mistake(ask,
 
 RENAMES = {
     "dictated": [calls("edit_file", path=".", mode="rename", find="net", content="bare")],
-    "chosen": [calls("edit_file", path="."), {"rename": "net", "to": "bare"}],
     "written": [
         calls("edit_file", path="."),
         {"file": "shop/prices.py"},
@@ -147,36 +146,9 @@ async def test_a_file_that_the_model_made_up_is_only_one_candidate(ask, model_se
         f"```\n{rewritten}```",
         "Ok.",
     )
-    assert "shop/prices.py: LIMIT = 30\nconfig.py: (a new file)" in model_server.requests[1]["messages"][-1]["content"]
+    listed = model_server.requests[1]["messages"][-1]["content"]
+    assert listed.startswith("shop/prices.py: LIMIT = 30\nshop/cart.py: network\nconfig.py: (a new file)\n")
     assert (project / "shop/prices.py").read_text() == rewritten and not (project / "config.py").exists()
-
-
-async def test_a_small_model_gets_few_tools_and_its_call_is_fitted_to_the_file(ask, model_server, project):
-    model_server.routes["/v1/models"] = {"data": [{"id": "scripted", "meta": {"n_params": 2_500_000_000}}]}
-    lay_out(project, {"orders.csv": ORDERS, "big.md": "filler\n" * 9000 + "The door code is 4471.\n"})
-    plan = {"kind": "read", "then": [{"words": "door code", "kind": "read"}, {"words": "commit", "kind": "shell"}]}
-    first, second = calls("read_file", path="orders.csv"), calls("read_file", path="big.md")
-    reply = await ask("What is the door code?", plan, first, "SELECT 1", plan, second, plan, "4471.")
-    assert [use.call.name for use in reply.calls] == ["query", "search"] and "4471" in reply.calls[1].text
-    assert model_server.requests[1]["messages"][-1]["content"].endswith("(Call read_file.)")
-    assert "tools" not in model_server.requests[-1]
-    await ask("Use read_file with an offset, then notify me.", "No.")
-    plain, dictated = (
-        {tool["function"]["name"]: list(tool["function"]["parameters"]["properties"]) for tool in request["tools"]}
-        for request in (model_server.requests[1], model_server.requests[-1])
-    )
-    assert plain["read_file"] == ["path"] and "notify" not in plain
-    assert "offset" in dictated["read_file"] and "notify" in dictated
-
-
-async def test_a_small_models_edit_is_made_once_and_reported_by_wisp(ask, model_server, project):
-    model_server.routes["/v1/models"] = {"data": [{"id": "scripted", "meta": {"n_params": 2_500_000_000}}]}
-    lay_out(project, {"a.toml": "port = 1\n"})
-    plan = {"kind": "edit", "then": [{"words": "port 2", "kind": "edit"}]}
-    reply = await ask(
-        "Use port 2.", plan, calls("edit_file", path="."), "```\nport = 2\n```", plan, calls("edit_file", path="a.toml")
-    )
-    assert reply.text == "Changed `a.toml`:\n\n```diff\n-port = 1\n+port = 2\n```" and not reply.warnings
 
 
 async def test_a_models_division_keeps_its_remainder(ask, project):

@@ -63,6 +63,18 @@ async def test_a_try_that_did_not_help_is_taken_back_and_told_of(model_server, h
     assert "value + 2 → return value - 2" in second
 
 
+@pytest.mark.parametrize(("is_small", "most", "passed"), [(True, 25, True), (True, 1, False), (False, 25, False)])
+async def test_small_edits_follow_a_small_models_try(is_small, most, passed, model_server, home, project):
+    store(home, ("fix", "tries"), 1)
+    store(home, ("fix", "smallEdits"), most)
+    if is_small:
+        model_server.be_small()
+    model_server.script(WRONG)
+    reply = await respond(project, check=CHECK)
+    assert reply.check.passed == passed == ("only the check speaks for it" in reply.text)
+    assert len(reply.check.tried) == 1 and ((project / "shapes.py").read_text() == SHAPES) != passed
+
+
 def test_wisp_fix_needs_no_yes_and_its_exit_status_is_the_verdict(model_server, project):
     model_server.script(WRONG, "I fixed it, and all tests pass.", RIGHT)
     failed = run_wisp("fix", "--", CHECK, cwd=project)

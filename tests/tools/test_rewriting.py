@@ -90,7 +90,7 @@ async def test_it_is_told_what_the_turn_has_found(rewrite, project, model_server
     ("before", "answers", "message"),
     [
         ("a\n", ["I cannot do that."], "wrote no text"),
-        ("a\n", [fenced("a")], "nothing was changed"),
+        ("a\n", [fenced("a")] * 3, "nothing was changed"),
         ("a\nb\nc\nd\n", [fenced("x\n# ... rest of the code unchanged")], "lost"),
         ("# data\n" + "port 1 " * 500, [], "too long"),
     ],
@@ -99,6 +99,67 @@ async def test_what_is_no_rewriting_changes_nothing(before, answers, message, re
     (project / "f.txt").write_text(before)
     assert message in (await rewrite("Set port to 2", *answers)).result.message
     assert (project / "f.txt").read_text() == before
+
+
+LONG = "import os\n\n\nclass Shape:\n    def __init__(self):\n        self.r = 1\n" + "".join(
+    f"\n    def {name}(self):\n        return 3 * self.r\n"
+    for name in (*(f"other{n}" for n in range(15)), "area", "last")
+)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "told"),
+    [
+        ("x = 1", "left it as it is"),
+        ("x = (2", "does not parse"),
+        ("x = two", "uses two"),
+        ("x = 1\nif x:\n    x = 2\nelse:\n    x = 2", "do the same"),
+    ],
+)
+async def test_a_rewriting_that_is_plainly_wrong_goes_back_with_the_reason(wrong, told, rewrite, project, model_server):
+    (project / "a.py").write_text("x = 1\n")
+    await rewrite("Make x 2 in a.py", fenced(wrong), fenced("x = 2"), path="a.py")
+    assert told in model_server.requests[2]["messages"][-1]["content"] and (project / "a.py").read_text() == "x = 2\n"
+
+
+@pytest.mark.parametrize("imports", ["", "import os\nimport math\n\n"])
+async def test_a_method_of_a_long_file_is_shown_alone_and_put_back_with_its_import(
+    imports, rewrite, project, model_server
+):
+    (project / "a.py").write_text(LONG)
+    await rewrite("Exact area in a.py", fenced(f"{imports}def area(self):\n    return math.pi * self.r"), path="a.py")
+    assert "```\ndef area(self):\n    return 3 * self.r\n```" in model_server.requests[1]["messages"][-1]["content"]
+    right = LONG.replace("area(self):\n        return 3", "area(self):\n        return math.pi")
+    assert (project / "a.py").read_text() == f"import math\n{right}"
+
+
+async def test_a_long_class_gains_a_method_at_its_end(rewrite, project):
+    (project / "a.py").write_text(LONG)
+    added = "\n    def grow(self):\n        self.r += 1\n"
+
+    def extend(body):
+        shown = body["messages"][-1]["content"].split("```\n")[1]
+        assert "self.r = 1" in shown and "other3" not in shown
+        return fenced(shown + added.rstrip())
+
+    await rewrite("Let a Shape grow, in a.py", extend, path="a.py")
+    assert (project / "a.py").read_text() == LONG + added
+
+
+async def test_a_function_is_added_without_harm_to_those_that_do_not_use_it(rewrite, project):
+    before = "def big(a, b):\n    return a > b\n\n\ndef main():\n    return big(1, 2)\n"
+    after = before.replace("big(1", "small(1") + "\n\ndef small(a, b):\n    return a < b\n"
+    (project / "a.py").write_text(before)
+    await rewrite("In a.py add small, like big, and use it", fenced(after.replace(">", "<").rstrip()), path="a.py")
+    assert (project / "a.py").read_text() == after
+
+
+@pytest.mark.parametrize(("where", "elsewhere"), [("", "b.org"), (" in f.txt", "a.org")])
+async def test_a_new_address_reaches_every_file_unless_one_is_named(where, elsewhere, rewrite, project):
+    (project / "f.txt").write_text("host a.org\n")
+    (project / "g.txt").write_text("Ask at a.org\n")
+    await rewrite(f"The host went from a.org to b.org{where}", fenced("host b.org"))
+    assert (project / "g.txt").read_text() == f"Ask at {elsewhere}\n"
 
 
 async def test_a_credential_file_is_not_shown_to_the_model_unapproved(rewrite, project, model_server):

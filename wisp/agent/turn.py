@@ -31,7 +31,7 @@ from wisp.journal.entries import CallEntry, DecisionEntry, PromptEntry, ReplyEnt
 from wisp.journal.record import Item, Journal
 from wisp.journal.results import INTERRUPTED, CheckResult
 from wisp.models.protocol import Completion, Fragment, Model, ModelError, ModelRequest, Overflow, Progress, Text
-from wisp.models.steps import check_abilities, next_step
+from wisp.models.steps import Steps, check_abilities
 from wisp.tools.calling import call_tool
 from wisp.tools.project import FIX
 from wisp.tools.tool import Check, Tool
@@ -68,12 +68,14 @@ class Turn:
     emit: Callable[[Fragment | Progress], None]
     window: ContextWindow = field(init=False)
     metered: MeteredModel = field(init=False)
+    _steps: Steps = field(init=False)
     _check: Check | None = field(default=None, init=False)
     _events: list[AuditEntry] = field(factory=list, init=False)
 
     def __attrs_post_init__(self) -> None:
         self.window = ContextWindow(self.agent, self.journal, self.model, self.audit, self.emit)
         self.metered = MeteredModel(self.model, self.audit, self.emit)
+        self._steps = Steps(self.metered, self.agent.place.directory, self.emit)
 
     @property
     def calls(self) -> list[ToolUse]:
@@ -164,7 +166,7 @@ class Turn:
     async def _send(self, request: ModelRequest, may_call: bool) -> Completion:
         request = evolve(request, schema=self.request.schema, think=self.agent.think, may_call=may_call)
         self.metered.largest_prompt = 0
-        step = await next_step(self.metered, request, self.agent.place.directory, self.emit)
+        step = await self._steps.next(request)
         await self.window.answered(self.metered.largest_prompt)
         if thinking := step.thinking.strip():
             await self.journal.append(ThinkingEntry(thinking))
@@ -186,8 +188,9 @@ class Turn:
         response = Response(text, window.condensed, seconds_since(started), self.metered.usage)
         await window.audit_cuts((await self.audit.record(response)).id)
         record, calls = self.journal.record, self.calls
-        # What wisp says of a check is not the model's claim.
-        claims = text.removesuffix(verdict.for_model()) if (verdict := self._verdict()) else text
+        # What wisp says of a check or an edit is not the model's claim.
+        verdict = self._verdict()
+        claims = "" if completion.by_wisp else text.removesuffix(verdict.for_model() if verdict else "")
         checks = Checks() if schema or not claims else await check_reply(claims, record, agent, self.model, self.audit)
         evidence = await trio.to_thread.run_sync(weigh, claims, record) if calls and not schema else Support()
         self._new_events()

@@ -3,13 +3,15 @@
 To add a kind, write a class with a `kind` of its own and add it to `Result`.
 """
 
+from difflib import unified_diff
 from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
-from wisp.base.text import counted
+from wisp.base.text import counted, shorten
 
 _NAMED_FILES = 20
+_DIFF_LINES = 80
 
 
 class BaseResult:
@@ -114,6 +116,10 @@ class Hunk:
     before: str | None
     after: str
 
+    def changed_lines(self) -> list[str]:
+        rows = unified_diff((self.before or "").splitlines(), self.after.splitlines(), n=0)
+        return [shorten(row, 200) for row in list(rows)[2:] if row[0] != "@"]
+
 
 @frozen
 class FileChange(BaseResult):
@@ -143,7 +149,9 @@ class FileChange(BaseResult):
         return (self,)
 
     def as_reply(self) -> str:
-        rows = [*(f"-{line}" for line in self.removed), *(f"+{line}" for line in self.added)]
+        rows = [row for hunk in self.hunks for row in hunk.changed_lines()]
+        if not 0 < len(rows) <= _DIFF_LINES:
+            rows = [*(f"-{line}" for line in self.removed), *(f"+{line}" for line in self.added)]
         lines = [f"{'Created' if self.created else 'Changed'} `{self.path}`" + ":" * bool(rows)]
         return "\n".join([*lines, *(["", "```diff", *rows, "```"] if rows else ()), *self.notes])
 

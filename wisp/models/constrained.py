@@ -13,9 +13,8 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator
 from functools import cache
-from itertools import islice, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path, PurePath
 
 import trio
@@ -39,7 +38,7 @@ from wisp.models.protocol import (
 )
 from wisp.models.schemas import record_of
 from wisp.workspace.excerpts import matches, words_of
-from wisp.workspace.files import first_files
+from wisp.workspace.files import files_named
 
 _ANSWER, _PART = "answer", "do"
 _WORDS_IN_PARTS = range(8, 41)
@@ -49,10 +48,8 @@ _MOST_TOKENS = 1536
 _GIST, _REPLY_GIST = 400, 600
 # Old turns leave several at a time, since the runtime must read again all that follows one that left.
 _TURNS_DROPPED = 4
-_MOST_WORDS, _SEARCHED_BYTES = 2000, 1 << 20
+_SEARCHED_BYTES = 1 << 20
 _LINES_ABOVE_A_MATCH, _LINES_AROUND_A_MATCH = 3, 15
-_QUOTED_OR_WORD = re.compile(r"""(?<!\w)(["'`])([^\n]{1,200}?)\1|([^\s"'`,;:()<>=]{1,200})""")
-_FILE_LIKE = re.compile(r"[\w.~/-]*(?:/[\w.-]*\w|\.[A-Za-z]\w*)")
 
 _Step = tuple[ToolCall, ToolOutput]
 
@@ -111,7 +108,7 @@ async def next_call(model: Model, request: ModelRequest, directory: Path) -> Com
         return None  # Left to choose, a small model looks for a way round the refusal.
     if turn.steps and (further := await trio.to_thread.run_sync(_further_down, turn, directory)):
         return Completion("", (further,))
-    named = await trio.to_thread.run_sync(_files_named, turn.prompt, directory)
+    named = await trio.to_thread.run_sync(files_named, turn.prompt, directory)
     # Asked about a file that it has not looked at, a small model will describe it all the same.
     neglected = _neglected(named, turn) if "read_file" in tools else []
     choices = [_schema_of(tool, turn.prompt) for tool in tools.values()]
@@ -263,38 +260,6 @@ def _place_of(name: str, text: str) -> int | None:
 
 
 # The files that a request names.
-
-
-def _files_named(prompt: str, directory: Path) -> dict[str, bool]:
-    """Each path, and whether it exists. A bare name stands for the project's files of that name. It blocks."""
-    named: dict[str, bool] = {}
-    project = cache(lambda: _by_name(directory))
-    for word in dict.fromkeys(_words(prompt)):
-        if os.path.isfile(path := directory / os.path.expanduser(word)):
-            named[word] = True
-        elif found := project().get(word.casefold()):
-            named |= dict.fromkeys(found[:3], True)
-        elif _FILE_LIKE.fullmatch(word) and not os.path.isdir(path):
-            named[word] = False
-    return named
-
-
-def _by_name(directory: Path) -> dict[str, list[str]]:
-    """In any letter case. Those at the top are also known without their extension, as "the readme" is."""
-    files: dict[str, list[str]] = {}
-    for path in first_files(directory):
-        name = path.rpartition("/")[2].casefold()
-        for key in {name} if "/" in path else {name, name.partition(".")[0] or name[1:]}:
-            files.setdefault(key, []).append(path)
-    return files
-
-
-def _words(text: str) -> Iterator[str]:
-    """Each word, and each quoted stretch both whole and by its words."""
-    for match in islice(_QUOTED_OR_WORD.finditer(text), _MOST_WORDS):
-        yield (match[2] or match[3]).rstrip(".?!")
-        if match[2] and " " in match[2]:
-            yield from _words(match[2])
 
 
 def _is_called(path: str, written: str) -> bool:

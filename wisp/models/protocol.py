@@ -111,6 +111,7 @@ class ModelRequest:
 
     `examples` counts the first messages that, like `system`, are the same in every conversation. Without
     `may_call` the model must reply; its tools stay in the request, so that the runtime's cache of it does.
+    `must_call` rules out a reply, where the runtime can.
     """
 
     system: str
@@ -123,6 +124,7 @@ class ModelRequest:
     examples: int = 0
     stop: str | None = None
     may_call: bool = True
+    must_call: bool = False
 
 
 @frozen
@@ -140,13 +142,17 @@ Fragment = Text | Thinking
 
 @frozen
 class Completion:
-    """A whole response. `truncated` means that it met `max_tokens` or the end of the window."""
+    """A whole response. `truncated` means that it met `max_tokens` or the end of the window.
+
+    With `by_wisp`, the text is wisp's own report, and no claim of a model's.
+    """
 
     text: str
     calls: tuple[ToolCall, ...] = ()
     thinking: str = ""
     usage: Usage | None = None
     truncated: bool = False
+    by_wisp: bool = False
 
 
 @frozen

@@ -1,35 +1,34 @@
 """What a small model needs, to choose a step well by its native calls.
 
 Offered every tool in full, it picks a wrong one half the time, fills each optional argument with a guess, and does not
-know when to stop. So it is first asked only what kinds of work the request needs. For each of those it makes a call,
-seeing the tools that do whole jobs with the arguments that it can know. A person who names a tool is dictating the
-calls, and then it is shown in full and nothing is planned.
+know when to stop. So it is first asked only for a plan. For each step of that it makes a call, seeing the tools
+that do whole jobs with the arguments that it can know; a call that leaves nothing to choose is made without it. A
+person who names a tool is dictating the calls, and then it is shown in full and nothing is planned.
 """
 
-import json
 import os
 import re
 import tomllib
-from collections.abc import Container
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from attrs import evolve
+import trio
+from attrs import define, evolve
 
 from wisp.base.files import RESOURCES
-from wisp.base.wire import Json, Malformed, compact, parse
+from wisp.base.wire import Json, compact
 from wisp.journal.calls import ToolCall
-from wisp.journal.results import CommandResult, FileChange, Refused, Result, SearchResult
-from wisp.models.protocol import Assistant, Message, Model, ModelError, ModelRequest, ToolOutput, ToolSpec, User
-from wisp.models.schemas import record_of
+from wisp.journal.results import CommandResult, Failed, FileChange, Refused, Result, SearchResult
+from wisp.models.planning import Earlier, Step, make_plan
+from wisp.models.protocol import Assistant, Message, Model, ModelRequest, ToolOutput, ToolSpec, User
 from wisp.risk.rating import rate_line
-from wisp.workspace.files import is_table
+from wisp.workspace.files import could_be_a_file, files_named, first_files, is_table
 
 _LARGEST_TO_READ_THROUGH = 24 << 10
-_MOST_KINDS, _MOST_CALLS, _MOST_FAILURES = 3, 6, 2
-_GIST, _LONGEST_QUOTE = 400, 120
+_MOST_CALLS, _MOST_FAILURES = 6, 2
 
 
 @cache
@@ -38,43 +37,122 @@ def _wording() -> Json:
     return found
 
 
-async def for_next_call(model: Model, request: ModelRequest) -> ModelRequest | None:
-    """`None` when it is time to reply. A request still begins with the one before, so that the cache lasts."""
-    wording, messages = _wording(), list(request.messages)
-    prompts = [at for at, each in enumerate(messages) if isinstance(each, User)]
-    results = [each.result for each in messages[prompts[-1] :] if isinstance(each, ToolOutput)]
-    failures = [result for result in results if result and not _is_of_use(result)]
-    if len(results) >= _MOST_CALLS or len(failures) >= _MOST_FAILURES or any(isinstance(r, Refused) for r in results):
-        return None  # From here on it only does harm, such as committing what it was to test.
+@define
+class Guide:
+    """Leads a small model through one turn."""
 
-    said = {word for at in prompts for word in re.findall(r"\w+", messages[at].text)}
-    shown = [tool for tool in request.tools if tool.name not in wording["hidden"] or tool.name in said]
+    model: Model
+    directory: Path
+    _plan: list[Step] | None = None
+    _tool: str = ""
+
+    async def next(self, request: ModelRequest) -> ToolCall | ModelRequest | None:
+        """The call itself if it leaves nothing to choose, else what to ask. `None` when it is time to reply."""
+        prompts = [each for each in request.messages if isinstance(each, User)]
+        results = _results(request)
+        failures = [result for result in results if not _is_of_use(result)]
+        is_refused = any(isinstance(result, Refused) for result in results)
+        if len(results) >= _MOST_CALLS or len(failures) >= _MOST_FAILURES or is_refused:
+            return None  # From here on it only does harm, such as committing what it was to test.
+        request = evolve(request, tools=_simpler(request.tools, prompts))
+        if not (usual := _to_plan_with(request.tools, prompts[-1].text)):
+            return request
+        named, tables = await trio.to_thread.run_sync(_files_for, prompts[-1].text, self.directory)
+        if self._plan is None:
+            has_material = {"query": bool(tables), "read_file": bool(named) or len(prompts) > 1}
+            possible = [name for name in usual if has_material.get(name, True)]
+            plan = await make_plan(self.model, prompts[-1], _earlier(request.messages), possible)
+            self._plan = _fitted(plan, named)
+        if (done := len(results) - len(failures)) >= len(self._plan):
+            return None
+        step, misses = self._plan[done], len(list(takewhile(lambda each: not _is_of_use(each), reversed(results))))
+        self._tool = step.tool
+        # A later request may mean a file of the one before, which only the model can tell.
+        calls = list(_plain_calls(step, named, tables)) if len(prompts) == 1 or named or step.old else []
+        if misses < len(calls):
+            return calls[misses]
+        if calls and step.tool == "edit_file":
+            return None  # It has had further tries of its own.
+        if step.tool == "search" and misses and "run_command" in usual:
+            step = evolve(step, tool="run_command")  # What no file says, a command may show.
+        return evolve(request, messages=_with_hints(request.messages, step), must_call=True)
+
+    async def fitted(self, calls: Sequence[ToolCall], request: ModelRequest) -> tuple[ToolCall, ...]:
+        """What to make of the model's calls. None, if they would only repeat an edit."""
+        if self._tool == "fix":
+            return (await trio.to_thread.run_sync(_as_a_fix, calls[0], _prompt(request), self.directory),)
+        better = await trio.to_thread.run_sync(lambda: [_redirected(call, request, self.directory) for call in calls])
+        return () if all(_repeats_an_edit(call, request) for call in better) else tuple(better)
+
+
+def _prompt(request: ModelRequest) -> str:
+    return next((each.text for each in reversed(request.messages) if isinstance(each, User)), "")
+
+
+def _outputs(request: ModelRequest) -> list[ToolOutput]:
+    """Those of the turn under way."""
+    turn = takewhile(lambda each: not isinstance(each, User), reversed(request.messages))
+    return [each for each in turn if isinstance(each, ToolOutput)][::-1]
+
+
+def _results(request: ModelRequest) -> list[Result | None]:
+    return [each.result for each in _outputs(request)]
+
+
+def _simpler(tools: Sequence[ToolSpec], prompts: Sequence[User]) -> tuple[ToolSpec, ...]:
+    wording, said = _wording(), {word for prompt in prompts for word in re.findall(r"\w+", prompt.text)}
+    shown = [tool for tool in tools if tool.name not in wording["hidden"] or tool.name in said]
     places = {name: place for place, name in enumerate(wording["tools"])}
     shown.sort(key=lambda tool: places.get(tool.name, len(places)))
-    tools = tuple(tool if _is_dictated(tool.name, said) else _slim(tool) for tool in shown or request.tools)
-    usual = [tool.name for tool in tools if tool.is_built_in and tool.name in places]
-    # It cannot be told in advance when a tool of the user's own would suit.
-    has_others = any(not tool.is_built_in for tool in tools)
-    named = [tool.name for tool in tools if tool.name not in usual or "_" in tool.name]
-    if has_others or not usual or any(name in messages[prompts[-1]].text for name in named):
-        return evolve(request, tools=tools)
+    return tuple(tool if _is_dictated(tool.name, said) else _slim(tool) for tool in shown or tools)
 
-    plan = await _plan(model, messages[prompts[-1]], _turn_before(messages, prompts), usual)
-    if (done := len(results) - len(failures)) >= len(plan):
-        return None
-    name, words = plan[done]
-    if name == "search" and failures and "run_command" in usual:
-        name = "run_command"  # What no file says, a command may show.
-    # Each call that was made keeps its hint ahead of it.
+
+def _to_plan_with(tools: Sequence[ToolSpec], prompt: str) -> list[str]:
+    """None if the person names a tool, or has tools of their own: a plan cannot tell when one of those would suit."""
+    usual = [tool.name for tool in tools if tool.name in _wording()["tools"]]
+    is_named = any(tool.name in prompt for tool in tools if tool.name not in usual or "_" in tool.name)
+    return usual if all(tool.is_built_in for tool in tools) and not is_named else []
+
+
+def _files_for(prompt: str, directory: Path) -> tuple[dict[str, bool], list[str]]:
+    """The files that the request names, whether or not they exist, and the tables that it may be about. It blocks."""
+    named = {path: exists for path, exists in files_named(prompt, directory).items() if exists or could_be_a_file(path)}
+    tables = [path for path in named if is_table(Path(path))]
+    return named, tables or [path for path in first_files(directory) if is_table(Path(path))]
+
+
+def _fitted(plan: list[Step], named: dict[str, bool]) -> list[Step]:
+    """To rename a file is to move it. One edit does all that a request asks of a file, so a second only does harm."""
+    steps = [Step("action", "run_command") if named.get(step.old) else step for step in plan]
+    changes = [at for at, step in enumerate(steps) if step.want == "change" and len(named) < 2]
+    return [step for at, step in enumerate(steps) if at not in changes[1:]]
+
+
+def _plain_calls(step: Step, named: dict[str, bool], tables: list[str]) -> Iterator[ToolCall]:
+    """The calls to try in turn, if the request leaves the model no argument to choose."""
+    if step.tool == "query" and len(tables) == 1:
+        yield ToolCall(step.tool, compact({"path": tables[0]}))
+    elif step.want == "create" and len(named) == 1:
+        yield ToolCall(step.tool, compact({"path": next(iter(named))}))
+    elif step.want in ("change", "rename") and len(named.keys() - {step.old, step.new}) < 2:
+        path = next(filter(named.get, named), ".")
+        if step.old != step.new and path == ".":
+            yield ToolCall(step.tool, compact({"path": path, "mode": "rename", "find": step.old, "content": step.new}))
+        yield ToolCall(step.tool, compact({"path": path}))
+
+
+def _with_hints(messages: Sequence[Message], step: Step) -> tuple[Message, ...]:
+    """Each call that was made keeps its hint ahead of it, so that a request begins with the one before."""
+    wording, hinted = _wording(), list(messages)
     names = [each.calls[0].name if isinstance(each, Assistant) and each.calls else "" for each in messages[1:]]
-    for at, each in enumerate([*names, name]):
-        if hint := wording["hints"].get(each):
-            now = wording["now"].format(words=words) if words and at == len(names) else ""
-            messages[at] = evolve(messages[at], text=f"{messages[at].text}\n\n{now}{hint}")
-    return evolve(request, messages=tuple(messages), tools=tools)
+    for at, name in enumerate([*names, step.tool]):
+        if hint := wording["hints"].get(name):
+            now = wording["now"].format(words=step.words) if step.words and at == len(names) else ""
+            hinted[at] = evolve(hinted[at], text=f"{hinted[at].text}\n\n{now}{hint}")
+    return tuple(hinted)
 
 
-def repeats_an_edit(call: ToolCall, request: ModelRequest) -> bool:
+def _repeats_an_edit(call: ToolCall, request: ModelRequest) -> bool:
     """An edit with only a path does all that the request asks of the file, and a second would only add harm."""
     turn = list(takewhile(lambda each: not isinstance(each, User), reversed(request.messages)))
     match turn:
@@ -85,11 +163,14 @@ def repeats_an_edit(call: ToolCall, request: ModelRequest) -> bool:
 
 
 def report_of_edits(request: ModelRequest) -> str | None:
-    """The reply to a turn that only edited. A small model would spend seconds on it, and name the wrong file."""
-    turn = takewhile(lambda each: not isinstance(each, User), reversed(request.messages))
-    results = [each.result for each in turn if isinstance(each, ToolOutput)][::-1]
-    changes = [result for result in results if isinstance(result, FileChange)]
-    return "\n\n".join(change.as_reply() for change in changes) if changes and changes == results else None
+    """The reply to a turn that only edited. A small model would name the wrong file, or tell a failure as done."""
+    outputs = _outputs(request)
+    if any(each.name != "edit_file" or not isinstance(each.result, FileChange | Failed) for each in outputs):
+        return None
+    reports = [each.result.as_reply() for each in outputs if isinstance(each.result, FileChange)]
+    if outputs and isinstance(last := outputs[-1].result, Failed):
+        reports.append(f"Could not make {'the rest of ' * bool(reports)}the change: {last.message}.")
+    return "\n\n".join(reports) or None
 
 
 def with_line_counts(request: ModelRequest) -> ModelRequest:
@@ -105,21 +186,22 @@ def with_line_counts(request: ModelRequest) -> ModelRequest:
     return evolve(request, messages=tuple(map(counted, request.messages)))
 
 
-def _is_of_use(result: Result) -> bool:
+def _is_of_use(result: Result | None) -> bool:
     """A command that ran has told something, whatever its exit status, unless it was only misspelt."""
     match result:
         case SearchResult(matches=matches):
             return bool(matches)
         case CommandResult(stdout=stdout):
             return result.ok or bool(stdout.strip())
-    return result.ok
+    return not result or result.ok
 
 
-def _turn_before(messages: list[Message], prompts: list[int]) -> tuple[str, list[str]] | None:
+def _earlier(messages: Sequence[Message]) -> Earlier | None:
+    prompts = [at for at, each in enumerate(messages) if isinstance(each, User)]
     if len(prompts) < 2:
         return None
-    steps = messages[prompts[-2] : prompts[-1]]
-    return steps[0].text, [each.name for each in steps if isinstance(each, ToolOutput)][:_MOST_KINDS]
+    turn = messages[prompts[-2] : prompts[-1]]
+    return Earlier(turn[0].text, next((each.name for each in turn if isinstance(each, ToolOutput)), ""))
 
 
 def _is_dictated(name: str, words: Container[str]) -> bool:
@@ -134,48 +216,19 @@ def _slim(tool: ToolSpec) -> ToolSpec:
     return evolve(tool, description=slim["description"], parameters=tool.parameters | {"properties": properties})
 
 
-async def _plan(
-    model: Model, prompt: Message, before: tuple[str, list[str]] | None, names: list[str]
-) -> list[tuple[str, str]]:
-    """The tools that the request needs, in order. The turn before is the last example, since it may lean on that.
+def _as_a_fix(call: ToolCall, prompt: str, directory: Path) -> ToolCall:
+    """Whichever tool it reached for. The project's own check comes before one that it has guessed. It blocks."""
+    from wisp.workspace.suspects import usual_check
 
-    It likes to add a step, such as a commit, so each after the first must quote the words that ask for it.
-    """
-    wording, text = _wording()["planning"], prompt.text[-_GIST:]
-    tool_of = {kind: name for kind, name in wording["kinds"].items() if name in (*names, "")}
-    kind_of = {name: kind for kind, name in tool_of.items()}
-    examples = [each for each in wording["examples"] if {each[1], *each[3:]} <= tool_of.keys()]
-    recent = [[before[0][-_GIST:], kind_of.get("".join(before[1][:1]), kind_of[""])]] if before else []
-    messages: list[Message] = []
-    for asked, kind, *later in examples + recent:
-        then = [{"words": later[0], "kind": later[1]}] if later else []
-        messages += [User(asked), Assistant(json.dumps({"kind": kind, "then": then}))]
-    outline = re.findall(r"files here: .*", prompt.background if isinstance(prompt, User) else "")
-    files = [re.sub(r"/ \([^()]*\)", "/", line) for line in outline]  # What the folders hold only distracts it.
-    kinds = {"enum": list(tool_of)}
-    step = record_of(words={"type": "string", "maxLength": _LONGEST_QUOTE}, kind=kinds)
-    request = ModelRequest(
-        wording["system"],
-        (*messages, User("\n".join([*files[:1], text]))),
-        schema=record_of(kind=kinds, then={"type": "array", "items": step, "maxItems": _MOST_KINDS - 1}),
-        think=False,
-        max_tokens=160,
-        temperature=0,
-        examples=2 * len(examples),
-    )
-    try:
-        written = parse((await model.generate(request)).text)
-        later = [each for each in written["then"] if text.casefold().find(each["words"].casefold().rstrip(".")) > 0]
-        steps = [(written["kind"], ""), *((each["kind"], each["words"]) for each in later)]
-        return [(tool_of[kind], words) for kind, words in steps if tool_of[kind]]
-    except (Malformed, LookupError, TypeError):
-        raise ModelError(f"{model.info.name} did not follow a schema; use --no-tools, or another model") from None
+    words = command.split() if isinstance(command := call.values.get("command"), str) else []
+    is_meant = words and (words[0] in prompt or not usual_check(directory))
+    return ToolCall("fix", compact({"command": command} if is_meant else {}))
 
 
-def redirected(call: ToolCall, request: ModelRequest, directory: Path) -> ToolCall:
+def _redirected(call: ToolCall, request: ModelRequest, directory: Path) -> ToolCall:
     """The call that suits the kind of file. A small model cannot add up a column, and never turns a page. It blocks."""
     path, offered = call.values.get("path"), {tool.name for tool in request.tools if tool.is_built_in}
-    prompt = next((each.text for each in reversed(request.messages) if isinstance(each, User)), "")
+    prompt = _prompt(request)
     if call.name not in offered:
         return call
     if call.name == "search" and isinstance(query := call.values.get("query"), str):

@@ -6,9 +6,9 @@ This file has the native one, and the reply that both fall back on. The other is
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import trio
-from attrs import evolve
+from attrs import define, evolve
 
 from wisp.base.wire import compact
 from wisp.config.models import Think
@@ -22,8 +22,12 @@ from wisp.models.protocol import (
     ModelInfo,
     ModelRequest,
     Text,
+    ToolCall,
     ignore,
 )
+
+if TYPE_CHECKING:
+    from wisp.models.small import Guide
 
 SHAPED_REPLY_TOKENS = 1024
 
@@ -44,32 +48,44 @@ def check_abilities(info: ModelInfo, *, tools: bool, schema: bool, think: Think 
         raise ModelError(f"{info.name} can neither call tools nor follow a schema; use --no-tools or another model")
 
 
-async def next_step(model: Model, request: ModelRequest, directory: Path, emit: Emit) -> Completion:
-    """It has calls only if `request.may_call`. A reply is emitted as it is written, unless a schema shapes it."""
-    if Capability.TOOLS in model.info.capabilities:
-        if model.info.is_small and request.tools:
-            return await _small_native_step(model, request, directory, emit)
-        return await _native_step(model, request, emit)
-    from wisp.models.constrained import next_call, retold
+@define
+class Steps:
+    """Those of one turn."""
 
-    if request.tools and request.may_call and (step := await next_call(model, request, directory)):
-        return step
-    return await _reply(model, retold(request), emit)
+    model: Model
+    directory: Path
+    emit: Emit
+    _guide: "Guide | None" = None
 
+    async def next(self, request: ModelRequest) -> Completion:
+        """It has calls only if `request.may_call`. A reply is emitted as it is written, unless a schema shapes it."""
+        if Capability.TOOLS in self.model.info.capabilities:
+            if self.model.info.is_small and request.tools:
+                return await self._guided(request)
+            return await _native_step(self.model, request, self.emit)
+        from wisp.models.constrained import next_call, retold
 
-async def _small_native_step(model: Model, request: ModelRequest, directory: Path, emit: Emit) -> Completion:
-    from wisp.models import constrained, small
+        if request.tools and request.may_call and (step := await next_call(self.model, request, self.directory)):
+            return step
+        return await _reply(self.model, retold(request), self.emit)
 
-    if request.may_call and (simpler := await small.for_next_call(model, request)):
-        step = await _native_step(model, simpler, emit)
-        calls = await trio.to_thread.run_sync(lambda: [small.redirected(one, request, directory) for one in step.calls])
-        if not calls or not all(small.repeats_an_edit(call, request) for call in calls):
-            return evolve(step, calls=tuple(calls))
-    if not request.schema and (report := small.report_of_edits(request)):
-        emit(Text(report))
-        return Completion(report)
-    # With calls in sight, it would write another.
-    return await _reply(model, constrained.retold(small.with_line_counts(request)), emit)
+    async def _guided(self, request: ModelRequest) -> Completion:
+        from wisp.models import constrained, small
+
+        self._guide = self._guide or small.Guide(self.model, self.directory)
+        match await self._guide.next(request) if request.may_call else None:
+            case ToolCall() as call:
+                return Completion("", (call,))
+            case ModelRequest() as simpler:
+                if not (step := await _native_step(self.model, simpler, self.emit)).calls:
+                    return step
+                if calls := await self._guide.fitted(step.calls, request):
+                    return evolve(step, calls=calls)
+        if not request.schema and (report := small.report_of_edits(request)):
+            self.emit(Text(report))
+            return Completion(report, by_wisp=True)
+        # With calls in sight, it would write another.
+        return await _reply(self.model, constrained.retold(small.with_line_counts(request)), self.emit)
 
 
 async def _native_step(model: Model, request: ModelRequest, emit: Emit) -> Completion:

@@ -4,9 +4,10 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import trio
@@ -31,6 +32,7 @@ from wisp.workspace import undo
 from wisp.workspace.definitions import is_hand_written
 from wisp.workspace.edits import Exactly
 from wisp.workspace.history import Checkpoint, History, is_notable
+from wisp.workspace.small_edits import SmallEdit, small_edits
 from wisp.workspace.suspects import Region, Sources, usual_check
 
 _CODE_BYTES = 1200
@@ -39,7 +41,9 @@ _FAILURE_BYTES = 500
 _DIFF_BYTES = 6000
 _MOST_NOTES = 10
 _TEMPERATURE = 0.9
-_SHORTEST_LIMIT_SECONDS = 20
+_SHORTEST_LIMIT_SECONDS, _QUICK_SECONDS = 20, 5
+_MOST_SEARCHED = 6
+_BROKEN_BUILD = 1000
 _RUNNER_SETTINGS = re.compile(r"conftest\.py$|\.?pytest\.(?:ini|toml)$|(?:jest|vitest)\.config\.|\.mocharc\.")
 
 
@@ -174,7 +178,7 @@ class _Fixing:
 
     async def until_it_passes(self) -> None:
         tries = self.context.place.settings.fix.tries if EDIT_FILE.name in self.context.tools else 0
-        turns = Counter[Region]()
+        turns, edits = Counter[Region](), small_edits(self.best.suspects[:_MOST_SEARCHED])
         for _ in range(tries):
             if self.best.result.ok:
                 return
@@ -182,8 +186,10 @@ class _Fixing:
                 self.notes.append("its output points to no source of the project that is not a test")
                 return
             try:
-                if await self._try(turns):
-                    turns.clear()
+                if await self._try_a_correction(turns):
+                    turns, edits = Counter(), small_edits(self.best.suspects[:_MOST_SEARCHED])
+                else:  # The model knows what the code is for, so it goes first.
+                    await self._try_small_edits(edits)
             except NotApproved as refusal:
                 self.notes.append(f"the edit was not approved: {refusal}")
                 return
@@ -191,43 +197,58 @@ class _Fixing:
                 self.notes.append(f"fixing was stopped: {error}")
                 return
 
-    async def _try(self, turns: Counter[Region]) -> bool:
-        """Whether it helped. A change that did not is taken back. `turns` counts the tries at each suspect."""
-        waiting = [
-            region for region in self.best.suspects if turns[region] == min(map(turns.__getitem__, self.best.suspects))
-        ]
+    async def _try_a_correction(self, turns: Counter[Region]) -> bool:
+        """Whether it helped. `turns` counts the tries at each suspect."""
+        fewest = min(turns[region] for region in self.best.suspects)
+        waiting = [region for region in self.best.suspects if turns[region] == fewest]
         shown = next(batch for batch in _batches(self.best.suspects) if waiting[0] in batch)
-        region, sources = await self._likeliest([each for each in waiting if each in shown], shown), self._sources()
+        region = await self._likeliest([each for each in waiting if each in shown], shown)
         code = await self._correction(region, shown, turns[region])
         turns[region] += 1
+        make = partial(self._sources().with_correction, code, shown)
+        lesson = await self._try(make, _SHORTEST_LIMIT_SECONDS, self.best.failures)
+        self.tried += [lesson] if lesson else []
+        return lesson is None
+
+    async def _try_small_edits(self, edits: Iterator[SmallEdit]) -> None:
+        """Blind edits make some test pass by chance, so only one that passes them all is kept.
+
+        A larger model sees such slips itself, and a build that fails has another kind of fault.
+        """
+        is_worth_it = self.best.result.seconds <= _QUICK_SECONDS and self.best.failures < _BROKEN_BUILD
+        most = self.context.place.settings.fix.small_edits if is_worth_it and self.context.model.info.is_small else 0
+        for edit in islice(edits, most):
+            if await self._try(partial(_with_edit, self._sources(), edit), _QUICK_SECONDS, 0) is None:
+                self.notes.append("this came of trying small edits in turn, so only the check speaks for it")
+                return
+
+    async def _try(self, make: Callable[[], dict[str, Exactly]], seconds: int, failures: float) -> str | None:
+        """Keep the edits if the check then passes or has under so many `failures`. Else, say what came of them."""
         before = await trio.to_thread.run_sync(self.history.checkpoint, self.context.audit.turn_id)
-        changes, run = [], None
+        changes = []
         try:
-            edits = await trio.to_thread.run_sync(sources.with_correction, code, shown)
-            if not edits or edits in self._seen:
-                return False
+            if not (edits := await trio.to_thread.run_sync(make)) or edits in self._seen:
+                return ""
             self._seen.append(edits)
             for path, edit in edits.items():
                 changes.append(await change_file(path, edit, self.context))
         except NotApproved:
             raise
         except WispError as error:
-            self.tried.append(shorten(str(error), 200))
+            lesson = shorten(str(error), 200)
         else:
-            # A try may loop for ever.
-            run = await self.check(max(_SHORTEST_LIMIT_SECONDS, math.ceil(5 * self.best.result.seconds)))
-        if run and (run.result.ok or run.failures < self.best.failures):
-            self.best, self.kept = run, self.kept + changes
-            return True
-        if run:
+            run = await self.check(max(seconds, math.ceil(5 * self.best.result.seconds)))  # It may loop for ever.
+            if run.result.ok or run.failures < failures:
+                self.best, self.kept = run, self.kept + changes
+                return None
             outcome = shorten(run.failure.partition("\n")[0], 160) if run.failure != self.best.failure else ""
-            self.tried.append("; ".join(map(_in_a_line, changes)) + f" (then: {outcome})" * bool(outcome))
+            lesson = "; ".join(map(_in_a_line, changes)) + f" (then: {outcome})" * bool(outcome)
         undone = await take_back(before, self.context.place)
         edited = {real_path(change.path, self.history.project) for change in changes}
         self.note_what_else(undone, edited)
         if any(each.left and each.path in edited for each in undone):
             raise WispError("the last try could not be taken back")
-        return False
+        return lesson
 
     def _question(self, shown: Sequence[Region]) -> str:
         """What differs between tries comes after this, so that the runtime's cache serves it."""
@@ -258,6 +279,12 @@ class _Fixing:
         return ""
 
 
+def _with_edit(sources: Sources, edit: SmallEdit) -> dict[str, Exactly]:
+    """Nothing, if the person has changed that line meanwhile."""
+    is_current = sources.lines(edit.path)[edit.number - 1 : edit.number] == [edit.old]
+    return {edit.path: sources.with_line(edit.path, edit.number, edit.new)} if is_current else {}
+
+
 def _diagnosis(result: CommandResult, sources: Sources) -> _Run:
     from wisp.condense.builds.reading import find_failures
     from wisp.condense.project import is_test
@@ -267,7 +294,7 @@ def _diagnosis(result: CommandResult, sources: Sources) -> _Run:
         tail = "\n".join(result.body.strip().splitlines()[-6:])
         return _Run(result, math.inf, mask_secrets(tail[-_FAILURE_BYTES:]))
     # A build or an import that fails hides every test behind it.
-    count = sum(1000 * found.count if found.kind == "error" else found.count for found in findings)
+    count = sum(_BROKEN_BUILD * found.count if found.kind == "error" else found.count for found in findings)
     runs = []
     for found in findings[:5]:
         frames = [*(found.frames or ()), *(frame for each in found.related or () for frame in each.frames)]

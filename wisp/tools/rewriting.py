@@ -1,15 +1,15 @@
 """`edit_file` with only a path: the model is shown the file, or an excerpt, and asked what that should become.
 
-A small model gets the new lines right more often than it can describe an edit. It also drops lines as it copies, so
-code compares the two and decides what is applied.
+A small model gets the new lines right more often than it can describe an edit. Code decides which of them are
+applied, and gives back a rewriting that is plainly wrong, with the reason.
 """
 
 import re
+import sys
+import textwrap
 import tomllib
-from collections.abc import Iterator
-from difflib import SequenceMatcher
-from functools import cache
-from itertools import product
+from functools import cache, partial
+from itertools import count
 from pathlib import Path, PurePath
 
 import trio
@@ -18,38 +18,35 @@ from attrs import frozen
 from wisp.base.arguments import argument
 from wisp.base.errors import WispError
 from wisp.base.files import RESOURCES, open_regular, real_path
-from wisp.base.text import human_size
+from wisp.base.text import encode, human_size
 from wisp.base.wire import Json
 from wisp.context.fitting import fit_texts
 from wisp.journal.results import CommandResult, FileChange, FilePage, Result
 from wisp.models.protocol import ModelError
+from wisp.tools.aiming import lines_to_change
 from wisp.tools.tool import ToolContext
-from wisp.workspace import slips
+from wisp.workspace import merging, slips
 from wisp.workspace.edits import Exactly
-from wisp.workspace.excerpts import WORD, excerpt, words_of
+from wisp.workspace.excerpts import IMPORT, words_of
 from wisp.workspace.rewriting import Write
-from wisp.workspace.text_file import TextFile, as_shown
+from wisp.workspace.suspects import with_imports
+from wisp.workspace.syntax import idle_branches, syntax_error, undefined_names
+from wisp.workspace.text_file import TextFile, as_shown, indent_of
 
 _FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?)\n?^\1[ \t]*$", re.MULTILINE | re.DOTALL)
 _LARGEST_FILE = 1 << 20
 _MOST_TOKENS = 1536
+_TRIES, _TEMPERATURE = 3, 0.7
 _GIST_BYTES, _KNOWN_RESULTS = 700, 3
-_COMPARED = 200
-_SHORTEST_TELLING = 3
-
-
-@frozen
-class _Hunk:
-    """The lines at the indexes `old` give way to `new`. With no `old`, `new` goes before the index `at`."""
-
-    at: int
-    old: tuple[int, ...]
-    new: tuple[str, ...]
 
 
 @frozen
 class _Wanted:
     remove: bool = argument("Whether the change needs these lines removed.")
+
+
+class _Unfit(WispError):
+    """The model may do better when it is told this."""
 
 
 async def rewritten(path: str, context: ToolContext) -> tuple[Write | Exactly, dict[str, str]]:
@@ -59,24 +56,75 @@ async def rewritten(path: str, context: ToolContext) -> tuple[Write | Exactly, d
     before = await trio.to_thread.run_sync(_content_of, target)
     file, known = TextFile.of(target, before or b""), _known(path, context)
     if not file.text.strip():
-        return Write("\n".join([*await _ask(path, request, known, None, context), ""])), {}
-    lines, wanted = file.lines, words_of(f"{request} {known}".replace(target.name, ""))
-    if not (shown := await trio.to_thread.run_sync(excerpt, lines, wanted)):
+        return Write("\n".join([*await _ask(path, _question(path, request, known, None), "", context), ""])), {}
+    wanted = words_of(f"{request} {known}".replace(target.name, ""))
+    if not (shown := await lines_to_change(target, file.lines, wanted, context)):
         raise WispError(f"the lines of {path} are too long to rewrite; give mode, find and content")
-    old = as_shown("\n".join(lines[index] for index in shown))
-    new = file.as_stored("\n".join(await _ask(path, request, known, old, context)))
-    slips.check_content(new, file)
-    slips.check_nothing_elided(old, new)
-    hunks = list(_hunks(lines, shown, new.split("\n") if new else []))
-    renames = _renames(hunks, lines, shown, wanted)
-    for doubt in _doubtful_removals(hunks, lines, wanted):
-        if not await _is_wanted([lines[index] for index in doubt.old], request, context):
-            hunks.remove(doubt)
-    text = await trio.to_thread.run_sync(_applied, hunks, lines, renames) + "\n" * file.text.endswith("\n")
-    if text == file.text:
-        raise WispError(f"the model's rewriting left {path} as it is; nothing was changed")
+    lines, margin = file.lines, _margin(file.lines, shown)
+    old = as_shown("\n".join(lines[index].removeprefix(margin) for index in shown))
+    question = asked = _question(path, request, known, old)
+    for tries in count(1):
+        new = file.as_stored("\n".join(await _ask(path, question, old, context, is_stuck=tries > 2)))
+        slips.check_content(new, file)
+        slips.check_nothing_elided(old, new)
+        try:
+            text, renames = await _merged(file, shown, new, wanted, context)
+            break
+        except _Unfit as problem:
+            if tries == _TRIES:
+                raise WispError(f"the model's rewriting of {path} {problem}, so nothing was changed") from None
+            question = _wording()["again"].format(asked=asked, problem=problem)
     file.check_encoding(text, may_lose="")
     return Exactly(before, file.encode(text if text.strip() else "")), renames
+
+
+async def _merged(
+    file: TextFile, shown: list[int], new: str, wanted: set[str], context: ToolContext
+) -> tuple[str, dict[str, str]]:
+    """The file's text with `new` in place of the `shown` lines, as far as that can be trusted."""
+    lines, (written, imports) = file.lines, _in_place(new, file.lines, shown)
+    pieces = list(merging.pieces_of(lines, shown, written))
+    unasked = await trio.to_thread.run_sync(merging.side_effects, pieces, file.path, lines)
+    pieces = [piece for piece in pieces if piece not in unasked]
+    renames = merging.renames_in(pieces, file.path, lines, shown, wanted)
+    for doubt in merging.doubtful_removals(pieces, lines, wanted):
+        if not await _is_wanted([lines[index] for index in doubt.old], context.request, context):
+            pieces.remove(doubt)
+    text = await trio.to_thread.run_sync(merging.applied, pieces, lines, renames) + "\n" * file.text.endswith("\n")
+    return await trio.to_thread.run_sync(_sound, text, imports, file), renames
+
+
+def _margin(lines: list[str], shown: list[int]) -> str:
+    """That of a part, such as a method. A model writes it back without."""
+    indents = (indent_of(lines[index]) for index in shown if lines[index].strip())
+    return min(indents, key=len, default="") if len(shown) < len(lines) else ""
+
+
+def _in_place(new: str, lines: list[str], shown: list[int]) -> tuple[list[str], list[str]]:
+    """The model's lines at the depth of those that it saw. If it did not see the file's top, its imports come apart."""
+    written, old = new.split("\n") if new else [], [lines[index] for index in shown]
+    has_no_top = shown[0] > 0 and not any(map(IMPORT.match, old))
+    if imports := [line for line in written if has_no_top and IMPORT.match(line) and line.rstrip()[-1] not in "({"]:
+        written = "\n".join(line for line in written if line not in imports).strip("\n").split("\n")
+    if margin := _margin(lines, shown):
+        written = textwrap.indent(textwrap.dedent("\n".join(written)), margin).split("\n")
+    return written, imports
+
+
+def _sound(text: str, imports: list[str], file: TextFile) -> str:
+    """`text` with those `imports` that it needs, and any module of Python's own. It blocks."""
+    text = "\n".join(with_imports(text.split("\n"), imports))
+    if text == file.text:
+        raise _Unfit("left it as it is")
+    if (error := syntax_error(file.path, encode(text))) and not syntax_error(file.path, encode(file.text)):
+        raise _Unfit(f"does not parse: {error}")
+    if idle_branches(file.path, text) > idle_branches(file.path, file.text):
+        raise _Unfit("has an if and an else that do the same")
+    missing = undefined_names(file.path, text) - undefined_names(file.path, file.text)
+    modules = {name for name in missing if name in sys.stdlib_module_names and f"{name}." in text}
+    if missing - modules:
+        raise _Unfit(f"uses {', '.join(sorted(missing - modules))}, which the file does not define or import")
+    return "\n".join(with_imports(text.split("\n"), [f"import {name}" for name in sorted(modules)]))
 
 
 def _content_of(target: Path) -> bytes | None:
@@ -107,18 +155,18 @@ def _told(result: Result) -> str:
     return result.body
 
 
-async def _ask(path: str, request: str, known: str, text: str | None, context: ToolContext) -> list[str]:
-    """The lines that the model writes in place of `text`."""
+async def _ask(path: str, question: str, old: str, context: ToolContext, *, is_stuck: bool = False) -> list[str]:
+    """The lines that the model writes in place of `old`."""
     examples = [
         (_question(each["path"], each["prompt"], each.get("known", ""), each.get("before")), _fenced(each["after"]))
         for each in _wording()["examples"]
     ]
-    question = _question(path, request, known, text)
-    reply = await context.ask(_wording()["system"], question, examples=examples, max_tokens=_MOST_TOKENS)
+    ask = partial(context.ask, examples=examples, max_tokens=_MOST_TOKENS, temperature=_TEMPERATURE * is_stuck)
+    reply = await ask(_wording()["system"], question)
     if not (block := _FENCED.search(reply)):
         raise WispError(f"the model wrote no text for {path}, so it is unchanged; say what it should hold")
     lines = block[2].split("\n") if block[2] else []
-    is_heading = lines[1:] and lines[0].strip("#/ :") == path and lines[0] not in (text or "").split("\n")
+    is_heading = lines[1:] and lines[0].strip("#/ :") == path and lines[0] not in old.split("\n")
     return lines[1:] if is_heading else lines  # As in a tutorial.
 
 
@@ -147,78 +195,3 @@ async def _is_wanted(lines: list[str], request: str, context: ToolContext) -> bo
 @cache
 def _wording() -> Json:
     return tomllib.loads((RESOURCES / "prompts" / "rewriting.toml").read_text("utf-8"))
-
-
-def _hunks(lines: list[str], shown: list[int], new: list[str]) -> Iterator[_Hunk]:
-    """A line that only moved sideways counts as copied, unless one went deeper or nothing else differs."""
-    old = [lines[index] for index in shown]
-    indents = {line.strip(): len(line) - len(line.lstrip()) for line in old if line.strip()}
-    has_deepened = any(len(line) - len(line.lstrip()) > indents.get(line.strip(), len(line)) for line in new)
-    key = str.rstrip if has_deepened or list(map(str.strip, old)) == list(map(str.strip, new)) else str.strip
-    matcher = SequenceMatcher(None, list(map(key, old)), list(map(key, new)), autojunk=False)
-    for kind, start, end, new_start, new_end in matcher.get_opcodes():
-        at, written = shown[start - 1] + 1 if start else 0, new[new_start:new_end]
-        # Between two lines that are far apart in the file, a new one goes beside that which it is more like.
-        is_in_a_gap = kind == "insert" and 0 < start < len(shown) and at < shown[start]
-        if is_in_a_gap and _likeness(old[start], written[-1]) > _likeness(old[start - 1], written[0]):
-            at = shown[start]
-        if kind != "equal":
-            yield from _paired(lines, at, shown[start:end], written)
-
-
-def _likeness(one: str, other: str) -> float:
-    return SequenceMatcher(None, one[:_COMPARED], other[:_COMPARED]).ratio()
-
-
-def _paired(lines: list[str], at: int, old: list[int], new: list[str]) -> Iterator[_Hunk]:
-    """The likest two lines are one changed line, and so on either side of them. What is left was added or deleted."""
-    if not (old and new):
-        if not old and any(new) and "" not in lines:
-            new = list(filter(None, new))  # It likes to set a new line apart.
-        yield from [_Hunk(old[0] if old else at, tuple(old), tuple(new))] if old or new else []
-        return
-    pairs = product(range(len(old)), range(len(new)))
-    was, now = max(pairs, key=lambda pair: _likeness(lines[old[pair[0]]], new[pair[1]]))
-    yield from _paired(lines, at, old[:was], new[:now])
-    yield _Hunk(old[was], (old[was],), (new[now],))
-    yield from _paired(lines, old[was] + 1, old[was + 1 :], new[now + 1 :])
-
-
-def _doubtful_removals(hunks: list[_Hunk], lines: list[str], wanted: set[str]) -> list[_Hunk]:
-    """Lines that are gone, though they were not moved and the request speaks of nothing that is theirs alone."""
-    written = [line for hunk in hunks for line in hunk.new]
-    replaced = [lines[hunk.at] for hunk in hunks if hunk.old and hunk.new]
-    telling = {word for word in wanted if len(word) >= _SHORTEST_TELLING} - words_of(" ".join([*written, *replaced]))
-    removals = {hunk: [lines[index] for index in hunk.old] for hunk in hunks if not hunk.new}
-    return [
-        hunk
-        for hunk, gone in removals.items()
-        if not (set(filter(str.strip, gone)) <= set(written) and any(gone))
-        and not all(telling & words_of(line) for line in gone if line.strip() or not any(gone))
-    ]
-
-
-def _renames(hunks: list[_Hunk], lines: list[str], shown: list[int], wanted: set[str]) -> dict[str, str]:
-    """Names that the model replaced as asked, wherever it kept their line. They hold for the lines it did not see."""
-    changed = [(lines[hunk.at], hunk.new[0]) for hunk in hunks if hunk.old and hunk.new]
-    pairs = [
-        (was, now)
-        for old, new in changed
-        if WORD.sub("", old).strip() == WORD.sub("", new).strip()
-        for was, now in zip(WORD.findall(old), WORD.findall(new), strict=False)
-        if was != now and {was.casefold(), now.casefold()} <= wanted and was.isidentifier()
-    ]
-    gone = {index for hunk in hunks for index in hunk.old}
-    kept = [*(lines[index] for index in shown if index not in gone), *(line for hunk in hunks for line in hunk.new)]
-    left = set(WORD.findall("\n".join(kept)))
-    is_whole = len(shown) == len(lines)
-    return {pair[0]: pair[1] for pair in pairs if pair[0] not in left and (is_whole or pairs.count(pair) > 1)}
-
-
-def _applied(hunks: list[_Hunk], lines: list[str], renames: dict[str, str]) -> str:
-    gone = {index for hunk in hunks for index in hunk.old}
-    renamed = [WORD.sub(lambda word: renames.get(word[0], word[0]), line) for line in lines] if renames else lines
-    slots = [*([] if index in gone else [line] for index, line in enumerate(renamed)), []]
-    for hunk in reversed(hunks):
-        slots[hunk.at][:0] = hunk.new
-    return "\n".join(line for slot in slots for line in slot)

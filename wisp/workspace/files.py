@@ -2,10 +2,11 @@
 
 import difflib
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from attrs import frozen
 from wisp.base.errors import WispError
 from wisp.base.files import open_regular
 from wisp.base.text import decode, human_size, one_line, shorten
+from wisp.workspace.definitions import is_hand_written
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -27,6 +29,10 @@ _FILES_AT_A_GLANCE = 3000
 _OUTLINE_CHARACTERS = 320
 _NAMED_IN_A_FOLDER = 6
 _LARGE_BYTES = 64 << 10
+_OTHER_TEXT = frozenset(".txt .rst .toml .yaml .yml .json .ini .cfg .conf .env .xml .html .css .sql".split())  # noqa: SIM905
+_MOST_WORDS = 2000
+_QUOTED_OR_WORD = re.compile(r"""(?<!\w)(["'`])([^\n]{1,200}?)\1|([^\s"'`,;:()<>=]{1,200})""")
+_FILE_LIKE = re.compile(r"[\w.~/-]*(?:/[\w.-]*\w|\.[A-Za-z]\w*)")
 
 
 @frozen(slots=False)
@@ -92,6 +98,44 @@ def _rules_above(top: Path) -> IgnoreRules | None:
 def first_files(top: Path) -> list[str]:
     """Relative paths, of as many files as are quick to list."""
     return [str(path.relative_to(top)) for path in islice(project_files(top), _FILES_AT_A_GLANCE)]
+
+
+def files_named(prompt: str, directory: Path) -> dict[str, bool]:
+    """Each path, and whether it exists. A bare name stands for the project's files of that name."""
+    named: dict[str, bool] = {}
+    project = cache(lambda: _by_name(directory))
+    for word in dict.fromkeys(words_and_quotes(prompt)):
+        if os.path.isfile(path := directory / os.path.expanduser(word)):
+            named[word] = True
+        elif found := project().get(word.casefold()):
+            named |= dict.fromkeys(found[:3], True)
+        elif _FILE_LIKE.fullmatch(word) and not os.path.isdir(path):
+            named[word] = False
+    return named
+
+
+def could_be_a_file(word: str) -> bool:
+    """Unlike `math.ceil` and `example.com`."""
+    path = Path(word)
+    return word.startswith(".") or is_hand_written(path) or is_table(path) or path.suffix.lower() in _OTHER_TEXT
+
+
+def _by_name(directory: Path) -> dict[str, list[str]]:
+    """In any letter case. Those at the top are also known without their extension, as "the readme" is."""
+    files: dict[str, list[str]] = {}
+    for path in first_files(directory):
+        name = path.rpartition("/")[2].casefold()
+        for key in {name} if "/" in path else {name, name.partition(".")[0] or name[1:]}:
+            files.setdefault(key, []).append(path)
+    return files
+
+
+def words_and_quotes(text: str) -> Iterator[str]:
+    """Each word, and each quoted stretch both whole and by its words."""
+    for match in islice(_QUOTED_OR_WORD.finditer(text), _MOST_WORDS):
+        yield (match[2] or match[3]).rstrip(".?!")
+        if match[2] and " " in match[2]:
+            yield from words_and_quotes(match[2])
 
 
 def nearest_paths(wanted: str, top: Path, most: int = 3) -> list[str]:

@@ -176,10 +176,18 @@ class Sources:
             if rewritten and (lines != file.lines or (not edits and path == regions[0].path)):
                 lines = with_imports(lines, given)
             if lines != file.lines:
-                text = "\n".join(lines) + "\n" * file.text.endswith("\n")
-                file.check_encoding(text, may_lose="")
-                edits[path] = Exactly(file.encode(file.text), file.encode(text))
+                edits[path] = _with_lines(file, lines)
         return edits
+
+    def with_line(self, path: str, number: int, text: str) -> Exactly:
+        lines = self.lines(path)
+        return _with_lines(self._file(path), [*lines[: number - 1], text, *lines[number:]])
+
+
+def _with_lines(file: TextFile, lines: list[str]) -> Exactly:
+    text = "\n".join(lines) + "\n" * file.text.endswith("\n")
+    file.check_encoding(text, may_lose="")
+    return Exactly(file.encode(file.text), file.encode(text))
 
 
 def _is_word(character: str) -> bool:
@@ -211,7 +219,7 @@ def _assertions(lines: Iterable[str]) -> set[str]:
 def _with_old_comments(old: Sequence[str], new: list[str]) -> list[str]:
     """A model drops comments and docstrings, and remarks on its own work. Only its changes to the code are taken."""
     code = [_code_of(line) for line in new]
-    old_at = [at for at, line in enumerate(_without_docstrings(old)) if _code_of(line)]
+    old_at = [at for at, line in enumerate(without_remarks(old)) if line]
     new_at = [at for at, line in enumerate(_without_docstrings(code)) if line]
     matcher = difflib.SequenceMatcher(None, [_code_of(old[at]) for at in old_at], [code[at] for at in new_at], False)
     result = list(old)
@@ -222,6 +230,11 @@ def _with_old_comments(old: Sequence[str], new: list[str]) -> list[str]:
                 code[at] for at in new_at[new_first:new_end]
             ]
     return result
+
+
+def without_remarks(lines: Sequence[str]) -> list[str]:
+    """Each line less its comment. That of a docstring is empty."""
+    return [_code_of(line) for line in _without_docstrings(lines)]
 
 
 def _without_docstrings(lines: Sequence[str]) -> Iterator[str]:

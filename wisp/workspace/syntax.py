@@ -1,8 +1,10 @@
-"""Whether a file parses, for the languages that wisp has a parser for."""
+"""Whether a file parses, for the languages that wisp has a parser for, and other signs that Python is wrong."""
 
 import ast
+import builtins
 import json
 import platform
+import symtable
 import tomllib
 import warnings
 from collections.abc import Callable
@@ -30,6 +32,31 @@ def syntax_error(path: PurePath, content: bytes) -> str | None:
         return "it is nested too deeply"
     except ValueError as error:
         return str(error)
+
+
+def undefined_names(path: PurePath, text: str) -> set[str]:
+    """Those that are used and nowhere bound. None are known for another language, or under `import *`."""
+    if path.suffix.lower() != ".py" or "import *" in text:
+        return set()
+    try:
+        scopes = [top := symtable.symtable(text, _SOURCE_NAME, "exec")]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return set()
+    for scope in scopes:
+        scopes += scope.get_children()
+    names = [name for scope in scopes for name in scope.get_symbols() if scope is top or name.is_global()]
+    bound = {name.get_name() for name in names if name.is_assigned() or name.is_imported()} | set(dir(builtins))
+    return {name.get_name() for name in names if not name.get_name().startswith("__")} - bound
+
+
+def idle_branches(path: PurePath, text: str) -> int:
+    """How many `if` statements have an `else` that does the same."""
+    try:
+        nodes = ast.walk(ast.parse(text if path.suffix.lower() == ".py" else "", _SOURCE_NAME))
+        branches = [(node.body, node.orelse) for node in nodes if isinstance(node, ast.If) and node.orelse]
+        return sum(list(map(ast.dump, one)) == list(map(ast.dump, other)) for one, other in branches)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return 0
 
 
 def _at(content: bytes, line: int, why: str) -> str:

@@ -116,7 +116,7 @@ async def prime(model: ChatModel, request: ModelRequest, running: RunningEngine,
     Returns how many tokens it had to read for that.
     """
     messages = (*request.messages[: request.examples], User("."))
-    fixed = evolve(request, messages=messages, schema=None, think=False, max_tokens=1, temperature=0)
+    fixed = evolve(request, messages=messages, schema=None, think=False, max_tokens=1, temperature=0, must_call=False)
     if byte_size(text := compact(fixed)) < _SHORTEST_BYTES:
         return 0
     file = folder / f"{hashlib.sha256(encode(compact(running.launch) + text)).hexdigest()[:24]}.prefix"

@@ -58,12 +58,16 @@ def _standard_fields(request: ModelRequest) -> Json:
         "stream": True,
         "stream_options": {"include_usage": True},
         "tools": [as_function(tool) for tool in request.tools] or None,
-        "tool_choice": "none" if request.tools and not request.may_call else None,
+        "tool_choice": _tool_choice(request) if request.tools else None,
         "response_format": None if request.schema is None else {"type": "json_schema", "json_schema": schema},
         "max_tokens": request.max_tokens,
         "temperature": request.temperature,
         "stop": request.stop and [request.stop],
     }
+
+
+def _tool_choice(request: ModelRequest) -> str | None:
+    return "none" if not request.may_call else "required" if request.must_call else None
 
 
 def _messages(request: ModelRequest) -> Iterator[Json]:

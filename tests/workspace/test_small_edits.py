@@ -1,0 +1,36 @@
+import pytest
+
+from wisp.workspace.small_edits import small_edits
+from wisp.workspace.suspects import Region
+
+
+def tried(*lines):
+    return [edit.new for edit in small_edits([Region("a.py", 1, ("def f(low, high, items):", *lines), "f")])]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        ("if low > high:", "if low >= high:"),
+        ("while (a && b) {", "while (a || b) {"),
+        ("return max(low, high)", "return min(low, high)"),
+        ("return f(high, low)", "return f(low, high)"),
+        ("return f(low % high, high)", "return f(high, low % high)"),
+        ("days = due.day - len(items)", "days = len(items) - due.day"),
+        ("return items[low : high - 1]", "return items[low : high]"),
+        ("for n in range(len(items)):", "for n in range(len(items) + 1):"),
+        ("return f(n, high)", "return f(n + 1, high)"),
+        ("return low  # the low end", "return high  # the low end"),
+    ],
+)
+def test_a_slip_of_each_kind_is_undone(wrong, right):
+    assert right in tried(wrong)
+
+
+def test_strings_comments_assertions_and_the_header_stay():
+    assert not tried('    """low < high"""', "    # low + 1", "    assert low < high", "    print('low - 1, high')")
+
+
+def test_operators_come_first_and_nothing_comes_twice():
+    edits = tried("x = low", "return low < high")
+    assert edits[0] == "return low <= high" and len(set(edits)) == len(edits)
