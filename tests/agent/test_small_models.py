@@ -111,7 +111,7 @@ async def test_a_later_step_must_quote_a_later_part_of_the_request(words, made, 
     [
         (calls("search", query="red"), "make test"),
         (calls("fix", command="pytest"), "make test"),
-        (calls("run_command", command="make lint"), "make lint"),
+        (calls("run_command", command="make lint -v"), "make lint"),
     ],
 )
 async def test_a_repair_is_a_fix_with_the_check_that_was_named_or_the_projects_own(call, check, ask, project):

@@ -75,6 +75,18 @@ async def test_small_edits_follow_a_small_models_try(is_small, most, passed, mod
     assert len(reply.check.tried) == 1 and ((project / "shapes.py").read_text() == SHAPES) != passed
 
 
+async def test_what_other_tests_call_is_suspected_last(model_server, project):
+    lay_out(project, {"shapes.py": SHAPES + "\n\ndef side():\n    return 3\n"})
+    tests = (
+        "def test_side():\n    assert side() == 3\n\n\ndef test_area():\n    a = side()\n    assert area(a, 1) == 6\n"
+    )
+    lay_out(project, {"test_area.py": f"from shapes import *\n\n\n{tests}"})
+    model_server.script(RIGHT)
+    assert (await respond(project, check=PYTEST)).check.passed
+    asked = model_server.requests[0]["messages"][-1]["content"]
+    assert asked.index("def double") < asked.index("def side")
+
+
 def test_wisp_fix_needs_no_yes_and_its_exit_status_is_the_verdict(model_server, project):
     model_server.script(WRONG, "I fixed it, and all tests pass.", RIGHT)
     failed = run_wisp("fix", "--", CHECK, cwd=project)

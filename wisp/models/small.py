@@ -221,8 +221,10 @@ def _as_a_fix(call: ToolCall, prompt: str, directory: Path) -> ToolCall:
     from wisp.workspace.suspects import usual_check
 
     words = command.split() if isinstance(command := call.values.get("command"), str) else []
-    is_meant = words and (words[0] in prompt or not usual_check(directory))
-    return ToolCall("fix", compact({"command": command} if is_meant else {}))
+    starts = [" ".join(words[:count]) for count in range(len(words), 0, -1) if count > 1 or len(words) == 1]
+    named = next((start for start in starts if re.search(rf"(?<!\w){re.escape(start)}(?!\w)", prompt)), None)
+    check = named or usual_check(directory) or " ".join(words)
+    return ToolCall("fix", compact({"command": check} if check else {}))
 
 
 def _redirected(call: ToolCall, request: ModelRequest, directory: Path) -> ToolCall:

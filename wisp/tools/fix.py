@@ -56,6 +56,7 @@ class _Run:
     failure: str = ""
     test: tuple[str, ...] = ()
     suspects: tuple[Region, ...] = ()
+    unlikely: frozenset[Region] = frozenset()
 
 
 async def run(arguments: FixArguments, context: ToolContext) -> CheckResult:
@@ -178,7 +179,7 @@ class _Fixing:
 
     async def until_it_passes(self) -> None:
         tries = self.context.place.settings.fix.tries if EDIT_FILE.name in self.context.tools else 0
-        turns, edits = Counter[Region](), small_edits(self.best.suspects[:_MOST_SEARCHED])
+        turns, edits = Counter[Region](), self._small_edits()
         for _ in range(tries):
             if self.best.result.ok:
                 return
@@ -187,7 +188,7 @@ class _Fixing:
                 return
             try:
                 if await self._try_a_correction(turns):
-                    turns, edits = Counter(), small_edits(self.best.suspects[:_MOST_SEARCHED])
+                    turns, edits = Counter(), self._small_edits()
                 else:  # The model knows what the code is for, so it goes first.
                     await self._try_small_edits(edits)
             except NotApproved as refusal:
@@ -198,9 +199,9 @@ class _Fixing:
                 return
 
     async def _try_a_correction(self, turns: Counter[Region]) -> bool:
-        """Whether it helped. `turns` counts the tries at each suspect."""
-        fewest = min(turns[region] for region in self.best.suspects)
-        waiting = [region for region in self.best.suspects if turns[region] == fewest]
+        """Whether it helped. `turns` counts the tries at each suspect; an unlikely one waits for two at the others."""
+        ranks = {region: turns[region] + 1.5 * (region in self.best.unlikely) for region in self.best.suspects}
+        waiting = [region for region, rank in ranks.items() if rank == min(ranks.values())]
         shown = next(batch for batch in _batches(self.best.suspects) if waiting[0] in batch)
         region = await self._likeliest([each for each in waiting if each in shown], shown)
         code = await self._correction(region, shown, turns[region])
@@ -209,6 +210,11 @@ class _Fixing:
         lesson = await self._try(make, _SHORTEST_LIMIT_SECONDS, self.best.failures)
         self.tried += [lesson] if lesson else []
         return lesson is None
+
+    def _small_edits(self) -> Iterator[SmallEdit]:
+        suspects, unlikely = self.best.suspects[:_MOST_SEARCHED], self.best.unlikely
+        yield from small_edits([region for region in suspects if region not in unlikely])
+        yield from small_edits([region for region in suspects if region in unlikely])
 
     async def _try_small_edits(self, edits: Iterator[SmallEdit]) -> None:
         """Blind edits make some test pass by chance, so only one that passes them all is kept.
@@ -302,12 +308,17 @@ def _diagnosis(result: CommandResult, sources: Sources) -> _Run:
         test = sources.test_up_to(in_test.path, in_test.line) if in_test else []
         called = [frame for frame in found.calls or () if frame.function]
         suspects = sources.suspects([(frame.path, frame.line) for frame in (*frames, *called)], test)
+        tested = sources.tested_elsewhere(suspects, in_test.path, test) if in_test else []
+        raised_in = {(frame.path, frame.line) for frame in frames}
         # A constant is for the model to see, and is rarely the fault.
-        suspects.sort(key=lambda region: len(region.lines) == 1)
+        unlikely = {each for each in suspects if len(each.lines) == 1 or each in tested}
+        unlikely -= {each for each in unlikely for path, line in raised_in if each.overlaps(Region(path, line, ("",)))}
+        suspects.sort(key=unlikely.__contains__)
         labelled = {"cause": found.cause, "values": found.values, "expected": found.expected, "actual": found.actual}
         details = [f"{label}: {value}" for label, value in labelled.items() if value and value not in found.words]
         failure = mask_secrets(first_bytes("\n".join([found.words, *details]), _FAILURE_BYTES))
-        runs.append(_Run(result, math.inf if result.timed_out else count, failure, tuple(test), tuple(suspects)))
+        failures = math.inf if result.timed_out else count
+        runs.append(_Run(result, failures, failure, tuple(test), tuple(suspects), frozenset(unlikely)))
     # The failure with the fewest suspects is the nearest to its cause.
     return min(runs, key=lambda run: len(run.suspects) or math.inf)
 

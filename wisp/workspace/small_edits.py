@@ -28,6 +28,7 @@ _PAIRS = [re.compile(rf"(?<![\w$.])(?=({side})({sign})({side}))") for side, sign
 _BY_ONE = re.compile(r" ?[-+] ?1\b(?!\.)")
 _OPERAND = re.compile(rf"(?<![\w$.])(?=([A-Za-z_]{_TERM}|[A-Za-z_])(?:[\]),:;]|$))")
 _VARIABLE = re.compile(r"(?<![\w$.])[A-Za-z_$][\w$]*(?![\w$]|\s*\()")
+_BOUND = re.compile(r"\s*(?:for [\w, ()]+? in |[\w, ]+ = )")
 _NO_VALUE = frozenset(
     "self this const let var function new int char long void double float unsigned size_t null true false".split()  # noqa: SIM905
 )
@@ -53,8 +54,8 @@ def small_edits(regions: Sequence[Region]) -> Iterator[SmallEdit]:
     for kind in kinds:
         for region in regions:
             code = [_STRING.sub(lambda text: '"' * len(text[0]), line) for line in without_remarks(region.lines)]
-            names = list(dict.fromkeys(name[0] for line in code for name in _variables(line)))
             for at, line in enumerate(region.lines):
+                names = list(dict.fromkeys(name[0] for above in code[: at + 1] for name in _variables(above)))
                 is_header = not at and region.name and len(region.lines) > 1
                 for start, end, new in () if is_header or "assert" in code[at] else kind(code[at], names):
                     edit = SmallEdit(region.path, region.first + at, line, line[:start] + new + line[end:])
@@ -82,8 +83,11 @@ def _off_by_one(code: str, _: list[str]) -> Iterator[_Splice]:
 
 
 def _other_names(code: str, names: list[str]) -> Iterator[_Splice]:
+    """Only where a value is read, and only the `names` that are known by then."""
+    bound = _BOUND.match(code)
     for variable in _variables(code):
-        yield from ((*variable.span(), other) for other in names)
+        if not bound or variable.start() >= bound.end():
+            yield from ((*variable.span(), other) for other in names)
 
 
 def _variables(code: str) -> Iterator[re.Match[str]]:

@@ -27,6 +27,7 @@ _MOST_SUSPECTS = 16
 _MOST_OF_A_NAME = 3
 _TEST_LINES = 14
 _NAME = re.compile(r"[A-Za-z_$][\w$]*")
+_CALLED = re.compile(r"([\w$]+)\(")
 _IMPORT = re.compile(r"(?:import |from \S+ import |#include |(?:const|let|var) .*= require\()")
 _COMMENT = re.compile(r"^\s*(?:#(?!\w)|//|/?\*[ */]).*|\s+(?:#|//) [^\"'`]*$")
 
@@ -133,6 +134,12 @@ class Sources:
         starts = [one.first for one in definitions(Path(path), lines) if one.kind == "function" and one.last >= line]
         margin = (number for number in range(len(lines), 0, -1) if lines[number - 1][:1].strip())
         return lines[max(starts[-1] if starts else next(margin, 1), line - _TEST_LINES + 1) - 1 :]
+
+    def tested_elsewhere(self, regions: Iterable[Region], path: str, test: Sequence[str]) -> list[Region]:
+        """Those that other tests of the file call, and the statement that failed does not. They probably work."""
+        others = (line for line in self.lines(path) if line not in test and not _IMPORT.match(line))
+        called = {name for line in others for name in _CALLED.findall(line)} - set(_NAME.findall("".join(test[-1:])))
+        return [region for region in regions if region.name in called]
 
     def suspects(self, places: Iterable[tuple[str, int]], test: Sequence[str]) -> list[Region]:
         """Where the failure passed through, then what the test calls, then what those call in turn."""

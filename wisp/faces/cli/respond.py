@@ -101,7 +101,7 @@ class _Screen:
     stream: bool
     progress: ProgressLine = field(factory=ProgressLine)
     open_line: str = ""
-    rated: tuple[str, str | None] | None = None
+    rated: set[tuple[str, str | None]] = field(factory=set)
 
     def show(self, update: Event) -> None:
         match update:
@@ -113,10 +113,10 @@ class _Screen:
                 self.open_line = text
             case AuditEntry(event=ApprovalRequested() | ApprovalDecided() | ClassifierVerdict(level="safe")):
                 pass  # Nobody is asked, and a refusal shows in the call's result.
-            case AuditEntry(event=ClassifierVerdict(command=command), call=call) if (command, call) == self.rated:
+            case AuditEntry(event=ClassifierVerdict(command=command), call=call) if (command, call) in self.rated:
                 pass  # A fix may edit one file many times.
             case AuditEntry(event=event, call=call) if line := line_for(event):
-                self.rated = (event.command, call) if isinstance(event, ClassifierVerdict) else None
+                self.rated |= {(event.command, call)} if isinstance(event, ClassifierVerdict) else set()
                 self.end_line()
                 print_aside(line)
 
