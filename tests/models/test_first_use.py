@@ -1,15 +1,21 @@
 """Downloads, against a hub of our own."""
 
+import os
 import random
 import shutil
+import ssl
+import subprocess
 from contextlib import asynccontextmanager
 
 import pytest
 import trio
+import trustme
 from attrs import evolve
 from huggingface_hub import try_to_load_from_cache
 
+from tests.support.cli import WISP
 from tests.support.commands import until
+from tests.support.hub import Hub
 from tests.support.models import running
 from wisp.base.errors import WispError
 from wisp.config.models import EngineSettings
@@ -113,6 +119,24 @@ async def test_a_stale_token_does_not_stop_a_public_download(wisp, hub):
     hub.stale_tokens.add("test-token")
     async with wisp() as get:
         assert (await get()).read_bytes() == WEIGHTS
+
+
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_a_download_trusts_the_systems_certificates_and_no_others(is_installed, home, hub, tmp_path):
+    """The command alone sees a system whose bundle is replaced, as a company's would be."""
+    bundle = os.path.realpath(ssl.get_default_verify_paths().openssl_cafile)
+    if not (shutil.which("bwrap") and os.path.isfile(bundle)):
+        pytest.skip("it needs bubblewrap, and the system's certificates in one file")
+    company = trustme.CA()
+    (company if is_installed else trustme.CA()).cert_pem.write_to_path(tmp_path / "bundle")
+    system = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", tmp_path / "bundle", bundle]
+    with Hub(company) as secure:
+        secure.repositories["org/model"] = {"m-Q4_K_M.gguf": WEIGHTS}
+        plain = {name: value for name, value in os.environ.items() if not name.startswith("SSL_CERT")}
+        command, environment = [*system, WISP, "-m", "gguf:org/model", "Hi"], plain | {"HF_ENDPOINT": secure.url}
+        result = subprocess.run(command, env=environment, input="", capture_output=True, text=True)
+    assert secure.sent == len(WEIGHTS) * is_installed, result.stderr
+    assert ("certificate" in result.stderr) != is_installed
 
 
 async def test_a_good_token_opens_a_private_repository(wisp, hub):

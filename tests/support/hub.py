@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import select
+import ssl
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,7 +19,7 @@ class Hub:
     A download that reaches byte `pause_at` of a file waits there for `resume`. With `drop_at`, the next one ends there.
     """
 
-    def __init__(self):
+    def __init__(self, authority=None):
         self.repositories = {}
         self.requests = []
         self.stale_tokens, self.private = set(), set()
@@ -28,7 +29,11 @@ class Hub:
         self.resume = threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.hub = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        self.url = f"{'https' if authority else 'http'}://127.0.0.1:{self._http.server_port}"
+        if authority:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            authority.issue_cert("127.0.0.1").configure_cert(context)
+            self._http.socket = context.wrap_socket(self._http.socket, server_side=True)
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
