@@ -42,6 +42,13 @@ def ask(model_server, home, project):
     return scripted
 
 
+async def test_a_name_from_the_request_that_it_takes_for_a_path_is_searched_for(ask, project):
+    lay_out(project, {"units.py": "def pick_unit(size, base):\n    pass\n"})
+    steps = plan("answer", **{"in": "source"}), calls("search", query="parameters", path="pick_unit"), "size and base."
+    [use] = (await ask("What parameters does pick_unit take?", *steps)).calls
+    assert "def pick_unit(size, base)" in use.text
+
+
 async def test_it_gets_few_tools_and_its_call_is_fitted_to_the_file(ask, model_server, project):
     lay_out(project, {"big.md": "filler\n" * 9000 + "The door code is 4471.\n"})
     steps = plan("answer", **{"in": "file"}), calls("read_file", path="big.md"), "4471."

@@ -236,8 +236,11 @@ def _redirected(call: ToolCall, request: ModelRequest, directory: Path) -> ToolC
     if call.name == "search" and isinstance(query := call.values.get("query"), str):
         if "run_command" in offered and query not in prompt and _is_a_harmless_command(query, directory):
             return ToolCall("run_command", compact({"command": query}))
-        if isinstance(path, str) and Path(path).name not in prompt and not os.path.exists(directory / path):
-            return ToolCall("search", compact({"query": query}))  # It made the path up.
+        if isinstance(path, str) and not os.path.exists(directory / path):
+            if Path(path).name not in prompt:
+                return ToolCall("search", compact({"query": query}))  # It made the path up.
+            if "/" not in path and not could_be_a_file(path):
+                return ToolCall("search", compact({"query": f"{path} {query}"}))  # It is a name in the code.
         if os.path.isfile(directory / query) and not os.path.isfile(directory / str(path)):
             call, path = ToolCall("read_file", compact({"path": query})), query
     if not isinstance(path, str) or _is_dictated(call.name, prompt):
