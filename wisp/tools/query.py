@@ -16,7 +16,7 @@ from wisp.tools.search import existing_path
 from wisp.tools.tool import ToolContext, Workplace
 from wisp.workspace.files import first_files, is_table
 from wisp.workspace.search import terms_of
-from wisp.workspace.tables import BadQuery, Database, Rows, header_of, open_table
+from wisp.workspace.tables import BadQuery, Database, Rows, header_of, open_table, table_name
 
 _TRIES = 3
 _MOST_TOKENS = 160
@@ -34,15 +34,18 @@ async def run(arguments: QueryArguments, context: ToolContext) -> QueryResult:
     await context.place.gate.clear_read(name, top, context.audit)
     opened = await trio.to_thread.run_sync(open_table, real_path(name, top), trio.from_thread.check_cancelled)
     with closing(opened) as database:
-        sql, rows = await _answer(question, database, context)
+        sql, rows = await _answer(question, Path(name), database, context)
     return QueryResult(name, sql, TableResult(rows.columns, rows.rows, rows.left_out), tuple(database.notes))
 
 
-async def _answer(question: str, database: Database, context: ToolContext) -> tuple[str, Rows]:
+async def _answer(question: str, file: Path, database: Database, context: ToolContext) -> tuple[str, Rows]:
     """A query that fails, finds nothing or finds too much goes back to the model with the reason."""
     words, given = prompts("query"), _SQL.match(question)
-    tables = await trio.to_thread.run_sync(database.describe)
-    asked = prompt = words["question"].format(tables=tables, question=context.request if given else question)
+    question = context.request if given else question
+    tables = await trio.to_thread.run_sync(database.describe, question)
+    if f" {table_name(file)} (" in tables:  # Asked about a file, a model explains that it cannot open one.
+        question = re.sub(rf"\S*{re.escape(file.name)}", table_name(file), question)
+    asked = prompt = words["question"].format(tables=tables, question=question)
     fallback: tuple[str, Rows] | None = None
     for attempt in range(_TRIES):
         if given and not attempt:
@@ -64,13 +67,15 @@ async def _answer(question: str, database: Database, context: ToolContext) -> tu
         prompt = words["failed"].format(asked=asked, sql=sql, problem=problem)
     if fallback:
         return fallback
-    raise WispError(f"no query worked; the last, {sql}, failed with: {problem}")
+    raise WispError(f"no query worked; the last{f', {sql},' if sql else ''} failed with: {problem}")
 
 
 async def _written(prompt: str, context: ToolContext) -> str:
     words = prompts("query")
     try:
-        reply = await context.ask(words["system"], prompt, examples=words["examples"], max_tokens=_MOST_TOKENS)
+        reply = await context.ask(
+            words["system"], prompt, examples=words["examples"], max_tokens=_MOST_TOKENS, stop=";\n"
+        )
     except ReplyTooLong:
         return ""
     sql = (found[1] if (found := _SQL.search(code_in(reply))) else reply).strip()

@@ -18,7 +18,7 @@ from wisp.base.errors import WispError
 from wisp.base.files import open_regular
 from wisp.base.text import counted, decode, shorten
 from wisp.workspace.columns import NO_VALUE, Value, columns_of
-from wisp.workspace.search import NotText, text_blocks
+from wisp.workspace.search import NotText, terms_of, text_blocks
 
 MOST_ROWS = 20
 QUERY_SECONDS = 60
@@ -26,6 +26,7 @@ _MOST_COLUMNS = 200
 _MOST_TABLES = 12
 _SAMPLED_ROWS = 2000
 _LISTED_VALUES = 8
+_MEANT_VALUES = 4
 _LARGEST_VALUE = 16 << 20
 _JSON_LINES = (".jsonl", ".ndjson")
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
@@ -64,8 +65,11 @@ class Database:
     def close(self) -> None:
         self.connection.close()
 
-    def describe(self) -> str:
-        """As SQL, which is how a model has seen most tables, with each column's typical values."""
+    def describe(self, question: str = "") -> str:
+        """As SQL, which is how a model has seen most tables, with each column's typical values.
+
+        Values that share words with `question` come first, since a model cannot guess how they are spelt.
+        """
         query = "select name from sqlite_master where type in ('table', 'view') and name not like 'sqlite_%'"
         with self._limited():
             names = [name for (name,) in self.connection.execute(query)]
@@ -73,21 +77,21 @@ class Database:
         for name in names[:_MOST_TABLES]:
             try:
                 with self._limited():
-                    described.append(self._describe(name))
+                    described.append(self._describe(name, question))
             except BadQuery as error:
                 self.notes.append(f"{name} cannot be read: {error}")
         others = shorten(", ".join(names[_MOST_TABLES:]), 1000)
         return "\n".join(described + [f"-- Other tables: {others}"] * bool(others))
 
-    def _describe(self, table: str) -> str:
+    def _describe(self, table: str, question: str) -> str:
         lines = [f"CREATE TABLE {_quoted(table)} ("]
         for name, kind in self.connection.execute("select name, type from pragma_table_info(?)", (table,)).fetchall():
             column = _quoted(name)
             sample = f"(select {column} from {_quoted(table)} limit {_SAMPLED_ROWS})"
             query = f"select {column} from {sample} where {column} is not null group by 1 order by count(*) desc"
-            values = [value for (value,) in self.connection.execute(f"{query} limit {_LISTED_VALUES + 1}")]
+            values = [value for (value,) in self.connection.execute(query)]
             is_a_choice = len(values) <= _LISTED_VALUES and all(isinstance(value, str) for value in values)
-            shown = ", ".join(map(_literal, values if is_a_choice else values[:2]))
+            shown = ", ".join(map(_literal, values if is_a_choice else _meant(values, question) or values[:2]))
             lines.append(f"  {column} {kind}, -- {shown}{'' if is_a_choice else ', …'}")
         return "\n".join([*lines, ");"])
 
@@ -147,6 +151,11 @@ def open_table(path: Path, checkpoint: Callable[[], None] = lambda: None) -> Dat
     return database
 
 
+def table_name(path: Path) -> str:
+    """What the table in a text file is called."""
+    return _column_names([path.stem])[0]
+
+
 def header_of(path: Path) -> str:
     """Enough of a text table's start to tell what it is about."""
     with suppress(OSError, WispError), closing(text_blocks(path)) as blocks:
@@ -172,7 +181,7 @@ def _load(path: Path, database: Database) -> None:
     if len(header) > _MOST_COLUMNS:
         raise WispError(f"{path.name} has {len(header)} columns, and the limit is {_MOST_COLUMNS}")
     sample = list(islice(rows, _SAMPLED_ROWS))
-    names, table = _column_names(header), _column_names([path.stem])[0]
+    names, table = _column_names(header), table_name(path)
     columns = columns_of([[row[at] for row in sample] for at in range(len(header))])
     kinds = (
         f"{name} {'NUMERIC' if column.kind == 'number' else 'TEXT COLLATE NOCASE'}"
@@ -325,6 +334,16 @@ def _is_plain(name: str) -> bool:
 
 def _quoted(name: str) -> str:
     return name if _is_plain(name) else '"{}"'.format(name.replace('"', '""'))
+
+
+def _meant(values: Sequence[object], question: str) -> list[str]:
+    """The few texts that have most words in common with the question."""
+    asked = {term.word.lower() for term in terms_of(question) if len(term.word) > 2}
+    shared = {
+        text: len(asked.intersection(re.findall(r"\w+", text.lower()))) for text in values if isinstance(text, str)
+    }
+    most = max(shared.values(), default=0)
+    return [text for text, count in shared.items() if count == most > 0][:_MEANT_VALUES]
 
 
 def _literal(value: object) -> str:
