@@ -3,7 +3,7 @@
 tools/uv run python -m tools.benchmarks.engine MODEL.gguf MEASURE…
 
 edit       the README's one-line edit, against --before CHECKOUT with --before-model FILE
-rewrite    reply tokens a second over a 40-line function, against the llama-server on the PATH
+rewrite    reply tokens a second over a 40-line function, against the same build of llama.cpp's server with its defaults
 cache      the share of a five-step job's prompt tokens that the engine did not read again
 cancel     how soon the engine is free after a cancel in the middle of a long prompt
 memory     the engine's size over 200 new prompts
@@ -104,8 +104,12 @@ async def rewrite(model: Path) -> None:
 
 def peers_speed(model: Path, prompt: str) -> float:
     """With no drafts its speed is steady, so the start of the reply will do."""
-    command = ["llama-server", "--model", str(model), "--host", "peer.sock"]
-    body = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, "max_tokens": 48}
+    start = (
+        "import signal, sys, xllamacpp; params = xllamacpp.CommonParams(); params.model.path = sys.argv[1];"
+        "params.hostnames = ['peer.sock']; params.n_ctx = 4096; server = xllamacpp.Server(params); signal.pause()"
+    )
+    command = [sys.executable, "-c", start, str(model)]
+    body = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, "max_tokens": 96}
     client = httpx.Client(transport=httpx.HTTPTransport(uds="peer.sock"), base_url="http://localhost", timeout=None)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server, client:
         try:
@@ -113,7 +117,7 @@ def peers_speed(model: Path, prompt: str) -> float:
                 time.sleep(0.5)
             return float(client.post("/v1/chat/completions", json=body).json()["timings"]["predicted_per_second"])
         finally:
-            server.terminate()
+            server.kill()
 
 
 @define
