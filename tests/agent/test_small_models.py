@@ -34,10 +34,10 @@ def ask(model_server, home, project):
     model_server.configure(home)
     model_server.be_small()
 
-    async def scripted(prompt, *steps):
+    async def scripted(prompt, *steps, **options):
         model_server.script(*steps)
         async with conversation(project, yes=True) as thread:
-            return await thread.respond(prompt)
+            return await thread.respond(prompt, **options)
 
     return scripted
 
@@ -138,3 +138,11 @@ async def test_a_table_that_is_named_and_missing_is_not_answered_from_another(as
     lay_out(project, {"orders.csv": ORDERS})
     steps = plan("answer", **{"in": "table"}), calls("query", path="sales.csv"), "There is none."
     assert not any(use.result.ok for use in (await ask("Sum up sales.csv", *steps)).calls)
+
+
+async def test_an_edit_with_a_check_shows_its_diff_once_and_a_new_function_stands_apart(ask, project):
+    lay_out(project, {"geo.py": (old := "def area(w, h):\n    return w * h\n")})
+    new = f"{old}\n\ndef perimeter(w, h):\n    return 2 * (w + h)"
+    reply = await ask("Add perimeter to geo.py", plan("change"), fenced(new), check="true")
+    assert (project / "geo.py").read_text() == f"{new}\n"
+    assert reply.text.count("+def perimeter") == 1 and "`true` passes" in reply.text

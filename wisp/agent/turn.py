@@ -75,7 +75,7 @@ class Turn:
     def __attrs_post_init__(self) -> None:
         self.window = ContextWindow(self.agent, self.journal, self.model, self.audit, self.emit)
         self.metered = MeteredModel(self.model, self.audit, self.emit)
-        self._steps = Steps(self.metered, self.agent.place.directory, self.emit)
+        self._steps = Steps(self.metered, self.agent.place.directory, self.emit, bool(self.request.check))
 
     @property
     def calls(self) -> list[ToolUse]:
@@ -123,6 +123,8 @@ class Turn:
                 await take_back(self._check.start, self.agent.place)
         if self.request.schema:
             return step
+        if step.text:
+            self.emit(Text("\n\n"))
         still_true = step.text if isinstance(result, CheckResult) and not result.undone else ""
         return evolve(step, text=f"{still_true}\n\n{self._told(result.for_model()).text}")
 

@@ -148,10 +148,11 @@ class FileChange(BaseResult):
         """Each file that the call changed."""
         return (self,)
 
-    def as_reply(self) -> str:
+    def as_reply(self, *, with_diff: bool = True) -> str:
         rows = [row for hunk in self.hunks for row in hunk.changed_lines()]
         if not 0 < len(rows) <= _DIFF_LINES:
             rows = [*(f"-{line}" for line in self.removed), *(f"+{line}" for line in self.added)]
+        rows = rows if with_diff else []
         lines = [f"{'Created' if self.created else 'Changed'} `{self.path}`" + ":" * bool(rows)]
         return "\n".join([*lines, *(["", "```diff", *rows, "```"] if rows else ()), *self.notes])
 
@@ -184,7 +185,7 @@ class Replacement(FileChange):
     def all(self) -> tuple[FileChange, ...]:
         return (self, *self.others)
 
-    def as_reply(self) -> str:
+    def as_reply(self, *, with_diff: bool = True) -> str:
         return f"{self.for_model()}."
 
     def for_model(self) -> str:

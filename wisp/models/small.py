@@ -162,12 +162,12 @@ def _repeats_an_edit(call: ToolCall, request: ModelRequest) -> bool:
     return False
 
 
-def report_of_edits(request: ModelRequest) -> str | None:
+def report_of_edits(request: ModelRequest, *, with_diffs: bool) -> str | None:
     """The reply to a turn that only edited. A small model would name the wrong file, or tell a failure as done."""
     outputs = _outputs(request)
     if any(each.name != "edit_file" or not isinstance(each.result, FileChange | Failed) for each in outputs):
         return None
-    reports = [each.result.as_reply() for each in outputs if isinstance(each.result, FileChange)]
+    reports = [each.result.as_reply(with_diff=with_diffs) for each in outputs if isinstance(each.result, FileChange)]
     if outputs and isinstance(last := outputs[-1].result, Failed):
         reports.append(f"Could not make {'the rest of ' * bool(reports)}the change: {last.message}.")
     return "\n\n".join(reports) or None

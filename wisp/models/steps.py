@@ -55,6 +55,7 @@ class Steps:
     model: Model
     directory: Path
     emit: Emit
+    is_checked: bool = False  # The verdict of a check shows the turn's diff.
     _guide: "Guide | None" = None
 
     async def next(self, request: ModelRequest) -> Completion:
@@ -81,7 +82,7 @@ class Steps:
                     return step
                 if calls := await self._guide.fitted(step.calls, request):
                     return evolve(step, calls=calls)
-        if not request.schema and (report := small.report_of_edits(request)):
+        if not request.schema and (report := small.report_of_edits(request, with_diffs=not self.is_checked)):
             self.emit(Text(report))
             return Completion(report, by_wisp=True)
         # With calls in sight, it would write another.

@@ -12,6 +12,7 @@ from attrs import frozen
 
 from wisp.workspace.definitions import definitions
 from wisp.workspace.excerpts import WORD, words_of
+from wisp.workspace.text_file import indent_of
 
 _COMPARED = 200
 _SHORTEST_TELLING = 3
@@ -52,8 +53,8 @@ def _paired(lines: list[str], at: int, old: list[int], new: list[str]) -> Iterat
     if any(new) and not any(lines[index] for index in old):
         old = []  # A blank line is not what became a new one.
     if not (old and new):
-        if not old and any(new) and "" not in lines:
-            new = list(filter(None, new))  # It likes to set a new line apart.
+        if not old and "" not in lines and len({indent_of(line) for line in new if line}) == 1:
+            new = list(filter(None, new))  # It likes to set new lines apart, which suits only a block.
         yield from [Piece(old[0] if old else at, tuple(old), tuple(new))] if old or new else []
         return
     pairs = product(range(len(old)), range(len(new)))
