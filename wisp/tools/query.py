@@ -43,8 +43,8 @@ async def _answer(question: str, file: Path, database: Database, context: ToolCo
     words, given = prompts("query"), _SQL.match(question)
     question = context.request if given else question
     tables = await trio.to_thread.run_sync(database.describe, question)
-    if f" {table_name(file)} (" in tables:  # Asked about a file, a model explains that it cannot open one.
-        question = re.sub(rf"\S*{re.escape(file.name)}", table_name(file), question)
+    if (table := table_name(file)) in database.tables:  # Asked about a file, a model explains that it cannot open one.
+        question = re.sub(rf"(?<!\S)\S*{re.escape(file.name)}", table, question)
     asked = prompt = words["question"].format(tables=tables, question=question)
     fallback: tuple[str, Rows] | None = None
     for attempt in range(_TRIES):

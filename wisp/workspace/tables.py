@@ -1,6 +1,7 @@
 """CSV, TSV, JSON Lines and SQLite files as tables that can be queried and never changed. All of it blocks."""
 
 import csv
+import heapq
 import io
 import json
 import re
@@ -18,6 +19,7 @@ from wisp.base.errors import WispError
 from wisp.base.files import open_regular
 from wisp.base.text import counted, decode, shorten
 from wisp.workspace.columns import NO_VALUE, Value, columns_of
+from wisp.workspace.excerpts import WORD
 from wisp.workspace.search import NotText, terms_of, text_blocks
 
 MOST_ROWS = 20
@@ -61,6 +63,7 @@ class Database:
     connection: sqlite3.Connection
     checkpoint: Callable[[], None]
     notes: list[str] = field(factory=list)
+    tables: list[str] = field(factory=list)
 
     def close(self) -> None:
         self.connection.close()
@@ -70,29 +73,28 @@ class Database:
 
         Values that share words with `question` come first, since a model cannot guess how they are spelt.
         """
-        query = "select name from sqlite_master where type in ('table', 'view') and name not like 'sqlite_%'"
-        with self._limited():
-            names = [name for (name,) in self.connection.execute(query)]
+        asked = {term.word.lower() for term in terms_of(question) if len(term.word) > 2}
         described = []
-        for name in names[:_MOST_TABLES]:
+        for name in self.tables[:_MOST_TABLES]:
             try:
                 with self._limited():
-                    described.append(self._describe(name, question))
+                    described.append(self._describe(name, asked))
             except BadQuery as error:
                 self.notes.append(f"{name} cannot be read: {error}")
-        others = shorten(", ".join(names[_MOST_TABLES:]), 1000)
+        others = shorten(", ".join(self.tables[_MOST_TABLES:]), 1000)
         return "\n".join(described + [f"-- Other tables: {others}"] * bool(others))
 
-    def _describe(self, table: str, question: str) -> str:
+    def _describe(self, table: str, asked: set[str]) -> str:
         lines = [f"CREATE TABLE {_quoted(table)} ("]
         for name, kind in self.connection.execute("select name, type from pragma_table_info(?)", (table,)).fetchall():
             column = _quoted(name)
             sample = f"(select {column} from {_quoted(table)} limit {_SAMPLED_ROWS})"
             query = f"select {column} from {sample} where {column} is not null group by 1 order by count(*) desc"
-            values = [value for (value,) in self.connection.execute(query)]
+            rest = (value for (value,) in self.connection.execute(query))
+            values = list(islice(rest, _LISTED_VALUES + 1))
             is_a_choice = len(values) <= _LISTED_VALUES and all(isinstance(value, str) for value in values)
-            shown = ", ".join(map(_literal, values if is_a_choice else _meant(values, question) or values[:2]))
-            lines.append(f"  {column} {kind}, -- {shown}{'' if is_a_choice else ', …'}")
+            shown = values if is_a_choice else _meant(chain(values, rest), asked) or values[:2]
+            lines.append(f"  {column} {kind}, -- {', '.join(map(_literal, shown))}{'' if is_a_choice else ', …'}")
         return "\n".join([*lines, ");"])
 
     def query(self, sql: str) -> Rows:
@@ -138,10 +140,10 @@ def open_table(path: Path, checkpoint: Callable[[], None] = lambda: None) -> Dat
         database.connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LARGEST_VALUE)
         database.connection.execute("pragma trusted_schema = off")
         database.connection.text_factory = decode
-        if is_database:
-            database.connection.execute("select count(*) from sqlite_master").fetchall()
-        else:
+        if not is_database:
             _load(path, database)
+        query = "select name from sqlite_master where type in ('table', 'view') and name not like 'sqlite_%'"
+        database.tables = [name for (name,) in database.connection.execute(query)]
     except (sqlite3.Error, csv.Error) as error:
         database.close()
         raise WispError(f"{path.name} cannot be read as a table: {error}") from None
@@ -336,14 +338,11 @@ def _quoted(name: str) -> str:
     return name if _is_plain(name) else '"{}"'.format(name.replace('"', '""'))
 
 
-def _meant(values: Sequence[object], question: str) -> list[str]:
-    """The few texts that have most words in common with the question."""
-    asked = {term.word.lower() for term in terms_of(question) if len(term.word) > 2}
-    shared = {
-        text: len(asked.intersection(re.findall(r"\w+", text.lower()))) for text in values if isinstance(text, str)
-    }
-    most = max(shared.values(), default=0)
-    return [text for text, count in shared.items() if count == most > 0][:_MEANT_VALUES]
+def _meant(values: Iterable[object], asked: set[str]) -> list[str]:
+    """The few texts that have most of the words `asked`. Only those are held, since a cell may be large."""
+    shared = ((text, len(asked.intersection(WORD.findall(text.lower())))) for text in values if isinstance(text, str))
+    best = heapq.nlargest(_MEANT_VALUES, shared, key=lambda each: each[1])
+    return [text for text, count in best if count == best[0][1] > 0]
 
 
 def _literal(value: object) -> str:
