@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from attrs import frozen
 
 from wisp.audit.recorder import Recorder
-from wisp.base.files import RESOURCES
+from wisp.base.resources import prompt_text
 from wisp.base.wire import short_id
 from wisp.config.models import Think
 from wisp.context.assessing import catalogue
@@ -82,10 +82,6 @@ async def _repair(trials: "Trials", context: ToolContext) -> CheckResult:
     from wisp.jobs.repair.search import repair  # It is slow to load, and few turns need it.
 
     return await repair(trials, context)
-
-
-def prompt_text(name: str) -> str:
-    return (RESOURCES / "prompts" / f"{name}.md").read_text("utf-8").strip()
 
 
 def instructions(has_tools: bool, *others: str | None) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from attrs import define, evolve, frozen
 
-from wisp.agent.agent import prompt_text
 from wisp.agent.asking import MeteredModel
 from wisp.agent.calls import Calls
 from wisp.agent.window import ContextWindow, does_not_fit
+from wisp.base.resources import prompt_text
 from wisp.base.wire import Json
 from wisp.journal.calls import ToolUse
 from wisp.journal.entries import ThinkingEntry

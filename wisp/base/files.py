@@ -11,8 +11,6 @@ from typing import BinaryIO
 
 from wisp.base.errors import WispError
 
-RESOURCES = Path(__file__).parents[1] / "resources"
-
 _FILE_KINDS = {
     stat.S_IFDIR: "a directory",
     stat.S_IFCHR: "a character device",

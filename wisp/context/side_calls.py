@@ -1,12 +1,11 @@
 """Questions to the thread's model that are no part of the conversation, and their wording."""
 
-import tomllib
 from functools import cache
 from typing import TypeVar
 
 from attrs import evolve, frozen
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_table
 from wisp.base.wire import Json, Malformed, from_json, parse
 from wisp.models.protocol import Capability, Model, ModelError, ModelRequest
 
@@ -24,7 +23,7 @@ class Wording:
 
 @cache
 def wording() -> Wording:
-    return Wording(**tomllib.loads((RESOURCES / "prompts" / "context.toml").read_text("utf-8")))
+    return Wording(**resource_table("prompts/context.toml"))
 
 
 async def ask_aside(model: Model, request: ModelRequest, answer: type[T]) -> T:

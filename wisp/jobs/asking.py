@@ -13,15 +13,13 @@ that they stay in the engine's cache.
 
 import json
 import re
-import tomllib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import cache
 from typing import Generic, TypeVar
 
 from attrs import evolve, field, frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_table
 from wisp.base.wire import Json, Malformed, from_json, parse
 from wisp.models.protocol import Assistant, Completion, Message, Model, ModelRequest, User
 from wisp.models.sampling import sample
@@ -125,10 +123,9 @@ def as_json(kind: type[T]) -> Callable[[str], Awaitable[T]]:
 # Asking.
 
 
-@cache
 def prompts_of(job: str) -> Json:
     """The job's whole prompt file."""
-    return tomllib.loads((RESOURCES / "prompts" / "jobs" / f"{job}.toml").read_text("utf-8"))
+    return resource_table(f"prompts/jobs/{job}.toml")
 
 
 async def ask_one(model: Model, question: Question[T]) -> T:

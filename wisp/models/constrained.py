@@ -8,13 +8,12 @@ The grammar admits every valid call. What steers a small model is the examples, 
 
 import json
 import re
-import tomllib
 from functools import cache
 from itertools import pairwise, zip_longest
 
 from attrs import evolve, frozen
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import prompt_text, resource_table
 from wisp.base.text import shorten
 from wisp.base.wire import Json, Malformed, compact, parse
 from wisp.journal.calls import ToolCall
@@ -70,7 +69,7 @@ def _by_turn(messages: tuple[Message, ...]) -> list[_Exchange]:
 
 @cache
 def _wording() -> Json:
-    return tomllib.loads((RESOURCES / "prompts" / "constrained.toml").read_text("utf-8"))
+    return resource_table("prompts/constrained.toml")
 
 
 # Choosing.
@@ -150,7 +149,7 @@ def _choosing(request: ModelRequest, turns: list[_Exchange]) -> ModelRequest:
 @cache
 def _own_instructions() -> str:
     """They are about replying, and only distract from choosing."""
-    return (RESOURCES / "prompts" / "system.md").read_text("utf-8").strip()
+    return prompt_text("system")
 
 
 def _as_choices(turn: _Exchange, tools: dict[str, ToolSpec], background: str = "") -> list[Message]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import RESOURCES
 from wisp.base.text import human_size
 from wisp.base.wire import from_json, parse
 from wisp.models.names import parse_model

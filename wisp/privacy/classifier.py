@@ -1,12 +1,11 @@
 """Lines that hold personal data with no fixed form: a person's name, birth date, health, pay or papers."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import RESOURCES, resource_table
 from wisp.linear.model import LinearModel
 
 NAME = "personal@1"
@@ -38,7 +37,7 @@ def tokens_of(line: str) -> list[str]:
 @cache
 def kinds() -> Mapping[str, str]:
     """The kind of each listed word, such as `given` for a given name."""
-    table = tomllib.loads(MODEL_FILE.with_name("words.toml").read_text("utf-8"))
+    table = resource_table("classifiers/personal/words.toml")
     return {word: kind for kind, words in table.items() for word in words.split()}
 
 

@@ -4,7 +4,8 @@ import trio
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import RESOURCES, real_path
+from wisp.base.files import real_path
+from wisp.base.resources import resource_text
 from wisp.base.wire import from_json, parse
 from wisp.config.home import Home
 from wisp.config.settings import ApprovalSettings
@@ -33,7 +34,7 @@ class ModelAdviser:
     async def advise(self, part: Part) -> Opinion:
         if len(part.command) > _LONGEST_COMMAND:
             raise WispError("the command is too long for the model to read")
-        instructions = (RESOURCES / "prompts" / "risk.md").read_text("utf-8")
+        instructions = resource_text("prompts/risk.md")
         question = User(f"Command: {part.command}")
         request = ModelRequest(instructions, (question,), schema=_SCHEMA, think=False, max_tokens=24, temperature=0)
         with trio.move_on_after(_MOST_SECONDS):

@@ -4,15 +4,14 @@ All of it looks at the disk.
 """
 
 import os
-import tomllib
 from collections.abc import Iterable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from attrs import frozen
 
-from wisp.base.files import RESOURCES, is_below, real_path
+from wisp.base.files import is_below, real_path
+from wisp.base.resources import resource_table
 from wisp.risk.rating import paths_read, rate_line
 from wisp.risk.rules.forms import table
 from wisp.risk.syntax.command import SimpleCommand
@@ -119,9 +118,8 @@ class Uses:
     own: tuple[Path, ...] = ()
 
 
-@cache
 def _usual_places() -> Mapping[str, list[str]]:
-    return tomllib.loads((RESOURCES / "risk" / "credential-stores.toml").read_text("utf-8"))
+    return resource_table("risk/credential-stores.toml")
 
 
 def stores(confinement: Confinement) -> dict[Path, str]:

@@ -1,12 +1,11 @@
 """What the tools that ask the model a narrow question have in common."""
 
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_table
 from wisp.base.wire import Json
 from wisp.risk.rating import rate_read
 from wisp.risk.verdict import Level
@@ -19,7 +18,7 @@ _CODE_BLOCK = re.compile(r"^ *```[^\n`]*\n(.*?)(?:^ *```|\Z)", re.DOTALL | re.MU
 
 @cache
 def prompts(tool: str) -> Json:
-    found: Json = tomllib.loads((RESOURCES / "prompts" / "jobs.toml").read_text("utf-8"))[tool]
+    found: Json = resource_table("prompts/jobs.toml")[tool]
     return found
 
 

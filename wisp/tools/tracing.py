@@ -21,7 +21,8 @@ from attrs import evolve, frozen
 from actors import cleanup
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
-from wisp.base.files import RESOURCES, open_regular
+from wisp.base.files import open_regular
+from wisp.base.resources import RESOURCES
 from wisp.base.wire import Malformed, from_json, parse
 from wisp.shell.shell import Cleared
 from wisp.tools.checks import CheckRun, run_check

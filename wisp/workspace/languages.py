@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_text
 
 if TYPE_CHECKING:
     import tree_sitter
@@ -109,4 +109,4 @@ def _grammar(name: str) -> "tree_sitter.Language":
 def _query(grammar: str, files: tuple[str, ...]) -> "tree_sitter.Query":
     from tree_sitter import Query
 
-    return Query(_grammar(grammar), "\n".join((RESOURCES / "queries" / name).read_text("utf-8") for name in files))
+    return Query(_grammar(grammar), "\n".join(resource_text(f"queries/{name}") for name in files))

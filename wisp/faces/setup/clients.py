@@ -12,7 +12,7 @@ from pathlib import Path
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_text
 from wisp.base.wire import Json
 from wisp.config.home import Home
 from wisp.faces.hook import LONG_OUTPUT
@@ -137,7 +137,7 @@ def _claude_hook_files(launch: Launch) -> list[ClientFile]:
     reading = Default(("env", "BASH_MAX_OUTPUT_LENGTH"), "150000")
     return [
         OwnFile(plugin / "hooks" / "wisp.js", constants),
-        OwnFile(plugin / "hooks" / "register.js", (RESOURCES / "claude-code" / "register.js").read_text()),
+        OwnFile(plugin / "hooks" / "register.js", resource_text("claude-code/register.js")),
         OwnFile(plugin / "hooks" / "hooks.json", json.dumps({"modules": ["./register.js"]}) + "\n"),
         OwnFile(plugin / ".claude-plugin" / "plugin.json", json.dumps(manifest) + "\n"),
         SettingsFile(_claude_folder() / "settings.json", (reading,)),

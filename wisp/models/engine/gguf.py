@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tomllib
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,7 +9,8 @@ import trio
 from attrs import asdict, evolve, field, frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import RESOURCES, NotRegularFile
+from wisp.base.files import NotRegularFile
+from wisp.base.resources import resource_table
 from wisp.base.wire import from_json
 from wisp.config.models import EngineSettings, Sampling
 from wisp.models.description import Description, Window, abilities, configured_window, template_thinks
@@ -131,4 +131,4 @@ def _repository(source: str) -> str:
 
 
 def _table() -> list[DefaultModel]:
-    return from_json(tomllib.loads((RESOURCES / "default-models.toml").read_text())["model"], list[DefaultModel])
+    return from_json(resource_table("default-models.toml")["model"], list[DefaultModel])

@@ -1,14 +1,13 @@
 """Tables of command forms, such as `git push -f|--force`. `docs/risk.md` describes the notation."""
 
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 
 from attrs import frozen
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_table
 from wisp.risk.syntax.command import SimpleCommand, programs
 
 _LONGEST_WORD = 400
@@ -63,7 +62,7 @@ class Table:
 @cache
 def table(name: str) -> Table:
     rows = defaultdict(list)
-    for reason, forms in tomllib.loads((RESOURCES / "risk" / f"{name}.toml").read_text("utf-8")).items():
+    for reason, forms in resource_table(f"risk/{name}.toml").items():
         for line in re.sub(r"\n +", "", forms).strip().splitlines():
             names, _, form = line.partition(" ")
             for program in names.split("|"):

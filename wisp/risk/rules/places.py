@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-import tomllib
 from collections.abc import Mapping
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -13,7 +12,7 @@ from typing import Self
 
 from attrs import evolve, frozen
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_table
 from wisp.config.home import Home
 from wisp.risk.syntax.command import Word
 
@@ -57,7 +56,7 @@ class _Patterns:
 
 @cache
 def _patterns() -> _Patterns:
-    rows = tomllib.loads((RESOURCES / "risk" / "places.toml").read_text("utf-8"))
+    rows = resource_table("risk/places.toml")
     compiled = {name: re.compile("|".join(each.split()), re.IGNORECASE) for name, each in rows["places"].items()}
     public, sample = compiled.pop("public"), compiled.pop("sample")
     places = {Place(name): each for name, each in compiled.items()}

@@ -1,13 +1,12 @@
 """A simple command as the shell would see it, with its arguments read as `resources/risk/programs.toml` says."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 
 from attrs import frozen
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_table
 
 _VERSIONED = re.compile(r"(python|pypy|pip|ruby|perl|php|lua|node|gcc|g\+\+|clang|clang\+\+|clang-[a-z]+)-?[\d.]+")
 
@@ -50,7 +49,7 @@ def by_program(table: Mapping[str, str]) -> dict[str, frozenset[str]]:
 
 @cache
 def programs() -> Programs:
-    table = tomllib.loads((RESOURCES / "risk" / "programs.toml").read_text("utf-8"))
+    table = resource_table("risk/programs.toml")
     return Programs(
         aliases={alias: name for name, aliases in table["aliases"].items() for alias in aliases.split()},
         with_verbs=frozenset(table["with_verbs"].split()),

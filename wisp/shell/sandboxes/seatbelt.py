@@ -5,14 +5,13 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_text
 from wisp.shell import access
 from wisp.shell.confinement import Confinement
 from wisp.shell.process import Launch
 from wisp.shell.sandboxes.sockets import powerful_sockets
 
 _PROGRAM = "/usr/bin/sandbox-exec"
-_PROFILES = RESOURCES / "sandbox"
 _NETWORK_PROFILES = {"all": (), "local": ("offline.sb", "local.sb"), "none": ("offline.sb",)}
 
 
@@ -38,7 +37,7 @@ class Seatbelt:
             return [template.format(f'(param "PATH{index}")') for index in range(first, len(paths))]
 
         profile = [  # Of two rules that match, the later wins.
-            *((_PROFILES / name).read_text() for name in ("base.sb", *_NETWORK_PROFILES[confinement.network])),
+            *(resource_text(f"sandbox/{name}") for name in ("base.sb", *_NETWORK_PROFILES[confinement.network])),
             *rules("(allow file-write* (subpath {}))", roots),
             *rules("(deny file-write* (subpath {}))", guarded),
             *rules("(deny file-read* file-write* (subpath {}))", stores),

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from attrs import frozen
 
-from wisp.base.files import RESOURCES
+from wisp.base.resources import resource_text
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.languages import language_of, text_of
 from wisp.workspace.names.kin import among, is_same, kin_of
@@ -315,7 +315,7 @@ def _is_in_the_list(name: str) -> bool:
 
 @cache
 def _common_members() -> frozenset[str]:
-    return frozenset((RESOURCES / "common-members.txt").read_text("utf-8").split())
+    return frozenset(resource_text("common-members.txt").split())
 
 
 def _is_looked_up(here: Occurrence) -> bool:
