@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.cli import logged, run_wisp
 from wisp.condense.table import MODULES
-from wisp.faces.cli.condensing import command_named
+from wisp.faces.cli.condensers import command_named
 from wisp.faces.cli.group import COMMANDS
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3

@@ -10,7 +10,7 @@ from tests.support.cli import run_wisp
 from tests.support.model_server import refusal
 from wisp.faces.doctor import checks
 from wisp.faces.doctor.command import CHECKS
-from wisp.faces.doctor.examination import DoctorCheck, examine
+from wisp.faces.doctor.runner import DoctorCheck, examine
 from wisp.shell.sandboxes import landlock
 
 QUICK_CHECKS = [check for check in CHECKS if check.name != "front end"]

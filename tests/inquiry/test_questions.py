@@ -37,7 +37,7 @@ def model(served, monkeypatch):
 
 @pytest.fixture
 def no_hold(monkeypatch):
-    monkeypatch.setattr("wisp.faces.mcp.questioning.HOLD_SECONDS", 0.01)
+    monkeypatch.setattr("wisp.faces.mcp.questioner.HOLD_SECONDS", 0.01)
 
 
 def told(model):
@@ -188,7 +188,7 @@ async def test_a_server_that_stops_withdraws_its_parked_question(model, home, pr
 
 async def test_the_clients_form_answers_and_an_unseen_decline_leaves_it_waiting(model, home, project, monkeypatch):
     mcp.configure(home, {"inquiry.elicitation": True})
-    monkeypatch.setattr("wisp.faces.mcp.questioning._QUICKER_THAN_A_PERSON", 60)
+    monkeypatch.setattr("wisp.faces.mcp.questioner._QUICKER_THAN_A_PERSON", 60)
     model.script(COLOUR, "Right.", COLOUR)
     async with mcp.served(project, dialogs=True) as client:
         states = []
@@ -197,7 +197,7 @@ async def test_the_clients_form_answers_and_an_unseen_decline_leaves_it_waiting(
             form = await client.next("elicitation/create")
             await client.send(id=form["id"], result=reply)
             states += [q["state"] for q in (await client.result(number))["structuredContent"]["questions"]]
-            monkeypatch.setattr("wisp.faces.mcp.questioning.HOLD_SECONDS", 1)
+            monkeypatch.setattr("wisp.faces.mcp.questioner.HOLD_SECONDS", 1)
     assert form["params"]["requestedSchema"]["properties"]["answer"]["enum"] == ["red", "green", "none of these"]
     assert states == ["answered", "waiting"] and settled(home)[0]["via"] == "elicitation"
 

@@ -2,7 +2,7 @@ import re
 
 from wisp.audit.events.tools import OutputKept, ToolResult
 from wisp.context.outputs import OutputStore
-from wisp.faces.lines import line_for
+from wisp.faces.event_lines import line_for
 from wisp.workspace.history import History
 from wisp.workspace.undo import undo
 

@@ -84,7 +84,7 @@ async def test_an_instant_decline_refuses_without_blaming_the_person_and_names_t
     project, monkeypatch, model_server
 ):
     model_server.script(calls("run_command", command="touch a"), "I could not.")
-    monkeypatch.setattr("wisp.faces.mcp.approving._QUICKER_THAN_A_PERSON", 60)
+    monkeypatch.setattr("wisp.faces.mcp.approver._QUICKER_THAN_A_PERSON", 60)
     async with served(project, dialogs=True) as client:
         number = await client.start("respond", prompt="a")
         await answer_dialog(client, result={"action": "decline"})

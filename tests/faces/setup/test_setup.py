@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.support.cli import WISP, run_wisp
 from wisp.base.errors import WispError
 from wisp.faces.doctor.command import CHECKS
-from wisp.faces.doctor.examination import examine
+from wisp.faces.doctor.runner import examine
 from wisp.faces.setup.command import command
 from wisp.faces.setup.formats import rewritten_json
 

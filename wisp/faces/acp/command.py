@@ -7,8 +7,8 @@ import click
 
 from wisp.base.errors import UsageError
 from wisp.base.process_name import name_process
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_note
-from wisp.faces.cli.running import run
 from wisp.faces.cli.sessions import session_flags
 from wisp.session.services import Options
 

@@ -15,7 +15,7 @@ from wisp.base.errors import UsageError
 from wisp.base.files import is_below
 from wisp.base.text import counted, encode, one_line, shorten, visible, without_colour
 from wisp.base.wire import compact, parse
-from wisp.faces.asked import describe
+from wisp.faces.approval_text import describe
 from wisp.jobs import report
 from wisp.journal.entries import CommandEntry, PromptEntry, ReplyEntry, ThinkingEntry
 from wisp.journal.record import Record

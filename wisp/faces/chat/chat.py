@@ -22,7 +22,7 @@ from wisp.faces.chat.narrator import Narrator, Timed
 from wisp.faces.chat.outputs import FoldedOutput
 from wisp.faces.chat.person import Person
 from wisp.faces.chat.protocol import WAITING, Delta, TurnMessage, View
-from wisp.faces.facts import brief, new_facts_line
+from wisp.faces.fact_views import brief, new_facts_line
 from wisp.journal.entries import PromptEntry, ReplyEntry
 from wisp.models.protocol import ModelUnavailable
 from wisp.session import resuming

@@ -11,8 +11,8 @@ from attrs import evolve
 from wisp.base.process_name import name_process
 from wisp.config.home import Home
 from wisp.context import transcripts
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_aside, print_table
-from wisp.faces.cli.running import run
 from wisp.faces.cli.sessions import continue_flag, session_flags, what_to_resume
 from wisp.faces.tui import CLIENT_VARIABLE, on_a_terminal
 from wisp.session.resuming import conversations

@@ -19,7 +19,7 @@ from wisp.base.wire import to_json
 from wisp.faces.chat import protocol
 from wisp.faces.chat.outputs import excerpt_of, output_of
 from wisp.faces.chat.protocol import WAITING, Activity, Delta, EventMessage, LineMessage, Outgoing, Thought
-from wisp.faces.lines import is_trouble, line_for
+from wisp.faces.event_lines import is_trouble, line_for
 from wisp.journal.results import CommandResult
 from wisp.models.protocol import Note, Progress, Text, Thinking
 

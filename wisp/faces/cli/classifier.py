@@ -19,10 +19,10 @@ from wisp.config.edit import set_from_text
 from wisp.config.home import Home
 from wisp.config.settings import ApprovalSettings, ClassifierKind, Settings
 from wisp.faces.cli.configured import configured
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.group import group_with_default
 from wisp.faces.cli.output import print_aside, print_data, print_note, print_table
 from wisp.faces.cli.recording import record
-from wisp.faces.cli.running import run
 from wisp.linear.training import Example, read_examples, without_twins, write_examples
 from wisp.linear.training import split as split_examples
 from wisp.models.registry import open_models

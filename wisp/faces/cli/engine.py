@@ -9,9 +9,9 @@ from attrs import frozen
 from wisp.base.text import human_size, one_line
 from wisp.base.wire import pretty
 from wisp.config.home import Home
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.group import group_with_default
 from wisp.faces.cli.output import print_aside, print_data, print_table
-from wisp.faces.cli.running import run
 from wisp.models.engine import sharing
 from wisp.models.engine.sharing import EngineFiles, RunningEngine
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from wisp.faces.cli.approving import person_if_present
+from wisp.faces.cli.approver import person_if_present
 from wisp.faces.cli.group import shell_line
 from wisp.faces.cli.respond import show_turn
 from wisp.faces.cli.sessions import model_flag, run_session, yes_flag

@@ -5,8 +5,8 @@ import click
 from wisp.audit import reader
 from wisp.base.wire import compact
 from wisp.config.home import Home
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_data, print_note
-from wisp.faces.cli.running import run
 
 _FOLLOW_STARTS_WITH = 10
 

@@ -9,9 +9,9 @@ from wisp.base.errors import UsageError
 from wisp.base.text import one_line
 from wisp.base.wire import pretty
 from wisp.faces.cli.configured import configured
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_aside, print_data, print_table, terminal_width
 from wisp.faces.cli.progress import ProgressLine
-from wisp.faces.cli.running import run
 from wisp.models.actions import checking, enabling, listing, pulling
 from wisp.models.actions.acting import Acting
 from wisp.models.actions.pulling import Plan

@@ -6,8 +6,8 @@ from actors import spawn
 from wisp.audit.events.tools import Notification
 from wisp.base.errors import WispError
 from wisp.faces.cli.configured import configured
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_aside
-from wisp.faces.cli.running import run
 from wisp.notify.notice import Notice
 from wisp.notify.notifier import Notifications, Notifier
 from wisp.notify.routes import RouteName, Routes

@@ -17,12 +17,12 @@ from wisp.base.errors import WispError
 from wisp.base.text import byte_size, counted, decode, one_line
 from wisp.base.wire import timestamp
 from wisp.config.home import Home
-from wisp.faces.asked import describe
+from wisp.faces.approval_text import describe
 from wisp.faces.cli.configured import configured
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.group import group_with_default
 from wisp.faces.cli.output import print_aside, print_data, print_note, print_table
 from wisp.faces.cli.recording import record
-from wisp.faces.cli.running import run
 from wisp.facts import keeping
 from wisp.inquiry.question import ANSWER_BYTES, choices, decision_for
 from wisp.session.auditing import bare_start, open_audit

@@ -3,7 +3,7 @@
 from wisp.audit.entry import Event
 from wisp.config.home import Home
 from wisp.config.settings import Settings
-from wisp.faces.cli.running import run
+from wisp.faces.cli.event_loop import run
 from wisp.session.auditing import bare_start, open_audit
 
 

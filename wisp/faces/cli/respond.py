@@ -17,12 +17,12 @@ from wisp.base.errors import UsageError
 from wisp.base.text import human_size
 from wisp.base.wire import Json, Malformed, parse_handwritten, pretty, to_json
 from wisp.faces.chart import chart_lines
-from wisp.faces.cli.approving import person_if_present
+from wisp.faces.cli.approver import person_if_present
 from wisp.faces.cli.group import refuse_mistyped_command
 from wisp.faces.cli.output import print_aside, print_data, print_note, terminal_width
 from wisp.faces.cli.progress import ProgressLine
 from wisp.faces.cli.sessions import continue_flag, run_session, session_flags, what_to_resume
-from wisp.faces.lines import line_for
+from wisp.faces.event_lines import line_for
 from wisp.models.protocol import Note, Progress, Text
 from wisp.session.resuming import claim
 from wisp.session.services import Host, Options

@@ -13,10 +13,10 @@ from wisp.config.home import Home
 from wisp.config.servers import McpServer
 from wisp.config.settings import Settings
 from wisp.faces.cli.configured import configured
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.group import group_with_default
 from wisp.faces.cli.output import print_data, print_note, print_table
 from wisp.faces.cli.recording import record
-from wisp.faces.cli.running import run
 from wisp.models.protocol import ToolSpec
 from wisp.tools.servers import missing, open_servers, picked, tool_name
 

@@ -12,8 +12,8 @@ from actors import ActorStopped
 from wisp.base.errors import WispError
 from wisp.config.home import Home
 from wisp.config.load import load
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_note
-from wisp.faces.cli.running import run
 from wisp.session.resuming import LATEST
 from wisp.session.services import Host, Options
 from wisp.session.session import Session, open_session

@@ -6,8 +6,8 @@ from wisp.base.wire import pretty
 from wisp.config.home import Home
 from wisp.config.settings import Settings
 from wisp.faces.cli.configured import configured
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_data, print_note, print_table
-from wisp.faces.cli.running import run
 from wisp.session.tools import available
 from wisp.tools import catalogue
 from wisp.tools.tool import Tool

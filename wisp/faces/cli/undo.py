@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 
 from wisp.faces.cli.configured import configured
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_data, print_note
-from wisp.faces.cli.running import run
 from wisp.session.auditing import bare_start, open_audit
 from wisp.workspace.history import History
 from wisp.workspace.restoring import Undone, where_copies_are

@@ -23,7 +23,7 @@ from wisp.config.load import load
 from wisp.context import transcripts
 from wisp.context.fitting import budget_for
 from wisp.faces.doctor.engine import describe_engine, unused_gpus
-from wisp.faces.doctor.examination import Installation
+from wisp.faces.doctor.runner import Installation
 from wisp.faces.tui import find_tui
 from wisp.facts.fact import kinds_for
 from wisp.facts.store import decoded

@@ -6,12 +6,12 @@ import click
 
 from wisp.base.text import visible
 from wisp.base.wire import pretty
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_data, terminal_width, wants_colour
-from wisp.faces.cli.running import run
 from wisp.faces.cli.sessions import model_flag
 from wisp.faces.doctor import checks
-from wisp.faces.doctor.examination import DoctorCheck, DoctorFinding, examine
-from wisp.faces.setup.checking import coding_agents
+from wisp.faces.doctor.coding_agents import coding_agents
+from wisp.faces.doctor.runner import DoctorCheck, DoctorFinding, examine
 
 CHECKS = (
     DoctorCheck("OS", checks.system),

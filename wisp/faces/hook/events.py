@@ -9,7 +9,7 @@ from wisp.base.files import open_regular
 from wisp.base.text import byte_size, encode
 from wisp.base.wire import Json, Malformed, compact, parse
 from wisp.faces.hook import LONG_OUTPUT
-from wisp.faces.hook.condensing import LARGEST_OUTPUT, ShellRun, condensed
+from wisp.faces.hook.summary import LARGEST_OUTPUT, ShellRun, condensed
 
 _CLAUDE_STATUS = re.compile(r"Exit code (\d+)\n")
 _CLAUDE_CUT = re.compile(r"^\.\.\. \[\d+ characters truncated\] \.\.\.$", re.MULTILINE)

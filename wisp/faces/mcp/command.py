@@ -44,7 +44,7 @@ def command(
 def _offered(lists: tuple[str, ...]) -> frozenset[str]:
     """A condenser may be named as its subcommand is."""
     from wisp.condense.table import MODULES, condenser_for
-    from wisp.faces.mcp.calling import tools
+    from wisp.faces.mcp.dispatch import tools
 
     known = {name: name for name in tools()} | {name: condenser_for(name).name for name in MODULES}
     names = " ".join(lists).replace(",", " ").split() or [""]

@@ -15,9 +15,9 @@ from actors import Address
 from wisp.base.arguments import parse_arguments, schema_of
 from wisp.base.errors import WispError, nearest, sentence
 from wisp.base.wire import Json, Malformed, key_of
-from wisp.faces.mcp.approving import ClientApprover
+from wisp.faces.mcp.approver import ClientApprover
 from wisp.faces.mcp.calls import Caller, Calls
-from wisp.faces.mcp.questioning import ClientQuestioner
+from wisp.faces.mcp.questioner import ClientQuestioner
 from wisp.faces.mcp.roots import ReadRoots, Roots, UseRoots
 from wisp.privacy.json_masking import masked
 from wisp.session.registry import FindThread, ThreadInfo, from_journal

@@ -20,8 +20,8 @@ from mcp_types import (
 from actors import cleanup, spawn
 from wisp import __version__
 from wisp.approval.pending.asking import sweep
-from wisp.faces.mcp.calling import Context, call_tool, tools
 from wisp.faces.mcp.calls import Calls, CancelAll, CancelParked
+from wisp.faces.mcp.dispatch import Context, call_tool, tools
 from wisp.faces.mcp.roots import Roots, RootsChanged
 from wisp.faces.mcp.served import Served, invalid
 from wisp.faces.mcp.wire import open_wire

@@ -9,7 +9,7 @@ from wisp.base.errors import UsageError
 from wisp.faces.cli.output import print_data
 from wisp.faces.setup.clients import CLIENTS, Client
 from wisp.faces.setup.files import Edit
-from wisp.faces.setup.planning import ALLOW_EDITS, edits_to_install, edits_to_remove, installed_in
+from wisp.faces.setup.plan import ALLOW_EDITS, edits_to_install, edits_to_remove, installed_in
 from wisp.privacy.redaction import mask_secrets
 
 

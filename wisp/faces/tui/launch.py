@@ -19,7 +19,7 @@ from wisp.base.tasks import alongside
 from wisp.base.text import decode, visible
 from wisp.base.wire import Malformed
 from wisp.faces.chat.protocol import EndOfInput, Exit, Hello, Incoming, NoteMessage, lines_of, read_outgoing, to_line
-from wisp.faces.cli.running import run
+from wisp.faces.cli.event_loop import run
 from wisp.faces.tui import CLIENT_VARIABLE, NOT_FOR_THE_TUI, on_a_terminal
 from wisp.notify.routes import dialect_of
 

@@ -8,7 +8,7 @@ from typing import get_args
 import click
 import psutil
 
-from wisp.faces.cli.approving import person_if_present
+from wisp.faces.cli.approver import person_if_present
 from wisp.faces.cli.group import shell_line
 from wisp.faces.cli.sessions import model_flag, run_session, yes_flag
 from wisp.faces.watch.files import watching

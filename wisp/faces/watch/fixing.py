@@ -8,7 +8,7 @@ from attrs import define, field
 
 from wisp.base.errors import WispError
 from wisp.condense.builds.reading import find_failures
-from wisp.faces.cli.approving import person_if_present
+from wisp.faces.cli.approver import person_if_present
 from wisp.faces.cli.output import print_note
 from wisp.session.session import Session
 from wisp.shell.shell import Outcome

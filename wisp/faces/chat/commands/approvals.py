@@ -12,7 +12,7 @@ from wisp.approval.request import Scope
 from wisp.audit.events.approvals import ApprovalRevoked
 from wisp.base.errors import UsageError, WispError
 from wisp.base.wire import short_id
-from wisp.faces.asked import describe
+from wisp.faces.approval_text import describe
 from wisp.faces.chat import pending
 from wisp.faces.chat.chat import Chat
 from wisp.faces.chat.protocol import ChoiceMessage, Option

@@ -10,7 +10,7 @@ from wisp.base.text import one_line
 from wisp.context.blocks import origin_of
 from wisp.faces.chat import pending
 from wisp.faces.chat.chat import Chat
-from wisp.faces.facts import said
+from wisp.faces.fact_views import fact_line
 from wisp.facts.fact import ID_PREFIXES, Scope
 
 _FORMS = "/fact SUBJECT [NAME] = VALUE, /fact ID permanent|thread|session, or /fact delete ID"
@@ -28,12 +28,12 @@ async def state_or_move(chat: Chat, rest: str) -> None:
         fact = await chat.thread.facts.move(words[0], scope)
     else:
         raise UsageError(f"give it as {_FORMS}")
-    chat.person.say(f"{said(fact)} ({fact.identity.scope})")
+    chat.person.say(f"{fact_line(fact)} ({fact.identity.scope})")
     await chat.save()
 
 
 async def delete(chat: Chat, reference: str) -> None:
-    chat.person.say(f"deleted {said(await chat.thread.facts.delete(reference))}")
+    chat.person.say(f"deleted {fact_line(await chat.thread.facts.delete(reference))}")
     await chat.save()
 
 
@@ -58,7 +58,7 @@ async def suggest(chat: Chat, before: list[str]) -> Mapping[str, str]:
 
 async def suggest_ids(chat: Chat, before: list[str]) -> Mapping[str, str]:
     books = () if before else await chat.thread.facts.books()
-    return {fact.id: said(fact, 40).partition(" ")[2] for book in books for fact in book.current}
+    return {fact.id: fact_line(fact, 40).partition(" ")[2] for book in books for fact in book.current}
 
 
 async def keep(chat: Chat, request_id: str) -> None:

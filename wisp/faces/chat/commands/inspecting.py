@@ -15,7 +15,7 @@ from wisp.config.home import Home
 from wisp.context import views
 from wisp.faces.chat.chat import Chat
 from wisp.faces.chat.protocol import View
-from wisp.faces.facts import facts_markdown
+from wisp.faces.fact_views import facts_markdown
 from wisp.journal.entries import ThinkingEntry
 from wisp.journal.record import Record
 from wisp.tools.inspect import Status

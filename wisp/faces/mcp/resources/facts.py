@@ -2,7 +2,7 @@
 
 from wisp.base.errors import WispError
 from wisp.base.wire import Json, to_json
-from wisp.faces.facts import brief, in_full, listed
+from wisp.faces.fact_views import brief, in_full, listed
 from wisp.faces.mcp.resources.resource import Resource, ResourceRead
 from wisp.faces.mcp.served import thread_uri
 from wisp.facts.book import Books

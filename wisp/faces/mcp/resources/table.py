@@ -11,8 +11,8 @@ from wisp.base.errors import WispError
 from wisp.base.text import shorten
 from wisp.base.wire import Json, pretty, to_json
 from wisp.config.view import effective
-from wisp.faces.mcp.calling import result_of, still_running
 from wisp.faces.mcp.calls import FindHandle
+from wisp.faces.mcp.dispatch import result_of, still_running
 from wisp.faces.mcp.resources import facts, logged, threads
 from wisp.faces.mcp.resources.resource import JSON, MARKDOWN, Resource, ResourceRead
 from wisp.faces.mcp.served import Served, invalid

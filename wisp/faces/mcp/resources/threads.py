@@ -4,7 +4,7 @@ from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.base.wire import Json, timestamp, to_json
 from wisp.context import views
-from wisp.faces.mcp.questioning import as_reported
+from wisp.faces.mcp.questioner import as_reported
 from wisp.faces.mcp.resources import facts
 from wisp.faces.mcp.resources.resource import MARKDOWN, Resource, ResourceRead
 from wisp.faces.mcp.served import thread_uri

@@ -10,7 +10,7 @@ from wisp.audit.events.turns import Response, Verification
 from wisp.base.errors import WispError
 from wisp.base.text import byte_size, counted, first_bytes, one_line, shorten
 from wisp.base.wire import Json, timestamp, to_json
-from wisp.faces.mcp import questioning
+from wisp.faces.mcp import questioner
 from wisp.faces.mcp.resources.facts import PROPOSED, as_reported
 from wisp.faces.mcp.served import Result, Served, thread_uri
 from wisp.facts.keeper import Proposal
@@ -75,7 +75,7 @@ def result_for(
             "thread": sum(proposal.conversation == thread_id for proposal in proposals),
             "uri": PROPOSED,
         },
-        "questions": [questioning.as_reported(inquiry) for inquiry in inquiries if inquiry.turn == reply.turn],
+        "questions": [questioner.as_reported(inquiry) for inquiry in inquiries if inquiry.turn == reply.turn],
         "contextNote": reply.context_note,
         "notifications": list(_notifications(reply.audit)),
     }
@@ -149,7 +149,7 @@ def _hunk_text(hunk: Hunk, path: str) -> str:
 def _remarks(reply: Reply[Any], notes: tuple[str, ...], inquiries: tuple[Inquiry, ...], served: Served) -> list[str]:
     """wisp's own lines under the reply."""
     lines = [f"[wisp: {remark}]" for remark in (*_warnings(reply, served), *notes)]
-    return lines + [questioning.waiting_line(inquiry.question) for inquiry in inquiries if not inquiry.ending]
+    return lines + [questioner.waiting_line(inquiry.question) for inquiry in inquiries if not inquiry.ending]
 
 
 def _receipt(reply: Reply[Any]) -> Json:

@@ -35,7 +35,7 @@ from wisp.base.errors import WispError, did_you_mean
 from wisp.base.tasks import is_cancelled
 from wisp.base.text import one_line, shorten
 from wisp.base.wire import Json, compact, short_id
-from wisp.faces.lines import line_for
+from wisp.faces.event_lines import line_for
 from wisp.faces.mcp.calls import Caller, Calls, Elicit, Form, News, Park, Parked, Rejoin, Running
 from wisp.faces.mcp.roots import ask_for_roots
 from wisp.faces.mcp.served import BadArguments, McpTool, Result, Served, invalid

@@ -27,10 +27,10 @@ from wisp.condense.runs import SCHEME, runs_folder
 from wisp.condense.table import condenser_for
 from wisp.config.home import Home
 from wisp.faces.cli.configured import configured
+from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.group import shell_line
 from wisp.faces.cli.output import print_aside, print_data
 from wisp.faces.cli.progress import ProgressLine
-from wisp.faces.cli.running import run
 from wisp.models.names import parse_model
 from wisp.session.auditing import bare_start, open_audit
 
@@ -197,7 +197,7 @@ class _Job:
                 return await self._run(None, home, Call(audit, settings, models, self.progress.show))
 
     async def run_in_session(self, session: "Session") -> int:
-        from wisp.faces.cli.approving import person_if_present
+        from wisp.faces.cli.approver import person_if_present
 
         async with session.open_workplace(person_if_present()) as place:
             return await self._run(

@@ -42,12 +42,12 @@ def listed(book: Book, *, with_history: bool) -> list[Fact]:
     return sorted(book.facts if with_history else book.current, key=lambda fact: (fact.topic, fact.order))
 
 
-def said(fact: Fact, characters: int = 200) -> str:
+def fact_line(fact: Fact, characters: int = 200) -> str:
     return one_line(f"{fact.id} {shorten(fact.label, characters)} = {shorten(fact.value, characters)}")
 
 
 def new_facts_line(facts: Sequence[Fact]) -> str | None:
-    named = [said(fact, 40) + " (proposed)" * fact.proposed for fact in facts[:_NAMED_FACTS]]
+    named = [fact_line(fact, 40) + " (proposed)" * fact.proposed for fact in facts[:_NAMED_FACTS]]
     more = [f"+{len(facts) - _NAMED_FACTS} more"] if len(facts) > _NAMED_FACTS else []
     return f"facts: {' · '.join(named + more)}" if facts else None
 

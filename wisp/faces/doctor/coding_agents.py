@@ -9,10 +9,10 @@ import trio
 from wisp.base.errors import WispError
 from wisp.base.text import decode, shorten
 from wisp.config.servers import McpServer
-from wisp.faces.doctor.examination import Installation
+from wisp.faces.doctor.runner import Installation
 from wisp.faces.setup.clients import CLIENTS, Client
 from wisp.faces.setup.files import read_settings, value_at
-from wisp.faces.setup.planning import Installed, edits_to_complete, installed_in
+from wisp.faces.setup.plan import Installed, edits_to_complete, installed_in
 
 
 async def coding_agents(installation: Installation) -> str:
