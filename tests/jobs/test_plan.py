@@ -14,7 +14,7 @@ from wisp.jobs import offer
 from wisp.jobs.asking import Question, as_text
 from wisp.jobs.job import Job
 from wisp.journal.outcomes import Done, NotDone, Place, Unsure
-from wisp.workspace.rewriting import Append
+from wisp.workspace.rewrites import Append
 
 DO, KNOW = picks("do"), picks("know")
 PORT = Place("app.toml", 2, ("port = 80",))

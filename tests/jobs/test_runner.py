@@ -16,7 +16,7 @@ from wisp.jobs.job import Job
 from wisp.jobs.table import JOBS
 from wisp.journal import file as journal_file
 from wisp.journal.outcomes import Done, NotDone, Place, Rows, Unsure
-from wisp.workspace.rewriting import Replace, Write
+from wisp.workspace.rewrites import Replace, Write
 
 PROMPTS = {"which": {"system": "Pick.", "question": "{options}\n{words}", "examples": [
     {"options": "x\ny", "words": "the first", "reply": "x"},

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wisp.workspace.edits import Exactly, apply_edit, plan_edit
-from wisp.workspace.rewriting import Append, Replace, ReplaceLine, ReplaceLines, Write, drafts
+from wisp.workspace.rewrites import Append, Replace, ReplaceLine, ReplaceLines, Write, drafts
 from wisp.workspace.text_file import EditRefused, TextFile
 
 FUNCTIONS = "".join(f"def f{n}():\n    return {n}\n\n\n" for n in range(30)).encode()
@@ -193,7 +193,7 @@ import sys, trio
 from pathlib import Path
 from wisp.workspace.edits import apply_edit, plan_edit
 from wisp.workspace.history import History
-from wisp.workspace.rewriting import Append
+from wisp.workspace.rewrites import Append
 file, home = map(Path, sys.argv[1:])
 print(flush=True); input()
 for n in range(15):

@@ -12,7 +12,7 @@ from wisp.audit.events.tools import FileUndone
 from wisp.base.errors import WispError
 from wisp.workspace import writing
 from wisp.workspace.command_changes import recording
-from wisp.workspace.three_way import carry_over
+from wisp.workspace.three_way_merge import carry_over
 from wisp.workspace.transaction import Transaction, one_fix_at_a_time, recover, transaction
 from wisp.workspace.undo import undo_turns
 

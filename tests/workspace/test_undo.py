@@ -13,8 +13,8 @@ from wisp.workspace import store as store_module
 from wisp.workspace.command_changes import begin_command, recording
 from wisp.workspace.edits import apply_edit, plan_edit
 from wisp.workspace.patches import patch_of
-from wisp.workspace.restoring import where_copies_are
-from wisp.workspace.rewriting import Write
+from wisp.workspace.restore import where_copies_are
+from wisp.workspace.rewrites import Write
 from wisp.workspace.undo import last_turns, undo, undo_turns
 
 GIT = "git -c user.name=a -c user.email=a@example.com"

@@ -19,9 +19,9 @@ from pathlib import Path
 from wisp.base.errors import WispError
 from wisp.workspace.code_map import CodeMap, Symbol
 from wisp.workspace.files import is_aside, is_test, project_files
-from wisp.workspace.names.moving import moved
-from wisp.workspace.names.references import Names
-from wisp.workspace.names.renaming import renamed, require_a_free_name
+from wisp.workspace.names.uses import Names
+from wisp.workspace.refactoring.move_plan import moved
+from wisp.workspace.refactoring.rename_plan import renamed, require_a_free_name
 
 
 def candidates(code: CodeMap, mode: str) -> list[Symbol]:
@@ -37,7 +37,7 @@ def candidates(code: CodeMap, mode: str) -> list[Symbol]:
 
 def plan(mode: str, symbol: Symbol, names: Names, chance: random.Random) -> dict[str, str] | None:
     """The new texts, or None where wisp would say that it is unsure."""
-    found = names.references(symbol)
+    found = names.uses(symbol)
     if mode == "rename":
         new = f"{symbol.definition.name}Renamed"
         require_a_free_name(names, found, new)

@@ -36,7 +36,7 @@ from wisp.tools.tool import Tool, ToolContext
 from wisp.workspace.edits import Exactly
 from wisp.workspace.files import no_such_file
 from wisp.workspace.instructions import instructions_for
-from wisp.workspace.rewriting import Rewrite
+from wisp.workspace.rewrites import Rewrite
 from wisp.workspace.transaction import Transaction
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ from wisp.journal.results import Replacement
 from wisp.tools.edit_file import change_file
 from wisp.tools.narrow import readable_unasked
 from wisp.tools.tool import ToolContext, Workplace
+from wisp.workspace.exact_text import Replaced, replaced
 from wisp.workspace.files import no_such_file, project_paths
 from wisp.workspace.history import History
-from wisp.workspace.literal import Replaced, replaced
 from wisp.workspace.transaction import transaction
 
 _LARGEST_FILE = 1 << 20

@@ -19,7 +19,7 @@ from wisp.tools.project import EditArguments
 from wisp.tools.tool import ToolContext, Workplace, bad_arguments
 from wisp.workspace.edits import Edit, Exactly, apply_edit, plan_edit
 from wisp.workspace.history import History
-from wisp.workspace.rewriting import Append, Replace, ReplaceLine, Rewrite, Write
+from wisp.workspace.rewrites import Append, Replace, ReplaceLine, Rewrite, Write
 
 _SHOWN_LINES = 3
 _KEPT_LINES = 40

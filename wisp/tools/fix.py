@@ -20,9 +20,9 @@ from wisp.tools.tool import Check, ToolContext, Workplace
 from wisp.tools.trials import Trials
 from wisp.workspace.files import is_test
 from wisp.workspace.history import History
-from wisp.workspace.restoring import where_copies_are
-from wisp.workspace.store import Change, Checkpoint, Origin
+from wisp.workspace.restore import where_copies_are
 from wisp.workspace.transaction import one_fix_at_a_time, transaction
+from wisp.workspace.undo_store import Change, Checkpoint, Origin
 from wisp.workspace.usual_check import is_a_usual_check, usual_check
 
 _DIFF_BYTES = 6000

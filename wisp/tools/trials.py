@@ -19,7 +19,7 @@ from wisp.workspace.edits import Exactly
 from wisp.workspace.history import History
 from wisp.workspace.snapshots import read_version
 from wisp.workspace.text_file import EditRefused, TextFile
-from wisp.workspace.three_way import carry_over
+from wisp.workspace.three_way_merge import carry_over
 from wisp.workspace.transaction import Transaction, transaction
 
 _SHORTEST_LIMIT_SECONDS, _LIMIT_AFTER_A_HANG = 10, 20

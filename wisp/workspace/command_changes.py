@@ -33,8 +33,8 @@ from wisp.workspace.named_paths import (
     walk,
 )
 from wisp.workspace.snapshots import LARGEST_FILE, PASSED_OVER, Index, TooManyFiles, TreeScan, Version, read_version
-from wisp.workspace.store import KEPT_BYTES, Checkpoint, Origin, Store
 from wisp.workspace.undo_folder import Lease, is_held
+from wisp.workspace.undo_store import KEPT_BYTES, Checkpoint, Origin, Store
 from wisp.workspace.usual_check import is_a_usual_check
 
 _ORPHAN_SECONDS = 3600

@@ -18,12 +18,12 @@ from wisp.journal.results import Hunk
 from wisp.privacy.redaction import REMEDY, puts_mask_over_value
 from wisp.workspace.diffs import preview, stretches
 from wisp.workspace.history import History
-from wisp.workspace.matching import line_at
-from wisp.workspace.rewriting import Append, Replace, Rewrite, Write, drafts
+from wisp.workspace.loose_match import line_at
+from wisp.workspace.rewrites import Append, Replace, Rewrite, Write, drafts
+from wisp.workspace.safe_write import SavedMeanwhile
 from wisp.workspace.snapshots import LARGEST_FILE
 from wisp.workspace.syntax import syntax_error
 from wisp.workspace.text_file import EditRefused, TextFile, as_shown, shared_ends
-from wisp.workspace.writing import SavedMeanwhile
 
 _LARGEST_TO_REPLACE_IN = 1 << 20
 _MOST_IN_HUNKS = 32 << 10

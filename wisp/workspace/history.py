@@ -11,10 +11,10 @@ from typing import Self
 from attrs import frozen
 
 from wisp.config.home import Home
+from wisp.workspace.safe_write import SavedMeanwhile, write_file
 from wisp.workspace.snapshots import Version, read_version, same
-from wisp.workspace.store import Change, Checkpoint, Origin, Store, open_store
 from wisp.workspace.undo_folder import undo_folder
-from wisp.workspace.writing import SavedMeanwhile, write_file
+from wisp.workspace.undo_store import Change, Checkpoint, Origin, Store, open_store
 
 _NEW_FILE_MODE = stat.S_IFREG | 0o644  # Until the file is there, and the umask has had its say.
 

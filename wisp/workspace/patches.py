@@ -11,7 +11,7 @@ from pathlib import Path
 from wisp.workspace.diffs import patch
 from wisp.workspace.history import History
 from wisp.workspace.snapshots import Version
-from wisp.workspace.store import Checkpoint, Store
+from wisp.workspace.undo_store import Checkpoint, Store
 
 _BINARY_LINE_BYTES = 52
 _LENGTH_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"

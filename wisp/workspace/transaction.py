@@ -22,9 +22,9 @@ from wisp.base.text import shorten
 from wisp.workspace.command_changes import look
 from wisp.workspace.history import History
 from wisp.workspace.patches import patch_of
-from wisp.workspace.restoring import Undone, restore
-from wisp.workspace.store import Change, Checkpoint, Origin, Store
+from wisp.workspace.restore import Undone, restore
 from wisp.workspace.undo_folder import Lease, abandoned_leases, is_held, leave_notice
+from wisp.workspace.undo_store import Change, Checkpoint, Origin, Store
 
 _POLL_SECONDS = 0.05
 _LONGEST_NOTICE = 600

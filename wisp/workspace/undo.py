@@ -11,10 +11,10 @@ from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.workspace.history import History
 from wisp.workspace.patches import patch_of
-from wisp.workspace.restoring import Undone, restore
-from wisp.workspace.store import Checkpoint
+from wisp.workspace.restore import Undone, restore
 from wisp.workspace.transaction import record_undone, recover, tell_the_conversation
 from wisp.workspace.undo_folder import is_held
+from wisp.workspace.undo_store import Checkpoint
 
 
 def last_turns(history: History, count: int, verb: str, among: Container[str] | None = None) -> list[Checkpoint]:

@@ -10,9 +10,9 @@ from tests.support.threads import lay_out
 from wisp.base.errors import WispError
 from wisp.workspace.code_map import CodeMap
 from wisp.workspace.files import project_files
-from wisp.workspace.names.moving import moved
-from wisp.workspace.names.moving_files import with_file_moved
-from wisp.workspace.names.references import Names
+from wisp.workspace.names.uses import Names
+from wisp.workspace.refactoring.file_move import with_file_moved
+from wisp.workspace.refactoring.move_plan import moved
 
 PYTHON = {
     "shop/__init__.py": "from .prices import net\n",
@@ -59,7 +59,7 @@ def output(project, path):
 def move(project, name, destination):
     code = CodeMap.of(project, project_files(project))
     with Names(code) as names:
-        return moved(names, names.references(code.named(name)[0]), destination).texts
+        return moved(names, names.uses(code.named(name)[0]), destination).texts
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ from wisp.session.services import Host, Options
 from wisp.session.session import Session, open_session
 from wisp.session.thread import open_thread
 from wisp.workspace.history import History
-from wisp.workspace.restoring import where_copies_are
+from wisp.workspace.restore import where_copies_are
 from wisp.workspace.undo import diff_turns, undo_turns
 from wisp.workspace.undo_folder import turns_of
 

@@ -8,7 +8,7 @@ from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_data, print_note
 from wisp.session.auditing import bare_start, open_audit
 from wisp.workspace.history import History
-from wisp.workspace.restoring import Undone, where_copies_are
+from wisp.workspace.restore import Undone, where_copies_are
 from wisp.workspace.undo import diff_turns, undo_turns
 
 _TURNS = click.option("--turns", type=click.IntRange(min=1), default=1, metavar="N", help="The last N turns.")

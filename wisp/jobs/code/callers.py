@@ -26,7 +26,7 @@ from wisp.journal.outcomes import Done, Finding, Outcome, Place, Prose, Task, Un
 from wisp.workspace.code_map import CodeMap, Symbol, whole_word
 from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_test
-from wisp.workspace.names.references import Names, References, Use
+from wisp.workspace.names.uses import Names, References, Use
 
 _UNUSED = "whatever is unused"
 _LOOKS_UP_NAMES = re.compile(r"\bgetattr\(|\bthis\[|Visitor\b|Transformer\b")
@@ -69,7 +69,7 @@ def _uses(name: str, words: list[str], names: Names) -> Outcome:
     symbols = definitions_meant(name, words, names)
     if not symbols:
         return _undefined(name, names)
-    traced = [names.references(symbol) for symbol in symbols[:_MOST_DEFINITIONS]]
+    traced = [names.uses(symbol) for symbol in symbols[:_MOST_DEFINITIONS]]
     findings: list[Finding] = []
     for found in traced:
         findings.append(Prose(_sentence(found), by_wisp=True))

@@ -7,7 +7,7 @@ import trio
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
-from wisp.jobs.code.applying import Plan, apply, baseline, tested
+from wisp.jobs.code.edit_plan import Plan, apply, baseline, tested
 from wisp.jobs.code.subjects import (
     definitions_meant,
     files_meant,
@@ -26,9 +26,9 @@ from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Prose, Task, 
 from wisp.workspace.code_map import CodeMap
 from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_test
-from wisp.workspace.names.moving import Moved, moved
-from wisp.workspace.names.moving_files import with_file_moved
-from wisp.workspace.names.references import Names, References
+from wisp.workspace.names.uses import Names, References
+from wisp.workspace.refactoring.file_move import with_file_moved
+from wisp.workspace.refactoring.move_plan import Moved, moved
 
 
 async def run(task: Task, context: WritingContext) -> Outcome:
@@ -45,7 +45,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         if len(symbols) != 1:
             return not_one(name, symbols, code)
         path = _destination(destination, symbols[0].file.path, code)
-        found = names.references(symbols[0])
+        found = names.uses(symbols[0])
         return found, path, moved(names, found, path)
 
     await context.step(f"moving {name} to {destination}")

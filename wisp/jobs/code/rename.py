@@ -7,7 +7,7 @@ import trio
 
 from wisp.base.text import counted
 from wisp.jobs.code import move
-from wisp.jobs.code.applying import Plan, apply, baseline, tested
+from wisp.jobs.code.edit_plan import Plan, apply, baseline, tested
 from wisp.jobs.code.subjects import (
     definitions_meant,
     files_meant,
@@ -25,11 +25,11 @@ from wisp.jobs.everyday.run import run as run_a_command
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.workspace.code_map import CodeMap
 from wisp.workspace.definitions import is_prose, is_source
+from wisp.workspace.exact_text import lines_with
 from wisp.workspace.files import is_changelog, is_made, project_paths
-from wisp.workspace.literal import lines_with
 from wisp.workspace.names.lookup import family_of
-from wisp.workspace.names.references import Names, References
-from wisp.workspace.names.renaming import renamed, require_a_free_name
+from wisp.workspace.names.uses import Names, References
+from wisp.workspace.refactoring.rename_plan import renamed, require_a_free_name
 
 _MOST_LISTED = 8
 # There a build that passes has checked every name.
@@ -53,7 +53,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         symbols = definitions_meant(old, [word for word in words if word != new], names)
         if len(symbols) != 1:
             return not_one(old, symbols, code)
-        found = names.references(symbols[0])
+        found = names.uses(symbols[0])
         require_a_free_name(names, found, new)
         return found
 

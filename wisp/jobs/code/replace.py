@@ -12,14 +12,14 @@ from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.base.wire import Json
 from wisp.jobs.asking import Question, Rejected, as_json, choice
-from wisp.jobs.code.applying import Plan, apply, baseline, tested
+from wisp.jobs.code.edit_plan import Plan, apply, baseline, tested
 from wisp.jobs.code.subjects import unread_files
 from wisp.jobs.code.testing import NoTests
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Prose, Task
 from wisp.workspace.definitions import is_source
+from wisp.workspace.exact_text import Replaced, replaced
 from wisp.workspace.files import could_be_a_file, files_named, is_made, project_paths, words_and_quotes
-from wisp.workspace.literal import Replaced, replaced
 
 _QUOTED = re.compile(r"""(?<!\w)(?:"([^"\n]*)"|'([^'\n]*)'|`([^`\n]*)`|“([^”\n]*)”)(?!\w)""")
 _SCOPES = {"only there": "", "everywhere": "", "everywhere else": ""}

@@ -18,8 +18,8 @@ from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol, is_mapped
 from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_test, project_files, project_paths
-from wisp.workspace.names.kin import among, kin_of
-from wisp.workspace.names.references import Names
+from wisp.workspace.names.overrides import among, kin_of
+from wisp.workspace.names.uses import Names
 
 T = TypeVar("T")
 

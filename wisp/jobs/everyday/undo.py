@@ -12,7 +12,7 @@ from wisp.journal.outcomes import Done, NotDone, Outcome, Prose, Task
 from wisp.risk.rating import rate_edit
 from wisp.risk.verdict import Part
 from wisp.workspace.history import History
-from wisp.workspace.restoring import where_copies_are
+from wisp.workspace.restore import where_copies_are
 from wisp.workspace.undo import last_turns, undo_turns
 from wisp.workspace.undo_folder import turns_of
 

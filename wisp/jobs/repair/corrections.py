@@ -14,7 +14,7 @@ from wisp.tools.trials import Rewritten
 from wisp.workspace import slips
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.definitions import definitions
-from wisp.workspace.matching import with_tabs
+from wisp.workspace.loose_match import with_tabs
 from wisp.workspace.text_file import EditRefused, TextFile, as_shown, indent_of
 
 _LONGEST_PURPOSE, _SHORT_PURPOSE = 900, 300

@@ -12,7 +12,7 @@ from wisp.faces.chat.outputs import SHORTEST_ID, in_entries
 from wisp.faces.chat.protocol import Option
 from wisp.session import resuming
 from wisp.workspace.history import History
-from wisp.workspace.restoring import where_copies_are
+from wisp.workspace.restore import where_copies_are
 from wisp.workspace.undo import diff_turns, undo_turns
 from wisp.workspace.undo_folder import turns_of
 

@@ -26,7 +26,7 @@ from wisp.workspace.code_map import SourceFile, whole_word
 from wisp.workspace.definitions import Definition, is_source
 from wisp.workspace.edits import Exactly
 from wisp.workspace.files import is_test
-from wisp.workspace.matching import with_tabs
+from wisp.workspace.loose_match import with_tabs
 from wisp.workspace.syntax import syntax_error, undefined_names
 from wisp.workspace.text_file import EditRefused, TextFile, as_shown, indent_of
 

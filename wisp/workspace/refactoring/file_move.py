@@ -8,9 +8,9 @@ from attrs import evolve
 from wisp.base.errors import WispError
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.imports import Import, Layout
-from wisp.workspace.names.drafts import Draft
 from wisp.workspace.names.lookup import family_of
-from wisp.workspace.names.renaming import require_that_it_parses
+from wisp.workspace.refactoring.rename_plan import require_that_it_parses
+from wisp.workspace.refactoring.source_draft import Draft
 
 
 def with_file_moved(code: CodeMap, old: str, new: str) -> tuple[dict[str, str], list[tuple[SourceFile, int]]]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from attrs import evolve, frozen
 
 from wisp.base.text import encode
-from wisp.workspace import slips
-from wisp.workspace.matching import Match, line_at, locate, nearest_lines, restyle, with_tabs
+from wisp.workspace import model_mistakes
+from wisp.workspace.loose_match import Match, line_at, locate, nearest_lines, restyle, with_tabs
 from wisp.workspace.text_file import EditRefused, TextFile, indent_of
 
 _FEWEST_REPEATED_LINES = 2
@@ -70,7 +70,7 @@ class Splice:
 
 def drafts(file: TextFile, rewrite: Rewrite) -> list[Splice]:
     """What `rewrite` may mean, the likeliest first. Raises `EditRefused`."""
-    content, notes = slips.mend(file.as_stored(encode(rewrite.content).decode()), file)
+    content, notes = model_mistakes.mend(file.as_stored(encode(rewrite.content).decode()), file)
     found: list[Splice]
     match rewrite:
         case Write():
@@ -85,10 +85,10 @@ def drafts(file: TextFile, rewrite: Rewrite) -> list[Splice]:
             found = list(_several_lines(file, first, last, content))
     old = file.text[found[0].start : found[0].end]
     file.check_encoding(found[0].applied_to(file.text), may_lose=old if isinstance(rewrite, Replace) else "")
-    slips.check_content(content, file)
-    slips.check_nothing_elided(old, found[0].new)
+    model_mistakes.check_content(content, file)
+    model_mistakes.check_nothing_elided(old, found[0].new)
     if isinstance(rewrite, Write):
-        slips.check_not_an_excerpt(file, content)
+        model_mistakes.check_not_an_excerpt(file, content)
     return [evolve(draft, notes=(*notes, *draft.notes)) for draft in found]
 
 
@@ -147,8 +147,10 @@ def _located(file: TextFile, find: str, content: str) -> tuple[str, str, Match]:
         raise EditRefused("replace needs find, the exact text to replace, or line, its number")
     readings = {find: content}
     readings.setdefault(re.sub(r"^ *\d+\t", "", find, flags=re.MULTILINE), content)
-    readings.setdefault(slips.unescaped(find), content if "\n" in content else slips.unescaped(content))
-    readings.setdefault(slips.mend(find, file)[0], content)
+    readings.setdefault(
+        model_mistakes.unescaped(find), content if "\n" in content else model_mistakes.unescaped(content)
+    )
+    readings.setdefault(model_mistakes.mend(find, file)[0], content)
     for reading, its_content in readings.items():
         if reading and (match := locate(file.text, reading)):
             return reading, its_content, match

@@ -7,9 +7,9 @@ from wisp.base.errors import WispError
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.imports import Import, Layout
 from wisp.workspace.languages import language_of
-from wisp.workspace.names.drafts import Draft
 from wisp.workspace.names.lookup import family_of
-from wisp.workspace.names.references import Names, References, Use
+from wisp.workspace.names.uses import Names, References, Use
+from wisp.workspace.refactoring.source_draft import Draft
 from wisp.workspace.text_file import indent_of
 
 

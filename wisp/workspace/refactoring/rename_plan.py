@@ -8,7 +8,7 @@ from wisp.base.errors import WispError
 from wisp.workspace.code_map import SourceFile, Symbol
 from wisp.workspace.languages import as_source
 from wisp.workspace.names.lookup import family_of
-from wisp.workspace.names.references import Names, References, Use
+from wisp.workspace.names.uses import Names, References, Use
 from wisp.workspace.syntax import syntax_error
 
 _NAME = re.compile(r"(?:[^\W\d]|[$#])[\w$]*")

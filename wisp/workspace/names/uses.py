@@ -10,10 +10,10 @@ from attrs import frozen
 from wisp.base.resources import resource_text
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.languages import language_of, text_of
-from wisp.workspace.names.kin import among, is_same, kin_of
 from wisp.workspace.names.lookup import Lookup, Meaning, family_of
 from wisp.workspace.names.occurrences import Occurrence
-from wisp.workspace.names.python import PythonNames
+from wisp.workspace.names.overrides import among, is_same, kin_of
+from wisp.workspace.names.python_names import PythonNames
 from wisp.workspace.names.scopes import Scopes, is_exported_as_itself
 
 _REFLECTION = re.compile(

@@ -15,10 +15,7 @@ from wisp.base.errors import WispError
 from wisp.base.files import private_folder, write_atomically
 from wisp.base.text import one_line
 from wisp.workspace.definitions import is_hand_written
-from wisp.workspace.snapshots import LARGEST_FILE, Version, read_version, same
-from wisp.workspace.store import KEPT_SECONDS, Change, Origin, Store
-from wisp.workspace.three_way import Merged, carry_over
-from wisp.workspace.writing import (
+from wisp.workspace.safe_write import (
     DISK_IS_FULL,
     SavedMeanwhile,
     drop_bytecode,
@@ -26,6 +23,9 @@ from wisp.workspace.writing import (
     temporary_for,
     write_file,
 )
+from wisp.workspace.snapshots import LARGEST_FILE, Version, read_version, same
+from wisp.workspace.three_way_merge import Merged, carry_over
+from wisp.workspace.undo_store import KEPT_SECONDS, Change, Origin, Store
 
 _ATTEMPTS = 3
 

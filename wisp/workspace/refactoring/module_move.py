@@ -8,9 +8,9 @@ from attrs import evolve
 from wisp.base.errors import WispError
 from wisp.workspace.imports import EVERYTHING, Import
 from wisp.workspace.languages import text_of
-from wisp.workspace.names.drafts import Draft, imports_everything_of
-from wisp.workspace.names.move_basis import Move, holds
-from wisp.workspace.names.references import Use
+from wisp.workspace.names.uses import Use
+from wisp.workspace.refactoring.definition_move import Move, holds
+from wisp.workspace.refactoring.source_draft import Draft, imports_everything_of
 from wisp.workspace.text_file import indent_of
 
 _MOST_TAKEN_ALONG = 8

@@ -6,12 +6,12 @@ from attrs import frozen
 
 from wisp.base.errors import WispError
 from wisp.workspace.code_map import SourceFile
-from wisp.workspace.names.drafts import imports_everything_of
 from wisp.workspace.names.lookup import family_of
-from wisp.workspace.names.move_basis import Move, holds
-from wisp.workspace.names.move_between_modules import MoveBetweenModules
-from wisp.workspace.names.references import Names, References, Use
-from wisp.workspace.names.renaming import require_that_it_parses
+from wisp.workspace.names.uses import Names, References, Use
+from wisp.workspace.refactoring.definition_move import Move, holds
+from wisp.workspace.refactoring.module_move import MoveBetweenModules
+from wisp.workspace.refactoring.rename_plan import require_that_it_parses
+from wisp.workspace.refactoring.source_draft import imports_everything_of
 
 
 @frozen
