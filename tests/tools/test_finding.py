@@ -10,7 +10,7 @@ from wisp.base.wire import from_json, to_json
 from wisp.journal.results import Replacement
 from wisp.tools.project import QUERY
 from wisp.tools.query import MOST_ROWS
-from wisp.workspace.tables.engine import QUERY_SECONDS
+from wisp.workspace.tables.sql_engine import QUERY_SECONDS
 
 ORDERS = "Customer;Total\r\nAda;1,200\r\n\r\nBo;300\r\nAda;5\r\n"
 CODE = {

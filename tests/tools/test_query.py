@@ -12,15 +12,15 @@ import trio
 
 from wisp.tools.query import TableWorker
 from wisp.workspace.tables.attempts import MASK, gather, run_as_given
-from wisp.workspace.tables.engine import OverLimit, open_engine
 from wisp.workspace.tables.schema import Source
+from wisp.workspace.tables.sql_engine import OverLimit, open_engine
 
 ENDLESS = "with recursive r(n) as (select 1 union all select n + 1 from r) select count(*) from r"
 RUN_ONE = """
 import sys
 from pathlib import Path
 from wisp.workspace.tables.attempts import gather, run_as_given
-from wisp.workspace.tables.engine import confined
+from wisp.workspace.tables.sql_engine import confined
 from wisp.workspace.tables.schema import Source
 path = Path(sys.argv[1])
 material = gather([Source(path, path.name)], path.parent, "", False)

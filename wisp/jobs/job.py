@@ -10,7 +10,7 @@ from attrs import frozen
 
 from wisp.journal.outcomes import Outcome, Task
 from wisp.workspace.files import files_named, first_files
-from wisp.workspace.tables.project import is_json_array, logs_in
+from wisp.workspace.tables.file_table import is_json_array, logs_in
 from wisp.workspace.tables.schema import is_log_name, is_table
 
 

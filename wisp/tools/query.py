@@ -20,9 +20,9 @@ from wisp.tools.project import QueryArguments
 from wisp.tools.search import existing_path
 from wisp.tools.tool import ToolContext
 from wisp.workspace.tables.attempts import COMPARED_ROWS, Attempt, Material, gather, run_as_given, try_written
-from wisp.workspace.tables.choosing import choose_tables
-from wisp.workspace.tables.engine import QUERY_SECONDS, Rows, confined
 from wisp.workspace.tables.schema import Source
+from wisp.workspace.tables.sql_engine import QUERY_SECONDS, Rows, confined
+from wisp.workspace.tables.table_files import choose_tables
 
 T = TypeVar("T")
 

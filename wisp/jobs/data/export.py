@@ -10,11 +10,11 @@ from wisp.base.files import real_path
 from wisp.base.text import counted, encode
 from wisp.jobs.context import WritingContext
 from wisp.jobs.data import files, log, table
-from wisp.jobs.data.voting import earlier_rows, worker_for
+from wisp.jobs.data.vote import earlier_rows, worker_for
 from wisp.journal.outcomes import Done, NotDone, Outcome, Rows, Task, Unsure
 from wisp.workspace.edits import Exactly
-from wisp.workspace.tables import engine
-from wisp.workspace.tables.describing import key_words
+from wisp.workspace.tables import sql_engine
+from wisp.workspace.tables.table_description import key_words
 
 MOST_ROWS = 1_000_000
 _MATERIAL = {"table": table.material_for, "log": log.material_for, "files": files.material_for}
@@ -58,7 +58,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     return Done(summary, checked=outcome.checked)
 
 
-def as_csv(result: engine.Rows) -> str:
+def as_csv(result: sql_engine.Rows) -> str:
     """Write a result with its header. A cell that looks like a formula gets an apostrophe first."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

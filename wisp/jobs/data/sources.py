@@ -12,7 +12,7 @@ from wisp.base.files import private_folder, write_atomically
 from wisp.base.text import encode
 from wisp.condense.logs.header import timestamp_of
 from wisp.jobs.context import JobContext
-from wisp.jobs.data.voting import earlier_rows
+from wisp.jobs.data.vote import earlier_rows
 from wisp.journal.outcomes import Task
 from wisp.workspace.files import could_be_a_file, files_named, no_such_file
 from wisp.workspace.tables.schema import Source, is_log_name, is_table

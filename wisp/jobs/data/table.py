@@ -6,12 +6,12 @@ from wisp.base.errors import WispError
 from wisp.jobs.context import JobContext
 from wisp.jobs.data import log
 from wisp.jobs.data.sources import cleared, is_like_a_log, named_files, piped
-from wisp.jobs.data.voting import answer, what_it_follows, worker_for
+from wisp.jobs.data.vote import answer, what_it_follows, worker_for
 from wisp.journal.outcomes import Outcome, Task
 from wisp.tools.query import NO_TABLES
 from wisp.workspace.tables.attempts import Material
-from wisp.workspace.tables.choosing import choose_tables
 from wisp.workspace.tables.schema import is_log_name
+from wisp.workspace.tables.table_files import choose_tables
 
 
 async def run(task: Task, context: JobContext) -> Outcome:

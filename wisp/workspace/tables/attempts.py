@@ -11,10 +11,18 @@ from sqlglot import exp
 from wisp.base.text import counted
 from wisp.privacy.assignments import names_a_secret
 from wisp.workspace.tables import mending, naming
-from wisp.workspace.tables.describing import Mention, describe, find_mentions, key_words, names_in, with_keys, words_of
 from wisp.workspace.tables.dialect import UnclearValues, owner_of, parse, quoted_words_as_text, tables_in
-from wisp.workspace.tables.engine import QUERY_SECONDS, BadQuery, Engine, OverLimit, Rows, open_engine
 from wisp.workspace.tables.schema import Database, Source, Table
+from wisp.workspace.tables.sql_engine import QUERY_SECONDS, BadQuery, Engine, OverLimit, Rows, open_engine
+from wisp.workspace.tables.table_description import (
+    Mention,
+    describe,
+    find_mentions,
+    key_words,
+    names_in,
+    with_keys,
+    words_of,
+)
 
 MASK = "[REDACTED:assigned-secret]"
 COMPARED_ROWS = 1000
@@ -66,7 +74,7 @@ class Attempt:
 
 def gather(sources: Sequence[Source], cache: Path, question: str, hides_secrets: bool, earlier: str = "") -> Material:
     """Load the tables, and describe them for `question`, which may lean on what was asked `earlier`."""
-    from wisp.workspace.tables.loading import load
+    from wisp.workspace.tables.loader import load
 
     database = with_keys(load(sources, cache / "tables"))
     with open_engine(database) as engine:

@@ -11,7 +11,7 @@ from attrs import frozen
 
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
-from wisp.workspace.tables.columns import has_value, looks_like_data
+from wisp.workspace.tables.column_types import has_value, looks_like_data
 
 LONGEST_ROW = 16 << 20
 _DELIMITERS = "\t;,|"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import sqlglot
 from sqlglot import exp
 
-from wisp.workspace.tables.engine import BadQuery
 from wisp.workspace.tables.schema import CELL, Column, Database, Table
+from wisp.workspace.tables.sql_engine import BadQuery
 
 # The schema whose views also have SQLite's `rowid`, which `SELECT *` must not show.
 NUMBERED = "numbered"

@@ -12,10 +12,10 @@ from attrs import frozen
 from sqlglot import exp
 
 from wisp.privacy.assignments import names_a_secret
-from wisp.workspace.tables.describing import words_of
 from wisp.workspace.tables.dialect import owner_of
-from wisp.workspace.tables.engine import BadQuery, Engine
 from wisp.workspace.tables.schema import Column, Database, Table, literal, quoted
+from wisp.workspace.tables.sql_engine import BadQuery, Engine
+from wisp.workspace.tables.table_description import words_of
 
 _LOOK_UP_SECONDS = 10
 _MOST_VALUES = 2000

@@ -5,9 +5,9 @@ Each function changes the parsed query in place, and only where one reading is p
 
 from sqlglot import exp
 
-from wisp.workspace.tables.describing import words_of
 from wisp.workspace.tables.dialect import tables_in
 from wisp.workspace.tables.schema import Database, Table
+from wisp.workspace.tables.table_description import words_of
 
 
 def correct_tables(query: exp.Query, database: Database) -> None:

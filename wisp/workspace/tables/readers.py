@@ -22,7 +22,7 @@ from wisp.base.errors import WispError
 from wisp.base.files import open_regular
 from wisp.base.text import NotText, decode_saved, human_size, without_colour
 from wisp.workspace.tables import sqlite_file
-from wisp.workspace.tables.columns import DecimalMark
+from wisp.workspace.tables.column_types import DecimalMark
 from wisp.workspace.tables.delimited import (
     LONGEST_ROW,
     Row,

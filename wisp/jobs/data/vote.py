@@ -13,9 +13,9 @@ from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Prose, Rows, 
 from wisp.models.schemas import one_of
 from wisp.privacy.redaction import mask_secrets
 from wisp.tools.query import TableWorker, shown, sql_given_in, sql_in, with_table_names
-from wisp.workspace.tables import engine
+from wisp.workspace.tables import sql_engine
 from wisp.workspace.tables.attempts import Attempt, Material
-from wisp.workspace.tables.describing import key_words, names_in, words_of
+from wisp.workspace.tables.table_description import key_words, names_in, words_of
 
 SAMPLES = 6
 _LEAST_AGREEING = 3
@@ -160,7 +160,7 @@ def _camps(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
     return camps
 
 
-def _agree(one: engine.Rows | None, other: engine.Rows | None) -> bool:
+def _agree(one: sql_engine.Rows | None, other: sql_engine.Rows | None) -> bool:
     """Whether two results have the same rows in any order. One may have more columns, as a name with its total does."""
     if one is None or other is None or one.left_out != other.left_out:
         return False
@@ -175,7 +175,7 @@ def _agree(one: engine.Rows | None, other: engine.Rows | None) -> bool:
     return sorted(zip(*narrow, strict=True)) == sorted(zip(*matched, strict=True))
 
 
-def _columns(result: engine.Rows) -> list[list[str]]:
+def _columns(result: sql_engine.Rows) -> list[list[str]]:
     """A list of names says the same with its repeats as without."""
     rows = list(result.rows)
     if not any(cell and cell[-1].isdigit() for row in rows for cell in row):
@@ -201,6 +201,6 @@ def _findings(attempt: Attempt, material: Material) -> tuple[Finding, ...]:
 
 
 def _rows(attempt: Attempt, most: int | None = None) -> Rows:
-    table = shown(attempt.rows or engine.Rows((), ()))
+    table = shown(attempt.rows or sql_engine.Rows((), ()))
     rows = table.rows[:most]
     return Rows(table.columns, rows, table.left_out + len(table.rows) - len(rows), attempt.sql, attempt.sources)

@@ -12,13 +12,13 @@ from wisp.base.files import open_regular
 from wisp.base.text import shorten
 from wisp.condense.input import MIB, Input, Rest
 from wisp.condense.logs.header import timestamp_of
-from wisp.condense.logs.table import read_logs
+from wisp.jobs.data.log_table import read_logs
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.tables.attempts import Material, quotations_in
-from wisp.workspace.tables.describing import Mention, describe, find_mentions, key_words, words_of
-from wisp.workspace.tables.engine import Engine, open_engine
-from wisp.workspace.tables.loading import load
+from wisp.workspace.tables.loader import load
 from wisp.workspace.tables.schema import Column, Database, Source, literal
+from wisp.workspace.tables.sql_engine import Engine, open_engine
+from wisp.workspace.tables.table_description import Mention, describe, find_mentions, key_words, words_of
 
 _SEARCHED_BYTES = 16 * MIB
 _SHOWN_LINES = 3

@@ -8,8 +8,8 @@ from attrs import evolve, frozen
 
 from wisp.base.text import shorten
 from wisp.privacy.assignments import names_a_secret
-from wisp.workspace.tables.engine import BadQuery, Engine
 from wisp.workspace.tables.schema import Column, Database, Table, literal, quoted, quoted_if_needed
+from wisp.workspace.tables.sql_engine import BadQuery, Engine
 
 _ROOM = 1500
 _MOST_COLUMNS = 40

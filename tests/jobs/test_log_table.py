@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from wisp.condense.logs.describing import gather_logs
+from wisp.jobs.data.log_material import gather_logs
 from wisp.workspace.tables.attempts import run_as_given, try_written
 from wisp.workspace.tables.schema import Source
 
