@@ -19,7 +19,7 @@ from trio.testing import MockClock
 
 from wisp.base.errors import WispError
 from wisp.config.home import Home
-from wisp.workspace import restoring
+from wisp.workspace import restore
 from wisp.workspace.command_changes import recording
 from wisp.workspace.history import History
 from wisp.workspace.transaction import one_fix_at_a_time, recover, transaction
@@ -228,7 +228,7 @@ def play(seed, folder, monkeypatch):
         os.link(project / "a.txt", folder / "hard-link")
     left = folder / "left"
     left.touch()
-    take, settled = Lease.take, restoring._Restorer.settled
+    take, settled = Lease.take, restore._Restorer.settled
 
     def take_a_lease(place):
         lease = take(place)
@@ -250,7 +250,7 @@ def play(seed, folder, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(trio.to_thread, "run_sync", world.run_sync)
         patch.setattr(Lease, "take", take_a_lease)
-        patch.setattr(restoring._Restorer, "settled", hear_of_a_result)
+        patch.setattr(restore._Restorer, "settled", hear_of_a_result)
         patch.setattr(os, "fsync", save_during_a_flush)
         patch.setattr("wisp.workspace.transaction._POLL_SECONDS", 1.01)
         trio.run(world.run, clock=MockClock(autojump_threshold=0))

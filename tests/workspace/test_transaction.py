@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from wisp.audit.events.tools import FileUndone
 from wisp.base.errors import WispError
-from wisp.workspace import writing
+from wisp.workspace import safe_write
 from wisp.workspace.command_changes import recording
 from wisp.workspace.three_way_merge import carry_over
 from wisp.workspace.transaction import Transaction, one_fix_at_a_time, recover, transaction
@@ -100,7 +100,7 @@ async def test_the_next_start_takes_back_what_a_kill_left_and_nothing_that_is_al
     history.write(killed.start.turn, file, OLD, TRIED)
     alive = await Transaction.begin(history, audit.for_turn(2))
     history.write(alive.start.turn, project / "b.txt", None, b"alive")
-    writing.temporary_for(file).write_bytes(b"half")
+    safe_write.temporary_for(file).write_bytes(b"half")
     killed.lease.abandon()
     assert [each.describe(project) for each in await recover(history, audit)] == ["restored a.txt"]
     assert file.read_bytes() == OLD and sorted(os.listdir(project)) == ["a.txt", "b.txt"]
@@ -136,7 +136,7 @@ def no_room(*_):
 async def test_with_no_room_for_a_second_copy_a_trial_is_taken_back_in_place(history, turn, file, monkeypatch):
     async with transaction(history, turn):
         history.write(turn.turn_id, file, OLD, TRIED)
-        monkeypatch.setattr(writing, "_replace", no_room)
+        monkeypatch.setattr(safe_write, "_replace", no_room)
     assert file.read_bytes() == OLD
 
 

@@ -8,8 +8,7 @@ import pytest
 import trio
 
 from wisp.base.errors import WispError
-from wisp.workspace import command_changes, named_paths, snapshots
-from wisp.workspace import store as store_module
+from wisp.workspace import command_changes, named_paths, snapshots, undo_store
 from wisp.workspace.command_changes import begin_command, recording
 from wisp.workspace.edits import apply_edit, plan_edit
 from wisp.workspace.patches import patch_of
@@ -229,7 +228,7 @@ async def test_a_save_during_a_command_is_copied_and_the_copy_outlasts_many_undo
     async with recording(history, "t", "sh tidy", project):
         (project / "notes.txt").write_text("mine")
     results = undo_last(history)
-    for turn in range(store_module.KEPT_TURNS + 2):
+    for turn in range(undo_store.KEPT_TURNS + 2):
         await write(history, str(turn), "a", "new")
         assert not where_copies_are(list(undo_last(history).values()))
     folder = results["notes.txt"].aside
@@ -287,7 +286,7 @@ async def test_git_applies_the_patch_of_any_content_or_name(line, history, proje
 
 
 async def test_old_turns_and_their_contents_are_let_go(history, monkeypatch):
-    monkeypatch.setattr(store_module, "KEPT_TURNS", 2)
+    monkeypatch.setattr(undo_store, "KEPT_TURNS", 2)
     for turn in "12345":
         await write(history, turn, "a", turn)
     with history.open() as store:

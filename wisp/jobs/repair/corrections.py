@@ -11,7 +11,7 @@ from attrs import frozen
 
 from wisp.jobs.repair.ranking import Suspect
 from wisp.tools.trials import Rewritten
-from wisp.workspace import slips
+from wisp.workspace import model_mistakes
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.definitions import definitions
 from wisp.workspace.loose_match import with_tabs
@@ -107,7 +107,7 @@ class Excerpt:
         new = next(filter(None, (self._rewriting_in(block, old) for block in reversed(blocks))), None)
         if new is None:
             raise EditRefused(f"the reply did not hold {self.name or 'the code'}")
-        slips.check_nothing_elided("\n".join(old), "\n".join(new))
+        model_mistakes.check_nothing_elided("\n".join(old), "\n".join(new))
         lines = self._replaced(span.first, span.last, _with_old_comments(self.file.path, old, self._indented(new, old)))
         given = without_comments(self.file.path, [line for block in blocks for line in block])
         return Rewritten(self.file.text, "\n".join(_with_imports(lines, given)))

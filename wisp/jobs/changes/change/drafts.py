@@ -21,7 +21,7 @@ from wisp.jobs.changes.change.python_checks import new_mistake, statements_of
 from wisp.jobs.changes.change.request import Request, stems_in
 from wisp.jobs.changes.change.targets import Target
 from wisp.tools.checks import evasion_in
-from wisp.workspace import slips
+from wisp.workspace import model_mistakes
 from wisp.workspace.code_map import SourceFile, whole_word
 from wisp.workspace.definitions import Definition, is_source
 from wisp.workspace.edits import Exactly
@@ -319,6 +319,6 @@ def _start_of_body(lines: list[str], target: Target) -> int:
 
 def _check_nothing_elided(old: list[str], new: list[str]) -> None:
     try:
-        slips.check_nothing_elided("\n".join(old), "\n".join(new))
+        model_mistakes.check_nothing_elided("\n".join(old), "\n".join(new))
     except EditRefused:
         raise Rejected("it has a placeholder where lines must stay") from None
