@@ -154,7 +154,7 @@ async def test_with_no_room_at_all_the_next_start_takes_it_back(history, turn, f
 async def test_a_save_while_the_new_content_is_flushed_is_not_overwritten(history, file, monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux" if hasattr(os, "listxattr") else "other")
     monkeypatch.setattr(os, "fsync", lambda _: file.write_bytes(b"mine"))
-    with pytest.raises(writing.SavedMeanwhile):
+    with pytest.raises(safe_write.SavedMeanwhile):
         history.write("t", file, OLD, TRIED)
     assert file.read_bytes() == b"mine" and not history.turns()
 
