@@ -100,6 +100,13 @@ def search(
     return Found(hits, lines, survey.files, len(likeliest) <= MOST_FILES_READ_CLOSELY, absent)
 
 
+def best_lines(terms: list[Term], text: str, most: int) -> list[int]:
+    """Rank the lines of one text as `search` does, and return the indexes of the `most` best."""
+    ranking = _Ranking(terms, all_lines=0)
+    ranking.read(Path(), name="", first=1, block=text)
+    return [hit.best_line - 1 for hit in ranking.best(most)]
+
+
 def is_log(path: Path) -> bool:
     """By its name, or by most of its first lines opening with a time."""
     opening = next(text_blocks(path), (1, ""))[1][:4000].splitlines()[:20]

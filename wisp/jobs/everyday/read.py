@@ -3,6 +3,8 @@
 Short text is read whole. Of a long one the model gets the lines that have the question's words.
 """
 
+import re
+
 import trio
 from attrs import frozen
 
@@ -12,14 +14,16 @@ from wisp.jobs.context import JobContext
 from wisp.jobs.evidence import Line, lines_of_file, weigh_answer
 from wisp.journal.outcomes import Done, NotDone, Outcome, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
-from wisp.workspace.excerpts import matches, words_of
 from wisp.workspace.files import files_named
+from wisp.workspace.search import best_lines
+from wisp.workspace.terms import Term, terms_of
 
 _PIPED = "the input"
 _MOST_FILES = 3
 _WHOLE_CHARACTERS = 4000
 _EXCERPT_CHARACTERS = 2400
 _LONGEST_LINE = 400
+_MOST_MATCHES = 5
 _AROUND_A_MATCH = (0, 1, -1, 2, 3, -2)
 _NOT_THERE = "NOT THERE"
 
@@ -109,15 +113,22 @@ def _texts(contents: dict[str, str], question: str) -> list[_Text]:
         if len(content) <= _WHOLE_CHARACTERS // len(contents):
             shown = list(range(len(lines)))
         else:
-            wanted = words_of(question) - words_of(name)
-            shown = _excerpt(lines, wanted, _EXCERPT_CHARACTERS // len(contents))
+            shown = _excerpt(lines, _terms_sought(question, name), _EXCERPT_CHARACTERS // len(contents))
         texts.append(_Text(name, lines, shown))
     return texts
 
 
-def _excerpt(lines: list[str], wanted: set[str], room: int) -> list[int]:
+def _terms_sought(question: str, name: str) -> list[Term]:
+    """Make search terms of the question's words, except for those that only name the text."""
+    in_name = re.findall(r"\w+", name.casefold())
+    words = [word for word in re.findall(r"\w+", question) if word.casefold() not in in_name]
+    return terms_of(" ".join(words))
+
+
+def _excerpt(lines: list[str], terms: list[Term], room: int) -> list[int]:
     """The best matches with the lines around them, and then the start of the text, as far as there is room."""
-    around = [index + offset for index in matches(lines, wanted)[:5] for offset in _AROUND_A_MATCH]
+    matches = best_lines(terms, "\n".join(lines), _MOST_MATCHES)
+    around = [index + offset for index in matches for offset in _AROUND_A_MATCH]
     shown: list[int] = []
     for index in dict.fromkeys([*around, *range(min(len(lines), room))]):
         if 0 <= index < len(lines):
