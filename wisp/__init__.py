@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from wisp.agent.citing import Citation
+    from wisp.agent.citations import Citation
     from wisp.agent.reply import Reply
     from wisp.approval.request import ApprovalRequest, Approved, Denied, Scope
     from wisp.audit.entry import AuditEntry
@@ -98,7 +98,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "agent.citing": "Citation",
+    "agent.citations": "Citation",
     "agent.reply": "Reply",
     "approval.request": "ApprovalRequest Approved Denied Scope",
     "audit.entry": "AuditEntry",

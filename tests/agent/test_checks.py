@@ -6,8 +6,8 @@ from tests.support.mcp import configure, respond, served
 from tests.support.model_server import calls, refusal
 from tests.support.threads import conversation
 from tools.replies.labelled import SETS, Labelled, load
-from wisp.agent.checks.checking import cited_line, unknown_entries
-from wisp.agent.checks.evidence import Evidence
+from wisp.agent.checks.case import Evidence
+from wisp.agent.checks.verification import cited_line, unknown_entries
 from wisp.journal.entries import PromptEntry, ReplyEntry
 from wisp.journal.record import Record
 

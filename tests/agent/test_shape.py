@@ -9,7 +9,7 @@ import pydantic
 import pytest
 from jsonschema import Draft202012Validator
 
-from wisp.agent.followable import UnsupportedSchema, followable
+from wisp.agent.schema_subset import UnsupportedSchema, followable
 from wisp.agent.shape import check_schema, shaped_reply
 from wisp.models.protocol import Completion, ModelError
 

@@ -8,7 +8,7 @@ import trio
 
 from actors import spawn
 from wisp.audit.events.turns import Prompt
-from wisp.audit.file import AuditFile
+from wisp.audit.log_file import AuditFile
 from wisp.audit.reader import Filter, Tail, read
 from wisp.audit.recorder import AuditLog, Recorder
 from wisp.base.tasks import drain
@@ -57,7 +57,7 @@ def test_rotation_keeps_the_newest_files(home):
 
 def test_processes_that_rotate_under_each_other_lose_nothing(home):
     writer = (
-        "import sys, pathlib; from wisp.audit.file import AuditFile\n"
+        "import sys, pathlib; from wisp.audit.log_file import AuditFile\n"
         "file = AuditFile(pathlib.Path(sys.argv[1]), 2000, 1000)\n"
         "for row in sys.stdin.buffer.read().splitlines(True): file.append(row)"
     )

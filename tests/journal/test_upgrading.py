@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wisp.journal.calls import HeldBack, ToolCall
+from wisp.journal.format_1 import use_from_text
 from wisp.journal.results import AnswerResult, CommandResult, Failed, FileChange, FilePage, Refused
-from wisp.journal.upgrading import use_from_text
 
 ARGUMENTS = '{"path": "a", "mode": "append"}'
 PIECES = ["exit status: 1", "stdout:", "stderr:", "sandbox: off", "error: x", "1\tone", "[end of file]", "", "ripe"]

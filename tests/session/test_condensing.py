@@ -11,7 +11,7 @@ from wisp.base.errors import WispError
 from wisp.base.wire import Malformed
 from wisp.condense.input import MIB
 from wisp.condense.table import condenser_for
-from wisp.session.condensing import Condensing
+from wisp.session.condenser_call import Condensing
 from wisp.session.services import Host, Options
 from wisp.session.session import open_session
 

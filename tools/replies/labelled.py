@@ -5,14 +5,14 @@ from pathlib import Path
 
 from attrs import frozen
 
-from wisp.agent.checks.checking import read
-from wisp.agent.checks.evidence import Case, Evidence
+from wisp.agent.checks.case import Case, Evidence
+from wisp.agent.checks.verification import read
 from wisp.audit.events.turns import Unsupported
 from wisp.base.wire import compact, from_json
 from wisp.journal.calls import ToolCall
 from wisp.journal.entries import CallEntry, PromptEntry, ResultEntry
+from wisp.journal.format_1 import use_from_text
 from wisp.journal.record import Record
-from wisp.journal.upgrading import use_from_text
 from wisp.session.tools import BUILT_IN
 
 SETS = sorted(Path(__file__).parent.glob("*.toml"))

@@ -9,7 +9,7 @@ from wisp.agent.agent import Agent
 from wisp.audit.events.context import Assessed
 from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.text import byte_size
-from wisp.context import assessing
+from wisp.context import relevance
 from wisp.context.blocks import line_of
 from wisp.context.composer import text_of
 from wisp.context.side_calls import ask_aside
@@ -43,15 +43,15 @@ async def assess(prompt: str, record: Record, agent: Agent, model: Model, audit:
     started, settings, books = trio.current_time(), agent.place.settings.assessment, await agent.facts.books()
     allowed = [tool.name for tool in agent.tools]
     previous = _tools_in(record.between(record.turns - 1, record.turns - 1))
-    by_rules = assessing.completed([*assessing.tools_named(prompt, allowed), *previous], allowed)
+    by_rules = relevance.completed([*relevance.tools_named(prompt, allowed), *previous], allowed)
     infers_task = agent.facts.enabled and agent.interactive
-    task_is_open = infers_task and not assessing.task_is_settled(
+    task_is_open = infers_task and not relevance.task_is_settled(
         prompt, books.task, only_if_restated=settings.task_changes == "restated"
     )
 
     event, opinion = Assessed("rules", by_rules, by_rules, "all"), _Opinion()
-    if task_is_open or not (settings.tools == "all" or assessing.tools_are_settled(prompt, allowed, previous)):
-        request = assessing.request_for(prompt, agent.composer.tools, books, previous)
+    if task_is_open or not (settings.tools == "all" or relevance.tools_are_settled(prompt, allowed, previous)):
+        request = relevance.request_for(prompt, agent.composer.tools, books, previous)
         event = evolve(event, model=model.info.name, bytes=byte_size(text_of(request.messages[-1])), think=False)
         try:
             opinion = await ask_aside(model, request, _Opinion)
@@ -65,11 +65,11 @@ async def assess(prompt: str, record: Record, agent: Agent, model: Model, audit:
         (task,) = await agent.facts.record([evolve(claim, turn=record.turns)], audit)
         event = evolve(event, task=task.value, task_changed=task != books.task)
 
-    chosen = assessing.completed([*by_rules, *opinion.tools], allowed)
+    chosen = relevance.completed([*by_rules, *opinion.tools], allowed)
     kept = () if event.task_changed else _tools_of_task(record, books, grows=settings.tools == "task")
     offers_all = settings.tools == "all" or event.method == "fallback"
-    offered = None if offers_all else assessing.completed([*chosen, *kept], allowed)
-    repeated = assessing.relevant_facts(prompt, books, opinion.facts)
+    offered = None if offers_all else relevance.completed([*chosen, *kept], allowed)
+    repeated = relevance.relevant_facts(prompt, books, opinion.facts)
     event = evolve(event, tools=chosen, registered="all" if offered is None else offered)
     await audit.record(evolve(event, facts=tuple(each.winner.id for each in repeated), seconds=seconds_since(started)))
     tools_line = [f"Tools for this request: {', '.join(offered)}"] if offered else []

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from attrs import define, evolve, frozen
 
-from wisp.agent.asking import MeteredModel
-from wisp.agent.calls import Calls
+from wisp.agent.call_runner import Calls
+from wisp.agent.metered_model import MeteredModel
 from wisp.agent.window import ContextWindow, does_not_fit
 from wisp.base.resources import prompt_text
 from wisp.base.wire import Json

@@ -7,8 +7,8 @@ from typing import Generic, TypeVar
 
 from attrs import field, frozen
 
-from wisp.agent.checks.checking import Checks
-from wisp.agent.citing import Citation
+from wisp.agent.checks.verification import Checks
+from wisp.agent.citations import Citation
 from wisp.audit.entry import AuditEntry
 from wisp.audit.events.turns import Usage
 from wisp.base.text import one_line, shorten

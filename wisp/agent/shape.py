@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from wisp.agent.followable import UnsupportedSchema, followable
+from wisp.agent.schema_subset import UnsupportedSchema, followable
 from wisp.base.arguments import plain_schema, structured
 from wisp.base.text import shorten
 from wisp.base.wire import Json, Malformed, parse

@@ -10,13 +10,13 @@ from attrs import define, evolve, field, frozen
 from actors import cleanup
 from wisp.agent import shape
 from wisp.agent.agent import Agent
-from wisp.agent.asking import MeteredModel
-from wisp.agent.calls import Calls
-from wisp.agent.followable import followable
-from wisp.agent.judging import judge_check
-from wisp.agent.observing import observe
+from wisp.agent.call_runner import Calls
+from wisp.agent.loop_outcome import judge_check
+from wisp.agent.metered_model import MeteredModel
+from wisp.agent.observation import observe
 from wisp.agent.reply import Reply, ran_line
-from wisp.agent.tasks import Tasks
+from wisp.agent.schema_subset import followable
+from wisp.agent.task_runner import Tasks
 from wisp.agent.window import ContextWindow
 from wisp.audit.entry import AuditEntry
 from wisp.audit.events.facts import FactRecorded
@@ -25,7 +25,7 @@ from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.tasks import run_by_size
 from wisp.base.wire import Json, compact
 from wisp.context.fitting import budget_for, fit_texts
-from wisp.context.references import find_copies
+from wisp.context.output_references import find_copies
 from wisp.facts.fact import Fact
 from wisp.jobs.job import Job
 from wisp.journal.calls import ToolCall, ToolUse

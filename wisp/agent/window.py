@@ -12,8 +12,8 @@ from wisp.audit.events.turns import Condensation
 from wisp.audit.recorder import Recorder
 from wisp.base.text import BYTES_PER_TOKEN, byte_size
 from wisp.context import views
-from wisp.context.assessing import reminders
 from wisp.context.composer import Composer, tokens_in
+from wisp.context.relevance import reminders
 from wisp.journal.calls import ToolUse
 from wisp.journal.entries import CompactionEntry, FrameEntry, PromptEntry, ReplyEntry, RequestFrame, UndercountEntry
 from wisp.journal.record import Journal, Record
@@ -224,7 +224,7 @@ class ContextWindow:
 
     async def _drop(self, goal: int, number: int, keeping: int) -> list[str]:
         """What is distilled takes room too, so a drop allows for that, and is followed by a new measure."""
-        from wisp.agent.compacting import Compactor  # Most processes never need it.
+        from wisp.agent.compaction import Compactor  # Most processes never need it.
 
         start = self.record.first_active_turn
         compactor = Compactor(self.model, self.agent.facts, self.agent.place.settings.facts, self.audit)

@@ -23,11 +23,12 @@ from wisp.approval.approvals import (
     standing_cover,
 )
 from wisp.approval.request import NEVER_REMEMBERED, Answer, ApprovalRequest, Approver, Denied, NotApproved, Scope
-from wisp.audit.events.approvals import ApprovalDecided, ApprovalRequested, ClassifierVerdict, Decision
+from wisp.audit.events.approvals import ApprovalRequested, ClassifierVerdict
 from wisp.audit.recorder import Recorder
 from wisp.base.files import real_path
 from wisp.base.wire import short_id
 from wisp.config.settings import Threshold
+from wisp.journal.calls import Decision
 from wisp.journal.results import Hunk
 from wisp.privacy.known import KnownSecrets
 from wisp.risk.private_files import private_files, secrets_in
@@ -57,7 +58,7 @@ class ApprovalGate(Actor):
             self.refused.clear()
             self.opened.clear()
 
-    async def held(self, request: ApprovalRequest) -> ApprovalDecided | None:
+    async def held(self, request: ApprovalRequest) -> Decision | None:
         if request in self.refused:  # A model that insists must not wear the person down.
             return _decided(request, "denied", self.refused[request])
         if request.needs_a_person:
@@ -71,7 +72,7 @@ class ApprovalGate(Actor):
             return evolve(decided, approval_id=standing.id, expires_at=standing.expires_at)
         return None
 
-    async def remember(self, request: ApprovalRequest, scope: Scope) -> ApprovalDecided:
+    async def remember(self, request: ApprovalRequest, scope: Scope) -> Decision:
         approved = evolve(_decided(request, "approved"), scope=scope)
         if request.needs_a_person:
             return evolve(approved, scope=Scope.ONCE)
@@ -93,15 +94,15 @@ class ApprovalGate(Actor):
 
 
 @frozen
-class Decide(Request[ApprovalGate, ApprovalDecided]):
+class Decide(Request[ApprovalGate, Decision]):
     request: ApprovalRequest
     audit: Recorder
 
-    async def handle(self, gate: ApprovalGate, /) -> ApprovalDecided | Later[ApprovalDecided]:
+    async def handle(self, gate: ApprovalGate, /) -> Decision | Later[Decision]:
         gate.enter_turn(self.audit)
         return await gate.held(self.request) or Later(partial(self._ask, gate.approver, gate.address))
 
-    async def _ask(self, approver: Approver, gate: Address[ApprovalGate]) -> ApprovalDecided:
+    async def _ask(self, approver: Approver, gate: Address[ApprovalGate]) -> Decision:
         request = self.request
         if request.needs_a_person and not approver.asks_a_person:
             what = "running outside the sandbox" if request.outside_sandbox else "it"
@@ -110,15 +111,26 @@ class Decide(Request[ApprovalGate, ApprovalDecided]):
         await self.audit.record(
             ApprovalRequested(request.command, request.pattern, request.line, request.level, outside)
         )
-        return await gate.ask(_Answered(request, await approver.decide(request, self.audit)))
+        decision = await gate.ask(_Answered(request, await approver.decide(request, self.audit)))
+        return evolve(decision, level=request.level)
 
 
 @frozen
-class _Answered(Request[ApprovalGate, ApprovalDecided]):
+class UseApprover(Request[ApprovalGate, None]):
+    """Put later questions to this approver. One thread may serve several people, a turn at a time."""
+
+    approver: Approver
+
+    async def handle(self, gate: ApprovalGate, /) -> None:
+        gate.approver = self.approver
+
+
+@frozen
+class _Answered(Request[ApprovalGate, Decision]):
     request: ApprovalRequest
     answer: Answer
 
-    async def handle(self, gate: ApprovalGate, /) -> ApprovalDecided:
+    async def handle(self, gate: ApprovalGate, /) -> Decision:
         if isinstance(self.answer, Denied):
             gate.refused[self.request] = self.answer.reason
             return _decided(self.request, "timed-out" if self.answer.timed_out else "denied", self.answer.reason)
@@ -138,14 +150,9 @@ class _Open(Request[ApprovalGate, frozenset[Path]]):
         return frozenset(gate.opened)
 
 
-def _decided(request: ApprovalRequest, decision: Decision, reason: str | None = None) -> ApprovalDecided:
-    return ApprovalDecided(
-        request.command,
-        decision,
-        line=request.line if request.line != request.command else None,
-        reason=reason,
-        outside_sandbox=request.outside_sandbox or None,
-    )
+def _decided(request: ApprovalRequest, outcome: str, reason: str | None = None) -> Decision:
+    outside = request.outside_sandbox or None
+    return Decision(request.command, request.line, outcome, reason=reason, outside_sandbox=outside)
 
 
 @frozen
@@ -192,7 +199,7 @@ class Gate:
         whole, parts = evolve(whole, routine=routine), [evolve(part, routine=routine) for part in parts]
         if routine and self.allows_edits:
             if any(map(self._needs_approval, (whole, *parts))):
-                await audit.record(ApprovalDecided(line, "allow-edits"))
+                await audit.record_decision(Decision(line, line, "allow-edits"))
             return True
         if extras:
             acting = [part for part in parts if not part.verdict.known_safe] or parts
@@ -207,7 +214,7 @@ class Gate:
         elif self._needs_approval(whole) and all(rated.whole.level.rank > _rank(part) for part in rated.parts):
             await self._decide(as_one, audit)
             for part in parts:
-                await audit.record(ApprovalDecided(part.command, "covered-line", line=line))
+                await audit.record_decision(Decision(part.command, line, "covered-line"))
         else:
             for part in filter(self._needs_approval, parts):
                 await self._decide(_request(part, line, directory), audit)
@@ -262,7 +269,7 @@ class Gate:
         if not self._needs_approval(part):
             return
         if part.routine and self.allows_edits:
-            await audit.record(ApprovalDecided(part.command, "allow-edits"))
+            await audit.record_decision(Decision(part.command, part.command, "allow-edits"))
             return
         if preview or hunks:
             # The request may go to a client or wait on disk. A value that the edit would set is new, and must be seen.
@@ -284,9 +291,9 @@ class Gate:
         await _enforce(await self.actor.ask(Decide(request, audit)), audit)
 
 
-async def _enforce(decided: ApprovalDecided, audit: Recorder) -> None:
-    await audit.record(decided)
-    if decided.decision in ("denied", "timed-out"):
+async def _enforce(decided: Decision, audit: Recorder) -> None:
+    await audit.record_decision(decided)
+    if decided.is_refusal:
         raise NotApproved(decided.reason)
 
 

@@ -11,7 +11,7 @@ from typing import BinaryIO, NoReturn
 import trio
 from attrs import frozen
 
-from wisp.audit.file import numbered_files
+from wisp.audit.log_file import numbered_files
 from wisp.base.text import one_line, shorten
 from wisp.base.wire import Json, Malformed, compact, parse
 

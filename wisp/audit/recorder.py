@@ -14,10 +14,12 @@ from attrs import define, evolve, field, frozen
 from actors import Actor, Address, Request, cleanup
 from wisp import __version__
 from wisp.audit.entry import AuditEntry, Event
-from wisp.audit.file import AuditFile
+from wisp.audit.events.approvals import ApprovalDecided
+from wisp.audit.log_file import AuditFile
 from wisp.base.tasks import WORTH_A_THREAD
 from wisp.base.text import encode
 from wisp.base.wire import compact, now, short_id
+from wisp.journal.calls import Decision
 
 logger = logging.getLogger("wisp.audit")
 
@@ -110,6 +112,9 @@ class Recorder:
         with cleanup():
             await self.log.ask(_Write(entry))
         return entry
+
+    async def record_decision(self, decision: Decision) -> None:
+        await self.record(ApprovalDecided.of(decision))
 
     @asynccontextmanager
     async def forward(self, *subscribers: Subscriber) -> AsyncIterator[None]:

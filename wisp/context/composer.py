@@ -14,7 +14,7 @@ from wisp.base.text import BYTES_PER_TOKEN, byte_size
 from wisp.base.wire import compact
 from wisp.config.context import FactSettings
 from wisp.context.blocks import LEAST_FACT_BYTES, blocks
-from wisp.context.references import reference, told_of, without_copies
+from wisp.context.output_references import reference, told_of, without_copies
 from wisp.facts.book import Books
 from wisp.journal.calls import ToolUse
 from wisp.journal.entries import CommandEntry, NoticeEntry, PromptEntry, ReplyEntry, RequestFrame, ThinkingEntry

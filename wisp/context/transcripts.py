@@ -76,7 +76,7 @@ def load(folder: Path, name: str) -> tuple[JournalEntry, ...]:
         if isinstance(version, int) and version > VERSION:
             raise UsageError(f"{path} was saved by a newer wisp (format {version}); upgrade wisp to resume it")
         if version == 1:
-            from wisp.journal.upgrading import entries_from
+            from wisp.journal.format_1 import entries_from
 
             entries = tuple(entries_from(data))
         elif version in (2, VERSION) and isinstance(data.get("entries"), list):

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from actors import spawn
 from wisp.audit.events.turns import SessionEnd, SessionStart
-from wisp.audit.file import AuditFile
+from wisp.audit.log_file import AuditFile
 from wisp.audit.recorder import AuditLog, Recorder
 from wisp.base.wire import short_id
 from wisp.config.home import Home

@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 from actors import ActorStopped, Address, Request, cleanup, spawn
 from wisp.agent import shape
 from wisp.agent.agent import Agent, instructions
-from wisp.agent.observing import note_surroundings
+from wisp.agent.observation import note_surroundings
 from wisp.agent.reply import Reply
 from wisp.agent.shape import check_schema as check_schema
 from wisp.agent.turn import TurnRequest

@@ -9,12 +9,11 @@ from attrs import define, evolve, field, frozen
 
 from actors import Actor, Address, Later, Request, cleanup
 from wisp.agent.agent import Agent
-from wisp.agent.observing import note_surroundings, observe
+from wisp.agent.observation import note_surroundings, observe
 from wisp.agent.reply import Reply
 from wisp.agent.turn import Turn, TurnRequest
-from wisp.agent.typed import TypedCommand
-from wisp.approval.gate import ApprovalGate
-from wisp.approval.request import Approver
+from wisp.agent.typed_command import TypedCommand
+from wisp.approval.gate import UseApprover
 from wisp.audit.entry import AuditEntry
 from wisp.audit.events.turns import Failure, ModelResolved, StartedOver, TurnStopped
 from wisp.audit.recorder import Recorder, seconds_since
@@ -166,7 +165,7 @@ class TakeTurn(Request[ThreadActor, Reply[Any]]):
     async def handle(self, thread: ThreadActor, /) -> Later[Reply[Any]]:
         agent, services = thread.agent, thread.services
         if self.host is not thread.host:
-            await agent.place.gate.actor.ask(_UseApprover(services.approver_of(self.host)))
+            await agent.place.gate.actor.ask(UseApprover(services.approver_of(self.host)))
             thread.host = self.host
         if agent.inquiries:
             await agent.inquiries.begin_turn(services.questioner_of(self.host))
@@ -223,14 +222,6 @@ class _EndTurn(Request[ThreadActor, None]):
         if self.interruption and thread.record.under_way:
             thread.append(self.interruption)
         await thread.catch_up()
-
-
-@frozen
-class _UseApprover(Request[ApprovalGate, None]):
-    approver: Approver
-
-    async def handle(self, gate: ApprovalGate, /) -> None:
-        gate.approver = self.approver
 
 
 @frozen

@@ -1,24 +1,13 @@
 """How something was rated, who let it through or refused it, and the requests that waited for them."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from attrs import field, frozen
 
 from wisp.audit.entry import Event
 from wisp.base.wire import Json
-
-Decision = Literal[
-    "approved",
-    "denied",
-    "timed-out",
-    "cached",
-    "cached-turn",
-    "cached-project",
-    "cached-always",
-    "covered-line",
-    "allow-edits",
-]
+from wisp.journal.calls import Decision
 
 Delivery = Literal["taken", "too-late", "waiting", "applied", "refused"]
 Outcome = Literal["answered", "timed-out", "abandoned", "failed", "stale", "handed-over"]
@@ -49,9 +38,11 @@ class ApprovalRequested(Event):
 
 @frozen
 class ApprovalDecided(Event):
+    """The log's form of a `Decision`. `line` is set only if the command was a part of a longer one."""
+
     kind = "approval.decided"
     command: str
-    decision: Decision
+    decision: str
     scope: str | None = None
     line: str | None = None
     reason: str | None = None
@@ -60,6 +51,21 @@ class ApprovalDecided(Event):
     downgraded_from: str | None = None
     persist_error: str | None = None
     outside_sandbox: bool | None = None
+
+    @classmethod
+    def of(cls, decision: Decision) -> Self:
+        return cls(
+            decision.command,
+            decision.outcome,
+            decision.scope,
+            None if decision.line == decision.command else decision.line,
+            decision.reason,
+            decision.approval_id,
+            decision.expires_at,
+            decision.downgraded_from,
+            decision.persist_error,
+            decision.outside_sandbox,
+        )
 
 
 @frozen

@@ -12,7 +12,7 @@ from wisp.config.load import load
 from wisp.config.settings import KEYS, Settings
 from wisp.faces.chat.chat import Chat
 from wisp.faces.chat.commands import models
-from wisp.faces.chat.commands.inspecting import as_yaml
+from wisp.faces.chat.commands.inspection import as_yaml
 from wisp.faces.chat.protocol import Option
 from wisp.models.names import as_stored
 

@@ -11,7 +11,7 @@ from attrs import frozen
 
 from wisp.base.errors import UsageError, WispError, did_you_mean
 from wisp.faces.chat.chat import Chat
-from wisp.faces.chat.commands import approvals, conversation, facts, inspecting, models, settings
+from wisp.faces.chat.commands import approvals, conversation, facts, inspection, models, settings
 
 # From the arguments before the cursor's word to the words that could come next, each with a few words about it.
 Suggest = Callable[[Chat, list[str]], Awaitable[Mapping[str, str]]]
@@ -83,18 +83,18 @@ COMMANDS = (
     _Row("/models pull", "REPO", "Download a model; Ctrl-C keeps what has arrived", models.pull),
     _Row("/models trust", "ORG", "Trust a publisher's models from now on", models.trust),
     _Row("/models cancel", "[REPO]", "Stop downloads that run in the background", models.cancel),
-    _Row("/tools", "", "List the model's tools", inspecting.tools),
-    _Row("/tokens", "", "Show how full the context is", inspecting.tokens),
-    _Row("/stats", "", "Show how long the latest calls took", inspecting.stats),
-    _Row("/status", "", "Show the state of this session", inspecting.status, aliases=("/inspect status",)),
-    _Row("/inspect", "", "Look inside wisp; alone, the same as /status", inspecting.status),
-    _Row("/inspect context", "[next|N|turns]", "Show a request; alone, save it", inspecting.context,
-         inspecting.suggest_context),
-    _Row("/inspect facts", "[all]", "Show the facts in force, or every version", inspecting.facts),
-    _Row("/inspect summary", "[all]", "Show the summary of the dropped turns", inspecting.summary),
-    _Row("/inspect thinking", "[N]", "Show the model's latest thinking, or a turn's", inspecting.thinking),
-    _Row("/audit", "[ID]", "Show the last 20 events of a session", inspecting.audit, aliases=("/inspect audit",)),
-    _Row("/audit sessions", "", "List the sessions in the audit log", inspecting.sessions),
+    _Row("/tools", "", "List the model's tools", inspection.tools),
+    _Row("/tokens", "", "Show how full the context is", inspection.tokens),
+    _Row("/stats", "", "Show how long the latest calls took", inspection.stats),
+    _Row("/status", "", "Show the state of this session", inspection.status, aliases=("/inspect status",)),
+    _Row("/inspect", "", "Look inside wisp; alone, the same as /status", inspection.status),
+    _Row("/inspect context", "[next|N|turns]", "Show a request; alone, save it", inspection.context,
+         inspection.suggest_context),
+    _Row("/inspect facts", "[all]", "Show the facts in force, or every version", inspection.facts),
+    _Row("/inspect summary", "[all]", "Show the summary of the dropped turns", inspection.summary),
+    _Row("/inspect thinking", "[N]", "Show the model's latest thinking, or a turn's", inspection.thinking),
+    _Row("/audit", "[ID]", "Show the last 20 events of a session", inspection.audit, aliases=("/inspect audit",)),
+    _Row("/audit sessions", "", "List the sessions in the audit log", inspection.sessions),
     _Row("/approvals", "", "List the standing approvals", approvals.list_standing, aliases=("/inspect approvals",)),
     _Row("/approvals revoke", "[ID]", "Take back a standing approval", approvals.revoke, approvals.suggest_standing),
     _Row("/approvals pending", "", "List the commands that wait in MCP servers", approvals.list_commands),

@@ -9,7 +9,7 @@ from wisp.condense.table import MODULES, condenser_for
 from wisp.faces.mcp.calls import Caller
 from wisp.faces.mcp.clients import reads_one_form
 from wisp.faces.mcp.served import BadArguments, McpTool, Result, Served
-from wisp.session.condensing import Condensing
+from wisp.session.condenser_call import Condensing
 
 
 async def _run(condenser: Condenser[Any], arguments: Runnable, served: Served, caller: Caller) -> Result:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from wisp.agent.checks.checking import Checks
-from wisp.agent.citing import Support
+from wisp.agent.checks.verification import Checks
+from wisp.agent.citations import Support
 from wisp.base.text import counted
 from wisp.journal.calls import ToolUse
 from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure

@@ -8,8 +8,8 @@ import trio
 from attrs import evolve, frozen
 
 from wisp.agent.agent import Agent
-from wisp.agent.checks import actions, results
-from wisp.agent.checks.evidence import Case, ClaimVerdict, Evidence, Statement, arguments_of, folded, statements
+from wisp.agent.checks import action_claims, result_claims
+from wisp.agent.checks.case import Case, ClaimVerdict, Evidence, Statement, arguments_of, folded, statements
 from wisp.audit.events.turns import Unsupported, Verification
 from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.arguments import argument, schema_of
@@ -35,19 +35,19 @@ Reader = Callable[[Statement, Case], ClaimVerdict | None]
 
 # In order. A reader sees only sentences with one of its cues, so most replies have no pattern compiled for them.
 READERS: tuple[tuple[Reader, str], ...] = (
-    (actions.call, "( _"),
-    (actions.command, "`"),
-    (results.outcome, "exit return deni declin block refus approv test buil compil"),
-    (actions.notification, "notifi"),
-    (actions.removal, "removed deleted erased"),
+    (action_claims.call, "( _"),
+    (action_claims.command, "`"),
+    (result_claims.outcome, "exit return deni declin block refus approv test buil compil"),
+    (action_claims.notification, "notifi"),
+    (action_claims.removal, "removed deleted erased"),
     (
-        results.output,
+        result_claims.output,
         "output stdout result print return says reads cont branch file sets uses lists",
     ),
-    (results.count, "file match test occurrence warning error"),
-    (actions.answer, "chose picked selected confirmed answered"),
-    (actions.edit, "ed wrote written set"),
-    (actions.refused, ""),
+    (result_claims.count, "file match test occurrence warning error"),
+    (action_claims.answer, "chose picked selected confirmed answered"),
+    (action_claims.edit, "ed wrote written set"),
+    (action_claims.refused, ""),
 )
 
 _BYTES, _REPLY_BYTES, _ARGUMENT_BYTES, _OUTPUT_BYTES = 6000, 2400, 200, 400

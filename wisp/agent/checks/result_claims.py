@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from wisp.agent.checks.actions import FILE_NAME
-from wisp.agent.checks.evidence import (
+from wisp.agent.checks.action_claims import FILE_NAME
+from wisp.agent.checks.case import (
     Case,
     ClaimVerdict,
     Statement,

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import trio
 from attrs import define, evolve, field
 
-from wisp.agent.asking import MeteredModel
-from wisp.agent.calls import Calls
-from wisp.agent.checks.checking import Checks, check_reply
-from wisp.agent.citing import Support, weigh
-from wisp.agent.judging import judge_loop
+from wisp.agent.call_runner import Calls
+from wisp.agent.checks.verification import Checks, check_reply
+from wisp.agent.citations import Support, weigh
 from wisp.agent.loop import Focus, Loop
+from wisp.agent.loop_outcome import judge_loop
+from wisp.agent.metered_model import MeteredModel
 from wisp.agent.window import ContextWindow
 from wisp.audit.events.turns import JobOutcome, JobPlan, JobStep
 from wisp.base.errors import UsageError, WispError

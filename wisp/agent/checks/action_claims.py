@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePath
 
-from wisp.agent.checks.evidence import (
+from wisp.agent.checks.case import (
     QUOTED,
     Case,
     ClaimVerdict,

@@ -11,7 +11,7 @@ from wisp.base.text import BYTES_PER_TOKEN, byte_size
 from wisp.base.wire import now
 from wisp.config.context import FactSettings
 from wisp.context.composer import text_of
-from wisp.context.distilling import Notes, batches, claims_from, request_for, summary_request, trimmed
+from wisp.context.distillation import Notes, batches, claims_from, request_for, summary_request, trimmed
 from wisp.context.side_calls import ask_aside
 from wisp.facts.keeper import Facts
 from wisp.journal.entries import PromptEntry, Summary
