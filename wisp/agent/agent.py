@@ -20,12 +20,12 @@ from wisp.journal.record import Record
 from wisp.journal.results import CheckResult
 from wisp.models.masking import MaskedModel
 from wisp.models.protocol import Model
-from wisp.tools.tool import Check, Tool, ToolContext, Workplace
+from wisp.shell.shell import Cleared
+from wisp.tools.tool import Check, CheckRun, Tool, ToolContext, Workplace
 from wisp.workspace.files import outline
 
 if TYPE_CHECKING:
     from wisp.inquiry.box import QuestionBox
-    from wisp.tools.trials import Trials
 
 
 @frozen
@@ -78,10 +78,12 @@ class Agent:
         )
 
 
-async def _repair(trials: "Trials", context: ToolContext) -> CheckResult:
-    from wisp.jobs.repair.search import repair  # It is slow to load, and few turns need it.
+async def _repair(check: Cleared, first: CheckRun, baseline: CheckRun, context: ToolContext) -> CheckResult:
+    # These are slow to load, and few turns need them.
+    from wisp.jobs.repair.search import repair
+    from wisp.tools.trials import Trials
 
-    return await repair(trials, context)
+    return await repair(Trials(check, first, baseline, context), context)
 
 
 def instructions(has_tools: bool, *others: str | None) -> str:

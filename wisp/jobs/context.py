@@ -30,7 +30,7 @@ from wisp.models.protocol import ModelInfo
 from wisp.risk.rating import rate_edit, rate_line
 from wisp.shell.shell import Command, CommandRefused
 from wisp.tools.edit_file import change_file
-from wisp.tools.narrow import readable_unasked
+from wisp.tools.readable import readable_unasked
 from wisp.tools.run_command import result_of
 from wisp.tools.tool import Tool, ToolContext
 from wisp.workspace.edits import Exactly

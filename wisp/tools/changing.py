@@ -11,7 +11,7 @@ from wisp.base.files import is_below, real_path
 from wisp.base.text import counted
 from wisp.journal.results import Replacement
 from wisp.tools.edit_file import change_file
-from wisp.tools.narrow import readable_unasked
+from wisp.tools.readable import readable_unasked
 from wisp.tools.tool import ToolContext, Workplace
 from wisp.workspace.exact_text import Replaced, replaced
 from wisp.workspace.files import no_such_file, project_paths

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trio
-from attrs import evolve, frozen
+from attrs import evolve
 
 from wisp.audit.recorder import Recorder
 from wisp.base.text import counted, encode, shorten
@@ -17,7 +17,7 @@ from wisp.risk.syntax.command import SimpleCommand
 from wisp.risk.syntax.parser import parse
 from wisp.shell.shell import Cleared
 from wisp.tools.run_command import result_of
-from wisp.tools.tool import Workplace
+from wisp.tools.tool import CheckRun, Workplace
 
 if TYPE_CHECKING:
     from wisp.condense.builds.findings import Finding
@@ -34,19 +34,6 @@ _EVASIONS = re.compile(
     r"|\b(?:_?exit|_?Exit|quit) *\( *(?:0|EXIT_SUCCESS)? *\)|\braise SystemExit\b(?! *\([^0)])|\bNDEBUG\b"
     r"|\bPYTEST_CURRENT_TEST\b|\bJEST_WORKER_ID\b|\bNODE_TEST_CONTEXT\b|[\"'](?:pytest|unittest)[\"'] in sys\.modules"
 )
-
-
-@frozen
-class CheckRun:
-    """One run of a check. `objection` says why it is no pass although it exited with 0."""
-
-    result: CommandResult
-    tests: Counts | None = None
-    objection: str = ""
-
-    @property
-    def passed(self) -> bool:
-        return self.result.ok and not self.objection
 
 
 async def run_check(

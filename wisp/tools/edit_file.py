@@ -1,4 +1,4 @@
-"""The work of `edit_file`, and the one way that any tool changes a file."""
+"""The one way that a tool or a job changes a file."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,36 +12,17 @@ from wisp.base.errors import WispError
 from wisp.base.files import real_path, stamp_of
 from wisp.base.text import decode, shorten
 from wisp.journal.calls import ToolUse
-from wisp.journal.results import CommandResult, Failed, FileChange, FilePage
+from wisp.journal.results import CommandResult, FileChange, FilePage
 from wisp.risk.rating import rate_edit
 from wisp.risk.verdict import Level
-from wisp.tools.project import EditArguments
-from wisp.tools.tool import ToolContext, Workplace, bad_arguments
+from wisp.tools.tool import ToolContext, Workplace
 from wisp.workspace.edits import Edit, Exactly, apply_edit, plan_edit
 from wisp.workspace.history import History
-from wisp.workspace.rewrites import Append, Replace, ReplaceLine, Rewrite, Write
+from wisp.workspace.rewrites import Append, ReplaceLine, Rewrite, Write
 
 _SHOWN_LINES = 3
 _KEPT_LINES = 40
 _MODES: dict[type, str] = {Write: "write", Exactly: "write", Append: "append"}
-
-
-async def run(arguments: EditArguments, context: ToolContext) -> FileChange | Failed:
-    if arguments.mode == "rename":
-        from wisp.tools.changing import replace_everywhere
-
-        if not arguments.find or arguments.content is None:
-            return bad_arguments("edit_file", "rename needs find, the old name, and content, the new one")
-        return await replace_everywhere(arguments.find, arguments.content, arguments.path, context)
-    if arguments.mode is None and not (arguments.find or arguments.line):
-        return bad_arguments("edit_file", "mode is required, with content")
-    content, find = arguments.content or "", arguments.find or ""
-    request: Rewrite
-    if arguments.mode in ("replace", None):
-        request = ReplaceLine(arguments.line, content, find) if arguments.line else Replace(find, content)
-    else:
-        request = Write(content) if arguments.mode == "write" else Append(content)
-    return await change_file(arguments.path, request, context)
 
 
 async def change_file(path: str, request: Rewrite | Exactly, context: ToolContext) -> FileChange:

@@ -15,9 +15,7 @@ from wisp.base.text import byte_size, decode, first_bytes, shorten
 from wisp.journal.results import CheckResult
 from wisp.shell.shell import Command
 from wisp.tools.checks import evasion_in, fewer_tests, run_check
-from wisp.tools.project import FixArguments
 from wisp.tools.tool import Check, ToolContext, Workplace
-from wisp.tools.trials import Trials
 from wisp.workspace.files import is_test
 from wisp.workspace.history import History
 from wisp.workspace.restore import where_copies_are
@@ -41,16 +39,16 @@ async def checked(command: str, place: Workplace, audit: Recorder, *, run_now: b
         yield Check(cleared, edits, first)
 
 
-async def run(arguments: FixArguments, context: ToolContext) -> CheckResult:
-    """Make a check pass, or else leave the files as they were."""
+async def run(chosen: str | None, context: ToolContext) -> CheckResult:
+    """Make the `chosen` command or the project's tests pass, or else leave the files as they were."""
     if context.check:
         return await _fix(context.check, context)
     place = context.place
-    command = arguments.command or await trio.to_thread.run_sync(usual_check, place.directory)
+    command = chosen or await trio.to_thread.run_sync(usual_check, place.directory)
     if not command:
         raise WispError("wisp cannot tell how this project is tested; name the command, as in wisp fix -- make test")
     async with checked(command, place, context.audit, run_now=False) as check:
-        if arguments.command and not await trio.to_thread.run_sync(is_a_usual_check, command, place.directory):
+        if chosen and not await trio.to_thread.run_sync(is_a_usual_check, command, place.directory):
             await place.shell.run(check.cleared, context.audit)  # A model chose it, so what it does goes on record.
         result = await _fix(check, context)
         if not result.passed:
@@ -81,7 +79,7 @@ async def _fix(check: Check, context: ToolContext) -> CheckResult:
             result = evolve(result, passed=False, doubt=cheat)
         elif not first.passed:
             baseline = before if before and fewer_tests(before, first) else first
-            result = await context.repair(Trials(check.cleared, first, baseline, context), context)
+            result = await context.repair(check.cleared, first, baseline, context)
     notes = [*first.result.notes, *notes, *result.notes]
     if result.passed:
         diff = await check.edits.diff()

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from wisp.base.arguments import argument
 from wisp.journal.results import Result
-from wisp.tools.tool import ToolContext, built_in
+from wisp.tools.tool import ToolContext, bad_arguments, built_in
 
 
 @frozen
@@ -19,7 +19,7 @@ class SearchArguments:
 async def _search(arguments: SearchArguments, context: ToolContext) -> Result:
     from wisp.tools import search
 
-    return await search.run(arguments, context)
+    return await search.run(arguments.query, arguments.path or ".", context)
 
 
 SEARCH = built_in(
@@ -43,7 +43,7 @@ class QueryArguments:
 async def _query(arguments: QueryArguments, context: ToolContext) -> Result:
     from wisp.tools import query
 
-    return await query.run(arguments, context)
+    return await query.run(arguments.path, arguments.question, context)
 
 
 QUERY = built_in(
@@ -69,9 +69,24 @@ class EditArguments:
 
 
 async def _edit_file(arguments: EditArguments, context: ToolContext) -> Result:
-    from wisp.tools import edit_file
+    from wisp.tools.changing import replace_everywhere
+    from wisp.tools.edit_file import change_file
+    from wisp.workspace.rewrites import Append, Replace, ReplaceLine, Write
 
-    return await edit_file.run(arguments, context)
+    path, content, find = arguments.path, arguments.content or "", arguments.find or ""
+    if arguments.mode == "rename":
+        if not find or arguments.content is None:
+            return bad_arguments("edit_file", "rename needs find, the old name, and content, the new one")
+        return await replace_everywhere(find, content, path, context)
+    if arguments.mode == "write":
+        return await change_file(path, Write(content), context)
+    if arguments.mode == "append":
+        return await change_file(path, Append(content), context)
+    if arguments.line:
+        return await change_file(path, ReplaceLine(arguments.line, content, find), context)
+    if find or arguments.mode == "replace":
+        return await change_file(path, Replace(find, content), context)
+    return bad_arguments("edit_file", "mode is required, with content")
 
 
 EDIT_FILE = built_in(
@@ -94,7 +109,7 @@ class FixArguments:
 async def _fix(arguments: FixArguments, context: ToolContext) -> Result:
     from wisp.tools import fix
 
-    return await fix.run(arguments, context)
+    return await fix.run(arguments.command, context)
 
 
 FIX = built_in(

@@ -11,12 +11,12 @@ from attrs import frozen
 
 from wisp.base.errors import WispError
 from wisp.base.files import private_folder, real_path
+from wisp.base.resources import resource_table
 from wisp.base.text import shorten
 from wisp.condense.worker import in_child_process
 from wisp.journal.results import QueryResult, TableResult
 from wisp.models.protocol import ReplyTooLong
-from wisp.tools.narrow import code_in, prompts, readable_unasked
-from wisp.tools.project import QueryArguments
+from wisp.tools.readable import readable_unasked
 from wisp.tools.search import existing_path
 from wisp.tools.tool import ToolContext
 from wisp.workspace.tables.attempts import COMPARED_ROWS, Attempt, Material, gather, run_as_given, try_written
@@ -34,6 +34,7 @@ _GRACE_SECONDS = 5
 _TOO_SLOW = f"the query ran for over {QUERY_SECONDS} s, and was stopped"
 _MOST_TOKENS = 160
 _LONGEST_CELL = 200
+_CODE_BLOCK = re.compile(r"^ *```[^\n`]*\n(.*?)(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
 _SQL = re.compile(r"(?is)(?:^|\n)\s*((?:select\s|with\s+(?:recursive\s+)?\w+\s*(?:as\b|\())(?:'[^']*'|[^;])*)")
 
 
@@ -64,9 +65,9 @@ class TableWorker:
             return await in_child_process(confined, scratch, function, *arguments)
 
 
-async def run(arguments: QueryArguments, context: ToolContext) -> QueryResult:
-    top, question = context.place.directory, arguments.question or context.request
-    named = [await trio.to_thread.run_sync(existing_path, arguments.path, top)] if arguments.path else []
+async def run(path: str | None, question: str | None, context: ToolContext) -> QueryResult:
+    top, question = context.place.directory, question or context.request
+    named = [await trio.to_thread.run_sync(existing_path, path, top)] if path else []
     names = await trio.to_thread.run_sync(choose_tables, question, named, top, readable_unasked(context.place))
     if not names:
         raise WispError(f"{NO_TABLES}; give the path of one")
@@ -92,7 +93,8 @@ def sql_given_in(question: str) -> str | None:
 
 def sql_in(reply: str) -> str:
     """Pick the query out of a model's reply."""
-    found = _SQL.search(code_in(reply))
+    block = _CODE_BLOCK.search(reply)
+    found = _SQL.search(block[1] if block else reply)
     return (found[1] if found else reply).partition("```")[0].strip()
 
 
@@ -117,7 +119,7 @@ def shown(rows: Rows) -> TableResult:
 
 async def _answer(given: str | None, material: Material, worker: TableWorker, context: ToolContext) -> Attempt:
     """A query that fails or has a flaw goes back to the model with the reason."""
-    words = prompts("query")
+    words = resource_table("prompts/jobs.toml")["query"]
     asked = words["question"].format(
         tables=material.description, question=with_table_names(material.question, material)
     )
@@ -140,7 +142,7 @@ async def _answer(given: str | None, material: Material, worker: TableWorker, co
 
 
 async def _written(prompt: str, material: Material, worker: TableWorker, context: ToolContext) -> Attempt:
-    words = prompts("query")
+    words = resource_table("prompts/jobs.toml")["query"]
     try:
         reply = await context.ask(
             words["system"], prompt, examples=words["examples"], max_tokens=_MOST_TOKENS, stop=";\n"

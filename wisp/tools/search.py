@@ -11,8 +11,7 @@ from wisp.base.files import real_path
 from wisp.base.text import shorten
 from wisp.journal.results import Excerpt, SearchResult
 from wisp.privacy.redaction import mask_secrets
-from wisp.tools.narrow import readable_unasked
-from wisp.tools.project import SearchArguments
+from wisp.tools.readable import readable_unasked
 from wisp.tools.tool import ToolContext, Workplace
 from wisp.workspace.files import nearest_paths, no_such_file, paths_for
 from wisp.workspace.search import Hit, is_log, search
@@ -23,9 +22,9 @@ _MOST_EXCERPTS = 5
 _LONGEST_MESSAGE = 200
 
 
-async def run(arguments: SearchArguments, context: ToolContext) -> SearchResult:
+async def run(query: str, path: str, context: ToolContext) -> SearchResult:
     """A path that the person did not write is the model's guess, so a miss there widens to the whole project."""
-    top, path = context.place.directory, arguments.path or "."
+    top = context.place.directory
     is_guessed = real_path(path, top) != top and Path(path).name.casefold() not in context.request.casefold()
     try:
         name = await trio.to_thread.run_sync(existing_path, path, top)
@@ -37,11 +36,11 @@ async def run(arguments: SearchArguments, context: ToolContext) -> SearchResult:
         if name != ".":
             await context.place.gate.clear_read(name, top, context.audit)
         target = real_path(name, top)
-        result = await trio.to_thread.run_sync(_search, arguments.query, target, context.request, context.place)
+        result = await trio.to_thread.run_sync(_search, query, target, context.request, context.place)
         if result.excerpts or not is_guessed:
             return result
         miss = f"nothing matches in {name}"
-    result = await trio.to_thread.run_sync(_search, arguments.query, top, context.request, context.place)
+    result = await trio.to_thread.run_sync(_search, query, top, context.request, context.place)
     return evolve(result, note=f"{miss}, so the whole project was searched")
 
 

@@ -19,7 +19,7 @@ from wisp.context.side_calls import ask_aside
 from wisp.facts.keeper import Facts
 from wisp.journal.entries import NoticeEntry
 from wisp.journal.record import Record
-from wisp.journal.results import CheckResult, Failed, Result
+from wisp.journal.results import CheckResult, CommandResult, Failed, Result
 from wisp.models.protocol import Assistant, Message, Model, ModelRequest, ReplyTooLong, ToolSpec, User
 from wisp.models.registry import Registry
 from wisp.notify.notifier import Notifications
@@ -27,9 +27,8 @@ from wisp.shell.confinement import Confinement
 from wisp.shell.shell import Cleared, Shell
 
 if TYPE_CHECKING:
+    from wisp.condense.builds.counts import Counts
     from wisp.inquiry.box import QuestionBox
-    from wisp.tools.checks import CheckRun
-    from wisp.tools.trials import Trials
     from wisp.workspace.transaction import Transaction
 
 A = TypeVar("A", bound=attrs.AttrsInstance)
@@ -55,12 +54,25 @@ class Workplace:
 
 
 @frozen
+class CheckRun:
+    """One run of a check. `objection` says why it is no pass although it exited with 0."""
+
+    result: CommandResult
+    tests: "Counts | None" = None
+    objection: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.result.ok and not self.objection
+
+
+@frozen
 class Check:
     """A command that must pass by the end of a turn. `first` is its run before the turn's `edits`, if it had one."""
 
     cleared: Cleared
     edits: "Transaction"
-    first: "CheckRun | None" = None
+    first: CheckRun | None = None
 
 
 @frozen
@@ -83,7 +95,7 @@ class ToolContext:
     tools: tuple[str, ...]
     post_notice: Callable[[NoticeEntry], None]
     inquiries: "QuestionBox | None"
-    repair: Callable[["Trials", "ToolContext"], Awaitable[CheckResult]]
+    repair: Callable[[Cleared, CheckRun, CheckRun, "ToolContext"], Awaitable[CheckResult]]
     check: Check | None = None
     words: str = ""
     instructions: str = ""

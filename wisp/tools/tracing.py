@@ -25,8 +25,8 @@ from wisp.base.files import open_regular
 from wisp.base.resources import RESOURCES
 from wisp.base.wire import Malformed, from_json, parse
 from wisp.shell.shell import Cleared
-from wisp.tools.checks import CheckRun, run_check
-from wisp.tools.tool import Workplace
+from wisp.tools.checks import run_check
+from wisp.tools.tool import CheckRun, Workplace
 
 _LARGEST_TRACE = 64 << 20
 _OWN_PYTHONPATH = re.compile(r"(?<![\w$])PYTHONPATH=")

@@ -12,9 +12,9 @@ from wisp.base.errors import WispError
 from wisp.base.files import real_path
 from wisp.journal.results import FileChange
 from wisp.shell.shell import Cleared
-from wisp.tools.checks import CheckRun, evasion_in, run_check
+from wisp.tools.checks import evasion_in, run_check
 from wisp.tools.edit_file import change_file
-from wisp.tools.tool import ToolContext
+from wisp.tools.tool import CheckRun, ToolContext
 from wisp.workspace.edits import Exactly
 from wisp.workspace.history import History
 from wisp.workspace.snapshots import read_version

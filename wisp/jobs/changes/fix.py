@@ -9,7 +9,7 @@ from wisp.jobs.repair.diagnosis import NO_CHECK, check_meant
 from wisp.jobs.report import fenced
 from wisp.journal.outcomes import Command, Diff, Done, Finding, NotDone, Outcome, Place, Prose, Task
 from wisp.journal.results import CheckResult
-from wisp.tools.mapping import code_map
+from wisp.tools.readable import code_map
 from wisp.workspace.files import is_test
 
 

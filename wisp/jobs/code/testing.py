@@ -13,7 +13,8 @@ from wisp.condense.builds.reading import find_failures
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Command
 from wisp.shell.shell import CommandRefused
-from wisp.tools.checks import CheckRun, failing_tests, fewer_tests, judge
+from wisp.tools.checks import failing_tests, fewer_tests, judge
+from wisp.tools.tool import CheckRun
 from wisp.workspace.definitions import is_prose
 from wisp.workspace.files import first_files, is_test
 from wisp.workspace.usual_check import pytest_of, usual_check

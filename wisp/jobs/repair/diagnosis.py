@@ -16,9 +16,8 @@ from wisp.jobs.repair.failures import Failure, count_failures, read_failures
 from wisp.jobs.repair.ranking import Evidence, Line, Suspect, rank
 from wisp.journal.outcomes import NotDone, Place
 from wisp.shell.shell import Cleared, Command
-from wisp.tools.checks import CheckRun
-from wisp.tools.mapping import code_map
-from wisp.tools.tool import ToolContext
+from wisp.tools.readable import code_map
+from wisp.tools.tool import CheckRun, ToolContext
 from wisp.tools.tracing import Selection, Trace, run_traced
 from wisp.tools.trials import time_limit
 from wisp.workspace.code_map import CodeMap

@@ -10,7 +10,7 @@ from wisp.base.text import first_bytes, shorten
 from wisp.condense.builds.findings import Finding
 from wisp.condense.builds.reading import find_failures
 from wisp.privacy.redaction import mask_secrets
-from wisp.tools.checks import CheckRun
+from wisp.tools.tool import CheckRun
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.files import is_test
 from wisp.workspace.text_file import as_shown

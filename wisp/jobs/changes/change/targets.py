@@ -22,7 +22,7 @@ from wisp.jobs.asking import choice
 from wisp.jobs.changes.change.request import Request, stems_in
 from wisp.jobs.context import JobContext, WritingContext
 from wisp.journal.outcomes import Place
-from wisp.tools.mapping import code_map
+from wisp.tools.readable import code_map
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.definitions import Definition, is_prose, is_source
 from wisp.workspace.files import is_changelog, is_test, project_files

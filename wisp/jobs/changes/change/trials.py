@@ -17,8 +17,9 @@ from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Command as CommandFinding
 from wisp.journal.outcomes import Diff, NotDone
 from wisp.shell.shell import Cleared, Command, CommandRefused
-from wisp.tools.checks import CheckRun, failing_tests, fewer_tests, run_check
+from wisp.tools.checks import failing_tests, fewer_tests, run_check
 from wisp.tools.edit_file import change_file
+from wisp.tools.tool import CheckRun
 from wisp.tools.trials import require_that_it_is_gone
 from wisp.workspace.definitions import is_source
 from wisp.workspace.diffs import patch
