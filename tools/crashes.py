@@ -26,7 +26,7 @@ from wisp.base.wire import Json
 from wisp.config.edit import store
 from wisp.config.home import Home
 from wisp.context import transcripts
-from wisp.facts.store import decoded
+from wisp.facts.fact_file import decoded
 from wisp.journal.entries import PromptEntry
 from wisp.journal.record import Record
 

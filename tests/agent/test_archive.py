@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from wisp.config.context import FactSettings
+from wisp.config.context_settings import FactSettings
 from wisp.context import views
 from wisp.context.composer import Composer
 from wisp.context.outputs import sweep_pairs

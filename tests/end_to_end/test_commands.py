@@ -18,7 +18,7 @@ def test_help_and_version_import_nothing_heavy():
 def test_a_turn_starts_without_the_work_of_its_tools():
     code = "import sys, wisp.faces.cli.respond; print(*sys.modules)"
     loaded = set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split())
-    assert "wisp.tools.project" in loaded
+    assert "wisp.tools.project_tools" in loaded
     assert not loaded & {"sqlite3", "wisp.workspace.edits", "wisp.workspace.search", "wisp.shell.diagnosis"}
 
 

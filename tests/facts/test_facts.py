@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.threads import conversation
 from wisp.base.wire import compact
-from wisp.config.context import FactSettings, KindSettings
+from wisp.config.context_settings import FactSettings, KindSettings
 from wisp.facts.extraction import extract, surroundings
 from wisp.facts.fact import FactError, claim_of, kinds_for
 from wisp.journal.calls import ToolCall, ToolUse

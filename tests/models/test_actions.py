@@ -14,9 +14,9 @@ from wisp.audit.events.model_actions import PublisherScreened, Pulled
 from wisp.base.errors import UsageError, WispError
 from wisp.config.edit import store
 from wisp.config.load import load
-from wisp.models.actions import checking, enabling, listing, pulling
-from wisp.models.actions.acting import Acting
-from wisp.models.actions.pulling import plan_pull
+from wisp.models.actions import capabilities, inventory, pulls, switches
+from wisp.models.actions.caller import Acting
+from wisp.models.actions.pulls import plan_pull
 from wisp.models.engine.system import candidates
 from wisp.models.protocol import Capability, ModelUnavailable, Progress
 from wisp.models.registry import open_models
@@ -52,35 +52,35 @@ async def acting(home, configured, audit):
 
 async def test_the_list_has_what_is_here_and_says_what_is_down(acting, hub, puppet):
     hub.repositories["org/model"] = {"m-Q8_0.gguf": puppet.read_bytes()}
-    await pulling.pull(acting, "org/model", Answers())
+    await pulls.pull(acting, "org/model", Answers())
     hub.requests.clear()
-    catalogue = await listing.list_models(acting.models)
+    catalogue = await inventory.list_models(acting.models)
     system, pulled, served = (entry.as_json() for entry in catalogue.entries if entry.description.runtime != "apple")
     assert (system["model"], system["default"], system["context"]) == ("system", True, None)
     assert (pulled["model"], pulled["bytes"]) == ("gguf:org/model:Q8_0", puppet.stat().st_size)
     assert pulled["capabilities"] == ["toolCalling", "guidedGeneration", "reasoning"]
     assert (served["context"], served["capabilities"]) == (8192, ["toolCalling", "guidedGeneration"])
     assert len(catalogue.unreachable) == 3 and hub.requests == []
-    assert catalogue.table()[0] == listing.HEADINGS
+    assert catalogue.table()[0] == inventory.HEADINGS
     assert "WHERE" not in catalogue.table(80)[0]
 
 
 async def test_a_disabled_model_is_refused_at_once_until_it_passes_its_check(acting, model_server):
-    await enabling.disable(acting, MODEL)
+    await switches.disable(acting, MODEL)
     model_server.script(refusal(500, "broken"))
     with pytest.raises(WispError, match=r"not enabled.*broken"):
-        await enabling.enable(acting, MODEL)
+        await switches.enable(acting, MODEL)
     with pytest.raises(UsageError, match="is disabled"):
         await acting.models.open(MODEL)
     model_server.script(*ABLE)
-    assert (await enabling.enable(acting, MODEL)).endswith(f"enabled {MODEL}")
+    assert (await switches.enable(acting, MODEL)).endswith(f"enabled {MODEL}")
     await acting.models.open(MODEL)
 
 
 async def test_the_default_cannot_be_disabled_nor_a_disabled_model_be_the_default(acting, home):
     with pytest.raises(UsageError, match="is the default"):
-        await enabling.disable(acting, "system")
-    await enabling.disable(acting, "ollama:x:latest")
+        await switches.disable(acting, "system")
+    await switches.disable(acting, "ollama:x:latest")
     with pytest.raises(UsageError, match=r"models\.disabled"):
         store(home, ("model",), "ollama:x")
 
@@ -89,35 +89,35 @@ async def test_a_check_records_what_passed_and_keeps_what_was_declared_by_hand(a
     store(home, ("llamacpp", "models", "scripted", "capabilities"), ["vision"])
     model_server.native_tools = False
     model_server.script(*ABLE, "Hello.", "It is sunny.", {"city": "Oslo"})
-    assert (await checking.check(acting, MODEL)).recorded == ("toolCalling", "guidedGeneration")
+    assert (await capabilities.check(acting, MODEL)).recorded == ("toolCalling", "guidedGeneration")
     assert Capability.TOOLS in (await acting.models.open(MODEL)).info.capabilities
 
     model_server.native_tools = True
-    again = await checking.check(acting, MODEL)
+    again = await capabilities.check(acting, MODEL)
     assert (again.outcome, again.kept, again.removed) == ("usable", ("vision",), ("toolCalling",))
     assert (await acting.models.open(MODEL)).info.capabilities == {Capability.SCHEMAS, Capability.VISION}
 
 
 @pytest.mark.parametrize("answers", [Answers(publisher="refused"), Answers(download=False)])
 async def test_a_no_to_either_question_fetches_nothing(acting, hub, answers):
-    assert (await pulling.pull(acting, "org/model", answers)).outcome == "declined"
+    assert (await pulls.pull(acting, "org/model", answers)).outcome == "declined"
     assert hub.sent == 0
 
 
 async def test_a_publisher_trusted_once_for_all_is_not_asked_about_again(acting, trail):
-    await pulling.pull(acting, "org/model", Answers(publisher="trust"))
-    assert (await pulling.pull(acting, "gguf:org/model", Answers(publisher="refused"))).outcome == "linked"
+    await pulls.pull(acting, "org/model", Answers(publisher="trust"))
+    assert (await pulls.pull(acting, "gguf:org/model", Answers(publisher="refused"))).outcome == "linked"
     assert [(one.decision, one.asked) for one in trail.of(PublisherScreened)] == [("trust", True), ("trusted", False)]
 
 
 async def test_a_cancelled_pull_stops_and_the_next_resumes(acting, hub, trail):
     hub.pause_at = MIB
     with trio.CancelScope() as scope:
-        await pulling.pull(
+        await pulls.pull(
             acting, "org/model", Answers(), lambda news: isinstance(news, Progress) and news.done and scope.cancel()
         )
     hub.pause_at = None
-    await pulling.pull(acting, "org/model", Answers())
+    await pulls.pull(acting, "org/model", Answers())
     endings = [(pulled.outcome, pulled.seeded, pulled.fetched) for pulled in trail.of(Pulled)]
     assert endings == [("cancelled", 0, MIB), ("fetched", MIB, MIB)]
 
@@ -129,12 +129,12 @@ async def test_a_background_pull_is_one_for_each_repository_and_reports_its_end(
         endings.append(pulled.outcome)
 
     plan = await plan_pull(acting.models, "org/model")
-    await pulling.start_pull(acting, plan, ended)
+    await pulls.start_pull(acting, plan, ended)
     with pytest.raises(WispError, match="already being pulled"):
-        await pulling.start_pull(acting, plan, ended)
-    assert await pulling.cancel_pulls(acting) == ["org/model"]
+        await pulls.start_pull(acting, plan, ended)
+    assert await pulls.cancel_pulls(acting) == ["org/model"]
     hub.resume.set()
-    await pulling.start_pull(acting, plan, ended)
+    await pulls.start_pull(acting, plan, ended)
     await until(lambda: len(endings) == 2)
     assert endings == ["cancelled", "fetched"]
 
@@ -142,10 +142,10 @@ async def test_a_background_pull_is_one_for_each_repository_and_reports_its_end(
 async def test_an_mlx_pull_links_the_model_and_leaves_out_code(acting, hub, home, checkpoint):
     (checkpoint / "model.py").write_text("code")
     hub.publish("mlx-community/tiny", checkpoint)
-    pulled = await pulling.pull(acting, "mlx-community/tiny", Answers(publisher="refused"))
+    pulled = await pulls.pull(acting, "mlx-community/tiny", Answers(publisher="refused"))
     assert (pulled.model, pulled.link) == ("mlx:mlx-community/tiny", "created")
     assert {file.suffix for file in (home.models / "mlx" / "tiny").iterdir()} == {".json", ".safetensors"}
-    assert Capability.TOOLS in (await listing.list_models(acting.models)).find("mlx:tiny").capabilities
+    assert Capability.TOOLS in (await inventory.list_models(acting.models)).find("mlx:tiny").capabilities
 
 
 async def test_the_first_use_names_the_models_of_a_server_that_already_runs(acting, hub):
@@ -158,7 +158,7 @@ async def test_the_first_use_names_the_models_of_a_server_that_already_runs(acti
 
 def test_the_command_lists_for_a_pipe_and_as_json(configured):
     rows = [line.split("\t") for line in run_wisp("models").stdout.splitlines()]
-    assert (rows[0][0], rows[-1][0], len(rows[0])) == ("system*", MODEL, len(listing.HEADINGS))
+    assert (rows[0][0], rows[-1][0], len(rows[0])) == ("system*", MODEL, len(inventory.HEADINGS))
     assert json.loads(run_wisp("models", "list", "--json").stdout)["models"][-1]["usable"]
 
 
@@ -177,7 +177,7 @@ async def test_system_can_be_pulled_ahead_of_time(acting, hub, home, puppet):
     pytest.importorskip("xllamacpp")
     repository, quantisation = candidates(home)[0].split(":")
     hub.repositories[repository] = {f"m-{quantisation}.gguf": puppet.read_bytes()}
-    assert repository in await pulling.pull_system(acting)
+    assert repository in await pulls.pull_system(acting)
     await acting.models.open("system", download=False)
 
 

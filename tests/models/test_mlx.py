@@ -10,8 +10,8 @@ from tests.support.models import ASK, SHAPE, SHAPED
 from tests.support.puppet import ANSWER, CALL, THOUGHT
 from wisp.config.models import MlxSettings
 from wisp.config.settings import Settings
-from wisp.models.actions.acting import Acting
-from wisp.models.actions.pulling import plan_pull, start_pull
+from wisp.models.actions.caller import Acting
+from wisp.models.actions.pulls import plan_pull, start_pull
 from wisp.models.protocol import Assistant, ModelError, ModelRequest, Overflow, ToolOutput, User
 from wisp.models.registry import open_models
 from wisp.models.sampling import sample

@@ -18,7 +18,7 @@ from wisp.base.wire import parse, to_json
 from wisp.config.load import load
 from wisp.context import transcripts
 from wisp.facts.book import book_from
-from wisp.facts.store import decoded
+from wisp.facts.fact_file import decoded
 from wisp.journal import file as journal_file
 from wisp.journal.record import Record
 from wisp.journal.results import CommandResult

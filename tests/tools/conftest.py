@@ -9,7 +9,7 @@ from tests.support.threads import conversation
 from wisp.journal.calls import ToolCall
 from wisp.journal.record import Record
 from wisp.session.tools import available
-from wisp.tools.calling import call_tool
+from wisp.tools.dispatch import call_tool
 
 
 @define

@@ -8,7 +8,7 @@ from tests.support.model_server import calls
 from tests.support.threads import conversation, lay_out
 from wisp.base.wire import from_json, to_json
 from wisp.journal.results import Replacement
-from wisp.tools.project import QUERY
+from wisp.tools.project_tools import QUERY
 from wisp.tools.query import MOST_ROWS
 from wisp.workspace.tables.sql_engine import QUERY_SECONDS
 

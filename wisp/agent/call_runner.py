@@ -19,8 +19,8 @@ from wisp.journal.outcomes import Outcome, Task
 from wisp.journal.record import Journal
 from wisp.journal.results import INTERRUPTED, JobResult, Result
 from wisp.models.protocol import Model
-from wisp.tools.calling import call_tool
-from wisp.tools.project import EDIT_FILE
+from wisp.tools.dispatch import call_tool
+from wisp.tools.project_tools import EDIT_FILE
 from wisp.tools.tool import Check, Tool, ToolContext
 
 

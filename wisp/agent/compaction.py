@@ -9,7 +9,7 @@ from wisp.audit.events.context import Distilled, Summarised
 from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.text import BYTES_PER_TOKEN, byte_size
 from wisp.base.wire import now
-from wisp.config.context import FactSettings
+from wisp.config.context_settings import FactSettings
 from wisp.context.composer import text_of
 from wisp.context.distillation import Notes, batches, claims_from, request_for, summary_request, trimmed
 from wisp.context.side_calls import ask_aside

@@ -35,7 +35,7 @@ from wisp.journal.record import Item, Journal
 from wisp.journal.results import CheckResult
 from wisp.models.protocol import Capability, Completion, Fragment, Model, ModelError, Note, Text
 from wisp.models.steps import check_abilities
-from wisp.tools.project import FIX
+from wisp.tools.project_tools import FIX
 
 
 @frozen

@@ -14,7 +14,7 @@ from wisp.journal.entries import CommandEntry
 from wisp.journal.record import Journal
 from wisp.journal.results import CommandResult
 from wisp.shell.shell import Command, CommandRefused, Outcome
-from wisp.tools.calling import keep_whole
+from wisp.tools.dispatch import keep_whole
 from wisp.tools.run_command import result_of
 from wisp.tools.tool import Workplace
 

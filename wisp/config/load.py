@@ -8,11 +8,11 @@ from attrs import frozen
 
 from wisp.base.errors import UsageError, did_you_mean, sentence
 from wisp.base.wire import Json, Malformed, from_json, parse_handwritten
-from wisp.config.checks import CHECKS
 from wisp.config.home import Home
 from wisp.config.keys import ANY_NAME, Key
-from wisp.config.servers import mend_block
+from wisp.config.mcp_settings import mend_block
 from wisp.config.settings import KEYS, Settings
+from wisp.config.validators import CHECKS
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 

@@ -5,9 +5,10 @@ from typing import Literal
 
 from attrs import frozen
 
-from wisp.config.context import AssessmentSettings, ContextSettings, FactSettings
+from wisp.config.context_settings import AssessmentSettings, ContextSettings, FactSettings
 from wisp.config.custom_tools import CustomTool
 from wisp.config.keys import keys_of, setting
+from wisp.config.mcp_settings import McpServer
 from wisp.config.models import (
     EngineSettings,
     LlamaCppSettings,
@@ -17,7 +18,6 @@ from wisp.config.models import (
     OllamaSettings,
     OpenAiSettings,
 )
-from wisp.config.servers import McpServer
 
 DAY = 86_400
 

@@ -12,7 +12,7 @@ from attrs import field, frozen
 
 from wisp.base.text import BYTES_PER_TOKEN, byte_size
 from wisp.base.wire import compact
-from wisp.config.context import FactSettings
+from wisp.config.context_settings import FactSettings
 from wisp.context.blocks import LEAST_FACT_BYTES, blocks
 from wisp.context.output_references import reference, told_of, without_copies
 from wisp.facts.book import Books

@@ -13,7 +13,7 @@ from attrs import fields, frozen
 from wisp.base.errors import WispError, did_you_mean
 from wisp.base.text import shorten
 from wisp.base.wire import Encodable
-from wisp.config.context import FactSettings, Kind, Normaliser, TemporalClass
+from wisp.config.context_settings import FactSettings, Kind, Normaliser, TemporalClass
 
 Scope = Literal["permanent", "thread", "session"]
 Source = Literal["person", "caller", "tool", "model"]

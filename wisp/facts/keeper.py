@@ -13,7 +13,7 @@ from attrs import define, evolve, field, frozen
 from actors import Actor, Address, Request, cleanup
 from wisp.audit.recorder import Recorder
 from wisp.base.wire import short_id
-from wisp.facts import changes, store
+from wisp.facts import changes, fact_file
 from wisp.facts.book import Book, Books
 from wisp.facts.changes import FactChange, Mover
 from wisp.facts.fact import TASK, Claim, Fact, FactError, Kinds, Scope, Source, claim_of, kind_named
@@ -69,13 +69,13 @@ class FactKeeper(Actor):
     """Threads' facts live here and not in their records, so that a change never has to wait for a turn."""
 
     file: Path
-    permanent: store.StoredFacts
+    permanent: fact_file.StoredFacts
     session: Book = Book("session")
     conversations: dict[str, ThreadFacts] = field(factory=dict)
 
     async def books(self, key: str | None) -> Books:
-        if store.stamp_of(self.file) != self.permanent.stamp:
-            self.permanent = await trio.to_thread.run_sync(store.read, self.file)
+        if fact_file.stamp_of(self.file) != self.permanent.stamp:
+            self.permanent = await trio.to_thread.run_sync(fact_file.read, self.file)
             if self.permanent.note:
                 logger.error("%s", self.permanent.note)
         conversation = self.conversations.get(key or "")
@@ -87,8 +87,8 @@ class FactKeeper(Actor):
         before = await self.books(key)
         change = operation(before)
         if change.books.permanent is not before.permanent:
-            change = await trio.to_thread.run_sync(store.change, self.file, operation, before)
-            self.permanent = store.StoredFacts(change.books.permanent)
+            change = await trio.to_thread.run_sync(fact_file.change, self.file, operation, before)
+            self.permanent = fact_file.StoredFacts(change.books.permanent)
         self.session = change.books.session
         if conversation := self.conversations.get(key or ""):
             conversation.book = change.books.thread

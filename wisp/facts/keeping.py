@@ -17,7 +17,7 @@ from wisp.base.errors import WispError
 from wisp.base.text import shorten
 from wisp.base.wire import from_json, now, timestamp
 from wisp.config.home import Home
-from wisp.facts import changes, store
+from wisp.facts import changes, fact_file
 from wisp.facts.book import Books
 from wisp.facts.changes import FactChange
 from wisp.facts.fact import Claim, FactError
@@ -124,7 +124,7 @@ async def answer(home: Home, pending: PendingFact, decision: str, via: Via, audi
         )
         if decision == "keep":
             operation = partial(_answered, pending, decision, False)
-            change = await trio.to_thread.run_sync(store.change, home.facts_file, operation, Books())
+            change = await trio.to_thread.run_sync(fact_file.change, home.facts_file, operation, Books())
             for each in change.events:
                 await audit.record(each)
             event = evolve(event, kept=change.facts[0].id)

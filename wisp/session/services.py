@@ -19,8 +19,8 @@ from wisp.audit.events.turns import SessionStart
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
 from wisp.config.home import Home
+from wisp.config.mcp_settings import McpServer
 from wisp.config.models import Think
-from wisp.config.servers import McpServer
 from wisp.config.settings import Settings
 from wisp.facts.keeper import FactKeeper
 from wisp.inquiry.question import Questioner

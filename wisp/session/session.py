@@ -18,7 +18,7 @@ from wisp.config.load import load
 from wisp.config.models import Think, is_among
 from wisp.config.settings import CommandPolicySettings, Settings
 from wisp.context import outputs
-from wisp.facts import store
+from wisp.facts import fact_file
 from wisp.facts.keeper import FactKeeper
 from wisp.journal import file as journals
 from wisp.models.names import parse_model
@@ -126,7 +126,7 @@ async def _server_tools(
     if not (settings.mcp_servers or options.editor_servers):
         yield [], []
         return
-    from wisp.tools.servers import open_servers
+    from wisp.tools.mcp_servers import open_servers
 
     taken = {tool.name for tool in (*BUILT_IN, *available(settings), *options.own_tools)}
     wanted = options.tools is None or not taken.issuperset(options.tools)
@@ -143,7 +143,7 @@ async def _running(options: Options, home: Home, settings: Settings, directory: 
     if resumed and options.resume != resumed.saved_as and not options.model and (held := resumed.record.model):
         settings = settings if is_among(held, settings.models.disabled) else evolve(settings, model=held)
     confinement = confine(settings.command_policy.sandbox, home, directory)
-    permanent = store.read(home.facts_file) if settings.facts.enabled else store.StoredFacts()
+    permanent = fact_file.read(home.facts_file) if settings.facts.enabled else fact_file.StoredFacts()
     notes = (
         *([_UNSAFE_NOTE] if options.unsafe else []),
         *confinement.notes,

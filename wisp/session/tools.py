@@ -7,9 +7,9 @@ from wisp.config.settings import Settings
 from wisp.jobs.tool import DO_JOB
 from wisp.tools.custom import custom_tool
 from wisp.tools.inspect import INSPECT
-from wisp.tools.optional import MEMORY, MODELS
-from wisp.tools.person import ASK, NOTIFY
-from wisp.tools.project import EDIT_FILE, FIX, QUERY, SEARCH
+from wisp.tools.optional_tools import MEMORY, MODELS
+from wisp.tools.person_tools import ASK, NOTIFY
+from wisp.tools.project_tools import EDIT_FILE, FIX, QUERY, SEARCH
 from wisp.tools.read_file import READ_FILE
 from wisp.tools.run_command import RUN_COMMAND
 from wisp.tools.system_info import CURRENT_DATE, SYSTEM_INFO

@@ -5,7 +5,7 @@ from wisp.base.text import byte_size
 from wisp.journal.results import CommandResult, Refused
 from wisp.shell.access import Need
 from wisp.shell.shell import Command, CommandRefused, Outcome
-from wisp.tools.calling import refused
+from wisp.tools.dispatch import refused
 from wisp.tools.tool import ToolContext, built_in
 
 

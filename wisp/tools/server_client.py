@@ -26,7 +26,7 @@ from wisp import __version__
 from wisp.base.files import open_private
 from wisp.base.text import shorten
 from wisp.base.wire import Json, Malformed, compact, parse
-from wisp.config.servers import McpServer
+from wisp.config.mcp_settings import McpServer
 from wisp.journal.results import Failed, Result, TextResult
 from wisp.models.protocol import ToolSpec
 

@@ -18,7 +18,7 @@ from wisp.base.errors import UsageError, WispError
 from wisp.base.tasks import open_nursery
 from wisp.base.wire import timestamp
 from wisp.config.home import Home
-from wisp.config.servers import McpServer
+from wisp.config.mcp_settings import McpServer
 from wisp.faces.acp.conversation import COMMANDS, EditorClient, EditorSession, open_conversation
 from wisp.faces.acp.updates import prompt_from
 from wisp.journal.file import check_name, fresh_name

@@ -12,9 +12,9 @@ from wisp.faces.cli.configured import configured
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_aside, print_data, print_table, terminal_width
 from wisp.faces.cli.progress import ProgressLine
-from wisp.models.actions import checking, enabling, listing, pulling
-from wisp.models.actions.acting import Acting
-from wisp.models.actions.pulling import Plan
+from wisp.models.actions import capabilities, inventory, pulls, switches
+from wisp.models.actions.caller import Acting
+from wisp.models.actions.pulls import Plan
 from wisp.models.names import parse_model
 from wisp.models.protocol import Report
 from wisp.models.registry import open_models
@@ -39,9 +39,9 @@ def command(context: click.Context, /, **flags: bool) -> None:
 def _list(everything: bool, no_tools: bool, as_json: bool) -> None:
     home, settings = configured()
 
-    async def survey() -> listing.Catalogue:
+    async def survey() -> inventory.Catalogue:
         async with open_models(settings, home) as models:
-            return await listing.list_models(models, tools=not no_tools)
+            return await inventory.list_models(models, tools=not no_tools)
 
     catalogue = run(survey) if everything else run(survey).without_problems()
     if as_json:
@@ -64,14 +64,12 @@ command.add_command(
 def pull(name: str, trust_publisher: bool) -> int:
     """Download the default model, or one from the Hugging Face Hub. Ctrl-C keeps what has arrived."""
     if name.casefold() == "system":
-        print_data(_act(pulling.pull_system))
+        print_data(_act(pulls.pull_system))
         return 0
     if not sys.stdin.isatty():
         raise UsageError("wisp models pull asks before it downloads, so it needs a terminal")
-    pulled = _act(
-        lambda acting, report: pulling.pull(acting, name, _Terminal(), report, trust_publisher=trust_publisher)
-    )
-    print_data(pulling.describe_pull(pulled))
+    pulled = _act(lambda acting, report: pulls.pull(acting, name, _Terminal(), report, trust_publisher=trust_publisher))
+    print_data(pulls.describe_pull(pulled))
     return int(pulled.outcome == "declined")
 
 
@@ -79,14 +77,14 @@ def pull(name: str, trust_publisher: bool) -> int:
 @names_argument
 def enable(names: tuple[str, ...]) -> None:
     """Allow models again, after a check if their runtime needs one."""
-    _for_each(names, enabling.enable)
+    _for_each(names, switches.enable)
 
 
 @command.command()
 @names_argument
 def disable(names: tuple[str, ...]) -> None:
     """Refuse models, however they are named."""
-    _for_each(names, lambda acting, name, _: enabling.disable(acting, name))
+    _for_each(names, lambda acting, name, _: switches.disable(acting, name))
 
 
 @command.command()
@@ -96,9 +94,9 @@ def check(names: tuple[str, ...]) -> int:
     outcomes = []
 
     async def check_one(acting: Acting, name: str, report: Report) -> str:
-        checked = await checking.check(acting, name, report)
+        checked = await capabilities.check(acting, name, report)
         outcomes.append(checked.outcome)
-        return checking.describe_check(checked)
+        return capabilities.describe_check(checked)
 
     _for_each(names, check_one)
     return int("refused" in outcomes)

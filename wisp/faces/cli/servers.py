@@ -10,7 +10,7 @@ from wisp.base.errors import UsageError, did_you_mean
 from wisp.base.text import shorten
 from wisp.config.edit import store
 from wisp.config.home import Home
-from wisp.config.servers import McpServer
+from wisp.config.mcp_settings import McpServer
 from wisp.config.settings import Settings
 from wisp.faces.cli.configured import configured
 from wisp.faces.cli.event_loop import run
@@ -18,7 +18,7 @@ from wisp.faces.cli.group import group_with_default
 from wisp.faces.cli.output import print_data, print_note, print_table
 from wisp.faces.cli.recording import record
 from wisp.models.protocol import ToolSpec
-from wisp.tools.servers import missing, open_servers, picked, tool_name
+from wisp.tools.mcp_servers import missing, open_servers, picked, tool_name
 
 command = group_with_default("list", "Pick the tools of the MCP servers in config.json's mcpServers block.")
 

@@ -31,7 +31,7 @@ def command(form: str | None) -> None:
 
 
 def _from_servers(home: Home, settings: Settings) -> tuple[Tool, ...]:
-    from wisp.tools.servers import open_servers
+    from wisp.tools.mcp_servers import open_servers
 
     async def offered() -> tuple[list[Tool], list[str]]:
         async with open_servers(settings.mcp_servers or {}, home.servers) as servers:

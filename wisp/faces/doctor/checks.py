@@ -18,7 +18,7 @@ from wisp.base.files import NotRegularFile, private_folder
 from wisp.base.text import counted, decode, human_size
 from wisp.base.version import full_version
 from wisp.base.wire import Malformed
-from wisp.config.context import FactSettings
+from wisp.config.context_settings import FactSettings
 from wisp.config.load import load
 from wisp.context import transcripts
 from wisp.context.fitting import budget_for
@@ -26,7 +26,7 @@ from wisp.faces.doctor.engine import describe_engine, unused_gpus
 from wisp.faces.doctor.runner import Installation
 from wisp.faces.tui import find_tui
 from wisp.facts.fact import kinds_for
-from wisp.facts.store import decoded
+from wisp.facts.fact_file import decoded
 from wisp.models.engine.weights import NotDownloaded
 from wisp.models.protocol import Capability, ModelRequest, User
 from wisp.notify.notice import NotShown

@@ -8,7 +8,7 @@ import trio
 
 from wisp.base.errors import WispError
 from wisp.base.text import decode, shorten
-from wisp.config.servers import McpServer
+from wisp.config.mcp_settings import McpServer
 from wisp.faces.doctor.runner import Installation
 from wisp.faces.setup.clients import CLIENTS, Client
 from wisp.faces.setup.files import read_settings, value_at

@@ -24,7 +24,7 @@ from wisp.jobs.repair.small_edits import small_edits
 from wisp.journal import results
 from wisp.journal.results import CheckResult, FileChange
 from wisp.tools.checks import fewer_tests
-from wisp.tools.project import EDIT_FILE
+from wisp.tools.project_tools import EDIT_FILE
 from wisp.tools.tool import ToolContext
 from wisp.tools.tracing import run_traced
 from wisp.tools.trials import Candidate, Rewritten, Step, Trials, Unreliable, time_limit

@@ -10,14 +10,14 @@ from wisp.base.wire import short_id
 from wisp.faces.chat.chat import Chat
 from wisp.faces.chat.person import Person
 from wisp.faces.chat.protocol import ChoiceMessage, Column, Option
-from wisp.models.actions import checking, enabling, listing, pulling
-from wisp.models.actions.acting import Acting
-from wisp.models.actions.pulling import Plan
+from wisp.models.actions import capabilities, inventory, pulls, switches
+from wisp.models.actions.caller import Acting
+from wisp.models.actions.pulls import Plan
 from wisp.models.names import parse_model
 
 _TABLE_WIDTH = 79
 _SUGGESTING_SECONDS = 2
-_DROP_ORDER = ("ENABLED", *listing.LEAST_NEEDED_FIRST)
+_DROP_ORDER = ("ENABLED", *inventory.LEAST_NEEDED_FIRST)
 
 
 async def switch(chat: Chat, name: str) -> None:
@@ -50,7 +50,7 @@ async def list_models(chat: Chat, _: str) -> None:
         for entry in catalogue.entries
     )
     columns = tuple(
-        Column(name, _DROP_ORDER.index(name) + 1 if name in _DROP_ORDER else 0) for name in listing.HEADINGS
+        Column(name, _DROP_ORDER.index(name) + 1 if name in _DROP_ORDER else 0) for name in inventory.HEADINGS
     )
     title, current = "Which models are enabled? * marks the default.", (await chat.thread.snapshot()).model_name
     left_on = (
@@ -63,40 +63,40 @@ async def list_models(chat: Chat, _: str) -> None:
 
 async def enable(chat: Chat, names: str) -> None:
     for name in _spelled(names):
-        chat.person.say(await enabling.enable(_acting(chat), name, chat.narrator.show))
+        chat.person.say(await switches.enable(_acting(chat), name, chat.narrator.show))
 
 
 async def disable(chat: Chat, names: str) -> None:
     for name in _spelled(names):
-        chat.person.say(await enabling.disable(_acting(chat), name))
+        chat.person.say(await switches.disable(_acting(chat), name))
 
 
 async def check(chat: Chat, names: str) -> None:
     for name in _spelled(names):
-        chat.person.say(checking.describe_check(await checking.check(_acting(chat), name, chat.narrator.show)))
+        chat.person.say(capabilities.describe_check(await capabilities.check(_acting(chat), name, chat.narrator.show)))
 
 
 async def pull(chat: Chat, name: str) -> None:
     chat.narrator.doing(f"pulling {name}")
     if name.casefold() == "system":
-        chat.person.say(await pulling.pull_system(_acting(chat), chat.narrator.show))
+        chat.person.say(await pulls.pull_system(_acting(chat), chat.narrator.show))
     else:
-        pulled = await pulling.pull(_acting(chat), name, _PullQuestions(chat.person), chat.narrator.show)
-        chat.person.say(pulling.describe_pull(pulled).replace("use it with -m", "use it with /model"))
+        pulled = await pulls.pull(_acting(chat), name, _PullQuestions(chat.person), chat.narrator.show)
+        chat.person.say(pulls.describe_pull(pulled).replace("use it with -m", "use it with /model"))
 
 
 async def trust(chat: Chat, publisher: str) -> None:
-    chat.person.say(await pulling.trust(_acting(chat), publisher))
+    chat.person.say(await pulls.trust(_acting(chat), publisher))
 
 
 async def cancel(chat: Chat, repository: str) -> None:
-    stopped = await pulling.cancel_pulls(_acting(chat), repository or None)
+    stopped = await pulls.cancel_pulls(_acting(chat), repository or None)
     chat.person.say(f"cancelled the pull of {', '.join(stopped)}" if stopped else "no such pull is under way")
 
 
 async def suggest(chat: Chat, before: list[str]) -> Mapping[str, str]:
     with trio.move_on_after(_SUGGESTING_SECONDS):
-        entries = (await listing.list_models(chat.session.models)).without_problems().entries
+        entries = (await inventory.list_models(chat.session.models)).without_problems().entries
         return {entry.description.name: entry.cells()[-1] for entry in entries if entry.description.name not in before}
     return {}
 
@@ -120,9 +120,9 @@ class _PullQuestions:
         return await self.person.confirm(f"Download {plan}?", "Download it")
 
 
-async def _catalogue(chat: Chat) -> listing.Catalogue:
+async def _catalogue(chat: Chat) -> inventory.Catalogue:
     chat.narrator.doing("looking for models")
-    return (await listing.list_models(chat.session.models, tools=bool(chat.thread.agent.tools))).without_problems()
+    return (await inventory.list_models(chat.session.models, tools=bool(chat.thread.agent.tools))).without_problems()
 
 
 def _acting(chat: Chat) -> Acting:

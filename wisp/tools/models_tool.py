@@ -4,10 +4,10 @@ from wisp.approval.request import NEVER_REMEMBERED
 from wisp.audit.events.model_actions import Pulled
 from wisp.base.errors import WispError
 from wisp.journal.entries import NoticeEntry
-from wisp.models.actions import checking, enabling, pulling
-from wisp.models.actions.acting import Acting
-from wisp.models.actions.listing import HEADINGS, Catalogue, list_models
-from wisp.models.actions.pulling import plan_pull
+from wisp.models.actions import capabilities, pulls, switches
+from wisp.models.actions.caller import Acting
+from wisp.models.actions.inventory import HEADINGS, Catalogue, list_models
+from wisp.models.actions.pulls import plan_pull
 from wisp.models.names import parse_model
 from wisp.risk.rating import exact
 from wisp.risk.verdict import Level, Part, Verdict
@@ -36,8 +36,8 @@ async def act(action: str, name: str, page: int, context: ToolContext) -> str:
     line = f"models {action} {name}"
     acting = await _approved(Part(line, exact(line), Verdict(Level.MODERATE, (_EFFECTS[action],))), context)
     if action == "check":
-        return checking.describe_check(await checking.check(acting, name))
-    return await (enabling.enable if action == "enable" else enabling.disable)(acting, name)
+        return capabilities.describe_check(await capabilities.check(acting, name))
+    return await (switches.enable if action == "enable" else switches.disable)(acting, name)
 
 
 def _page(catalogue: Catalogue, page: int) -> str:
@@ -59,9 +59,9 @@ async def _pull(name: str, context: ToolContext) -> str:
     )
 
     async def ended(pulled: Pulled) -> None:
-        context.post_notice(NoticeEntry(pulling.describe_pull(pulled)))
+        context.post_notice(NoticeEntry(pulls.describe_pull(pulled)))
 
-    await pulling.start_pull(acting, plan, ended)
+    await pulls.start_pull(acting, plan, ended)
     return f"pulling {plan.model} in the background. It is not ready yet; a note on a later turn says how it ended."
 
 

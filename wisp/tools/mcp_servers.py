@@ -24,7 +24,7 @@ from wisp.base.files import private_folder
 from wisp.base.tasks import open_nursery, race
 from wisp.base.text import decode, encode, one_line, shorten, without_colour
 from wisp.base.wire import Json, Malformed, compact, from_json, parse, write_json
-from wisp.config.servers import McpServer
+from wisp.config.mcp_settings import McpServer
 from wisp.journal.results import Result
 from wisp.models.protocol import ToolSpec
 from wisp.risk.verdict import Level, Verdict

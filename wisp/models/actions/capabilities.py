@@ -13,7 +13,7 @@ from wisp.base.errors import UsageError
 from wisp.base.text import shorten
 from wisp.base.wire import now, to_json
 from wisp.config.models import Declaration, Verified
-from wisp.models.actions.acting import Acting
+from wisp.models.actions.caller import Acting
 from wisp.models.names import ModelName, parse_model
 from wisp.models.protocol import (
     Capability,

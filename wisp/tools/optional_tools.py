@@ -25,7 +25,7 @@ class _ModelsArguments:
 
 
 async def _manage_models(arguments: _ModelsArguments, context: ToolContext) -> Refused | str:
-    from wisp.tools.model_actions import act
+    from wisp.tools.models_tool import act
 
     try:
         text = await act(arguments.action, (arguments.name or "").strip(), arguments.page, context)
@@ -53,7 +53,7 @@ class _MemoryArguments:
 
 
 async def _remember(arguments: _MemoryArguments, context: ToolContext) -> Result:
-    from wisp.tools.memory.tool import use_memory
+    from wisp.tools.memory.memory_tool import use_memory
 
     return await use_memory(arguments.request, context)
 

@@ -2,8 +2,8 @@
 
 from wisp.base.errors import UsageError, WispError
 from wisp.config.models import is_among
-from wisp.models.actions.acting import Acting
-from wisp.models.actions.checking import CHECKED_RUNTIMES, check, describe_check
+from wisp.models.actions.caller import Acting
+from wisp.models.actions.capabilities import CHECKED_RUNTIMES, check, describe_check
 from wisp.models.names import parse_model
 from wisp.models.protocol import Report, ignore
 

@@ -15,7 +15,7 @@ from wisp.audit.recorder import seconds_since
 from wisp.base.errors import UsageError, WispError
 from wisp.base.files import private_folder
 from wisp.base.text import counted, human_size
-from wisp.models.actions.acting import Acting
+from wisp.models.actions.caller import Acting
 from wisp.models.downloads import Begin, Cancel, Obtain, Tell, Work
 from wisp.models.engine import system, weights
 from wisp.models.engine.weights import checkpoint_files, gguf_files, needed_part

@@ -16,7 +16,7 @@ from wisp.journal.results import Failed, Result, TextResult
 from wisp.models.protocol import Model, ModelError, ModelRequest, User
 from wisp.privacy.redaction import mask_secrets
 from wisp.tools.memory import lines
-from wisp.tools.memory.recalling import LineFilter, Material, Recallable, Target, note_of, recall_of, target_of, verb_of
+from wisp.tools.memory.recall import LineFilter, Material, Recallable, Target, note_of, recall_of, target_of, verb_of
 from wisp.tools.paging import page
 from wisp.tools.tool import ToolContext
 
