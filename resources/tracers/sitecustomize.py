@@ -1,7 +1,8 @@
 """Notes which of a project's lines each test runs, under pytest, under unittest, or in a plain script.
 
 wisp puts this on PYTHONPATH for one run of a check, so it runs in the project's Python and needs nothing installed.
-`wisp/tools/tracing.py` describes the files that it reads and writes. It is also a pytest plugin: PYTEST_DONT_REWRITE
+`wisp/jobs/repair/traced_run.py` describes the files that it reads and writes. It is also a pytest plugin, whose
+assertions pytest need not rewrite: PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 // Notes which of a project's lines each test runs, from V8's own coverage.
 //
-// wisp has Node require this for one run of a check. `wisp/tools/tracing.py` describes the files that it reads and
-// writes. A test ends when node:test says so, when a runner prints its verdict, or else with the process.
+// wisp has Node require this for one run of a check. `wisp/jobs/repair/traced_run.py` describes the files that it reads
+// and writes. A test ends when node:test says so, when a runner prints its verdict, or else with the process.
 'use strict';
 
 const fs = require('fs');

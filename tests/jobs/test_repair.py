@@ -11,11 +11,11 @@ import pytest
 from tests.support.threads import conversation, lay_out
 from wisp.config.edit import store
 from wisp.jobs.repair.corrections import Excerpt, returns_the_expected_value
-from wisp.jobs.repair.diagnosis import check_meant
+from wisp.jobs.repair.diagnose import check_meant
 from wisp.jobs.repair.failures import Failure
-from wisp.jobs.repair.ranking import Evidence, Span, Suspect, rank
+from wisp.jobs.repair.suspects import Evidence, Span, Suspect, rank
+from wisp.jobs.repair.trials import Rewritten
 from wisp.journal.outcomes import Done, NotDone, Place, Unsure
-from wisp.tools.trials import Rewritten
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.files import project_files
 from wisp.workspace.text_file import EditRefused

@@ -1,7 +1,7 @@
 import pytest
 
-from wisp.jobs.repair.ranking import Span, Suspect
 from wisp.jobs.repair.small_edits import small_edits
+from wisp.jobs.repair.suspects import Span, Suspect
 from wisp.workspace.code_map import SourceFile
 
 

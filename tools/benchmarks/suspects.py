@@ -15,8 +15,8 @@ import wisp
 from tools.evaluation.jobs.catalogue import Part, own_jobs
 from tools.evaluation.jobs.commands import environment
 from tools.evaluation.jobs.folder import temporary_folder
-from wisp.jobs.repair.diagnosis import diagnose
-from wisp.jobs.repair.ranking import Suspect
+from wisp.jobs.repair.diagnose import diagnose
+from wisp.jobs.repair.suspects import Suspect
 from wisp.journal.record import Record
 from wisp.shell.shell import Command
 from wisp.tools.checks import run_check

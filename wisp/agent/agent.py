@@ -80,8 +80,8 @@ class Agent:
 
 async def _repair(check: Cleared, first: CheckRun, baseline: CheckRun, context: ToolContext) -> CheckResult:
     # These are slow to load, and few turns need them.
-    from wisp.jobs.repair.search import repair
-    from wisp.tools.trials import Trials
+    from wisp.jobs.repair.repair_loop import repair
+    from wisp.jobs.repair.trials import Trials
 
     return await repair(Trials(check, first, baseline, context), context)
 

@@ -40,7 +40,7 @@ from wisp.workspace.rewrites import Rewrite
 from wisp.workspace.transaction import Transaction
 
 if TYPE_CHECKING:
-    from wisp.jobs.repair.diagnosis import Diagnosis
+    from wisp.jobs.repair.diagnose import Diagnosis
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
@@ -175,7 +175,7 @@ class JobContext:
 
     async def diagnose_tests(self, line: str, words: str) -> "tuple[CommandResult, Diagnosis | None]":
         """Run the project's tests, and if they fail find the suspects. `words` may name the tests that matter."""
-        from wisp.jobs.repair.diagnosis import diagnose
+        from wisp.jobs.repair.diagnose import diagnose
         from wisp.tools.checks import run_check
 
         diagnoses: list[Diagnosis] = []

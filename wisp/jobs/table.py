@@ -21,8 +21,8 @@ JOBS: tuple[Job, ...] = (
     Job("rename", "wisp.jobs.code.rename", may_write=True, needs=("edit_file",), applies=has_files),
     Job("move", "wisp.jobs.code.move", may_write=True, needs=("edit_file",), applies=has_files),
     Job("replace", "wisp.jobs.code.replace", may_write=True, needs=("edit_file",), applies=has_files),
-    Job("change", "wisp.jobs.changes.change.job", may_write=True, needs=("edit_file",)),
-    Job("fix", "wisp.jobs.changes.fix", may_write=True, needs=("edit_file", "run_command"), applies=has_files),
+    Job("change", "wisp.jobs.change.change_job", may_write=True, needs=("edit_file",)),
+    Job("fix", "wisp.jobs.repair.fix_job", may_write=True, needs=("edit_file", "run_command"), applies=has_files),
     # Everyday kinds.
     Job("read", "wisp.jobs.everyday.read", applies=has_prose_to_read),
     Job("run", "wisp.jobs.everyday.run", may_write=True, needs=("run_command",), is_reversible=False),

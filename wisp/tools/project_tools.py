@@ -69,8 +69,8 @@ class EditArguments:
 
 
 async def _edit_file(arguments: EditArguments, context: ToolContext) -> Result:
-    from wisp.tools.changing import replace_everywhere
     from wisp.tools.edit_file import change_file
+    from wisp.tools.replace_everywhere import replace_everywhere
     from wisp.workspace.rewrites import Append, Replace, ReplaceLine, Write
 
     path, content, find = arguments.path, arguments.content or "", arguments.find or ""

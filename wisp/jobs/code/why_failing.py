@@ -7,10 +7,10 @@ import trio
 from wisp.base.text import counted, shorten
 from wisp.jobs.asking import NoAnswer, Question, as_text
 from wisp.jobs.context import JobContext
+from wisp.jobs.repair.brief import Brief
 from wisp.jobs.repair.corrections import Excerpt
-from wisp.jobs.repair.diagnosis import NO_CHECK, Diagnosis, check_meant
-from wisp.jobs.repair.questions import Brief
-from wisp.jobs.repair.ranking import SHORT_FUNCTION, Suspect
+from wisp.jobs.repair.diagnose import NO_CHECK, Diagnosis, check_meant
+from wisp.jobs.repair.suspects import SHORT_FUNCTION, Suspect
 from wisp.journal.outcomes import Command, Done, Finding, Outcome, Prose, Task, Unsure
 
 _SHOWN_SUSPECTS = 3

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from attrs import frozen
 
-from wisp.jobs.repair.ranking import Suspect
-from wisp.tools.trials import Rewritten
+from wisp.jobs.repair.suspects import Suspect
+from wisp.jobs.repair.trials import Rewritten
 from wisp.workspace import model_mistakes
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.definitions import definitions

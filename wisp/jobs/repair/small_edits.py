@@ -10,7 +10,7 @@ from keyword import iskeyword
 from attrs import frozen
 
 from wisp.jobs.repair.corrections import without_comments
-from wisp.jobs.repair.ranking import Suspect
+from wisp.jobs.repair.suspects import Suspect
 from wisp.workspace.code_map import SourceFile
 
 _INSTEAD = {

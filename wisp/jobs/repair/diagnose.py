@@ -13,13 +13,13 @@ from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.jobs.job import Project, is_in_git
 from wisp.jobs.repair.failures import Failure, count_failures, read_failures
-from wisp.jobs.repair.ranking import Evidence, Line, Suspect, rank
+from wisp.jobs.repair.suspects import Evidence, Line, Suspect, rank
+from wisp.jobs.repair.traced_run import Selection, Trace, run_traced
+from wisp.jobs.repair.trials import time_limit
 from wisp.journal.outcomes import NotDone, Place
 from wisp.shell.shell import Cleared, Command
 from wisp.tools.readable import code_map
 from wisp.tools.tool import CheckRun, ToolContext
-from wisp.tools.tracing import Selection, Trace, run_traced
-from wisp.tools.trials import time_limit
 from wisp.workspace.code_map import CodeMap
 from wisp.workspace.files import is_test
 from wisp.workspace.text_file import as_shown

@@ -10,10 +10,10 @@ from attrs import evolve, frozen
 
 from wisp.base.text import counted
 from wisp.jobs.asking import NoAnswer, Question, Rejected
-from wisp.jobs.changes.change.drafts import Draft, sound_draft
-from wisp.jobs.changes.change.request import Request, stems_in
-from wisp.jobs.changes.change.targets import Entry, Survey, is_document, pick, ranked
-from wisp.jobs.changes.change.trials import Tests, breaks_tests, joined, keep, tests_passed
+from wisp.jobs.change.change_request import Request, stems_in
+from wisp.jobs.change.drafts import Draft, sound_draft
+from wisp.jobs.change.nearest_tests import Tests, breaks_tests, joined, keep, tests_passed
+from wisp.jobs.change.targets import Entry, Survey, is_document, pick, ranked
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Done, Outcome, Place, Unsure
 from wisp.journal.results import FileChange

@@ -5,7 +5,7 @@ import re
 import trio
 
 from wisp.jobs.context import WritingContext
-from wisp.jobs.repair.diagnosis import NO_CHECK, check_meant
+from wisp.jobs.repair.diagnose import NO_CHECK, check_meant
 from wisp.jobs.report import fenced
 from wisp.journal.outcomes import Command, Diff, Done, Finding, NotDone, Outcome, Place, Prose, Task
 from wisp.journal.results import CheckResult
@@ -25,7 +25,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         return NotDone(result.cause, (*_hand_over(result), *notes))
     if not result.diff:
         if await _names_a_definition(task, context):  # Then it tells of a bug that no test shows.
-            from wisp.jobs.changes.change import job as change
+            from wisp.jobs.change import change_job as change
 
             await context.step(f"{line} passes, so this is a change and no repair")
             return await change.run(task, context)

@@ -13,7 +13,8 @@ import trio
 from wisp.base.text import shorten
 from wisp.condense.builds.counts import Counts
 from wisp.jobs.asking import Question, Rejected, as_text
-from wisp.jobs.changes.change.drafts import (
+from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.drafts import (
     Draft,
     Excerpt,
     blank_lines_between_definitions,
@@ -22,12 +23,7 @@ from wisp.jobs.changes.change.drafts import (
     sound_draft,
     without_imports,
 )
-from wisp.jobs.changes.change.probes import Subject, example_test, module_of, opening_of_test
-from wisp.jobs.changes.change.request import Request
-from wisp.jobs.changes.change.rewriting import CODE_SAMPLES, TEXT_SAMPLES, ask_for_drafts, keep_the_best
-from wisp.jobs.changes.change.scratch import open_scratch
-from wisp.jobs.changes.change.targets import Entry, Survey, Target, pick, ranked
-from wisp.jobs.changes.change.trials import (
+from wisp.jobs.change.nearest_tests import (
     Tests,
     holds_tests,
     keep,
@@ -37,6 +33,10 @@ from wisp.jobs.changes.change.trials import (
     suggestion,
     trial,
 )
+from wisp.jobs.change.probes import Subject, example_test, module_of, opening_of_test
+from wisp.jobs.change.rewrite import CODE_SAMPLES, TEXT_SAMPLES, ask_for_drafts, keep_the_best
+from wisp.jobs.change.scratch import open_scratch
+from wisp.jobs.change.targets import Entry, Survey, Target, pick, ranked
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Command, Done, NotDone, Outcome, Unsure
 from wisp.workspace.code_map import SourceFile, whole_word

@@ -15,19 +15,19 @@ from wisp.audit.events.turns import JobStep
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
 from wisp.jobs.asking import NoAnswer, Rejected, ask_one
+from wisp.jobs.repair.brief import Brief
 from wisp.jobs.repair.corrections import Excerpt, adds_a_branch, returns_the_expected_value
-from wisp.jobs.repair.diagnosis import Diagnosis, diagnose
+from wisp.jobs.repair.diagnose import Diagnosis, diagnose
 from wisp.jobs.repair.failures import BROKEN_BUILD, count_failures
-from wisp.jobs.repair.questions import Brief
-from wisp.jobs.repair.ranking import SHORT_FUNCTION, Suspect
 from wisp.jobs.repair.small_edits import small_edits
+from wisp.jobs.repair.suspects import SHORT_FUNCTION, Suspect
+from wisp.jobs.repair.traced_run import run_traced
+from wisp.jobs.repair.trials import Candidate, Rewritten, Step, Trials, Unreliable, time_limit
 from wisp.journal import results
 from wisp.journal.results import CheckResult, FileChange
 from wisp.tools.checks import fewer_tests
 from wisp.tools.project_tools import EDIT_FILE
 from wisp.tools.tool import ToolContext
-from wisp.tools.tracing import run_traced
-from wisp.tools.trials import Candidate, Rewritten, Step, Trials, Unreliable, time_limit
 from wisp.workspace.instructions import instructions_for
 from wisp.workspace.text_file import EditRefused, as_shown
 

@@ -8,12 +8,9 @@ from attrs import frozen
 
 from wisp.base.text import counted
 from wisp.jobs.asking import Question, as_code
-from wisp.jobs.changes.change.drafts import Draft, Excerpt, by_votes, code_draft, gets_round_the_tests, text_draft
-from wisp.jobs.changes.change.probes import ONE_FUNCTION, Probe, Probes, Subject, can_probe, write_probes
-from wisp.jobs.changes.change.request import Request
-from wisp.jobs.changes.change.scratch import open_scratch
-from wisp.jobs.changes.change.targets import Survey, Target, narrowed
-from wisp.jobs.changes.change.trials import (
+from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.drafts import Draft, Excerpt, by_votes, code_draft, gets_round_the_tests, text_draft
+from wisp.jobs.change.nearest_tests import (
     TestResult,
     Tests,
     breaks_tests,
@@ -23,6 +20,9 @@ from wisp.jobs.changes.change.trials import (
     tests_passed,
     trial,
 )
+from wisp.jobs.change.probes import ONE_FUNCTION, Probe, Probes, Subject, can_probe, write_probes
+from wisp.jobs.change.scratch import open_scratch
+from wisp.jobs.change.targets import Survey, Target, narrowed
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
 from wisp.workspace.code_map import SourceFile

@@ -11,16 +11,16 @@ from attrs import define, field, frozen
 
 from wisp.base.text import counted, shorten
 from wisp.condense.builds.reading import find_failures
-from wisp.jobs.changes.change.drafts import Draft
-from wisp.jobs.changes.change.targets import Survey
+from wisp.jobs.change.drafts import Draft
+from wisp.jobs.change.targets import Survey
 from wisp.jobs.context import WritingContext
+from wisp.jobs.repair.trials import require_that_it_is_gone
 from wisp.journal.outcomes import Command as CommandFinding
 from wisp.journal.outcomes import Diff, NotDone
 from wisp.shell.shell import Cleared, Command, CommandRefused
 from wisp.tools.checks import failing_tests, fewer_tests, run_check
 from wisp.tools.edit_file import change_file
 from wisp.tools.tool import CheckRun
-from wisp.tools.trials import require_that_it_is_gone
 from wisp.workspace.definitions import is_source
 from wisp.workspace.diffs import patch
 from wisp.workspace.files import is_test

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from attrs import frozen
 
 from wisp.jobs.repair.failures import Failure, is_in_an_inline_test
-from wisp.tools.tracing import Trace
+from wisp.jobs.repair.traced_run import Trace
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.files import is_test
 from wisp.workspace.terms import parts_of, stem_of

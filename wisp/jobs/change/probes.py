@@ -15,10 +15,10 @@ import trio
 from attrs import evolve, frozen
 
 from wisp.jobs.asking import NoAnswer, Question, Rejected, as_code
-from wisp.jobs.changes.change.request import Request, stems_in
-from wisp.jobs.changes.change.scratch import Scratch
-from wisp.jobs.changes.change.targets import Survey
-from wisp.jobs.changes.change.trials import nearest_test_files, pytest_of, python_of
+from wisp.jobs.change.change_request import Request, stems_in
+from wisp.jobs.change.nearest_tests import nearest_test_files, pytest_of, python_of
+from wisp.jobs.change.scratch import Scratch
+from wisp.jobs.change.targets import Survey
 from wisp.workspace.code_map import SourceFile, Symbol, whole_word
 from wisp.workspace.definitions import Definition
 from wisp.workspace.imports import DEFAULT

@@ -19,7 +19,7 @@ from wisp.base.errors import WispError
 from wisp.base.files import open_regular
 from wisp.base.text import human_size, shorten
 from wisp.jobs.asking import choice
-from wisp.jobs.changes.change.request import Request, stems_in
+from wisp.jobs.change.change_request import Request, stems_in
 from wisp.jobs.context import JobContext, WritingContext
 from wisp.journal.outcomes import Place
 from wisp.tools.readable import code_map

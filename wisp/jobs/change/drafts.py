@@ -17,9 +17,9 @@ from attrs import frozen
 from wisp.base.files import open_regular, real_path
 from wisp.base.text import encode
 from wisp.jobs.asking import Rejected
-from wisp.jobs.changes.change.python_checks import new_mistake, statements_of
-from wisp.jobs.changes.change.request import Request, stems_in
-from wisp.jobs.changes.change.targets import Target
+from wisp.jobs.change.change_request import Request, stems_in
+from wisp.jobs.change.python_checks import new_mistake, statements_of
+from wisp.jobs.change.targets import Target
 from wisp.tools.checks import evasion_in
 from wisp.workspace import model_mistakes
 from wisp.workspace.code_map import SourceFile, whole_word

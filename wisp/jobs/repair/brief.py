@@ -10,7 +10,7 @@ from wisp.base.text import shorten
 from wisp.jobs.asking import Question, prompts_of
 from wisp.jobs.repair.corrections import Excerpt
 from wisp.jobs.repair.failures import Failure
-from wisp.tools.trials import Rewritten
+from wisp.jobs.repair.trials import Rewritten
 from wisp.workspace.text_file import EditRefused
 
 T = TypeVar("T")

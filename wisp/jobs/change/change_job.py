@@ -14,10 +14,10 @@ from attrs import evolve
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
 from wisp.jobs.asking import NoAnswer, Question, Rejected
-from wisp.jobs.changes.change import adding, rewriting, values
-from wisp.jobs.changes.change.request import Request
-from wisp.jobs.changes.change.targets import Survey, Target, choose_target, is_document, targets_in
-from wisp.jobs.changes.change.trials import joined
+from wisp.jobs.change import adding, rewrite, values
+from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.nearest_tests import joined
+from wisp.jobs.change.targets import Survey, Target, choose_target, is_document, targets_in
 from wisp.jobs.context import WritingContext
 from wisp.jobs.report import report
 from wisp.journal.outcomes import Done, NotDone, Outcome, Task, Unsure
@@ -118,8 +118,8 @@ async def _edit(survey: Survey, context: WritingContext) -> Outcome:
     if target is None:
         return _NOWHERE
     if is_source(Path(target.file.path)):
-        return await rewriting.change_code(target, survey, context)
-    return await rewriting.change_text(target, survey, context)
+        return await rewrite.change_code(target, survey, context)
+    return await rewrite.change_text(target, survey, context)
 
 
 async def _change_documents(survey: Survey, context: WritingContext) -> Outcome:
@@ -137,7 +137,7 @@ async def _change_documents(survey: Survey, context: WritingContext) -> Outcome:
     target = await choose_target(await trio.to_thread.run_sync(targets_in, files, survey), request, context)
     if target is None:
         return NotDone("no passage of the documents is about that", remedy="name the file")
-    return await rewriting.change_text(target, survey, context)
+    return await rewrite.change_text(target, survey, context)
 
 
 async def _add_test(survey: Survey, context: WritingContext) -> Outcome:
