@@ -22,7 +22,16 @@ from wisp.approval.approvals import (
     ListStanding,
     standing_cover,
 )
-from wisp.approval.request import NEVER_REMEMBERED, Answer, ApprovalRequest, Approver, Denied, NotApproved, Scope
+from wisp.approval.request import (
+    NEVER_REMEMBERED,
+    Agreeing,
+    Answer,
+    ApprovalRequest,
+    Approver,
+    Denied,
+    NotApproved,
+    Scope,
+)
 from wisp.audit.events.approvals import ApprovalRequested, ClassifierVerdict
 from wisp.audit.recorder import Recorder
 from wisp.base.files import real_path
@@ -148,6 +157,14 @@ class _Open(Request[ApprovalGate, frozenset[Path]]):
         gate.enter_turn(self.audit)
         gate.opened.update(self.files)
         return frozenset(gate.opened)
+
+
+@frozen
+class _IsAttended(Request[ApprovalGate, bool]):
+    """Tell whether a person is there to be asked. One who gave `--yes` has said that they want no questions."""
+
+    async def handle(self, gate: ApprovalGate, /) -> bool:
+        return gate.approver.asks_a_person and not isinstance(gate.approver, Agreeing)
 
 
 def _decided(request: ApprovalRequest, outcome: str, reason: str | None = None) -> Decision:
@@ -283,6 +300,22 @@ class Gate:
         approval = decided.approval_id or short_id()
         await _enforce(evolve(decided, approval_id=approval), audit)
         return approval
+
+    async def ask_person(
+        self, question: str, reason: str, preview: str, directory: Path, audit: Recorder
+    ) -> bool | None:
+        """Ask a yes-or-no question that only a person can answer. Returns None if nobody is there, or answers."""
+        if not await self.actor.ask(_IsAttended()):
+            return None
+        preview = await self.masked(preview, directory, audit)
+        request = ApprovalRequest(
+            question, question, NEVER_REMEMBERED, directory, Level.MODERATE, (reason,), preview=preview
+        )
+        decided = await self.actor.ask(Decide(request, audit))
+        await audit.record_decision(decided)
+        if decided.outcome == "timed-out":
+            return None
+        return not decided.is_refusal
 
     def _needs_approval(self, part: Part) -> bool:
         return self.threshold != "never" and _rank(part) >= Level(self.threshold).rank
