@@ -140,9 +140,9 @@ def test_a_typed_answer(line, decision):
 
 def test_a_key_approves_only_after_quiet():
     dialog = ApprovalDialog(APPROVAL)
-    dialog.disturbed += 60
+    dialog.last_key_time += 60
     assert dialog.press("y", "") is None
-    dialog.disturbed -= QUIET_SECONDS
+    dialog.last_key_time -= QUIET_SECONDS
     assert dialog.press("y", "").decision == "once"
 
 

@@ -16,9 +16,8 @@ from statistics import mean
 import trio
 
 from wisp.context.composer import text_of, tokens_in
-from wisp.faces.cli.sessions import NOBODY
 from wisp.models.protocol import Capability, Completion, Fragment, ModelInfo, ModelRequest, ToolCall, User, ignore
-from wisp.session.services import Options
+from wisp.session.services import Host, Options
 from wisp.session.session import open_session
 from wisp.session.thread import open_thread
 from wisp.session.thread_actor import UseModel
@@ -43,7 +42,7 @@ class Scripted:
 
 async def converse(project: Path, *, saving: bool) -> bool:
     model, costs = Scripted(), []
-    async with open_session(Options("respond"), project) as session, open_thread(session, NOBODY) as thread:
+    async with open_session(Options("respond"), project) as session, open_thread(session, Host()) as thread:
         await thread.actor.ask(UseModel(model))
         for turn in range(TURNS):
             (project / f"{turn}.txt").write_text("a line of text\n" * 80)

@@ -38,13 +38,12 @@ from wisp.base.wire import Json, compact
 from wisp.config.home import Home
 from wisp.config.models import EngineSettings
 from wisp.config.settings import Settings
-from wisp.faces.cli.sessions import NOBODY
 from wisp.models.engine.gguf_header import read_header
 from wisp.models.engine.sharing import EngineFiles
 from wisp.models.protocol import Completion, Fragment, Model, ModelInfo, ModelRequest, ToolCall, User, ignore
 from wisp.models.registry import open_models
 from wisp.models.sampling import sample
-from wisp.session.services import Options
+from wisp.session.services import Host, Options
 from wisp.session.session import open_session
 from wisp.session.thread import open_thread
 from wisp.session.thread_actor import UseModel
@@ -253,7 +252,7 @@ async def cache(model: Path) -> None:
         opened = await session.models.open(str(model))
         # The fixed prompt is read once in a home's life, here for the first.
         for prompt, calls in (("Hello.", ()), ("Move the server to port 9090, and check that it took.", FIVE_STEPS)):
-            async with open_thread(session, NOBODY) as thread:
+            async with open_thread(session, Host()) as thread:
                 await thread.actor.ask(UseModel(steps := SetSteps(opened, evolve(opened.info, is_small=False), calls)))
                 await thread.respond(prompt)
     total = sum(steps.usages, Usage())

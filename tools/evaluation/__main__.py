@@ -18,10 +18,9 @@ from tools.evaluation.tasks import Task, load_tasks
 from wisp.base.errors import WispError
 from wisp.base.text import one_line, shorten
 from wisp.base.wire import pretty
-from wisp.faces.cli.sessions import NOBODY
 from wisp.models.measurements import MEASUREMENTS, Measurement, shipped_measurements
 from wisp.models.protocol import Capability, Model, ModelInfo
-from wisp.session.services import Options
+from wisp.session.services import Host, Options
 from wisp.session.session import Session, open_session
 from wisp.session.thread import open_thread
 from wisp.session.thread_actor import UseModel
@@ -92,7 +91,7 @@ async def _attempt(task: Task, session: Session, model: Model) -> Attempt:
         folder = Path(name).resolve()
         wanted, started = task.prepare(folder), trio.current_time()
         confinement = confine(session.settings.command_policy.sandbox, session.home, folder)
-        async with open_thread(evolve(session, directory=folder, confinement=confinement), NOBODY) as thread:
+        async with open_thread(evolve(session, directory=folder, confinement=confinement), Host()) as thread:
             await thread.actor.ask(UseModel(model))
             try:
                 with trio.fail_after(TASK_SECONDS):

@@ -23,11 +23,10 @@ from wisp.base.text import one_line, shorten
 from wisp.base.wire import from_json
 from wisp.context import transcripts
 from wisp.context.composer import tokens_in
-from wisp.faces.cli.sessions import NOBODY
 from wisp.journal.entries import JournalEntry, PromptEntry, ReplyEntry
 from wisp.journal.record import Record
 from wisp.models.protocol import Completion, Fragment, Model, ModelRequest, ignore
-from wisp.session.services import Options, ThreadOptions
+from wisp.session.services import Host, Options, ThreadOptions
 from wisp.session.session import Session, open_session
 from wisp.session.thread import open_thread
 from wisp.session.thread_actor import UseModel
@@ -105,7 +104,7 @@ async def _talk(
     folder = session.home.transcripts
     begun = transcripts.path_of(folder, name).exists()
     past = transcripts.load(folder, name) if begun else start
-    async with open_thread(session, NOBODY, ThreadOptions(resumed=past)) as thread:
+    async with open_thread(session, Host(), ThreadOptions(resumed=past)) as thread:
         await thread.actor.ask(UseModel(model))
         for prompt in prompts[Record.of(past).turns :]:
             if (started := trio.current_time()) > deadline:

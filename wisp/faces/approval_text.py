@@ -1,4 +1,4 @@
-"""A request for approval, in words for the person who must answer it."""
+"""Describe a request for approval to the person who must answer it."""
 
 from wisp.approval.pending.requests import PendingCommand
 from wisp.approval.request import ApprovalRequest
@@ -9,20 +9,40 @@ _PREVIEW_COLUMNS = 200
 
 
 def describe(request: ApprovalRequest | PendingCommand, *, whole: bool = False) -> str:
-    """Word a request. Its command leads, on one line, and a long diff is cut unless it is wanted `whole`."""
+    """Describe a request: its command, place and risk, what an approval would cover, and the diff of an edit.
+
+    Each of the first four stays on one line, so that no part of a command can pass for wisp's own words. A long diff is
+    cut unless `whole` is set.
+    """
     command = one_line(request.command)
-    rows = [f"Command to run OUTSIDE the sandbox, this once: {command}" if request.outside_sandbox else command]
+    if request.outside_sandbox:
+        command = f"Command to run OUTSIDE the sandbox, this once: {command}"
+    rows = [command]
     if request.line != request.command:
         rows.append(f"Part of: {one_line(request.line)}")
     rows.append(f"Directory: {one_line(str(request.directory))}")
-    rows.append(f"Risk: {request.level}" + one_line(f" ({'; '.join(request.reasons)})" if request.reasons else ""))
-    remembered = f"Remembered as: {one_line(request.command if request.level == 'dangerous' else request.pattern)}"
-    rows.append("Never remembered: this run only." if request.outside_sandbox or not request.pattern else remembered)
+    risk = f"Risk: {request.level}"
+    if request.reasons:
+        risk += one_line(f" ({'; '.join(request.reasons)})")
+    rows += [risk, _what_is_remembered(request)]
     if request.preview and whole:
         rows.append(visible(request.preview))
     elif request.preview:
-        lines = request.preview.split("\n")
-        rows += [visible(shorten(line, _PREVIEW_COLUMNS)) for line in lines[:_PREVIEW_LINES]]
-        if len(lines) > _PREVIEW_LINES:
-            rows.append(f"… and {counted(len(lines) - _PREVIEW_LINES, 'more line')}")
+        rows += _start_of(request.preview)
     return "\n".join(rows)
+
+
+def _what_is_remembered(request: ApprovalRequest | PendingCommand) -> str:
+    if request.outside_sandbox or not request.pattern:
+        return "Never remembered: this run only."
+    if request.level == "dangerous":
+        return f"Remembered as: {one_line(request.command)}"
+    return f"Remembered as: {one_line(request.pattern)}"
+
+
+def _start_of(preview: str) -> list[str]:
+    lines = preview.split("\n")
+    rows = [visible(shorten(line, _PREVIEW_COLUMNS)) for line in lines[:_PREVIEW_LINES]]
+    if len(lines) > _PREVIEW_LINES:
+        rows.append(f"… and {counted(len(lines) - _PREVIEW_LINES, 'more line')}")
+    return rows

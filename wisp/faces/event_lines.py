@@ -1,4 +1,7 @@
-"""An audit event as one line for a person. Every face shows these, so none can disagree with the log."""
+"""Describe an audit event in one line for a person.
+
+Every face shows a turn's steps with these lines, so all faces word them alike.
+"""
 
 from collections.abc import Callable
 
@@ -17,8 +20,8 @@ from wisp.base.text import one_line, shorten
 from wisp.journal.outcomes import CHAT
 
 _LONGEST_LINE = 400
-_PLACES = {"elicitation": "the client's dialog", "cli": "wisp approvals", "tui": "wisp-tui", "chat": "wisp chat"}
-_HELD = {
+_ANSWERED_IN = {"elicitation": "the client's dialog", "cli": "wisp approvals", "tui": "wisp-tui", "chat": "wisp chat"}
+_EARLIER_APPROVALS = {
     "cached": "allowed for this session",
     "cached-turn": "allowed for this turn",
     "allow-edits": "allowed by --allow-edits",
@@ -28,13 +31,18 @@ _HELD = {
 
 
 def line_for(event: Event, mask: Callable[[str], str] = str) -> str | None:
-    """Safe to print as it is. `None` for an event that a person need not see. `mask` gets the line whole."""
+    """Return a line about `event` that is safe to print, or `None` if a person need not see the event.
+
+    `mask` hides credentials. It is applied before the line is shortened, because half a credential is not recognised.
+    """
     line = _line(event)
-    return line and shorten(one_line(mask(line)), _LONGEST_LINE)
+    if line is None:
+        return None
+    return shorten(one_line(mask(line)), _LONGEST_LINE)
 
 
 def is_trouble(event: Event) -> bool:
-    """Whether its line tells of a failure, a refusal or a danger."""
+    """Return whether `event` reports a failure, a refusal or a danger."""
     match event:
         case ToolResult(use):
             return not use.result.ok
@@ -65,13 +73,13 @@ def _line(event: Event) -> str | None:
         case ApprovalPending(outcome="filed", command=str()):
             return "· also waiting in wisp approvals pending and wisp-tui"
         case ApprovalSettled(via=str(via)):
-            return f"· answered in {_PLACES[via]}"
+            return f"· answered in {_ANSWERED_IN[via]}"
         case ApprovalDecided(decision="approved", scope=scope):
             return f"· approved ({scope})"
         case ApprovalDecided(decision="denied" | "timed-out" as decision):
             return f"· {decision.replace('-', ' ')}"
-        case ApprovalDecided(decision=decision) if decision in _HELD:
-            return f"· {_HELD[decision]}"
+        case ApprovalDecided(decision=decision) if decision in _EARLIER_APPROVALS:
+            return f"· {_EARLIER_APPROVALS[decision]}"
         case InquiryRequested(inquiry=inquiry, ways=ways) if "pending" in ways:
             return f"· waiting for the person: wisp questions answer {inquiry}"
         case PolicyDecision(verdict="denied", reason=reason):
@@ -81,7 +89,8 @@ def _line(event: Event) -> str | None:
         case CommandTyped(failure=str(failure)):
             return f"↳ error: {failure}"
         case CommandTyped(exit_status=int(status), stopped=stopped, seconds=seconds):
-            return f"↳ {'stopped' if stopped else f'exit {status}'} after {seconds:.1f} s"
+            ending = "stopped" if stopped else f"exit {status}"
+            return f"↳ {ending} after {seconds:.1f} s"
         case Reasoning(phase="end", seconds=seconds):
             return f"· thought for {seconds:.1f} s"
         case Condensation(steps=steps) if steps:

@@ -11,7 +11,7 @@ from tests.support.mcp import configure, failure, respond, served, text_of
 from tests.support.model_server import STALL, Reply, calls
 from tools.mcp_client import Refused
 from wisp.base.tasks import drain
-from wisp.faces.mcp import dispatch
+from wisp.faces.mcp import progress
 from wisp.models.hub import cache_folder
 
 
@@ -211,7 +211,7 @@ async def test_a_cancel_stops_generation_and_the_command_and_the_thread_goes_on(
 
 
 async def test_a_silence_gets_a_heartbeat_and_a_slow_call_can_be_a_handle(home, project, model_server, monkeypatch):
-    monkeypatch.setattr(dispatch, "HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr(progress, "HEARTBEAT_SECONDS", 0.1)
     configure(home, {"mcp.handleAfterSeconds": 1})
     go_on = threading.Event()
     model_server.script(lambda _: go_on.wait(PATIENCE) and "At last.")

@@ -1,3 +1,5 @@
+"""The `wisp acp` subcommand."""
+
 import os
 import stat
 import sys
@@ -17,7 +19,7 @@ from wisp.session.services import Options
 @session_flags("acp")
 def command(options: Options) -> None:
     """Serve an editor over the Agent Client Protocol, on stdin and stdout, until stdin ends."""
-    if not all(map(_can_be_awaited, (0, 1))):
+    if not (_can_be_awaited(0) and _can_be_awaited(1)):
         raise UsageError("wisp acp needs pipes on stdin and stdout, as an editor gives it; pass a file through cat")
     name_process("wisp acp")
     if sys.stdin.isatty():
@@ -28,4 +30,5 @@ def command(options: Options) -> None:
 
 
 def _can_be_awaited(descriptor: int) -> bool:
+    """Return whether asyncio can wait on `descriptor`, which it cannot do on a regular file."""
     return os.isatty(descriptor) or stat.S_IFMT(os.fstat(descriptor).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK)

@@ -1,12 +1,11 @@
-"""One of an editor's sessions: a thread, the updates that show its turns, and the editor as its approver."""
+"""One of an editor's sessions. It has a thread, shows each turn as updates, and asks the editor for approvals."""
 
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import acp
 import trio
 from acp import RequestError, schema
 from attrs import define, evolve, frozen
@@ -22,7 +21,8 @@ from wisp.base.tasks import alongside, drain
 from wisp.base.text import counted, shorten
 from wisp.base.wire import short_id
 from wisp.faces.acp import updates
-from wisp.faces.acp.updates import Update
+from wisp.faces.acp.editor import EditorClient
+from wisp.faces.turn_notes import lines_under, opening_notes
 from wisp.session.resuming import title
 from wisp.session.services import Host, Options
 from wisp.session.session import Session, open_session
@@ -32,7 +32,7 @@ from wisp.workspace.restore import where_copies_are
 from wisp.workspace.undo import diff_turns, undo_turns
 from wisp.workspace.undo_folder import turns_of
 
-OnAsyncio = Callable[[Coroutine[Any, Any, Any]], Awaitable[Any]]
+_MOST_DIGITS = 8
 
 _TURNS = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="how many turns"))
 COMMANDS = schema.AvailableCommandsUpdate(
@@ -44,55 +44,11 @@ COMMANDS = schema.AvailableCommandsUpdate(
 
 
 @frozen
-class EditorClient:
-    """The editor's end of one session. Updates are sent in the order that they are shown."""
-
-    session_id: str
-    _client: acp.Client
-    _on_asyncio: OnAsyncio
-    _outbox: trio.MemorySendChannel[Update | trio.Event]
-    _waiting: trio.MemoryReceiveChannel[Update | trio.Event]
-
-    @classmethod
-    def of(cls, session_id: str, client: acp.Client, on_asyncio: OnAsyncio) -> Self:
-        outbox, waiting = trio.open_memory_channel[Update | trio.Event](math.inf)
-        return cls(session_id, client, on_asyncio, outbox, waiting)
-
-    def show(self, *shown: Update) -> None:
-        with suppress(trio.BrokenResourceError):
-            for update in shown:
-                self._outbox.send_nowait(update)
-
-    async def flush(self) -> None:
-        with suppress(trio.BrokenResourceError):
-            self._outbox.send_nowait(sent := trio.Event())
-            await sent.wait()
-
-    async def send_updates(self) -> None:
-        try:
-            async for update in self._waiting:
-                if isinstance(update, trio.Event):
-                    update.set()
-                else:
-                    with suppress(ConnectionError):  # The server is about to end.
-                        await self._on_asyncio(self._client.session_update(session_id=self.session_id, update=update))
-        finally:
-            for update in drain(self._waiting):
-                if isinstance(update, trio.Event):
-                    update.set()
-            self._waiting.close()
-
-    async def ask(self, call: schema.ToolCallUpdate, options: list[schema.PermissionOption]) -> str | None:
-        """The option chosen. Cancelling withdraws the request."""
-        await self.flush()
-        asking = self._client.request_permission(session_id=self.session_id, tool_call=call, options=options)
-        outcome = (await self._on_asyncio(asking)).outcome
-        return outcome.option_id if isinstance(outcome, schema.AllowedOutcome) else None
-
-
-@frozen
 class EditorSession:
-    """`notes` are about the set-up. They wait for the first turn, since an editor has nowhere to show them before."""
+    """A conversation that an editor has open.
+
+    `notes` are about the set-up. They wait for the first turn, since an editor has nowhere to show them before it.
+    """
 
     session: Session
     thread: Thread
@@ -100,22 +56,19 @@ class EditorSession:
     notes: trio.MemoryReceiveChannel[str]
 
     async def respond(self, prompt: str, attached: str, stop: trio.CancelScope) -> schema.PromptResponse:
-        turn = _TurnView(self.session, self.editor)
+        """Take a turn, or run `/diff` or `/undo`. Cancelling `stop` ends it with the stop reason "cancelled"."""
+        view = _TurnView(self.session, self.editor)
+        words = prompt.split()
         try:
             with stop:
                 for note in drain(self.notes):
-                    turn.show(Note(note))
-                if (words := prompt.split())[:1] in (["/diff"], ["/undo"]):
+                    view.show(Note(note))
+                if words and words[0] in ("/diff", "/undo"):
                     await self._run_command(words[0], " ".join(words[1:]) or "1")
                     return schema.PromptResponse(stop_reason="end_turn")
-                reply = await self.thread.respond(prompt, input=attached, on_event=turn.show, host=Host(turn))
-                turn.finish(reply)
-                if reply.turn == 1:
-                    self.editor.show(schema.SessionInfoUpdate(title=title(prompt)))
-                if (snapshot := await self.thread.snapshot()).model:
-                    self.editor.show(schema.UsageUpdate(used=snapshot.tokens, size=snapshot.model.window))
+                reply = await self._take_turn(prompt, attached, view)
         finally:
-            turn.end_progress()
+            view.end_progress()
             await self.editor.flush()
         if stop.cancel_called:
             return schema.PromptResponse(stop_reason="cancelled")
@@ -123,42 +76,60 @@ class EditorSession:
             stop_reason="max_tokens" if reply.truncated else "end_turn", field_meta={"wisp": {"verdict": reply.verdict}}
         )
 
+    async def _take_turn(self, prompt: str, attached: str, view: "_TurnView") -> Reply[Any]:
+        reply = await self.thread.respond(prompt, input=attached, on_event=view.show, host=Host(view))
+        view.finish(reply)
+        if reply.turn == 1:
+            self.editor.show(schema.SessionInfoUpdate(title=title(prompt)))
+        snapshot = await self.thread.snapshot()
+        if snapshot.model:
+            self.editor.show(schema.UsageUpdate(used=snapshot.tokens, size=snapshot.model.window))
+        return reply
+
     async def replay(self) -> None:
-        self.editor.show(*updates.history((await self.thread.snapshot()).record, self.session.directory))
+        """Show the editor the conversation so far."""
+        snapshot = await self.thread.snapshot()
+        self.editor.show(*updates.history(snapshot.record, self.session.directory))
         await self.editor.flush()
 
     async def _run_command(self, command: str, turns: str) -> None:
+        """Run `/diff` or `/undo` on the last turns of this conversation."""
         session = self.session
-        if not (turns.isdecimal() and len(turns) < 9 and int(turns)):
+        if not turns.isdecimal() or len(turns) > _MOST_DIGITS or int(turns) == 0:
             raise UsageError(f"{command} takes only a number of turns")
         history = History.of(session.home, session.directory)
         own = turns_of((await self.thread.snapshot()).record)
         if command == "/diff":
-            self.editor.show(updates.said(updates.fenced(await diff_turns(history, int(turns), own), "diff")))
+            diff = await diff_turns(history, int(turns), own)
+            self.editor.show(updates.agent_text(updates.fenced(diff, "diff")))
             return
         results = await undo_turns(history, session.audit, int(turns), own)
         lines = [*(result.describe(session.directory) for result in results), *where_copies_are(results)]
-        self.editor.show(updates.said(updates.fenced("\n".join(lines))))
+        self.editor.show(updates.agent_text(updates.fenced("\n".join(lines))))
 
 
 @asynccontextmanager
 async def open_conversation(options: Options, directory: Path, editor: EditorClient) -> AsyncIterator[EditorSession]:
+    """Open a session and its thread for the editor. A new thread's journal is named by the editor's session id."""
     async with alongside(editor.send_updates), open_session(options, directory) as session:
         chosen = session.thread_of_the_flags(interactive=True)
-        chosen = chosen if session.resumed else evolve(chosen, journal=editor.session_id)
+        if not session.resumed:
+            chosen = evolve(chosen, journal=editor.session_id)
         host = Host(show_notice=lambda text: editor.show(updates.aside(text)))
         async with open_thread(session, host, chosen) as thread:
             post, notes = trio.open_memory_channel[str](math.inf)
-            for note in filter(
-                None, (*session.notes, *thread.notes, session.resumed.cut_off if session.resumed else None)
-            ):
+            for note in (*session.notes, *opening_notes(session, thread)):
                 post.send_nowait(note)
             yield EditorSession(session, thread, editor, notes)
 
 
 @define
 class _TurnView:
-    """Shows one turn, and is its approver. `call` and `progress` are the ids of what the editor has as under way."""
+    """Shows one turn in the editor, and is that turn's approver.
+
+    The protocol has no progress bars, so slow work is shown as a tool call whose title changes. `call` and
+    `progress` are the ids of the real call and of that one, while they are under way.
+    """
 
     session: Session
     editor: EditorClient
@@ -172,9 +143,8 @@ class _TurnView:
         if isinstance(event, Text | Thinking | ToolCall):
             self.end_progress()
         match event:
-            case Text(text) if text := text if self.streamed else text.lstrip():
-                self.streamed = True
-                self.editor.show(updates.said(text))
+            case Text(text):
+                self._show_text(text)
             case Thinking(text):
                 self.editor.show(updates.thought(text))
             case Note(text):
@@ -192,11 +162,18 @@ class _TurnView:
                 self.call = None
 
     def finish(self, reply: Reply[Any]) -> None:
+        """Show the reply, unless it was streamed, and then wisp's own lines about it."""
         if not self.streamed:
-            self.editor.show(updates.said(reply.text))
-        notes = (*reply.warnings, *reply.notes)
-        if lines := list(filter(None, (*(f"from {each}" for each in reply.evidence), reply.ran, *notes))):
+            self.editor.show(updates.agent_text(reply.text))
+        if lines := lines_under(reply):
             self.editor.show(updates.aside(*lines))
+
+    def _show_text(self, text: str) -> None:
+        if not self.streamed:
+            text = text.lstrip()
+        if text:
+            self.streamed = True
+            self.editor.show(updates.agent_text(text))
 
     def _show_progress(self, text: str) -> None:
         if not self.progress:
@@ -212,8 +189,9 @@ class _TurnView:
             self.progress = None
 
     async def decide(self, request: ApprovalRequest, audit: Recorder) -> Answer:
-        """Only an option that was offered approves."""
-        settings, call = self.session.settings.approval, self.call or f"call-{short_id()}"
+        """Ask the editor for permission. Only an option that was offered counts as an approval."""
+        settings = self.session.settings.approval
+        call = self.call or f"call-{short_id()}"
         options = updates.permission_options(request, settings.persist_days)
         with trio.move_on_after(settings.timeout_seconds or math.inf):
             try:
@@ -223,5 +201,5 @@ class _TurnView:
             if chosen in tuple(Scope) and any(chosen == option.option_id for option in options):
                 self.editor.show(schema.ToolCallProgress(tool_call_id=call, status="in_progress"))
                 return Approved(Scope(chosen))
-            return Denied("the person said no" if chosen else "the editor withdrew the question")
+            return Denied("the person agent_text no" if chosen else "the editor withdrew the question")
         return Denied(f"nobody answered in {counted(settings.timeout_seconds, 'second')}", timed_out=True)

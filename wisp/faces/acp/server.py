@@ -1,4 +1,7 @@
-"""The protocol's methods. Its package runs on asyncio, so each one hands its work to Trio and awaits that."""
+"""The methods of the Agent Client Protocol.
+
+The protocol's package runs on asyncio, so each method hands its work to Trio and awaits the result.
+"""
 
 import asyncio
 import os
@@ -19,7 +22,8 @@ from wisp.base.tasks import open_nursery
 from wisp.base.wire import timestamp
 from wisp.config.home import Home
 from wisp.config.mcp_settings import McpServer
-from wisp.faces.acp.conversation import COMMANDS, EditorClient, EditorSession, open_conversation
+from wisp.faces.acp.conversation import COMMANDS, EditorSession, open_conversation
+from wisp.faces.acp.editor import EditorClient
 from wisp.faces.acp.updates import prompt_from
 from wisp.journal.file import check_name, fresh_name
 from wisp.session import resuming
@@ -27,13 +31,15 @@ from wisp.session.services import Options
 
 T = TypeVar("T")
 
-_INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
+_INVALID_PARAMS = -32602
+_INTERNAL_ERROR = -32603
+_LONGEST_CURSOR = 9
 _SESSIONS_A_PAGE = 50
 _AFTER_THE_ANSWER_SECONDS = 0.1
 
 
 async def serve(options: Options) -> None:
-    """Returns when the editor has gone, and every turn has been stopped."""
+    """Serve an editor on stdin and stdout. Return when it has gone and every turn has been stopped."""
     async with trio_asyncio.open_loop() as loop, open_nursery() as nursery:
         await loop.run_aio_coroutine(acp.run_agent(cast(acp.Agent, _Agent(options, loop, nursery))))
         nursery.cancel_scope.cancel()
@@ -41,7 +47,11 @@ async def serve(options: Options) -> None:
 
 @define
 class _Agent:
-    """Only asyncio's loop touches it. That takes messages in order, so a cancel finds the prompt sent before it."""
+    """The object whose methods the protocol's package calls. `turns` gives the session of each turn under way.
+
+    Only asyncio's loop touches this object. That loop takes messages in order, so a cancel finds the prompt that was
+    sent before it.
+    """
 
     options: Options
     loop: Any
@@ -72,7 +82,8 @@ class _Agent:
         )
 
     async def new_session(self, cwd: str, mcp_servers: Sequence[object] = (), **_: Any) -> schema.NewSessionResponse:
-        await self._open(name := fresh_name(), cwd, mcp_servers, resume=False)
+        name = fresh_name()
+        await self._open(name, cwd, mcp_servers, resume=False)
         return schema.NewSessionResponse(session_id=name)
 
     async def resume_session(
@@ -92,9 +103,10 @@ class _Agent:
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
     ) -> schema.ListSessionsResponse:
-        if cursor and not (cursor.isdecimal() and len(cursor) < 10):
+        if cursor and not (cursor.isdecimal() and len(cursor) <= _LONGEST_CURSOR):
             raise RequestError(_INVALID_PARAMS, "that is no cursor of wisp's; leave it out for the first page")
-        sessions, first = await self._on_trio(partial(trio.to_thread.run_sync, _sessions_in, cwd)), int(cursor or 0)
+        sessions = await self._on_trio(partial(trio.to_thread.run_sync, _sessions_in, cwd))
+        first = int(cursor or 0)
         end = first + _SESSIONS_A_PAGE
         return schema.ListSessionsResponse(
             sessions=sessions[first:end], next_cursor=str(end) if end < len(sessions) else None
@@ -108,10 +120,12 @@ class _Agent:
         return schema.CloseSessionResponse()
 
     async def prompt(self, session_id: str, prompt: Sequence[object], **_: Any) -> schema.PromptResponse:
-        conversation, stop = self._find(session_id), trio.CancelScope()
+        conversation = self._find(session_id)
+        stop = trio.CancelScope()
 
         async def respond() -> schema.PromptResponse:
-            return await conversation.respond(*prompt_from(prompt, conversation.session.directory), stop)
+            words, attached = prompt_from(prompt, conversation.session.directory)
+            return await conversation.respond(words, attached, stop)
 
         self.turns[stop] = session_id
         try:
@@ -129,27 +143,28 @@ class _Agent:
         return self.conversations[session_id]
 
     async def _open(self, name: str, cwd: str, servers: Sequence[object], *, resume: bool) -> None:
-        """Each has a wisp session of its own, since its folder and its MCP servers are its own."""
-        editor = EditorClient.of(name, self.client, self.loop.run_aio_coroutine)
+        """Open a conversation. Each has a wisp session of its own, since its folder and its MCP servers are its own."""
+        editor = EditorClient(name, self.client, self.loop.run_aio_coroutine)
         options = evolve(self.options, resume=name if resume else None, editor_servers=_servers(servers))
 
-        async def live(task_status: trio.TaskStatus[EditorSession]) -> None:
+        async def keep_open(task_status: trio.TaskStatus[EditorSession]) -> None:
             check_name(name)
             async with open_conversation(options, _folder(cwd), editor) as conversation:
                 task_status.started(conversation)
                 await conversation.thread.closed.wait()
 
-        self.conversations[name] = cast(EditorSession, await self._on_trio(partial(self.nursery.start, live)))
+        self.conversations[name] = cast(EditorSession, await self._on_trio(partial(self.nursery.start, keep_open)))
         # An editor drops an update for a session that it has not yet been told of.
         asyncio.get_running_loop().call_later(_AFTER_THE_ANSWER_SECONDS, editor.show, COMMANDS)
 
     async def _on_trio(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Run `work` as a Trio task, and turn wisp's errors into the protocol's."""
         try:
             return cast(T, await self.loop.trio_as_future(work))
+        except UsageError as error:
+            raise RequestError(_INVALID_PARAMS, str(error)) from None
         except (WispError, OSError) as error:
-            raise RequestError(
-                _INVALID_PARAMS if isinstance(error, UsageError) else _INTERNAL_ERROR, str(error)
-            ) from None
+            raise RequestError(_INTERNAL_ERROR, str(error)) from None
 
 
 def _folder(cwd: str) -> Path:
@@ -159,8 +174,11 @@ def _folder(cwd: str) -> Path:
 
 
 def _sessions_in(cwd: str | None) -> list[schema.SessionInfo]:
-    home, found = Home.locate(), []
-    for project in resuming.projects(home) if cwd is None else [_folder(cwd)]:
+    """List the person's conversations in the folder `cwd`, or in every folder, newest first."""
+    home = Home.locate()
+    projects = resuming.projects(home) if cwd is None else [_folder(cwd)]
+    found = []
+    for project in projects:
         found += [(row, cwd or str(project)) for row in resuming.journalled(home, project) if row.by_a_person]
     return [
         schema.SessionInfo(session_id=row.journal or "", cwd=place, title=row.title, updated_at=timestamp(row.modified))
@@ -169,6 +187,7 @@ def _sessions_in(cwd: str | None) -> list[schema.SessionInfo]:
 
 
 def _servers(given: Sequence[object]) -> dict[str, McpServer]:
+    """Turn the MCP servers that the editor names into wisp's settings for them."""
     servers = {}
     for server in given:
         if isinstance(server, schema.McpServerStdio):

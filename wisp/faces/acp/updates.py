@@ -1,4 +1,7 @@
-"""Between wisp's values and the protocol's. Editors render Markdown, so text that wisp did not write is fenced."""
+"""Translate between wisp's values and the protocol's.
+
+Editors render Markdown, so a tool's output and wisp's own lines are put in a code fence.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -45,7 +48,7 @@ _LONGEST_TITLE = 200
 
 
 def prompt_from(blocks: Sequence[object], directory: Path) -> tuple[str, str]:
-    """The prompt, with each file that it mentions as a path, and the text that was attached to it."""
+    """Return the prompt, with each file that it mentions given as a path, and the text that was attached to it."""
     words, attached = list[str](), list[str]()
     for block in blocks:
         match block:
@@ -54,15 +57,22 @@ def prompt_from(blocks: Sequence[object], directory: Path) -> tuple[str, str]:
             case schema.ResourceContentBlock(uri=uri):
                 words.append(_name_of(uri, directory))
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=uri, text=text)):
-                words.append(name := _name_of(uri, directory))
+                name = _name_of(uri, directory)
+                words.append(name)
                 attached.append(f"{name}:\n{text}")
             case _:
                 raise UsageError("wisp takes only text and text files; leave out the image, audio or binary file")
-    prompt = ""
-    for piece in words:
-        is_apart = not prompt or prompt[-1].isspace() or piece[:1] in " \n\t.,;:?!)"
-        prompt += piece if is_apart else f" {piece}"
-    return prompt, "\n\n".join(attached)
+    return _joined(words), "\n\n".join(attached)
+
+
+def _joined(pieces: Sequence[str]) -> str:
+    """Join the pieces of a prompt, with a space wherever two words would otherwise run together."""
+    text = ""
+    for piece in pieces:
+        if text and not text[-1].isspace() and piece[:1] not in " \n\t.,;:?!)":
+            text += " "
+        text += piece
+    return text
 
 
 def _name_of(uri: str, directory: Path) -> str:
@@ -71,10 +81,12 @@ def _name_of(uri: str, directory: Path) -> str:
     parts = urlsplit(uri)
     path = os.path.realpath(unquote(parts.path).replace("\0", ""))
     name = os.path.relpath(path, directory) if is_below(path, directory) else path
-    return f"{name} ({parts.fragment})" if parts.fragment else name  # The lines that were selected.
+    if parts.fragment:  # It gives the lines that were selected.
+        return f"{name} ({parts.fragment})"
+    return name
 
 
-def said(text: str) -> Update:
+def agent_text(text: str) -> Update:
     return schema.AgentMessageChunk(content=_text(text))
 
 
@@ -83,8 +95,8 @@ def thought(text: str) -> Update:
 
 
 def aside(*lines: str) -> Update:
-    """wisp's own words, set apart from the model's."""
-    return said("\n\n" + fenced("\n".join(lines)) + "\n\n")
+    """Show wisp's own words, set apart from the model's."""
+    return agent_text("\n\n" + fenced("\n".join(lines)) + "\n\n")
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -92,42 +104,57 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def progress_title(progress: Progress) -> str:
-    share = f" {progress.done * 100 // progress.total}% of {progress.amount(progress.total)}" if progress.total else ""
-    return one_line(progress.label) + share
+    title = one_line(progress.label)
+    if progress.total:
+        title += f" {progress.done * 100 // progress.total}% of {progress.amount(progress.total)}"
+    return title
 
 
 def call_started(id: str, call: ToolCall, directory: Path) -> Update:
+    """Show that a tool call has begun, with the file that it names so that the editor can follow along."""
+    title = call.subject if call.name == "run_command" else f"{call.name} {call.subject}"
+    locations = []
     path = call.values.get("path")
-    places = [directory / os.path.expanduser(path)] if isinstance(path, str) and "\0" not in path else []
+    if isinstance(path, str) and "\0" not in path:
+        locations.append(schema.ToolCallLocation(path=visible(str(directory / os.path.expanduser(path)))))
     return schema.ToolCallStart(
         tool_call_id=id,
-        title=shorten(
-            one_line(call.subject if call.name == "run_command" else f"{call.name} {call.subject}"), _LONGEST_TITLE
-        ),
+        title=shorten(one_line(title), _LONGEST_TITLE),
         kind=_KINDS.get(call.name, "other"),
         status="in_progress",
-        locations=[schema.ToolCallLocation(path=visible(str(place))) for place in places],
-        raw_input=parse(encode(compact(call.values))),
+        locations=locations,
+        raw_input=parse(encode(compact(call.values))),  # The round trip replaces any half of a surrogate pair.
     )
 
 
 def call_ended(id: str, use: ToolUse) -> Update:
-    result = use.result
-    hunks = [hunk for change in result.all for hunk in change.hunks] if isinstance(result, FileChange) else ()
-    body = "\n".join(filter(None, (result.body, use.held_back.note if use.held_back else None)))
-    text = f"{body}\n{result.for_person()}".lstrip("\n") if isinstance(result, CommandResult) else body
-    ended = schema.ToolCallProgress(
-        tool_call_id=id, status="completed" if result.ok else "failed", content=_diffs(hunks) or [_fenced_content(text)]
-    )
+    """Show how a tool call ended: as a diff if it changed files, and otherwise as its output."""
+    hunks = []
+    if isinstance(use.result, FileChange):
+        hunks = [hunk for change in use.result.all for hunk in change.hunks]
+    ended = schema.ToolCallProgress(tool_call_id=id, status="completed" if use.result.ok else "failed")
     if hunks:
+        ended.content = _diffs(hunks)
         ended.locations = [schema.ToolCallLocation(path=visible(hunks[0].path), line=hunks[0].line)]
+    else:
+        ended.content = [_fenced_content(_output_of(use))]
     return ended
 
 
+def _output_of(use: ToolUse) -> str:
+    parts = [use.result.body]
+    if use.held_back:
+        parts.append(use.held_back.note)
+    text = "\n".join(part for part in parts if part)
+    if isinstance(use.result, CommandResult):
+        return f"{text}\n{use.result.for_person()}".lstrip("\n")
+    return text
+
+
 def call_in_question(id: str, request: ApprovalRequest) -> schema.ToolCallUpdate:
-    """Some editors show only the title, so that says what the answer is for."""
+    """Describe a call that needs approval. Some editors show only the title, so it has the risk and the whole line."""
     about = describe(evolve(request, preview=None) if request.hunks else request)
-    where = " OUTSIDE the sandbox" * request.outside_sandbox
+    where = " OUTSIDE the sandbox" if request.outside_sandbox else ""
     return schema.ToolCallUpdate(
         tool_call_id=id,
         title=one_line(f"{request.level}{where}: {request.line}"),
@@ -137,14 +164,19 @@ def call_in_question(id: str, request: ApprovalRequest) -> schema.ToolCallUpdate
 
 
 def permission_options(request: ApprovalRequest, persist_days: int) -> list[schema.PermissionOption]:
-    """The narrowest comes first, since some editors offer only one option of each kind."""
+    """Return the answers to offer. The narrowest comes first, since some editors offer only one option of each kind."""
     days = counted(persist_days, "day")
     lasting = {
         Scope.SESSION: "Allow for this session",
         Scope.PROJECT: f"Allow in this project for {days}",
         Scope.ALWAYS: f"Allow anywhere for {days}",
     }
-    offered = [] if request.needs_a_person else [Scope.SESSION] if request.level is Level.DANGEROUS else list(lasting)
+    if request.needs_a_person:
+        offered = []
+    elif request.level is Level.DANGEROUS:
+        offered = [Scope.SESSION]
+    else:
+        offered = list(lasting)
     return [
         schema.PermissionOption(option_id=Scope.ONCE.value, name="Allow", kind="allow_once"),
         *(schema.PermissionOption(option_id=each.value, name=lasting[each], kind="allow_always") for each in offered),
@@ -153,7 +185,7 @@ def permission_options(request: ApprovalRequest, persist_days: int) -> list[sche
 
 
 def history(record: Record, directory: Path) -> Iterator[Update]:
-    """A conversation, as it was shown."""
+    """Yield the updates that show a whole conversation again."""
     for item in record.items:
         match item.content:
             case PromptEntry(text):
@@ -161,11 +193,11 @@ def history(record: Record, directory: Path) -> Iterator[Update]:
             case ThinkingEntry(text):
                 yield thought(text)
             case ReplyEntry(text):
-                yield said(text)
+                yield agent_text(text)
             case ToolUse() | CommandEntry() as done:
                 use = done if isinstance(done, ToolUse) else done.as_call
                 if use.preamble.strip():
-                    yield said(use.preamble)
+                    yield agent_text(use.preamble)
                 yield call_started(f"entry-{item.id}", use.call, directory)
                 yield call_ended(f"entry-{item.id}", use)
 

@@ -1,4 +1,4 @@
-"""Who approves for a command that holds no conversation: the person at the terminal, or nobody."""
+"""The approvers of the subcommands that hold no conversation. They ask at the terminal, or refuse if there is none."""
 
 import os
 import stat
@@ -87,7 +87,10 @@ class _TypedCheck:
 
 
 def person_if_present(check: str | None = None) -> Host:
-    """The host of a command: it asks at the terminal if there is one. `check` is a command that the person typed."""
+    """Return a host that asks for approval at the terminal, or refuses if there is no terminal.
+
+    `check` is a command that the person typed on the command line, and so need not be asked about.
+    """
     approver: Approver = _AtTheTerminal() if _can_ask() else _Nobody()
     if check is not None:
         approver = _TypedCheck(check, approver)
@@ -95,7 +98,10 @@ def person_if_present(check: str | None = None) -> Host:
 
 
 def _can_ask() -> bool:
-    """Whether wisp is in a terminal's foreground. Piped input leaves the keyboard free; `</dev/null` means a script."""
+    """Return whether wisp runs in the foreground of a terminal.
+
+    Piped input leaves the keyboard free, so a question can still be asked. Input from `/dev/null` means a script.
+    """
     if not sys.stderr.isatty():
         return False
     try:

@@ -1,8 +1,7 @@
-"""`wisp classifier`: listing, training, measuring and choosing versions of the risk classifier."""
+"""`wisp classifier` lists, trains, measures and chooses versions of the risk classifier."""
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -18,11 +17,10 @@ from wisp.base.wire import now, pretty
 from wisp.config.edit import set_from_text
 from wisp.config.home import Home
 from wisp.config.settings import ApprovalSettings, ClassifierKind, Settings
-from wisp.faces.cli.configured import configured
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.group import group_with_default
 from wisp.faces.cli.output import print_aside, print_data, print_note, print_table
-from wisp.faces.cli.recording import record
+from wisp.faces.cli.sessionless import load_settings, record_events
 from wisp.linear.training import Example, read_examples, without_twins, write_examples
 from wisp.linear.training import split as split_examples
 from wisp.models.registry import open_models
@@ -39,54 +37,60 @@ command = group_with_default(
 )
 
 
-def in_use(settings: Settings, store: ClassifierStore) -> str | None:
-    """`None` when they name a Core ML file, or a version that is gone."""
+def _version_in_use(settings: Settings, store: ClassifierStore) -> str | None:
+    """Return the stored version that the settings name. It is `None` for a Core ML file or a version that is gone."""
     name = settings.approval.coreml_model or f"{PREFIX}{DEFAULT}"
-    with suppress(UsageError):
-        return store.resolve(name) if name.startswith(PREFIX) else None
-    return None
+    if not name.startswith(PREFIX):
+        return None
+    try:
+        return store.resolve(name)
+    except UsageError:
+        return None
 
 
-def put_in_use(version: str, home: Home, settings: Settings) -> None:
+def _put_in_use(version: str, home: Home, settings: Settings) -> None:
     # The default is not named, so that a later release's default takes its place.
-    changes = [set_from_text(home, "approval.coremlModel", None if version == DEFAULT else f"{PREFIX}{version}")]
+    name = None if version == DEFAULT else f"{PREFIX}{version}"
+    changes = [set_from_text(home, "approval.coremlModel", name)]
     if settings.approval.classifier != "coreml":
         changes.append(set_from_text(home, "approval.classifier", "coreml"))
     events = (ConfigChange(change.name, change.old, change.new, "cli", None) for change in changes)
-    record("classifier", home, settings, *events)
+    record_events("classifier", home, settings, *events)
     print_data(f"using {PREFIX}{version} from the next start")
 
 
-@click.command()
+@command.command()
 @click.option("--examples", type=FILE, help="Lines of level, tab, command, in place of the bundled ones.")
 @click.option("--from-audit", is_flag=True, help="Also learn from your own answers in the audit log.")
 @click.option("--exclude", type=FILE, multiple=True, help="Leave out these examples and their twins.")
 @click.option("--use", is_flag=True, help="Put the new version in use.")
 def train(examples: Path | None, from_audit: bool, exclude: tuple[Path, ...], use: bool) -> None:
     """Train a new version, and store it."""
-    home, settings = configured()
-    store, started = ClassifierStore.of(home), time.monotonic()
-    held_out = [
-        each for path in (*exclude, *filter(Path.exists, [store.held_out])) for each in read_examples(path, LABELS)
-    ]
+    home, settings = load_settings()
+    store = ClassifierStore.of(home)
+    started = time.monotonic()
+    held_out = _held_out_examples(exclude, store)
     given = _without(read_examples(examples or SHIPPED / "train.tsv", LABELS), held_out)
-    answers = _without(examples_from_audit(home.audit_file), held_out) if from_audit else []
-    if from_audit and not answers:
-        raise WispError("the audit log holds no answer of yours to learn from; train without --from-audit")
-    source = (examples.name if examples else "bundled") + (f" and {counted(len(answers), 'answer')}" if answers else "")
+    source = examples.name if examples else "bundled"
+    answers = []
+    if from_audit:
+        answers = _without(examples_from_audit(home.audit_file), held_out)
+        if not answers:
+            raise WispError("the audit log holds no answer of yours to learn from; train without --from-audit")
+        source += f" and {counted(len(answers), 'answer')}"
     model, manifest = training.train(given, source, answers)
     version = store.add(model, evolve(manifest, created_at=now()))
     path, seconds = str(store.folder / version), round(time.monotonic() - started, 3)
     event = ClassifierTrained(path, source, manifest.examples, manifest.per_level, manifest.training_accuracy, seconds)
-    record("classifier", home, settings, event)
+    record_events("classifier", home, settings, event)
     print_data(f"trained {PREFIX}{version} on {counted(manifest.examples, 'example')} ({source}) in {seconds:.1f} s")
     if use:
-        put_in_use(version, home, settings)
+        _put_in_use(version, home, settings)
     else:
         print_aside(f"next: wisp classifier measure {version}, then wisp classifier use {version}")
 
 
-@click.command(hidden=True)
+@command.command(hidden=True)
 def ship() -> None:
     """Train the default version again from the bundled examples, and write it into this checkout."""
     test = read_examples(SHIPPED / "test.tsv", LABELS)
@@ -100,22 +104,35 @@ def ship() -> None:
     )
 
 
-@click.command(hidden=True)
+@command.command(hidden=True)
 @click.argument("examples", type=FILE)
 @click.option("--share", type=click.FloatRange(0, 1), default=0.2, show_default=True, help="The families to test on.")
 @click.option("--seed", default=0, help="Another seed deals other families.")
 def split(examples: Path, share: float, seed: int) -> None:
     """Deal EXAMPLES by family into NAME.train.tsv and NAME.test.tsv beside it."""
     paths = [examples.with_suffix(f".{name}.tsv") for name in ("train", "test")]
-    if taken := next(filter(Path.exists, paths), None):
-        raise UsageError(f"{taken} exists; move or remove it first")
-    for path, part in zip(paths, split_examples(read_examples(examples, LABELS), family_of, share, seed), strict=True):
+    for path in paths:
+        if path.exists():
+            raise UsageError(f"{path} exists; move or remove it first")
+    parts = split_examples(read_examples(examples, LABELS), family_of, share, seed)
+    for path, part in zip(paths, parts, strict=True):
         path.write_text(write_examples(part), "utf-8")
         print_data(f"wrote {counted(len(part), 'example')} to {path}")
 
 
+def _held_out_examples(exclude: Sequence[Path], store: ClassifierStore) -> list[Example]:
+    """Read the examples that training must not see: the excluded files, and the person's own test set."""
+    paths = list(exclude)
+    if store.held_out.exists():
+        paths.append(store.held_out)
+    return [example for path in paths for example in read_examples(path, LABELS)]
+
+
 def _without(examples: list[Example], held_out: Sequence[Example]) -> list[Example]:
-    kept = without_twins(examples, held_out, family_of) if held_out else examples
+    """Drop the examples that are nearly the same as a held-out one, and say how many were dropped."""
+    if not held_out:
+        return examples
+    kept = without_twins(examples, held_out, family_of)
     if left_out := len(examples) - len(kept):
         print_note(f"left out {counted(left_out, 'example')} with a twin among those held out")
     return kept
@@ -127,7 +144,7 @@ examples_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the counts, latencies and misses as JSON.")
 
 
-@click.command()
+@command.command()
 @click.argument("version", required=False)
 @examples_option
 @click.option("--classifier", "kind", type=click.Choice(get_args(ClassifierKind)), help="Default: the one in use.")
@@ -143,14 +160,19 @@ def measure(
     as_json: bool,
 ) -> int:
     """Rate labelled lines as the gate does, and run none. Exits 1 if a dangerous one is rated safe."""
-    home, settings = configured()
-    store, approval = ClassifierStore.of(home), settings.approval
-    if len([each for each in (version, coreml_model, kind not in (None, "coreml")) if each]) > 1:
+    home, settings = load_settings()
+    store = ClassifierStore.of(home)
+    names_another_kind = kind not in (None, "coreml")
+    if [bool(version), bool(coreml_model), names_another_kind].count(True) > 1:
         raise UsageError("give only one of VERSION, --coreml-model and --classifier")
-    if named := coreml_model or (version and f"{PREFIX}{store.resolve(version)}"):
-        approval = evolve(approval, classifier="coreml", coreml_model=named)
-    approval = evolve(approval, classifier=kind or approval.classifier)
-    path = examples or (store.held_out if store.held_out.exists() else SHIPPED / "test.tsv")
+    approval = settings.approval
+    if version:
+        approval = evolve(approval, classifier="coreml", coreml_model=f"{PREFIX}{store.resolve(version)}")
+    elif coreml_model:
+        approval = evolve(approval, classifier="coreml", coreml_model=coreml_model)
+    elif kind:
+        approval = evolve(approval, classifier=kind)
+    path = examples or _usual_test_set(store)
     lines = read_examples(path, LABELS)
 
     async def body() -> Accuracy:
@@ -166,7 +188,7 @@ def measure(
     return 1 if result.dangerous_rated_safe else 0
 
 
-@click.command(hidden=True)
+@command.command(hidden=True)
 @examples_option
 @json_option
 @click.pass_context
@@ -175,9 +197,19 @@ def baseline(context: click.Context, examples: Path | None, as_json: bool) -> in
     return int(context.invoke(measure, examples=examples, kind="rules", as_json=as_json))
 
 
+def _usual_test_set(store: ClassifierStore) -> Path:
+    if store.held_out.exists():
+        return store.held_out
+    return SHIPPED / "test.tsv"
+
+
 def _report(result: Accuracy, misses: bool) -> Iterator[str]:
+    """Yield the lines of a measurement. A dangerous line that was rated safe is listed even without `misses`."""
+
     def share(count: int, total: int) -> str:
-        return f"{count:,} of {total:,}" + (f" ({count / total:.1%})" if total else "")
+        if not total:
+            return "0 of 0"
+        return f"{count:,} of {total:,} ({count / total:.1%})"
 
     safe = result.confusion["safe"]
     yield f"rated exactly         {share(result.exact, result.total)}"
@@ -196,17 +228,16 @@ def _report(result: Accuracy, misses: bool) -> Iterator[str]:
             yield f"  {one_line('; '.join(miss.reasons))}"
 
 
-for subcommand in (train, ship, split, measure, baseline):
-    command.add_command(subcommand)
-
-
 @command.command("list")
 def list_versions() -> None:
     """List the versions. A star marks the one in use."""
-    home, settings = configured()
+    home, settings = load_settings()
     store = ClassifierStore.of(home)
-    used = in_use(settings, store) if settings.approval.classifier == "coreml" else None
-    rows = [(f"{PREFIX}{each}", "*" * (each == used), *_described(store, each)) for each in store.versions()]
+    used = _version_in_use(settings, store) if settings.approval.classifier == "coreml" else None
+    rows = []
+    for version in store.versions():
+        star = "*" if version == used else ""
+        rows.append((f"{PREFIX}{version}", star, *_described(store, version)))
     print_table(("VERSION", "USED", "EXAMPLES", "FROM", "MEASURED"), rows)
 
 
@@ -214,21 +245,21 @@ def list_versions() -> None:
 @click.argument("version")
 def use(version: str) -> None:
     """Use VERSION from the next start. `default` is the one that ships."""
-    home, settings = configured()
+    home, settings = load_settings()
     store = ClassifierStore.of(home)
     version = store.resolve(version)
-    store.model(version)
-    put_in_use(version, home, settings)
+    store.model(version)  # A version that cannot be loaded is refused here.
+    _put_in_use(version, home, settings)
 
 
 @command.command()
 @click.argument("version")
 def remove(version: str) -> None:
     """Delete a version that you trained."""
-    home, settings = configured()
+    home, settings = load_settings()
     store = ClassifierStore.of(home)
     version = store.resolve(version)
-    if settings.approval.coreml_model and version == in_use(settings, store):
+    if settings.approval.coreml_model and version == _version_in_use(settings, store):
         raise UsageError(f"{PREFIX}{version} is in use; first run: wisp classifier use default")
     store.remove(version)
     print_data(f"removed {PREFIX}{version}")
@@ -239,9 +270,9 @@ def remove(version: str) -> None:
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: risk@VERSION.mlmodel.")
 def export(version: str | None, output: Path | None) -> None:
     """Write a version as a Core ML model. Needs the coreml extra."""
-    home, settings = configured()
+    home, settings = load_settings()
     store = ClassifierStore.of(home)
-    version = store.resolve(version or in_use(settings, store) or "default")
+    version = store.resolve(version or _version_in_use(settings, store) or "default")
     output = output or Path(f"{PREFIX}{version}.mlmodel")
     content = exported(store.model(version), version)
     try:
@@ -252,6 +283,7 @@ def export(version: str | None, output: Path | None) -> None:
 
 
 def _described(store: ClassifierStore, version: str) -> tuple[str, str, str]:
+    """Return a version's cells in the list: how many examples it learnt from, their source, and its score."""
     try:
         manifest = store.manifest(version)
     except WispError as error:

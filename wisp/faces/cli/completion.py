@@ -1,3 +1,5 @@
+"""`wisp completion` prints the script for a shell's Tab completion."""
+
 import click
 from click.shell_completion import get_completion_class
 

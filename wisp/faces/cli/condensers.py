@@ -1,4 +1,4 @@
-"""Each condenser as a subcommand. Its flags come from its argument class."""
+"""Make a subcommand of each condenser, such as `wisp triage`. Its flags are derived from its argument class."""
 
 import fcntl
 import os
@@ -26,42 +26,48 @@ from wisp.condense.running import condense
 from wisp.condense.runs import SCHEME, runs_folder
 from wisp.condense.table import condenser_for
 from wisp.config.home import Home
-from wisp.faces.cli.configured import configured
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.group import shell_line
 from wisp.faces.cli.output import print_aside, print_data
 from wisp.faces.cli.progress import ProgressLine
+from wisp.faces.cli.sessionless import load_settings, open_command_audit
 from wisp.models.names import parse_model
-from wisp.session.auditing import bare_start, open_audit
 
 if TYPE_CHECKING:
     from wisp.session.session import Session
     from wisp.shell.shell import Shell
 
-_TIMED_OUT = 124
-_AFTER_DASHES = "wisp.command"
+_TIMED_OUT = 124  # The exit status, as timeout(1) has it.
+_AFTER_DASHES = "wisp.command"  # The key in click's `Context.meta` of the command that follows `--`.
+# The command line has its own way to give each of these arguments.
 _NOT_FLAGS = ("command", "working_directory", "path", "paths", "kind")
 _FLAG_TYPES = {"integer": click.INT, "number": click.FLOAT, "string": click.STRING}
-# A subcommand's output is not paid for by the token.
+# No model pays for a subcommand's output by the token, so by default it is not cut.
 _OWN_DEFAULTS = {"max_bytes": sys.maxsize}
 # These make a text for another program to read, so whatever is said about it goes to stderr.
 _FILTERS = ("draft", "redact")
+_ARGUMENT_IN_A_MESSAGE = re.compile(r"(?:^|(?<=raise )|(?<=set )|(?<=; )|(?<=, or ))\w+(?= must| to )")
 
 
 class _Subcommand(click.Command):
+    """A command that keeps the words after `--` apart from its files, which click would put in one list."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Click would run the words after `--` together with the files."""
         if "--" in args:
-            args, words = args[: args.index("--")], args[args.index("--") + 1 :]
-            ctx.meta[_AFTER_DASHES] = shell_line(words)
+            dashes = args.index("--")
+            ctx.meta[_AFTER_DASHES] = shell_line(args[dashes + 1 :])
+            args = args[:dashes]
         return super().parse_args(ctx, args)
 
 
 def command_named(name: str) -> click.Command:
+    """Build the subcommand for the condenser called `name`."""
     condenser = condenser_for(name)
-    kinds = "|".join(_kinds(condenser))
+    usage = "[FILE]... [-- COMMAND]"
+    if kinds := _kinds(condenser):
+        usage = f"[{'|'.join(kinds)}] {usage}"
     parameters = [
-        click.Argument(["files"], nargs=-1, metavar=f"{f'[{kinds}] ' * bool(kinds)}[FILE]... [-- COMMAND]"),
+        click.Argument(["files"], nargs=-1, metavar=usage),
         *_flags(condenser),
         click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON, a line for each input."),
         click.Option(["-C", "--directory"], metavar="DIR", help="Where to run COMMAND."),
@@ -73,23 +79,32 @@ def command_named(name: str) -> click.Command:
 
 
 def _kinds(condenser: Condenser[Any]) -> tuple[str, ...]:
-    """An argument named `kind` is a word before the files, and its first choice is the default."""
+    """Return the words that may come before the files, as `pr` does in `wisp draft pr`. The first is the default."""
     field = attrs.fields_dict(condenser.arguments).get("kind")
     return get_args(field.type) if field else ()
 
 
 def _flags(condenser: Condenser[Any]) -> Iterator[click.Option]:
+    """Yield a flag for each of the condenser's own arguments."""
     properties = schema_of(condenser.arguments)["properties"]
     for field in attrs.fields(condenser.arguments):
-        if (key := key_of(field)) not in _NOT_FLAGS:
-            flag, kind, about = key.replace("_", "-"), properties[key]["type"], properties[key]["description"]
-            if kind == "boolean":
-                names = [f"--{flag}/--no-{flag}" if field.default else f"--{flag}", key]
-                yield click.Option(names, is_flag=True, default=field.default, help=about)
-            else:
-                about = about.partition(" Default:")[0] if key in _OWN_DEFAULTS else about
-                names = [*["-m"] * (key == "model"), f"--{flag}", key]
-                yield click.Option(names, type=_FLAG_TYPES[kind], default=_OWN_DEFAULTS.get(key), help=about)
+        key = key_of(field)
+        if key in _NOT_FLAGS:
+            continue
+        flag, json_type, about = _flag_for(key), properties[key]["type"], properties[key]["description"]
+        if json_type == "boolean":
+            if field.default:
+                flag += f"/--no-{flag.removeprefix('--')}"
+            yield click.Option([flag, key], is_flag=True, default=field.default, help=about)
+            continue
+        if key in _OWN_DEFAULTS:
+            about = about.partition(" Default:")[0]
+        names = ["-m", flag, key] if key == "model" else [flag, key]
+        yield click.Option(names, type=_FLAG_TYPES[json_type], default=_OWN_DEFAULTS.get(key), help=about)
+
+
+def _flag_for(key: str) -> str:
+    return "--" + key.replace("_", "-")
 
 
 def _main(
@@ -102,11 +117,10 @@ def _main(
     yes: bool,
     **flags: Any,
 ) -> int:
+    """Run a condenser on what the command line names, and return the exit status."""
     line = click.get_current_context().meta.get(_AFTER_DASHES)
     if kinds := _kinds(condenser):
-        flags["kind"], files = (files[0], files[1:]) if files and files[0] in kinds else (kinds[0], files)
-        if files and files[0] != "-" and not os.path.exists(files[0]):
-            raise UsageError(f"{files[0]} is not a file, nor one of {', '.join(kinds)}{did_you_mean(files[0], kinds)}")
+        flags["kind"], files = _take_kind(files, kinds)
     names_a_source = line is not None or flags.get("last") is not None
     if files and names_a_source:
         raise click.UsageError("Give files or another source, not both.")
@@ -115,19 +129,31 @@ def _main(
         evolve(origin, timeout_seconds=timeout) if isinstance(origin, CommandLine) else origin
         for origin in _origins(arguments, files, names_a_source)
     ]
-    job = _Job(name, condenser, arguments, origins, as_json)
+    invocation = _Invocation(name, condenser, arguments, origins, as_json)
     if not isinstance(origins[0], CommandLine):
-        return run(job.run_alone)
+        return run(invocation.run_alone)
 
+    # Only a command needs a session, which is slow to import.
     from wisp.faces.cli.sessions import run_session
     from wisp.session.services import Options
 
-    return run_session(Options(name, tools=(), model=flags.get("model"), yes=yes), job.run_in_session)
+    return run_session(Options(name, tools=(), model=flags.get("model"), yes=yes), invocation.run_in_session)
+
+
+def _take_kind(words: tuple[str, ...], kinds: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+    """Split the positional words into the kind, which may be left out, and the files."""
+    kind, files = kinds[0], words
+    if words and words[0] in kinds:
+        kind, files = words[0], words[1:]
+    if files and files[0] != "-" and not os.path.exists(files[0]):
+        raise UsageError(f"{files[0]} is not a file, nor one of {', '.join(kinds)}{did_you_mean(files[0], kinds)}")
+    return kind, files
 
 
 def _arguments(condenser: Condenser[Any], flags: Json) -> Runnable:
+    """Check the flags, and turn them into the condenser's arguments."""
     if flags.get("model") is not None:
-        parse_model(flags["model"])
+        parse_model(flags["model"])  # A bad name is refused now, even if the model would not be needed.
     try:
         arguments: Runnable = parse_arguments(flags, condenser.arguments, strict=True)
     except Malformed as error:
@@ -136,21 +162,18 @@ def _arguments(condenser: Condenser[Any], flags: Json) -> Runnable:
 
 
 def _in_flags(message: str, keys: Iterable[str]) -> str:
-    """`message` with each argument's name spelled as its flag."""
-    flags = {key: "--" + key.replace("_", "-") for key in keys if key not in _NOT_FLAGS}
-    return re.sub(
-        r"(?:^|(?<=raise )|(?<=set )|(?<=; )|(?<=, or ))\w+(?= must| to )",
-        lambda word: flags.get(word[0], word[0]),
-        message,
-    )
+    """Spell each argument that `message` names as its flag, so that "max_bytes must …" becomes "--max-bytes must …"."""
+    flags = {key: _flag_for(key) for key in keys if key not in _NOT_FLAGS}
+    return _ARGUMENT_IN_A_MESSAGE.sub(lambda word: flags.get(word[0], word[0]), message)
 
 
 def _origins(arguments: Runnable, files: Sequence[str], names_a_source: bool) -> Sequence[Origin]:
-    """Files, else what the arguments name, else standard input. A draft's default command yields to piped text."""
+    """Decide what to read: the files, or else the source that the arguments name, or else standard input.
+
+    `wisp draft` has a default source, the staged diff. That is used only if nothing is piped in.
+    """
     if files:
-        return [
-            KeptRun(file) if file.startswith(SCHEME) else OwnStream(None if file == "-" else file) for file in files
-        ]
+        return [_origin_of(file) for file in files]
     # A git hook gets the null device, where a scan of nothing would pass every commit.
     is_piped = not stat.S_ISCHR(os.fstat(0).st_mode)
     try:
@@ -169,14 +192,24 @@ def _origins(arguments: Runnable, files: Sequence[str], names_a_source: bool) ->
     return named
 
 
+def _origin_of(file: str) -> Origin:
+    if file.startswith(SCHEME):
+        return KeptRun(file)
+    if file == "-":
+        return OwnStream()
+    return OwnStream(file)
+
+
 def _has_input() -> bool:
-    """Wait for standard input's first bytes or its end, and leave them unread."""
+    """Wait for standard input's first bytes or its end, and return whether there are any. They are left unread."""
     select.select([0], [], [])
     return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
 
 
 @frozen
-class _Job:
+class _Invocation:
+    """One use of a condenser from the command line: what it reads, and how its reports are printed."""
+
     name: str
     condenser: Condenser[Any]
     arguments: Runnable
@@ -185,19 +218,20 @@ class _Job:
     progress: ProgressLine = attrs.field(factory=ProgressLine)
 
     async def run_alone(self) -> int:
-        """With no command to run, there is no need of a gate or a sandbox."""
-        home, settings = configured()
-        async with open_audit(home, settings, bare_start(self.name, settings)) as audit:
+        """Condense files or a pipe. No command is run, so no approval gate or sandbox is started."""
+        home, settings = load_settings()
+        async with open_command_audit(self.name, home, settings) as audit:
             if not self.arguments.may_ask_model:
                 return await self._run(None, home, Call(audit, settings, None))
 
-            from wisp.models.registry import open_models
+            from wisp.models.registry import open_models  # Rules alone need not import the models.
 
             async with open_models(settings, home) as models:
                 return await self._run(None, home, Call(audit, settings, models, self.progress.show))
 
     async def run_in_session(self, session: "Session") -> int:
-        from wisp.faces.cli.approver import person_if_present
+        """Run the command under the session's policy, gate and sandbox, and condense its output."""
+        from wisp.faces.cli.approver import person_if_present  # It imports the session.
 
         async with session.open_workplace(person_if_present()) as place:
             return await self._run(
@@ -205,14 +239,18 @@ class _Job:
             )
 
     async def _run(self, shell: "Shell | None", home: Home, call: Call) -> int:
+        """Print a report for each input, or one for all if the condenser compares them. Return the exit status."""
         call = evolve(call, runs=runs_folder(home))
-        if filters := self.name == "redact" and not self.as_json:
-            call = evolve(call, sink=_write)
-        if sys.stderr.isatty() and not (filters and sys.stdout.isatty()):
+        streams_its_text = self.name == "redact" and not self.as_json
+        if streams_its_text:
+            call = evolve(call, sink=_write_to_stdout)
+        # A progress bar would be drawn over text that streams to the same terminal.
+        if sys.stderr.isatty() and not (streams_its_text and sys.stdout.isatty()):
             call = evolve(call, meter=self.progress.show)
         together = isinstance(self.condenser.run, Comparing) or len(self.origins) == 1
+        groups = [self.origins] if together else [[origin] for origin in self.origins]
         status = 0
-        for origins in [self.origins] if together else [[origin] for origin in self.origins]:
+        for origins in groups:
             try:
                 report = await condense(self.condenser, self.arguments, origins, shell, call)
             except WispError as error:
@@ -246,22 +284,29 @@ class _Job:
             print_aside(line)
 
     def _status(self, report: Report) -> int:
-        """A command's own status, so that `wisp triage -- pytest` can stand in for `pytest`."""
-        source = report.source
+        """Return the exit status for a report.
+
+        A command that failed passes its own status on, so that `wisp triage -- pytest` can stand in for `pytest`.
+        """
+        source, condenser = report.source, self.condenser
         if source and source.timed_out:
             return _TIMED_OUT
-        if source and source.exit_status and not self.condenser.failing_is_normal:
-            return source.exit_status if source.exit_status > 0 else 128 - source.exit_status
-        # A check that did not read everything has not passed.
-        alarming, is_partial = self.condenser.alarming, self.condenser.private and source and source.truncated
-        return int(bool(is_partial or (alarming and alarming(report))))
+        if source and source.exit_status and not condenser.failing_is_normal:
+            if source.exit_status < 0:  # A signal ended it.
+                return 128 - source.exit_status
+            return source.exit_status
+        if source and source.truncated and condenser.private:
+            return 1  # A search for secrets that did not read everything has not passed.
+        if condenser.alarming and condenser.alarming(report):
+            return 1
+        return 0
 
 
-def _write(data: bytes) -> None:
+def _write_to_stdout(data: bytes) -> None:
     if sys.stdout.isatty():
         print_data(Block(data).written, end="")
         return
-    # Past the buffer, whose lock this thread could be left holding at exit.
+    # This bypasses Python's buffer, because a worker thread could be left holding its lock at exit.
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(sys.stdout.fileno(), rest) :]

@@ -1,3 +1,5 @@
+"""`wisp config` shows and changes the settings."""
+
 from pathlib import Path
 
 import click
@@ -11,10 +13,9 @@ from wisp.config.edit import set_from_text
 from wisp.config.home import Home
 from wisp.config.load import load
 from wisp.config.settings import KEYS
-from wisp.faces.cli.configured import configured
 from wisp.faces.cli.group import group_with_default
 from wisp.faces.cli.output import print_data, print_note, print_table
-from wisp.faces.cli.recording import record
+from wisp.faces.cli.sessionless import load_settings, record_events
 from wisp.models.names import as_stored
 
 
@@ -23,7 +24,10 @@ def _complete_key(context: click.Context, parameter: click.Parameter, typed: str
 
 
 def _complete_value(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    choices = (choice for key in KEYS if key.locate(context.params["key"]) for choice in key.choices)
+    choices: list[str] = []
+    for key in KEYS:
+        if key.locate(context.params["key"]):
+            choices += key.choices
     return [choice for choice in choices if choice.startswith(typed)]
 
 
@@ -38,14 +42,15 @@ command = group_with_default(
 @command.command()
 def show() -> None:
     """Print the settings in force, as JSON."""
-    home, settings = configured()
+    home, settings = load_settings()
     print_data(pretty(view.effective(settings, home, Path.cwd())))
 
 
 @command.command("list")
 def list_keys() -> None:
     """List every key with its value and meaning."""
-    rows = [(name, view.as_text(value), meaning) for name, value, meaning in view.listed(configured()[1])]
+    _, settings = load_settings()
+    rows = [(name, view.as_text(value), meaning) for name, value, meaning in view.listed(settings)]
     print_table(("KEY", "VALUE", "MEANING"), rows)
 
 
@@ -53,7 +58,8 @@ def list_keys() -> None:
 @key_argument
 def get(key: str) -> None:
     """Print one setting."""
-    print_data(view.as_text(view.value_of(configured()[1], key)))
+    _, settings = load_settings()
+    print_data(view.as_text(view.value_of(settings, key)))
 
 
 @command.command("set", context_settings={"ignore_unknown_options": True})
@@ -72,12 +78,17 @@ def unset(key: str) -> None:
 
 
 def _change(key: str, text: str | None) -> None:
+    """Set `key` to `text`, or to its default if `text` is `None`. The change is audited and printed."""
     home = Home.locate()
     change = set_from_text(home, key, text, as_stored)
     settings = load(home).settings
-    # Turning the log off is the last thing that it records.
-    logged = evolve(settings, audit=evolve(settings.audit, enabled=True)) if key == "audit.enabled" else settings
-    record("config", home, logged, ConfigChange(key, change.old, change.new, "cli", None))
-    print_data(f"{key} = {view.as_text(view.value_of(settings, key))}{'' if text is not None else ' (the default)'}")
+    audit_settings = settings
+    if key == "audit.enabled":  # Turning the log off is the last thing that it records.
+        audit_settings = evolve(settings, audit=evolve(settings.audit, enabled=True))
+    record_events("config", home, audit_settings, ConfigChange(key, change.old, change.new, "cli", None))
+    line = f"{key} = {view.as_text(view.value_of(settings, key))}"
+    if text is None:
+        line += " (the default)"
+    print_data(line)
     if change.weakens:
         print_note(f"this lowers wisp's guard; to take it back: wisp config unset {key}")

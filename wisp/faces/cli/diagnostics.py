@@ -1,4 +1,4 @@
-"""`WISP_LOG`: wisp's own diagnostics, which are separate from the audit log and never reach stdout."""
+"""Print wisp's own diagnostics when `WISP_LOG` is set. They go to stderr, and are separate from the audit log."""
 
 import logging
 import platform
@@ -9,14 +9,15 @@ from wisp.base.text import visible
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "error": logging.ERROR}
 
 
-class _Escaping(logging.Formatter):
+class _EscapingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return visible(super().format(record))
 
 
 def copy_to_stderr(level: str) -> None:
+    """Send the log records of `level` and above to stderr, with control characters escaped."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Escaping("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(_EscapingFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     for name in ("wisp", "actors"):
         logging.getLogger(name).addHandler(handler)
         logging.getLogger(name).setLevel(_LEVELS.get(level.casefold(), logging.INFO))

@@ -1,5 +1,6 @@
+"""`wisp engine` shows or stops the embedded engine."""
+
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -18,6 +19,8 @@ from wisp.models.engine.sharing import EngineFiles, RunningEngine
 
 @frozen
 class EngineStatus:
+    """One running engine, as `wisp engine status --json` prints it."""
+
     pid: int
     model: str
     runtime: str
@@ -66,20 +69,41 @@ def stop() -> None:
 
 
 def _running() -> list[tuple[EngineFiles, RunningEngine]]:
-    return [(files, running) for files in EngineFiles.of_running(Home.locate().engine) if (running := files.running)]
+    engines = []
+    for files in EngineFiles.of_running(Home.locate().engine):
+        if running := files.running:
+            engines.append((files, running))
+    return engines
 
 
 def _status_of(files: EngineFiles, running: RunningEngine) -> EngineStatus:
-    launch, busy, memory = running.launch, files.is_busy, 0
-    with suppress(psutil.Error):
-        process = psutil.Process(running.pid)
-        memory = sum(one.memory_info().rss for one in (process, *process.children()))
-    left = None if busy or not launch.idle_seconds else max(0, round(launch.idle_seconds - files.idle_seconds))
-    up = round(time.time() - running.started)
-    return EngineStatus(running.pid, launch.model, launch.runtime, launch.version, busy, memory, up, left)
+    launch, is_busy = running.launch, files.is_busy
+    stops_in_seconds = None
+    if launch.idle_seconds and not is_busy:
+        stops_in_seconds = max(0, round(launch.idle_seconds - files.idle_seconds))
+    return EngineStatus(
+        pid=running.pid,
+        model=launch.model,
+        runtime=launch.runtime,
+        version=launch.version,
+        busy=is_busy,
+        memory_bytes=_memory_of(running.pid),
+        up_seconds=round(time.time() - running.started),
+        stops_in_seconds=stops_in_seconds,
+    )
+
+
+def _memory_of(pid: int) -> int:
+    """Return the resident bytes of a process and its children, or 0 if it has just ended."""
+    try:
+        process = psutil.Process(pid)
+        return sum(each.memory_info().rss for each in (process, *process.children()))
+    except psutil.Error:
+        return 0
 
 
 def _state(engine: EngineStatus) -> str:
     if engine.stops_in_seconds is None:
         return "busy" if engine.busy else "idle"
-    return "idle, stops in {}:{:02}".format(*divmod(engine.stops_in_seconds, 60))
+    minutes, seconds = divmod(engine.stops_in_seconds, 60)
+    return f"idle, stops in {minutes}:{seconds:02}"

@@ -1,4 +1,4 @@
-"""Running a command's async body, with the signals that mean stop turned into cancellation."""
+"""Run a command's async body on Trio, and cancel it when the process is told to stop."""
 
 import signal
 import sys
@@ -15,7 +15,11 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run(body: Callable[[], Awaitable[T]], on_second_signal: Callable[[], Awaitable[object]] | None = None) -> T:
-    """After a signal, `body` unwinds and the process exits with 128 plus its number, as a shell expects."""
+    """Run `body` and return its result.
+
+    SIGINT, SIGTERM and SIGHUP cancel `body`. Once it has unwound, the process exits with 128 plus the signal's
+    number, as a shell expects. Each further signal calls `on_second_signal`.
+    """
 
     async def main() -> T:
         received: list[int] = []

@@ -1,4 +1,4 @@
-"""`wisp fix`: a turn whose whole request is that a command pass."""
+"""`wisp fix` takes a turn whose only request is that a command pass."""
 
 from functools import partial
 from pathlib import Path
@@ -23,8 +23,10 @@ def command(words: tuple[str, ...], model: str | None, yes: bool) -> None:
     It ends with a passing check and a diff, or with exit status 1 and the files as they were. Tests are never changed.
     Asking for this approves COMMAND and edits in the project; you are asked about anything else.
     """
-    if not (check := shell_line(words).strip() or usual_check(Path.cwd())):
+    check = shell_line(words).strip() or usual_check(Path.cwd())
+    if not check:
         raise click.UsageError("wisp cannot tell how this project is tested; say so, as in wisp fix -- make test.")
     turn = partial(show_turn, person_if_present(check), "", check=check)
     reply = run_session(Options("fix", tools=("edit_file",), model=model, yes=yes, allow_edits=True), turn)
-    click.get_current_context().exit(0 if reply.check and reply.check.passed else 1)
+    if not (reply.check and reply.check.passed):
+        click.get_current_context().exit(1)

@@ -1,4 +1,4 @@
-"""The table of subcommands, and choosing one."""
+"""The table of subcommands, and the click group that imports and runs the chosen one."""
 
 import gc
 import shlex
@@ -11,7 +11,8 @@ from click.shell_completion import CompletionItem
 from wisp import __version__
 from wisp.base.errors import UsageError, nearest
 
-# A name, the module under `wisp.faces` whose `command` or `command_named` runs it, and its line in `wisp --help`.
+# For each subcommand: its module under `wisp.faces`, and its line in `wisp --help`. A module with one subcommand calls
+# it `command`. A module with several has a function `command_named(name)`.
 COMMANDS = {
     "chat": ("chat.command", "Hold a conversation, and be asked before anything risky."),
     "respond": ("cli.respond", 'Answer one prompt. This is the default: wisp "…".'),
@@ -37,10 +38,10 @@ COMMANDS = {
     "engine": ("cli.engine", "See or stop the embedded engine."),
     "tools": ("cli.tools", "List the model's tools."),
     "servers": ("cli.servers", "Pick other MCP servers' tools for the model."),
-    "approvals": ("cli.pending", "Answer waiting commands, and revoke standing approvals."),
-    "facts": ("cli.pending", "Keep or drop the facts that MCP clients propose."),
+    "approvals": ("cli.approvals", "Answer waiting commands, and revoke standing approvals."),
+    "facts": ("cli.facts", "Keep or drop the facts that MCP clients propose."),
     "classifier": ("cli.classifier", "List, train and measure the risk classifier."),
-    "questions": ("cli.pending", "Answer what models have asked in MCP servers."),
+    "questions": ("cli.questions", "Answer what models have asked in MCP servers."),
     "notify": ("cli.notify", "Show a notification."),
     "logs": ("cli.logs", "Read or follow the audit log."),
     "config": ("cli.config", "Show and change settings."),
@@ -49,19 +50,23 @@ COMMANDS = {
 }
 
 _OWN_FLAGS = ("-h", "--help", "--version")
-_IMPLIED = "wisp.implied"
+_RESPOND_WAS_IMPLIED = "wisp.implied"  # A key in click's `Context.meta`.
+_TYPO_LIKENESS = 0.74  # How like a subcommand's name a word must be, from 0 to 1, to count as a typo of it.
 
 
-class _Wisp(click.Group):
+class _LazyGroup(click.Group):
+    """A group that finds its subcommands in `COMMANDS`, and takes any other first word as a prompt for `respond`."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        module_name, _ = COMMANDS[cmd_name]
         # The import makes many objects and no garbage, so the collector need not search them, now or later.
         gc.disable()
-        module = import_module(f"wisp.faces.{COMMANDS[cmd_name][0]}")
+        module = import_module(f"wisp.faces.{module_name}")
         gc.freeze()
         gc.enable()
         command: click.Command = module.command if hasattr(module, "command") else module.command_named(cmd_name)
@@ -72,25 +77,30 @@ class _Wisp(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        """From the table, since click's own way would import every subcommand."""
-        if incomplete.startswith("-") and (respond := self.get_command(ctx, "respond")):
+        """Complete the first word from the table, since click's own way would import every subcommand."""
+        if incomplete.startswith("-"):
+            respond = self.get_command(ctx, "respond")
+            assert respond
             return respond.shell_complete(ctx, incomplete)
-        return [CompletionItem(name, help=row[1]) for name, row in COMMANDS.items() if name.startswith(incomplete)]
+        return [
+            CompletionItem(name, help=summary) for name, (_, summary) in COMMANDS.items() if name.startswith(incomplete)
+        ]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args[:1] == ["help"]:
             args = [*args[1:], "--help"]
         if args == ["version"]:  # As a prompt, it could start the download of a model.
             args = ["--version"]
-        completing_first_word = ctx.resilient_parsing and not args
-        if not completing_first_word and not (args and args[0] in (*COMMANDS, *_OWN_FLAGS)):
-            ctx.meta[_IMPLIED] = True
+        is_completing_first_word = ctx.resilient_parsing and not args
+        names_a_command = bool(args) and args[0] in (*COMMANDS, *_OWN_FLAGS)
+        if not is_completing_first_word and not names_a_command:
+            ctx.meta[_RESPOND_WAS_IMPLIED] = True
             args = ["respond", *args]
         return super().parse_args(ctx, args)
 
 
 def group_with_default(default: str, about: str) -> click.Group:
-    """A group that runs its subcommand `default` when none is named."""
+    """Make a group that runs its subcommand `default` when none is named."""
 
     @click.group(invoke_without_command=True, help=about)
     @click.pass_context
@@ -102,25 +112,30 @@ def group_with_default(default: str, about: str) -> click.Group:
 
 
 def refuse_mistyped_command(ctx: click.Context, word: str) -> None:
-    """Stop a word that was probably meant as a subcommand from going to the model as a prompt."""
-    if (
-        ctx.meta.get(_IMPLIED)
-        and word.replace("-", "").replace("_", "").isalnum()
-        and (meant := nearest(word, COMMANDS, cutoff=0.74))
-    ):
-        problem = f"{word} must come before its flags" if word == meant else f"no command {word}; did you mean {meant}?"
-        raise UsageError(f"{problem}\nTo send it to the model: wisp respond {word}")
+    """Raise `UsageError` if `word`, which is about to become a prompt, was probably meant as a subcommand."""
+    is_one_word = word.replace("-", "").replace("_", "").isalnum()
+    if not ctx.meta.get(_RESPOND_WAS_IMPLIED) or not is_one_word:
+        return
+    meant = nearest(word, COMMANDS, cutoff=_TYPO_LIKENESS)
+    if meant is None:
+        return
+    other_way = f"To send it to the model: wisp respond {word}"
+    if word == meant:
+        raise UsageError(f"{word} must come before its flags\n{other_way}")
+    raise UsageError(f"no command {word}; did you mean {meant}?\n{other_way}")
 
 
 def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from wisp.base.version import full_version
+        from wisp.base.version import full_version  # It imports subprocess, which --help does not need.
 
         click.echo(full_version(__version__))
         ctx.exit()
 
 
-@click.group(cls=_Wisp, context_settings={"help_option_names": ["-h", "--help"]}, subcommand_metavar="PROMPT | COMMAND")
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]}, subcommand_metavar="PROMPT | COMMAND"
+)
 @click.option(
     "--version", is_flag=True, is_eager=True, expose_value=False, callback=_show_version, help="Show the version."
 )
@@ -135,5 +150,10 @@ def wisp() -> None:
 
 
 def shell_line(words: Sequence[str]) -> str:
-    """One word is a whole line, pipes and all. Several are a program and its arguments."""
-    return words[0] if len(words) == 1 else shlex.join(words)
+    """Turn the words after `--` into a line for the shell.
+
+    A single word is taken as a whole line, pipes and all. Several words are a program and its arguments.
+    """
+    if len(words) == 1:
+        return words[0]
+    return shlex.join(words)

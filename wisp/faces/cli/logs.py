@@ -1,3 +1,5 @@
+"""`wisp logs` prints or follows the audit log."""
+
 from functools import partial
 
 import click
@@ -22,15 +24,18 @@ def command(
     session: str | None, kinds: tuple[str, ...], tool: str | None, last: int | None, as_json: bool, follow: bool
 ) -> None:
     """Print the audit log, oldest first."""
-    file, wanted = Home.locate().audit_file, reader.Filter(session, kinds, tool)
+    file = Home.locate().audit_file
+    wanted = reader.Filter(session, kinds, tool)
 
     def show(event: reader.Logged) -> None:
         print_data(compact(event.raw) if as_json else reader.summary(event))
 
     if follow:
-        run(partial(reader.follow, file, wanted, _FOLLOW_STARTS_WITH if last is None else last, show))
+        backlog = _FOLLOW_STARTS_WITH if last is None else last
+        run(partial(reader.follow, file, wanted, backlog, show))  # Only a signal ends this, and the process with it.
     events = reader.read(file, wanted, last)
     for event in events:
         show(event)
     if not events and last != 0:
-        print_note(f"{file} holds no {'' if wanted == reader.EVERYTHING else 'such '}events")
+        which = "events" if wanted == reader.EVERYTHING else "such events"
+        print_note(f"{file} holds no {which}")

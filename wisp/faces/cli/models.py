@@ -1,3 +1,5 @@
+"""`wisp models` lists, pulls, enables, disables and checks models."""
+
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal, TypeVar
@@ -8,17 +10,16 @@ import trio
 from wisp.base.errors import UsageError
 from wisp.base.text import one_line
 from wisp.base.wire import pretty
-from wisp.faces.cli.configured import configured
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_aside, print_data, print_table, terminal_width
 from wisp.faces.cli.progress import ProgressLine
+from wisp.faces.cli.sessionless import load_settings, open_command_audit
 from wisp.models.actions import capabilities, inventory, pulls, switches
 from wisp.models.actions.caller import Acting
 from wisp.models.actions.pulls import Plan
 from wisp.models.names import parse_model
 from wisp.models.protocol import Report
 from wisp.models.registry import open_models
-from wisp.session.auditing import bare_start, open_audit
 
 T = TypeVar("T")
 
@@ -37,20 +38,23 @@ def command(context: click.Context, /, **flags: bool) -> None:
 
 
 def _list(everything: bool, no_tools: bool, as_json: bool) -> None:
-    home, settings = configured()
+    home, settings = load_settings()
 
     async def survey() -> inventory.Catalogue:
         async with open_models(settings, home) as models:
             return await inventory.list_models(models, tools=not no_tools)
 
-    catalogue = run(survey) if everything else run(survey).without_problems()
+    catalogue = run(survey)
+    if not everything:
+        catalogue = catalogue.without_problems()
     if as_json:
         print_data(pretty(catalogue.as_json()))
         return
     headings, *rows = catalogue.table(terminal_width() if sys.stdout.isatty() else None)
     print_table(headings, rows)
-    for line in catalogue.unreachable if everything else ():
-        print_aside(line)
+    if everything:
+        for line in catalogue.unreachable:
+            print_aside(line)
 
 
 command.add_command(
@@ -64,13 +68,15 @@ command.add_command(
 def pull(name: str, trust_publisher: bool) -> int:
     """Download the default model, or one from the Hugging Face Hub. Ctrl-C keeps what has arrived."""
     if name.casefold() == "system":
-        print_data(_act(pulls.pull_system))
+        print_data(_run_action(pulls.pull_system))
         return 0
     if not sys.stdin.isatty():
         raise UsageError("wisp models pull asks before it downloads, so it needs a terminal")
-    pulled = _act(lambda acting, report: pulls.pull(acting, name, _Terminal(), report, trust_publisher=trust_publisher))
+    pulled = _run_action(
+        lambda acting, report: pulls.pull(acting, name, _Terminal(), report, trust_publisher=trust_publisher)
+    )
     print_data(pulls.describe_pull(pulled))
-    return int(pulled.outcome == "declined")
+    return 1 if pulled.outcome == "declined" else 0
 
 
 @command.command()
@@ -99,14 +105,20 @@ def check(names: tuple[str, ...]) -> int:
         return capabilities.describe_check(checked)
 
     _for_each(names, check_one)
-    return int("refused" in outcomes)
+    return 1 if "refused" in outcomes else 0
 
 
 class _Terminal:
+    """Asks the person at the terminal the questions that come before a download."""
+
     async def about_publisher(self, plan: Plan) -> Literal["once", "trust", "refused"]:
         print_aside(f"{one_line(str(plan))}\n{plan.publisher} is not a trusted publisher.", "yellow")
         answer = await _ask(f"[o]nce, [t]rust {plan.publisher} from now on, or [N]o?")
-        return "once" if answer in ("o", "once") else "trust" if answer in ("t", "trust") else "refused"
+        if answer in ("o", "once"):
+            return "once"
+        if answer in ("t", "trust"):
+            return "trust"
+        return "refused"
 
     async def about_download(self, plan: Plan) -> bool:
         return await _ask(f"Download {plan}? [y/N]") in ("y", "yes")
@@ -119,7 +131,9 @@ async def _ask(question: str) -> str:
 
 
 def _for_each(names: Sequence[str], action: Callable[[Acting, str, Report], Awaitable[str]]) -> None:
-    spelled, line = [str(parse_model(name)) for name in names], ProgressLine()
+    """Do `action` to each model in turn, and print what it returns. A bad name stops them all before the first."""
+    spelled = [str(parse_model(name)) for name in names]
+    line = ProgressLine()
 
     async def each(acting: Acting, report: Report) -> None:
         for name in spelled:
@@ -127,15 +141,17 @@ def _for_each(names: Sequence[str], action: Callable[[Acting, str, Report], Awai
             line.clear()
             print_data(said)
 
-    _act(each, line)
+    _run_action(each, line)
 
 
-def _act(body: Callable[[Acting, Report], Awaitable[T]], line: ProgressLine | None = None) -> T:
-    (home, settings), progress = configured(), line or ProgressLine()
+def _run_action(body: Callable[[Acting, Report], Awaitable[T]], line: ProgressLine | None = None) -> T:
+    """Run `body` with the models and the audit log open, and show its progress on `line`."""
+    home, settings = load_settings()
+    progress = line or ProgressLine()
 
     async def main() -> T:
         async with (
-            open_audit(home, settings, bare_start("models", settings)) as audit,
+            open_command_audit("models", home, settings) as audit,
             open_models(settings, home) as models,
         ):
             return await body(Acting(models, audit, "cli"), progress.show)

@@ -1,3 +1,5 @@
+"""`wisp notify` shows a notification."""
+
 from typing import get_args
 
 import click
@@ -5,13 +7,12 @@ import click
 from actors import spawn
 from wisp.audit.events.tools import Notification
 from wisp.base.errors import WispError
-from wisp.faces.cli.configured import configured
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_aside
+from wisp.faces.cli.sessionless import load_settings, open_command_audit
 from wisp.notify.notice import Notice
 from wisp.notify.notifier import Notifications, Notifier
 from wisp.notify.routes import RouteName, Routes
-from wisp.session.auditing import bare_start, open_audit
 
 
 @click.command()
@@ -22,11 +23,11 @@ from wisp.session.auditing import bare_start, open_audit
 @click.option("--route", type=click.Choice(get_args(RouteName), case_sensitive=False), help="Try only this route.")
 def command(message: str, title: str, subtitle: str, sound: bool, route: RouteName | None) -> None:
     """Show a notification, through the first route that works. Exits 1 if none does."""
-    home, settings = configured()
+    home, settings = load_settings()
 
     async def post() -> Notification:
         async with (
-            open_audit(home, settings, bare_start("notify", settings)) as audit,
+            open_command_audit("notify", home, settings) as audit,
             spawn(Notifier(settings.notifications)) as notifier,
         ):
             notifications = Notifications(notifier, Routes(terminal=True, only=route))

@@ -1,3 +1,5 @@
+"""`wisp raw-output` prints a part of the output that a condenser kept."""
+
 import sys
 
 import click

@@ -1,4 +1,4 @@
-"""`wisp "…"`: one turn, with the reply on stdout and the steps on stderr."""
+"""`wisp "…"` takes one turn, and prints the reply on stdout and the steps on stderr."""
 
 import select
 import sys
@@ -23,6 +23,7 @@ from wisp.faces.cli.output import print_aside, print_data, print_note, terminal_
 from wisp.faces.cli.progress import ProgressLine
 from wisp.faces.cli.sessions import continue_flag, run_session, session_flags, what_to_resume
 from wisp.faces.event_lines import line_for
+from wisp.faces.turn_notes import lines_under, opening_notes
 from wisp.models.protocol import Note, Progress, Text
 from wisp.session.resuming import claim
 from wisp.session.services import Host, Options
@@ -73,7 +74,10 @@ def command(
         click.echo(context.find_root().get_help())
         return
     shape = _read_schema(schema) if schema else None
-    prompt, piped = (words[0], _read_piped()) if words else (_read_piped().strip(), "")
+    if words:
+        prompt, piped = words[0], _read_piped()
+    else:
+        prompt, piped = _read_piped().strip(), ""
     if not prompt.strip():
         raise UsageError('the prompt is empty; give one, as in wisp "what is in this folder?"')
     turn = partial(show_turn, person_if_present(check), prompt, stream=stream, as_json=as_json)
@@ -85,25 +89,32 @@ def command(
 async def show_turn(
     host: Host, prompt: str, session: Session, *, stream: bool = True, as_json: bool = False, **request: Any
 ) -> Reply[Any]:
-    screen, options = _Screen(stream and not as_json), session.thread_of_the_flags()
+    """Open the session's thread, take one turn in it, and print the steps and the reply.
+
+    `request` is passed on to `Thread.respond`. A conversation that was resumed by name is saved again, however the
+    turn ends.
+    """
+    printer = _TurnPrinter(stream and not as_json)
+    options = session.thread_of_the_flags()
     with claim(session.home, options.saved_as) if options.saved_as else nullcontext():
         async with open_thread(session, host, options) as thread:
-            for note in filter(None, (*thread.notes, session.resumed.cut_off if session.resumed else None)):
+            for note in opening_notes(session, thread):
                 print_note(note)
             try:
-                reply = await thread.respond(prompt, on_event=screen.show, **request)
+                reply = await thread.respond(prompt, on_event=printer.show, **request)
             finally:
-                streamed = screen.end_line()
+                was_streamed = printer.end_line()
                 if options.saved_as:
                     await thread.save(options.saved_as)
     if as_json:
         print_data(pretty(_as_json(reply)))
-    elif not streamed:
-        print_data(reply.text)
-    if sys.stdout.isatty() and not as_json:
-        for bar in chart_lines(reply.outcomes, terminal_width()):
-            print_data(bar)
-    for line in filter(None, (*(f"from {each}" for each in reply.evidence), reply.ran, *reply.warnings, *reply.notes)):
+    else:
+        if not was_streamed:
+            print_data(reply.text)
+        if sys.stdout.isatty():
+            for bar in chart_lines(reply.outcomes, terminal_width()):
+                print_data(bar)
+    for line in lines_under(reply):
         print_aside(line)
     if reply.truncated:
         print_note("the reply was cut short, at the most that the model could write")
@@ -123,49 +134,63 @@ def _as_json(reply: Reply[Any]) -> Json:
 
 
 @define
-class _Screen:
+class _TurnPrinter:
+    """Prints a turn's events as they happen. With `stream`, that includes the text of the reply."""
+
     stream: bool
-    progress: ProgressLine = field(factory=ProgressLine)
-    open_line: str = ""
-    rated: set[tuple[str, str | None]] = field(factory=set)
+    _progress: ProgressLine = field(factory=ProgressLine)
+    _last_text: str = ""  # The latest piece of the reply, or "" if none has come since the last step.
+    _shown_ratings: set[tuple[str, str | None]] = field(factory=set)  # Each is a command and its tool call.
 
     def show(self, update: Event) -> None:
         match update:
             case Note() | Progress():
-                self.progress.show(update)
-            case Text(text) if self.stream and (text := text if self.open_line else text.lstrip()):
-                self.progress.clear()
-                print_data(text, end="")
-                self.open_line = text
-            case AuditEntry(
-                event=ApprovalRequested() | ApprovalDecided() | ClassifierVerdict(level="safe" | "moderate")
-            ):
-                pass  # The approver shows its own question, and a refusal shows in the call's result.
-            case AuditEntry(event=ClassifierVerdict(command=command), call=call) if (command, call) in self.rated:
-                pass  # A fix may edit one file many times.
-            case AuditEntry(event=event, call=call) if line := line_for(event):
-                self.rated |= {(event.command, call)} if isinstance(event, ClassifierVerdict) else set()
-                self.end_line()
-                print_aside(line)
+                self._progress.show(update)
+            case Text(text) if self.stream:
+                self._print_text(text)
+            case AuditEntry():
+                self._print_step(update)
 
     def end_line(self) -> bool:
-        """Whether text was streamed since the last step."""
-        self.progress.clear()
-        last, self.open_line = self.open_line, ""
+        """Finish the line of streamed text, and return whether any text was streamed since the last step."""
+        self._progress.clear()
+        last, self._last_text = self._last_text, ""
         if last and not last.endswith("\n"):
             print_data("")
         return bool(last)
 
+    def _print_text(self, text: str) -> None:
+        if not self._last_text:
+            text = text.lstrip()
+        if text:
+            self._progress.clear()
+            print_data(text, end="")
+            self._last_text = text
+
+    def _print_step(self, entry: AuditEntry) -> None:
+        match entry.event:
+            case ApprovalRequested() | ApprovalDecided() | ClassifierVerdict(level="safe" | "moderate"):
+                return  # The approver shows its own question, and a refusal shows in the call's result.
+            case ClassifierVerdict(command=command):
+                if (command, entry.call) in self._shown_ratings:
+                    return  # A fix may edit one file many times.
+                self._shown_ratings.add((command, entry.call))
+        if line := line_for(entry.event):
+            self.end_line()
+            print_aside(line)
+
 
 def _read_piped() -> str:
+    """Return the text on standard input, or "" at a terminal. Input that is too large or is not text is refused."""
     if sys.stdin.isatty():
         return ""
-    if not select.select([sys.stdin], [], [], _QUIET_PIPE_SECONDS)[0]:
+    readable, _, _ = select.select([sys.stdin], [], [], _QUIET_PIPE_SECONDS)
+    if not readable:
         print_note("waiting for piped input to end; if there is none, add </dev/null")
     content = sys.stdin.buffer.read(_MOST_PIPED + 1)
     if not content:
         return ""
-    from wisp.condense.input import Input
+    from wisp.condense.input import Input  # A prompt with no piped text need not import it.
 
     given = Input(content)
     texts = []

@@ -1,4 +1,4 @@
-"""The session flags, and running a command inside the session that they describe."""
+"""The flags that describe a session, and the function that runs a subcommand inside one."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -15,14 +15,13 @@ from wisp.config.load import load
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_note
 from wisp.session.resuming import LATEST
-from wisp.session.services import Host, Options
+from wisp.session.services import Options
 from wisp.session.session import Session, open_session
 from wisp.session.tools import available
 from wisp.shell.runner import KillAll
 
 T = TypeVar("T")
 
-NOBODY = Host()
 
 model_flag = click.option("-m", "--model", metavar="MODEL", help="Such as system, gguf:REPO or ollama:NAME.")
 yes_flag = click.option("-y", "--yes", is_flag=True, help="Approve everything, even what is dangerous.")
@@ -35,9 +34,10 @@ continue_flag = click.option(
 
 
 def what_to_resume(latest: bool, name: str | None) -> str | None:
+    """Turn `--continue` and `--resume NAME` into the value of `Options.resume`."""
     if latest and name is not None:
         raise click.UsageError("Give --continue or --resume, not both.")
-    if name == LATEST:  # As from a shell variable that is not set.
+    if name == LATEST:  # The name is empty, as it is when a shell variable is not set.
         raise click.UsageError("--resume needs a name; wisp chat --list shows them.")
     return LATEST if latest else name
 
@@ -79,7 +79,9 @@ def session_flags(entry_point: str) -> Callable[[Callable[..., T]], Callable[...
         ) -> T:
             if tools and no_tools:
                 raise click.UsageError("Give --tool or --no-tools, not both.")
-            chosen = () if no_tools else tools or None
+            chosen = tools or None  # `None` offers every tool.
+            if no_tools:
+                chosen = ()
             options = Options(entry_point, instructions, chosen, model, unsafe, yes, allow_edits=allow_edits)
             return command(options=options, **others)
 
@@ -89,7 +91,10 @@ def session_flags(entry_point: str) -> Callable[[Callable[..., T]], Callable[...
 
 
 def run_session(options: Options, body: Callable[[Session], Awaitable[T]], directory: Path | None = None) -> T:
-    """Ctrl-C cancels `body`. A second press kills the commands that are still being asked to stop."""
+    """Open a session, run `body` in it, and return its result.
+
+    Ctrl-C cancels `body`, which asks its commands to stop. A second press kills those that are still running.
+    """
     opened: list[Session] = []
 
     async def main() -> T:

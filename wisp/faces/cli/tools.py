@@ -1,3 +1,5 @@
+"""`wisp tools` lists the tools that a model can be given."""
+
 from pathlib import Path
 
 import click
@@ -5,9 +7,9 @@ import click
 from wisp.base.wire import pretty
 from wisp.config.home import Home
 from wisp.config.settings import Settings
-from wisp.faces.cli.configured import configured
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_data, print_note, print_table
+from wisp.faces.cli.sessionless import load_settings
 from wisp.session.tools import available
 from wisp.tools import catalogue
 from wisp.tools.tool import Tool
@@ -18,7 +20,7 @@ from wisp.tools.tool import Tool
 @click.option("--markdown", "form", flag_value="markdown", help="The same as Markdown, with advice on prompting.")
 def command(form: str | None) -> None:
     """List the tools that the model can be given."""
-    home, settings = configured()
+    home, settings = load_settings()
     tools = available(settings)
     if settings.mcp_servers:
         tools += _from_servers(home, settings)
@@ -31,7 +33,8 @@ def command(form: str | None) -> None:
 
 
 def _from_servers(home: Home, settings: Settings) -> tuple[Tool, ...]:
-    from wisp.tools.mcp_servers import open_servers
+    """Return the tools that were picked from other MCP servers, starting those servers if need be."""
+    from wisp.tools.mcp_servers import open_servers  # Most people have no MCP servers, and need not import it.
 
     async def offered() -> tuple[list[Tool], list[str]]:
         async with open_servers(settings.mcp_servers or {}, home.servers) as servers:

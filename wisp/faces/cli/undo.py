@@ -1,12 +1,13 @@
+"""`wisp diff` shows what the last turns changed in this folder, and `wisp undo` takes it back."""
+
 import sys
 from pathlib import Path
 
 import click
 
-from wisp.faces.cli.configured import configured
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_data, print_note
-from wisp.session.auditing import bare_start, open_audit
+from wisp.faces.cli.sessionless import load_settings, open_command_audit
 from wisp.workspace.history import History
 from wisp.workspace.restore import Undone, where_copies_are
 from wisp.workspace.undo import diff_turns, undo_turns
@@ -22,7 +23,7 @@ def command_named(name: str) -> click.Command:
 @_TURNS
 def _diff(turns: int) -> None:
     """Show what the last turn that changed anything in this folder changed, by edits and by commands, as a patch."""
-    home, _ = configured()
+    home, _ = load_settings()
     is_for_a_program = not sys.stdout.isatty()
     patch = run(lambda: diff_turns(History.of(home, Path.cwd()), turns, exact=is_for_a_program))
     if is_for_a_program:
@@ -39,10 +40,10 @@ def _undo(turns: int) -> int:
 
     A file that has changed since, or of which no copy was kept, is left alone, and the exit status is then 1.
     """
-    home, settings = configured()
+    home, settings = load_settings()
 
     async def undo() -> list[Undone]:
-        async with open_audit(home, settings, bare_start("undo", settings)) as audit:
+        async with open_command_audit("undo", home, settings) as audit:
             return await undo_turns(History.of(home, Path.cwd()), audit, turns)
 
     results = run(undo)
@@ -50,4 +51,4 @@ def _undo(turns: int) -> int:
         print_data(result.describe(Path.cwd()))
     for note in where_copies_are(results):
         print_note(note)
-    return int(any(result.left for result in results))
+    return 1 if any(result.left for result in results) else 0

@@ -1,1 +1,1 @@
-"""`wisp doctor`: really try each part of wisp, and give the remedy for what fails."""
+"""`wisp doctor` tries each part of wisp for real, and gives the remedy for whatever fails."""

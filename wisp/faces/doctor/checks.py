@@ -1,7 +1,11 @@
-"""What `wisp doctor` checks: the machine, the config, the sandbox, the model, the stores and the ways to the person."""
+"""The doctor's checks of the machine, the config, the sandbox, the model, the stores and the front ends.
+
+Each returns a description of what it found, or raises a `WispError` that gives the cause and the remedy.
+"""
 
 import os
 import platform
+import stat
 import subprocess
 import sys
 import tempfile
@@ -41,7 +45,8 @@ from wisp.tools.machine import operating_system
 
 _SMALLEST_WINDOW = 4096
 
-_TRIAL = "make test"
+_TRIAL = "make test"  # The command that the classifier is tried on.
+_WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
 
 
 async def system(_: Installation) -> str:
@@ -52,6 +57,7 @@ async def system(_: Installation) -> str:
 
 
 async def home(installed: Installation) -> str:
+    """Check that the home folder can be written by this user, and by nobody else."""
     root = installed.home.root
     if root.exists() and not root.is_dir():
         raise WispError(f"{root} is not a folder. Move it away, or set WISP_HOME to a folder.")
@@ -61,7 +67,7 @@ async def home(installed: Installation) -> str:
         raise WispError(
             f"{root} cannot be written ({error.strerror}). Mend it, or set WISP_HOME to another folder."
         ) from error
-    if root.stat().st_mode & 0o022:
+    if root.stat().st_mode & _WRITABLE_BY_OTHERS:
         raise WispError(f"others can write in {root}, and so approve commands for you. Run: chmod go-w {root}")
     return f"{root} is writable"
 
@@ -73,6 +79,7 @@ async def config(installed: Installation) -> str:
 
 
 async def settings(installed: Installation) -> str:
+    """Check for settings that load but are probably mistakes, such as an unknown key."""
     chosen = installed.settings
     problems = list(installed.notes)
     problems += [
@@ -90,19 +97,18 @@ async def settings(installed: Installation) -> str:
 
 
 async def subject_kinds(installed: Installation) -> str:
-    kinds = kinds_for(installed.settings.facts)
+    """Check that no new kind of fact in `facts.kinds` is a misspelling of a built-in one."""
     built_in = kinds_for(FactSettings())
     for given in installed.settings.facts.kinds:
-        if (
-            given.name.casefold() not in built_in
-            and not given.description
-            and (hint := did_you_mean(given.name, built_in))
-        ):
+        if given.name.casefold() in built_in or given.description:
+            continue
+        if hint := did_you_mean(given.name, built_in):
             raise WispError(f"facts.kinds adds a new kind, {given.name}{hint} If not, give it a description.")
-    return ", ".join(kinds)
+    return ", ".join(kinds_for(installed.settings.facts))
 
 
 async def sandbox(installed: Installation) -> str:
+    """Check that a sandbox really runs a command and refuses a forbidden write."""
     wanted = installed.settings.command_policy.sandbox
     if not wanted.enabled:
         raise WispError(
@@ -125,6 +131,7 @@ async def sandbox(installed: Installation) -> str:
 
 
 async def model(installed: Installation) -> str:
+    """Check that the model answers a prompt. One that is not downloaded yet is not tried."""
     started = trio.current_time()
     try:
         opened = await installed.models.open(installed.model, download=False)
@@ -147,7 +154,9 @@ async def context_window(installed: Installation) -> str:
         info = (await installed.models.open(installed.model, download=False)).info
     except NotDownloaded:
         return "it is sized once the model is downloaded"
-    window = f"{info.window:,} tokens{f' ({info.window_note})' if info.window_note else ''}"
+    window = f"{info.window:,} tokens"
+    if info.window_note:
+        window += f" ({info.window_note})"
     if info.window < _SMALLEST_WINDOW:
         raise WispError(f"{window} is too few for tools and their output. Give the model {_SMALLEST_WINDOW:,} or more.")
     return f"{window}; a tool's output is cut to {human_size(budget_for(info.window))}"
@@ -155,22 +164,26 @@ async def context_window(installed: Installation) -> str:
 
 async def classifier(installed: Installation) -> str:
     settings = installed.settings.approval
-    if not (adviser := adviser_for(settings, installed.home, installed.models)):
+    adviser = adviser_for(settings, installed.home, installed.models)
+    if adviser is None:
         return "the rules alone, by the setting approval.classifier"
     try:
         opinion = await adviser.advise(rate_line(_TRIAL, installed.directory).parts[0])
     except WispError as error:
         remedy = "To go back to the one that ships: wisp classifier use default"
         raise WispError(f"{error}\nUntil it works, all but known-safe commands need approval. {remedy}") from None
-    name = "the system model" if settings.classifier == "system-model" else settings.coreml_model or PREFIX + DEFAULT
+    name = settings.coreml_model or PREFIX + DEFAULT
+    if settings.classifier == "system-model":
+        name = "the system model"
     return f"{name} rates `{_TRIAL}` {opinion.level}"
 
 
 async def approvals(installed: Installation) -> str:
     standing = inspect_standing(installed.home.approvals_file)
-    gone = sum(approval.gone for approval in standing)
-    tidy = f", {gone} for folders that are gone; wisp approvals clear --gone removes those" if gone else ""
-    return f"{counted(len(standing), 'standing approval')}{tidy}"
+    found = counted(len(standing), "standing approval")
+    if gone := sum(approval.gone for approval in standing):
+        found += f", {gone} for folders that are gone; wisp approvals clear --gone removes those"
+    return found
 
 
 async def audit_log(installed: Installation) -> str:
@@ -178,7 +191,9 @@ async def audit_log(installed: Installation) -> str:
     if not installed.settings.audit.enabled:
         return "off, by the setting audit.enabled"
     _require_writable(file)
-    return f"{file}, {human_size(file.stat().st_size) if file.exists() else 'not begun'}"
+    if not file.exists():
+        return f"{file}, not begun"
+    return f"{file}, {human_size(file.stat().st_size)}"
 
 
 async def output_store(installed: Installation) -> str:
@@ -186,7 +201,8 @@ async def output_store(installed: Installation) -> str:
     _require_writable(folder / "session")
     files = [file for file in folder.glob("*/*") if not file.suffix]
     size = human_size(sum(file.lstat().st_size for file in files))
-    return f"{counted(len(files), 'output')}, {size}, kept {f'for {days} days' if days else 'for ever'}"
+    how_long = f"for {days} days" if days else "for ever"
+    return f"{counted(len(files), 'output')}, {size}, kept {how_long}"
 
 
 async def saved_transcripts(installed: Installation) -> str:
@@ -207,21 +223,25 @@ async def facts_store(installed: Installation) -> str:
     _require_writable(file)
     if aside := sorted(file.parent.glob(f"{file.name}.unreadable-*")):
         raise WispError(f"a damaged {file.name} was moved to {aside[-1]}. Correct it and move it back, or remove it.")
-    return (
-        f"{counted(len(book.current), 'permanent fact')}{'' if installed.settings.facts.enabled else '; facts are off'}"
-    )
+    found = counted(len(book.current), "permanent fact")
+    if not installed.settings.facts.enabled:
+        found += "; facts are off"
+    return found
 
 
 def _require_writable(path: Path) -> None:
-    """That `path` could be written, or made."""
+    """Raise `WispError` unless the file `path` can be written, or can be made along with any missing folders."""
     nearest = next(place for place in (path, *path.parents) if place.exists())
-    if nearest.is_dir() == (nearest == path):
-        raise WispError(f"{nearest} should be a {'file' if nearest == path else 'folder'}. Move it out of the way.")
+    if nearest == path and nearest.is_dir():
+        raise WispError(f"{nearest} should be a file. Move it out of the way.")
+    if nearest != path and not nearest.is_dir():
+        raise WispError(f"{nearest} should be a folder. Move it out of the way.")
     if not os.access(nearest, os.W_OK):
         raise WispError(f"{nearest} cannot be written. Give it back to your user with chown or chmod.")
 
 
 async def notify(installed: Installation) -> str:
+    """Check that a notification could be shown. Having no route is a fault only on a machine with a desktop."""
     settings = installed.settings.notifications
     if not settings.enabled:
         return "off, by the setting notifications.enabled"
@@ -231,7 +251,9 @@ async def notify(installed: Installation) -> str:
             await reach_desktop(bus)
         except NotShown as error:
             routes["desktop"] = str(error)
-    if working := [name for name, way in routes.items() if callable(way)]:
+    # A route is either the function that posts by it, or the reason why it cannot be used.
+    working = [name for name, route in routes.items() if callable(route)]
+    if working:
         return f"by {', else '.join(working)}; wisp notify hello shows one"
     why = f"none can be shown (terminal: {routes['terminal']}; desktop: {routes['desktop']})"
     if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
@@ -240,7 +262,8 @@ async def notify(installed: Installation) -> str:
 
 
 async def front_end(_: Installation) -> str:
-    if not (program := find_tui()):
+    program = find_tui()
+    if program is None:
         raise WispError("wisp-tui is not beside wisp, so wisp chat is line by line. Install wisp again.")
     started = await trio.run_process([program, "--help"], capture_stdout=True, stderr=subprocess.STDOUT, check=False)
     if started.returncode:

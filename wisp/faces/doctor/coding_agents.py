@@ -16,7 +16,7 @@ from wisp.faces.setup.plan import Installed, edits_to_complete, installed_in
 
 
 async def coding_agents(installation: Installation) -> str:
-    """Check that each has all that set-up writes, and that the server starts as it would be started."""
+    """Check that each agent has all that `wisp setup` writes, and that the server which it names starts."""
     working, problems = [], []
     for client in CLIENTS.values():
         try:
@@ -32,7 +32,7 @@ async def coding_agents(installation: Installation) -> str:
 
 
 async def _check(client: Client, project: Path) -> bool:
-    """Returns whether wisp is set up in `client`, and raises if it is set up wrongly."""
+    """Return whether wisp is set up in `client`. Raise `WispError` if it is set up wrongly."""
     if not await trio.to_thread.run_sync(_mentions_wisp, client.server_file()):
         return False
     installed = await trio.to_thread.run_sync(installed_in, client)
@@ -51,12 +51,12 @@ async def _check(client: Client, project: Path) -> bool:
 
 
 def _mentions_wisp(path: Path) -> bool:
-    """A fault in the settings of a client that does not use wisp is none of wisp's business."""
+    """Return whether a settings file names wisp. If it does not, it is not parsed, and its faults are not reported."""
     return path.is_file() and b"wisp" in path.read_bytes()
 
 
 def _trusts_a_hook(codex: Client) -> bool:
-    """Whether Codex has a record of trust for a hook of wisp's kind. Only Codex knows whether that is still current."""
+    """Return whether Codex has recorded trust in a hook like wisp's. Only Codex knows if that is still current."""
     records = value_at(read_settings(codex.server_file()), ("hooks", "state")) or {}
     return any("hooks.json:post_tool_use:" in key for key in records)
 

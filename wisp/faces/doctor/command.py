@@ -1,3 +1,5 @@
+"""The `wisp doctor` subcommand: the table of checks, and how their findings are printed."""
+
 import sys
 import textwrap
 from functools import partial
@@ -46,13 +48,14 @@ _NARROWEST_DETAIL = 30
 def command(model: str | None, as_json: bool) -> int:
     """Try each part of wisp, and say how to mend what fails. It downloads nothing. Exits 1 if a check fails."""
     findings: list[DoctorFinding] = []
-    well = run(partial(examine, CHECKS, model, findings.append if as_json else _show))
+    is_well = run(partial(examine, CHECKS, model, findings.append if as_json else _show))
     if as_json:
         print_data(pretty(findings))
-    return 0 if well else 1
+    return 0 if is_well else 1
 
 
 def _show(finding: DoctorFinding) -> None:
+    """Print a finding: in wrapped columns on a terminal, and as one tab-separated line in a pipe."""
     verdict, colour = _VERDICTS[finding.ok]
     lines = visible(finding.detail).split("\n")
     if not sys.stdout.isatty():
@@ -61,8 +64,8 @@ def _show(finding: DoctorFinding) -> None:
     indent = _VERDICT_COLUMNS + _NAME_COLUMNS
     room = max(_NARROWEST_DETAIL, terminal_width() - indent)
     # Paths and commands stay whole, so that they can be copied.
-    wrapped = [
-        part for line in lines for part in textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
-    ]
+    wrapped = []
+    for line in lines:
+        wrapped += textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False)
     start = click.style(verdict.ljust(_VERDICT_COLUMNS), fg=colour) + finding.name.ljust(_NAME_COLUMNS)
     click.echo(start + ("\n" + " " * indent).join(wrapped), color=wants_colour(sys.stdout))

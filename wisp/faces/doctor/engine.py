@@ -1,4 +1,4 @@
-"""What the doctor says of the embedded engine: which runtime it uses, and whether a GPU sits idle."""
+"""Describe the embedded engine for the doctor: which runtime it uses, and whether a GPU sits idle."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Running a table of checks."""
+"""Run the doctor's checks in order, and turn whatever each one raises into a finding."""
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
@@ -33,7 +33,7 @@ class Installation:
 
 @frozen
 class DoctorCheck:
-    """`run` returns what it found in order, or raises a `WispError` that gives the cause and the remedy."""
+    """One check. Its `run` describes what it found, or raises a `WispError` that gives the cause and the remedy."""
 
     name: str
     run: Callable[[Installation], Awaitable[str]]
@@ -48,11 +48,11 @@ class DoctorFinding:
 
 
 async def examine(checks: Sequence[DoctorCheck], model: str | None, show: Callable[[DoctorFinding], None]) -> bool:
-    """Show each finding as it is made. Returns whether all is well."""
+    """Run `checks`, pass each finding to `show` as it is made, and return whether all passed."""
     home = Home.locate()
     try:
         loaded = load(home)
-    except WispError:
+    except WispError:  # The check of the config reports this.
         loaded = Loaded(Settings(), ())
     passed: set[str] = set()
     async with open_models(loaded.settings, home) as models:
@@ -63,7 +63,8 @@ async def examine(checks: Sequence[DoctorCheck], model: str | None, show: Callab
             if check.needs and check.needs not in passed:
                 show(DoctorFinding(check.name, None, f"it needs the {check.needs} check to pass"))
                 continue
-            show(finding := await _run(check, installed))
+            finding = await _run(check, installed)
+            show(finding)
             if finding.ok:
                 passed.add(check.name)
     return len(passed) == len(checks)

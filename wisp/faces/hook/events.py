@@ -1,4 +1,4 @@
-"""Each client's account of a finished command, and the form in which it takes a replacement for the output."""
+"""Read each client's account of a finished command, and answer with a replacement for its output."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _TRANSCRIPT_PAUSE_SECONDS = 0.05
 
 
 def answer(client: str, event: bytes) -> bytes:
-    """What the hook prints for `client`. It is empty when the output is to stay as it is."""
+    """Return what the hook prints for `client`. It is empty when the output is to stay as it is."""
     answer_for = {"claude": _answer_claude, "codex": _answer_codex}[client]
     return encode(answer_for(parse(event)) or "")
 
@@ -38,7 +38,7 @@ def _answer_claude(event: Json) -> str | None:
         output = encode(outcome["text"].removeprefix(heading))
     elif outcome["result"]["interrupted"] or outcome["result"].get("backgroundTaskId"):
         return None
-    elif saved := outcome["result"].get("persistedOutputPath"):
+    elif saved := outcome["result"].get("persistedOutputPath"):  # The output was too long for the event.
         with open_regular(Path(saved)) as file:
             output = file.read(LARGEST_OUTPUT + 1)
     else:  # The text may be only a preview.

@@ -1,4 +1,4 @@
-"""Condensing the output of a command that an agent ran itself. Only rules are used, and no model."""
+"""Summarise the output of a command that a coding agent ran itself. Only rules are used, and no model."""
 
 from pathlib import Path
 
@@ -37,7 +37,10 @@ class ShellRun:
 
 
 def condensed(run: ShellRun) -> str | None:
-    """The text to give the agent in place of the output, or `None` if it should get the original. It blocks."""
+    """Return the text to give the agent in place of the output, or `None` if it should get the original.
+
+    The raw output is kept, and the text says how to read it. This function blocks.
+    """
     if not LONG_OUTPUT <= len(run.output) <= LARGEST_OUTPUT or _asks_for_text(run):
         return None
     home = Home.locate()
@@ -57,14 +60,14 @@ def condensed(run: ShellRun) -> str | None:
 
 
 def _asks_for_text(run: ShellRun) -> bool:
-    """Whether the command only shows text, as `cat` and `git diff` do. Such text is wanted whole."""
+    """Return whether the command only shows text, as `cat` and `git diff` do. Such text is wanted whole."""
     rated = rate_line(run.command, run.directory)
     runs_wisp = any(part.syntax and part.syntax.program == "wisp" for part in rated.parts)
     return runs_wisp or rated.whole.known_safe
 
 
 def _summary(run: ShellRun, settings: Settings) -> str | None:
-    """The failures of a run that failed, or a passing run without its list of tests. `None` for anything else."""
+    """Return the failures of a failed run, or a passing run without its list of tests. Any other run gives `None`."""
     report = trio.run(_triage, run, run.exit_status, settings)
     found = report.data
     assert isinstance(found, Triage)

@@ -1,4 +1,8 @@
-"""Approval under MCP: the client's dialog, beside the pending channel."""
+"""Ask the person behind an MCP client for approval.
+
+The request is shown in the client's dialog, and also waits for an answer from a terminal. `Remote` runs the two
+together, and this module supplies the dialog.
+"""
 
 from functools import partial
 
@@ -21,14 +25,14 @@ from wisp.notify.routes import Routes
 from wisp.risk.verdict import Level
 from wisp.session.session import Session
 
-_QUICKER_THAN_A_PERSON = 1
+_QUICKER_THAN_A_PERSON = 1  # In seconds.
 _NO = "no"
 _IN_A_TERMINAL = "terminal"
 
 
 @frozen
 class ClientApprover:
-    """Asks the person behind one call."""
+    """The approver of one tool call."""
 
     session: Session
     caller: Caller
@@ -45,7 +49,7 @@ class ClientApprover:
         return await remote.decide(request, audit)
 
     async def _ask(self, elicit: Elicit, request: ApprovalRequest, request_id: str | None) -> Answer:
-        """Put `request` in the client's dialog. One that does not fit there can only be refused there."""
+        """Show `request` in the client's dialog. If it is too long to be shown whole, the dialog can only refuse it."""
         settings, room = self.session.settings.approval, dialog_room(self.caller.client)
         choices = _choices(request, settings)
         message = message_for(request, self.session.directory, room)
@@ -69,7 +73,7 @@ class ClientApprover:
 
 
 def _answer_for(chosen: str, choices: dict[str, str], request: ApprovalRequest) -> Answer:
-    """The meaning of what a client sent for the choice, which is its value or its label."""
+    """Turn the client's choice, which may be an option's value or its label, into an answer."""
     chosen = chosen.strip().casefold()
     by_label = {label.casefold(): choice for choice, label in choices.items()}
     chosen = by_label.get(chosen, chosen)
@@ -80,12 +84,12 @@ def _answer_for(chosen: str, choices: dict[str, str], request: ApprovalRequest) 
     if chosen in choices:
         return Approved(Scope(chosen))
     if chosen in tuple(Scope):
-        return Approved(Scope.ONCE)  # More than this request can be given.
+        return Approved(Scope.ONCE)  # The scope is wider than those that this request was offered.
     return Denied(f"the client accepted its dialog with no choice made, so nobody saw it; {_remedy(request)}")
 
 
 def _remedy(request: ApprovalRequest) -> str:
-    """The setting that mends a dialog that nobody sees."""
+    """Say which setting helps when nobody sees the client's dialog."""
     terminal = "to be asked in a terminal, the person can run: wisp config set approval.elicitation false"
     if request.routine:
         return f"wisp mcp --allow-edits permits this unasked (wisp setup CLIENT --allow-edits); or {terminal}"
@@ -93,7 +97,7 @@ def _remedy(request: ApprovalRequest) -> str:
 
 
 def _terms(request: ApprovalRequest, settings: ApprovalSettings) -> str:
-    """What an approval would cover, and how long there is to answer."""
+    """Say what an approval would cover, and how long there is to answer."""
     if request.needs_a_person:
         covered = "Never remembered."
     elif request.level is Level.DANGEROUS:
@@ -124,6 +128,7 @@ def _form(message: str, terms: str, choices: dict[str, str]) -> ElicitRequestFor
 
 
 def _choices(request: ApprovalRequest, settings: ApprovalSettings) -> dict[str, str]:
+    """Return the dialog's options, as a label for each value."""
     if request.needs_a_person:
         return {_NO: "No", Scope.ONCE: "This once"}
     days = counted(settings.persist_days, "day")

@@ -1,4 +1,9 @@
-"""The actor that owns the tool calls under way. A call is a job, since it may outlive the request that began it."""
+"""The actor that owns the tool calls under way.
+
+A call may outlive the request that began it, so it runs as a job of this actor. That happens when the request is
+answered early: with a form for the client to show, or with a handle because the call is slow. The call is then
+*parked* under a token, which the client sends back to reach it again.
+"""
 
 import secrets
 from collections.abc import Awaitable, Callable
@@ -13,7 +18,8 @@ from wisp import Event, Queued
 
 _MOST_PARKED = 256
 
-# Raises `WispError` if the client cannot show the form. Cancelling withdraws it.
+# Shows a form in the client and returns the answer. It raises `WispError` if the client cannot show the form, and
+# cancelling it withdraws the form.
 Elicit = Callable[[ElicitRequestFormParams], Awaitable[ElicitResult]]
 
 
@@ -26,13 +32,17 @@ class Form:
     result: ElicitResult = field(init=False)
 
 
-# `None` is the end of a call's work.
-News = Event | Form | None
+# What a running call reports to the request that follows it. `None` means that its work has ended.
+CallUpdate = Event | Form | None
 
 
 @frozen
 class Caller:
-    """The client's end of one tool call. `admit` lets the next message be read."""
+    """The client's end of one tool call.
+
+    `client` is the client's name, and `elicit` is `None` if it cannot show forms. `admit` lets the next request be
+    read, as `open_wire` explains.
+    """
 
     client: str | None
     elicit: Elicit | None
@@ -40,6 +50,7 @@ class Caller:
     admit: Callable[[], None]
 
     def show(self, event: Event) -> None:
+        """Pass on an event of a turn. Once the turn has its place in the thread's queue, the next request is let in."""
         if isinstance(event, Queued):
             self.admit()
         else:
@@ -48,10 +59,12 @@ class Caller:
 
 @frozen
 class Running:
+    """A call that has started: what was called, the job that does it, and the updates that it sends."""
+
     tool: str
     arguments: object
     job: Job[CallToolResult]
-    news: trio.MemoryReceiveChannel[News]
+    updates: trio.MemoryReceiveChannel[CallUpdate]
 
 
 @frozen
@@ -65,13 +78,15 @@ class Parked:
 
 @define
 class Calls(Actor):
+    """Holds the job of every call under way, and the parked calls by their tokens."""
+
     jobs: set[Job[CallToolResult]] = field(factory=set)
     parked: dict[str, Parked] = field(factory=dict)
 
 
 @frozen
 class CancelAll(Request[Calls, None]):
-    """Replies when every call has unwound."""
+    """Cancel every call, and reply when they have all unwound."""
 
     async def handle(self, calls: Calls, /) -> Later[None]:
         jobs = tuple(calls.jobs)
@@ -88,21 +103,24 @@ class CancelAll(Request[Calls, None]):
 
 @frozen
 class Park(Request[Calls, str]):
-    """Replies with an unguessable token."""
+    """Park a call, and reply with its token, which cannot be guessed."""
 
     parked: Parked
 
     async def handle(self, calls: Calls, /) -> str:
         if len(calls.parked) >= _MOST_PARKED:
-            oldest = min(calls.parked, key=lambda token: not calls.parked[token].running.job.finished)
+            # Make room by dropping the oldest call that has finished, or else the oldest of all.
+            finished = [token for token, parked in calls.parked.items() if parked.running.job.finished]
+            oldest = (finished or list(calls.parked))[0]
             calls.parked.pop(oldest).running.job.cancel()
-        calls.parked[token := secrets.token_hex(16)] = self.parked
+        token = secrets.token_hex(16)
+        calls.parked[token] = self.parked
         return token
 
 
 @frozen
 class Rejoin(Request[Calls, Parked | None]):
-    """A token serves once, and only for a retry of the call that it was given for."""
+    """Take back a call that was parked with a form. A token serves once, and only for a retry of the same call."""
 
     token: str
     tool: str
@@ -117,6 +135,8 @@ class Rejoin(Request[Calls, Parked | None]):
 
 @frozen
 class FindHandle(Request[Calls, Running | None]):
+    """Find a call that was answered with a handle. It stays parked, so its result can be read again."""
+
     token: str
 
     async def handle(self, calls: Calls, /) -> Running | None:
@@ -126,7 +146,7 @@ class FindHandle(Request[Calls, Running | None]):
 
 @frozen
 class CancelParked(Request[Calls, None]):
-    """For a cancellation that came after the request's answer, or crossed it."""
+    """Cancel the call of a request that has been answered. The client's cancellation may have crossed that answer."""
 
     request: RequestId
 

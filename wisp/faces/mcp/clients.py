@@ -1,4 +1,4 @@
-"""What particular MCP clients show, as seen in Claude Code 2.1.358 and Codex 0.177.4."""
+"""What wisp knows of particular MCP clients, as seen in Claude Code 2.1.358 and Codex 0.177.4."""
 
 import os
 from contextlib import suppress
@@ -19,13 +19,16 @@ class DialogRoom:
     columns: int | None = None
 
 
-def reads_one_form(client: str | None) -> bool:
-    """Whether the client gives its model a result's structured part in place of its text, which is far shorter."""
+def wants_text_only(client: str | None) -> bool:
+    """Return whether to send this client a result as text alone.
+
+    If a result has a structured part, these clients give their model that in place of the text, which is far shorter.
+    """
     return client in (_CLAUDE_CODE, _CODEX)
 
 
 def dialog_room(client: str | None) -> DialogRoom:
-    """The room in the client's dialog. Neither of the known clients has a way to scroll to the rest."""
+    """Return how much the client's dialog shows. Neither of the known clients has a way to scroll to the rest."""
     if client == _CLAUDE_CODE:
         return DialogRoom(lines=3, columns=_terminal_size().columns - 6)
     if client == _CODEX:
@@ -35,7 +38,7 @@ def dialog_room(client: str | None) -> DialogRoom:
 
 
 def _terminal_size() -> os.terminal_size:
-    """The size of the client's terminal, which a server that it started shares."""
+    """Return the size of the client's terminal, which a server that it started shares."""
     with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
         size = os.get_terminal_size(terminal.fileno())
         if size.columns and size.lines:

@@ -1,3 +1,5 @@
+"""The `wisp mcp` subcommand."""
+
 import gc
 import os
 import sys
@@ -30,9 +32,11 @@ def command(
 
     wisp setup puts this command into Claude Code, Codex or Cursor.
     """
-    project = None if directory is None else real_path(directory, Path.cwd())  # No shell has expanded a ~.
-    if project and not project.is_dir():
-        raise UsageError(f"--directory {directory} is not a folder")
+    project = None
+    if directory is not None:
+        project = real_path(directory, Path.cwd())  # A client starts wisp with no shell, so a ~ is not yet expanded.
+        if not project.is_dir():
+            raise UsageError(f"--directory {directory} is not a folder")
     name_process("wisp mcp", os.environ.get("WISP_MCP_CLIENT"))
     if sys.stdin.isatty():
         print_note("wisp mcp is for an MCP client to start, and now waits for JSON-RPC; Ctrl-D ends it")
@@ -42,17 +46,17 @@ def command(
 
 
 def _offered(lists: tuple[str, ...]) -> frozenset[str]:
-    """A condenser may be named as its subcommand is."""
+    """Return the names of the tools that `--offer` lists. A condenser may also be named as its subcommand is."""
+    # These are slow to import, which --help and a bad flag need not wait for.
     from wisp.condense.table import MODULES, condenser_for
-    from wisp.faces.mcp.dispatch import tools
+    from wisp.faces.mcp.tools.table import TOOLS
 
-    known = {name: name for name in tools()} | {name: condenser_for(name).name for name in MODULES}
-    names = " ".join(lists).replace(",", " ").split() or [""]
+    known = {name: name for name in TOOLS} | {name: condenser_for(name).name for name in MODULES}
+    names = " ".join(lists).replace(",", " ").split() or [""]  # An empty list is refused as an unknown name is.
     for name in names:
         if name not in known:
-            raise UsageError(
-                f"--offer: no tool {name!r}{did_you_mean(name, known) or '; they are ' + ', '.join(tools())}"
-            )
+            hint = did_you_mean(name, known) or f"; they are {', '.join(TOOLS)}"
+            raise UsageError(f"--offer: no tool {name!r}{hint}")
     return frozenset(known[name] for name in names)
 
 

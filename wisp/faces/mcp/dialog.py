@@ -1,4 +1,8 @@
-"""A request for approval, worded for a client's dialog: what decides comes first, and must fit whole."""
+"""Word a request for approval so that it fits a client's dialog.
+
+The person must see all that the answer depends on. So a request is never cut: it is worded more briefly, or it is
+not shown there at all.
+"""
 
 import textwrap
 from collections.abc import Iterator
@@ -14,7 +18,7 @@ _NARROWEST = 20
 
 
 def message_for(request: ApprovalRequest, project: Path, room: DialogRoom) -> str | None:
-    """The fullest wording of `request` that the client can show whole, or `None` if none fits."""
+    """Return the fullest wording of `request` that the client can show whole, or `None` if none fits."""
     for rows in _wordings(request, project):
         lines = _fitted(rows, room)
         if lines is not None:
@@ -23,7 +27,7 @@ def message_for(request: ApprovalRequest, project: Path, room: DialogRoom) -> st
 
 
 def too_long_message(request: ApprovalRequest, request_id: str, room: DialogRoom) -> str:
-    """What stands in place of a request that does not fit: its risk, and where to read it."""
+    """Word the message that stands in for a request that does not fit: its risk, and where to read it."""
     start = shorten(f"{_risk(request)}: {one_line(request.command)}", max(room.columns or 200, _NARROWEST))
     return (
         f"{start}\nToo long to show here. To read it and answer, run in a terminal:\nwisp approvals review {request_id}"
@@ -31,7 +35,7 @@ def too_long_message(request: ApprovalRequest, request_id: str, room: DialogRoom
 
 
 def _wordings(request: ApprovalRequest, project: Path) -> Iterator[list[str]]:
-    """Ways to say all that decides, from the clearest to the shortest.
+    """Yield the ways to word a request, each as a list of rows, from the clearest to the shortest.
 
     A command is always on one line, so that no part of it can pass for a line of wisp's.
     """
@@ -62,7 +66,7 @@ def _risk(request: ApprovalRequest) -> str:
 
 
 def _fitted(rows: list[str], room: DialogRoom) -> list[str] | None:
-    """`rows` broken into lines that fit `room`, or `None` if there is too much."""
+    """Break `rows` into lines that fit `room`, or return `None` if there is too much."""
     if len(rows) > room.lines:
         return None
     if room.columns is None:

@@ -1,33 +1,25 @@
-"""One `tools/call` request: start its work, or rejoin it, and report its progress until there is an answer."""
+"""Answer a `tools/call` request: start the call or rejoin it, and follow it until there is something to send back."""
 
 import logging
 import math
 from collections.abc import Callable, Mapping
-from functools import cache, partial
 from typing import Any
 
 import trio
-from attrs import define, field, frozen
-from mcp import MCPError
+from attrs import frozen
 from mcp.server.context import ServerRequestContext
-from mcp.server.session import ServerSession
 from mcp_types import (
     CallToolRequestParams,
     CallToolResult,
     ElicitRequest,
-    ElicitRequestFormParams,
     ElicitResult,
     InputRequiredResult,
     ListRootsRequest,
     ListRootsResult,
-    TextContent,
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
-from pydantic import ValidationError
 
 from actors import Job, JobCancelled, Request
-from wisp import Event
-from wisp.audit.entry import AuditEntry
 from wisp.audit.events.subcommands import McpRequest, McpResult
 from wisp.audit.events.turns import Failure
 from wisp.audit.recorder import seconds_since
@@ -35,79 +27,57 @@ from wisp.base.errors import WispError, did_you_mean
 from wisp.base.tasks import is_cancelled
 from wisp.base.text import one_line, shorten
 from wisp.base.wire import Json, compact, short_id
-from wisp.faces.event_lines import line_for
-from wisp.faces.mcp.calls import Caller, Calls, Elicit, Form, News, Park, Parked, Rejoin, Running
+from wisp.faces.mcp.calls import Caller, Calls, CallUpdate, Form, Park, Parked, Rejoin, Running
+from wisp.faces.mcp.elicitation import elicit_for
+from wisp.faces.mcp.progress import Reporter
 from wisp.faces.mcp.roots import ask_for_roots
-from wisp.faces.mcp.served import BadArguments, McpTool, Result, Served, invalid
-from wisp.models.protocol import Note, Progress
-
-HEARTBEAT_SECONDS = 10
-
-_BETWEEN_FIGURES = 1
+from wisp.faces.mcp.served import Served, invalid
+from wisp.faces.mcp.tools.tool import BadArguments, McpTool, Result
 
 logger = logging.getLogger("wisp.mcp")
 
-_FORM, _ROOTS = "dialog", "roots"
+# The keys under which a result asks the client for input, and under which its retry brings the answer.
+_FORM = "dialog"
+_ROOTS = "roots"
 
+_LONGEST_CLIENT_NAME = 64
+_LONGEST_TOOL_NAME = 60
+
+# A request's `request` is its function `admit`, which `open_wire` explains.
 Context = ServerRequestContext[Any, Callable[[], None]]
 
 
-@define
-class Reporter:
-    """One request's progress. With no `client`, none was asked for."""
+def tools() -> Mapping[str, McpTool[Any]]:
+    """Return the tools by name."""
+    from wisp.faces.mcp.tools.table import TOOLS  # Imported on first use, so that `initialize` does not wait for it.
 
-    client: ServerSession | None
-    mask: Callable[[str], str]
-    started: float = field(factory=trio.current_time)
-    last_sent: float = field(factory=trio.current_time)
-    count: int = 0
-    label: str | None = None
-
-    @property
-    def next_heartbeat(self) -> float:
-        return self.last_sent + HEARTBEAT_SECONDS if self.client else math.inf
-
-    async def beat(self) -> None:
-        await self._send(f"still working, {trio.current_time() - self.started:.0f} s so far")
-
-    async def show(self, update: Event) -> None:
-        match update:
-            case AuditEntry(event=event) if self.client and (line := line_for(event, self.mask)):
-                await self._send(line)
-            case Note(text):
-                await self._send(text)
-            case Progress(label, done, total) as progress:
-                if label != self.label or trio.current_time() >= self.last_sent + _BETWEEN_FIGURES:
-                    self.label = label
-                    await self._send(
-                        f"{label}: {progress.amount(done)} of {progress.amount(total)}" if total else label
-                    )
-
-    async def _send(self, line: str) -> None:
-        if self.client:
-            self.count += 1
-            self.last_sent = trio.current_time()
-            await self.client.report_progress(self.count, message=line)
+    return TOOLS
 
 
 async def call_tool(
     served: Served, context: Context, params: CallToolRequestParams
 ) -> CallToolResult | InputRequiredResult:
-    """Cancelling the request cancels the work."""
-    served, unsure = await served.as_it_stands()
-    capabilities = context.session.client_capabilities
+    """Answer with the call's result, a handle on it, or a request for the client's roots or for a form's answer.
+
+    Cancelling the request cancels the call.
+    """
+    served, roots_are_stale = await served.in_known_project()
     if params.request_state == _ROOTS:
         answer = (params.input_responses or {}).get(_ROOTS)
         served = await served.in_roots(answer if isinstance(answer, ListRootsResult) else None)
-    elif unsure and params.request_state is None and capabilities and capabilities.roots is not None:
+    elif roots_are_stale and params.request_state is None and _has_roots(context):
         if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return InputRequiredResult(input_requests={_ROOTS: ListRootsRequest()}, request_state=_ROOTS)
         served = await served.in_roots(await ask_for_roots(context.session))
+
+    # Without the shield, a cancellation could come between a job's start and the `try` that would cancel it.
     with trio.CancelScope(shield=True):
-        begin = _start if params.request_state in (None, _ROOTS) else _rejoin
-        running, unanswered = await begin(served, context, params)
+        if params.request_state in (None, _ROOTS):
+            running, unanswered_form = await _start(served, context, params), None
+        else:
+            running, unanswered_form = await _rejoin(served, context, params)
     try:
-        outcome = unanswered or await _follow(served, context, running)
+        outcome = unanswered_form or await _follow(served, context, running)
         if isinstance(outcome, CallToolResult):
             return outcome
         token = await served.calls.ask(Park(Parked(running, context.request_id, outcome)))
@@ -120,30 +90,47 @@ async def call_tool(
 
 
 def still_running(token: str) -> CallToolResult:
+    """Make the result that gives the client a handle on a slow call."""
     uri = f"wisp://calls/{token}"
     text = f"still running; do not call again, but read the resource {uri}, which waits for the result"
-    return _as_result(Result(text, {"state": "running", "text": text, "resultURI": uri}))
+    return Result(text, {"state": "running", "text": text, "resultURI": uri}).for_the_client()
 
 
-async def _start(served: Served, context: Context, params: CallToolRequestParams) -> tuple[Running, None]:
+async def result_of(running: Running) -> CallToolResult:
+    """Wait for a call to end, and return its result."""
+    try:
+        return await running.job.wait()
+    except JobCancelled:
+        return Result("the call was cancelled", is_error=True).for_the_client()
+
+
+def _has_roots(context: Context) -> bool:
+    capabilities = context.session.client_capabilities
+    return capabilities is not None and capabilities.roots is not None
+
+
+async def _start(served: Served, context: Context, params: CallToolRequestParams) -> Running:
     assert context.request
-    updates, news = trio.open_memory_channel[News](math.inf)
-    known = context.session.client_params
-    client = shorten(one_line(known.client_info.name), 64) if known else None
-    caller = Caller(client, _way_to_ask(context, updates), updates, context.request)
-    name, arguments = params.name, params.arguments or {}
-    return Running(
-        name, arguments, await served.calls.ask(_Start(served, caller, name, arguments, updates)), news
-    ), None
+    send_updates, updates = trio.open_memory_channel[CallUpdate](math.inf)
+    client_name = None
+    if client := context.session.client_params:
+        client_name = shorten(one_line(client.client_info.name), _LONGEST_CLIENT_NAME)
+    elicit = elicit_for(context.session, context.protocol_version, send_updates)
+    caller = Caller(client_name, elicit, send_updates, admit=context.request)
+    arguments = params.arguments or {}
+    job = await served.calls.ask(_StartCall(served, caller, params.name, arguments, send_updates))
+    return Running(params.name, arguments, job, updates)
 
 
 @frozen
-class _Start(Request[Calls, Job[CallToolResult]]):
+class _StartCall(Request[Calls, Job[CallToolResult]]):
+    """Start a call as a job of the `Calls` actor, and reply with the job."""
+
     served: Served
     caller: Caller
     tool: str
     arguments: Json
-    news: trio.MemorySendChannel[News]
+    updates: trio.MemorySendChannel[CallUpdate]
 
     async def handle(self, calls: Calls, /) -> Job[CallToolResult]:
         job: Job[CallToolResult] = calls.start_job(self._work, finish=lambda: calls.jobs.remove(job))
@@ -152,55 +139,56 @@ class _Start(Request[Calls, Job[CallToolResult]]):
 
     async def _work(self) -> CallToolResult:
         try:
-            return await _audited(self.served, self.caller, self.tool, self.arguments)
+            return await _run_audited(self.served, self.caller, self.tool, self.arguments)
         finally:
             self.caller.admit()
-            self.news.send_nowait(None)
+            self.updates.send_nowait(None)
 
 
 async def _rejoin(served: Served, context: Context, params: CallToolRequestParams) -> tuple[Running, Form | None]:
-    """With the form again, if the retry brought no answer to it."""
+    """Find the parked call that a retry is for, and give its form the answer that the retry brought.
+
+    If the retry brought no answer, the form is returned too, so that it is sent again.
+    """
     assert context.request
     parked = await served.calls.ask(Rejoin(params.request_state or "", params.name, params.arguments or {}))
-    context.request()
-    if not (parked and (form := parked.form)):
+    context.request()  # The call has its place in its thread's queue already, so the next request may come in.
+    if parked is None or parked.form is None:
         raise invalid("requestState is unknown, used already, or from another call; call again without it")
-    if isinstance(result := (params.input_responses or {}).get(_FORM), ElicitResult):
-        form.result = result
-        form.closed.set()
-    return parked.running, None if form.closed.is_set() else form
+    answer = (params.input_responses or {}).get(_FORM)
+    if isinstance(answer, ElicitResult):
+        parked.form.result = answer
+        parked.form.closed.set()
+    if parked.form.closed.is_set():
+        return parked.running, None
+    return parked.running, parked.form
 
 
 async def _follow(served: Served, context: Context, running: Running) -> CallToolResult | Form | None:
-    """The result, a form for the client to show, or `None` when it is time to answer with a handle."""
-    wanted = "progress_token" in (context.meta or {})
-    reporter = Reporter(context.session if wanted else None, served.before_cutting)
-    with trio.move_on_after(served.patience):
-        while news := await _next(running, reporter):
-            if not isinstance(news, Form):
-                await reporter.show(news)
-            elif not news.closed.is_set():
-                return news
+    """Report a call's progress until it has a result or a form to show. Return `None` when it is time for a handle."""
+    wants_progress = "progress_token" in (context.meta or {})
+    reporter = Reporter(context.session if wants_progress else None, served.mask)
+    with trio.move_on_after(served.seconds_before_handle):
+        while update := await _next_update(running, reporter):
+            if not isinstance(update, Form):
+                await reporter.show(update)
+            elif not update.closed.is_set():
+                return update
         return await result_of(running)
     return None
 
 
-async def _next(running: Running, reporter: Reporter) -> News:
+async def _next_update(running: Running, reporter: Reporter) -> CallUpdate:
+    """Wait for the call's next update, and send a heartbeat after each long silence."""
     while True:
         with trio.move_on_at(reporter.next_heartbeat):
-            return await running.news.receive()
-        await reporter.beat()
+            return await running.updates.receive()
+        await reporter.send_heartbeat()
 
 
-async def result_of(running: Running) -> CallToolResult:
-    try:
-        return await running.job.wait()
-    except JobCancelled:
-        return _as_result(Result("the call was cancelled", is_error=True))
-
-
-async def _audited(served: Served, caller: Caller, name: str, arguments: Json) -> CallToolResult:
-    started, audit = trio.current_time(), served.session.audit.for_call(short_id())
+async def _run_audited(served: Served, caller: Caller, name: str, arguments: Json) -> CallToolResult:
+    started = trio.current_time()
+    audit = served.session.audit.for_call(short_id())
     await audit.record(McpRequest(name, compact(arguments)))
     try:
         result = await _run(served, caller, name, arguments)
@@ -208,14 +196,15 @@ async def _audited(served: Served, caller: Caller, name: str, arguments: Json) -
         await audit.record(Failure("the call was cancelled" if is_cancelled() else str(error), name))
         raise
     await audit.record(McpResult(name, result.is_error, result.text, seconds_since(started)))
-    return _as_result(result)
+    return result.for_the_client()
 
 
 async def _run(served: Served, caller: Caller, name: str, arguments: Json) -> Result:
-    if not (tool := tools().get(name)):
-        raise invalid(
-            f"unknown tool {shorten(name, 60)}{did_you_mean(name[:60], tools()) or '; tools/list lists them'}"
-        )
+    """Run a tool. A failure that wisp can explain becomes a result, so that the calling model sees it."""
+    tool = tools().get(name)
+    if tool is None:
+        hint = did_you_mean(name[:_LONGEST_TOOL_NAME], tools()) or "; tools/list lists them"
+        raise invalid(f"unknown tool {shorten(name, _LONGEST_TOOL_NAME)}{hint}")
     if not tool.on_a_thread:
         caller.admit()
     try:
@@ -225,46 +214,3 @@ async def _run(served: Served, caller: Caller, name: str, arguments: Json) -> Re
     except (WispError, OSError) as error:
         logger.debug("%s failed", name, exc_info=True)
         return Result(str(error), is_error=True)
-
-
-def _as_result(result: Result) -> CallToolResult:
-    content = TextContent(text=result.text)
-    return CallToolResult(content=[content], structured_content=result.structured, is_error=result.is_error)
-
-
-def _way_to_ask(context: Context, updates: trio.MemorySendChannel[News]) -> Elicit | None:
-    capabilities = context.session.client_capabilities
-    elicitation = capabilities.elicitation if capabilities else None
-    if elicitation is None or (elicitation.url is not None and elicitation.form is None):
-        return None
-    if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
-        return partial(_ask_by_result, updates)
-    return partial(_ask_by_request, context.session)
-
-
-async def _ask_by_request(client: ServerSession, params: ElicitRequestFormParams) -> ElicitResult:
-    try:
-        return await client.send_request(ElicitRequest(params=params), ElicitResult)
-    except MCPError as error:
-        raise WispError(f"the client could not show its dialog ({shorten(str(error), 200)})") from None
-    except ValidationError:
-        raise WispError("the client's dialog gave an answer that cannot be read") from None
-
-
-async def _ask_by_result(updates: trio.MemorySendChannel[News], params: ElicitRequestFormParams) -> ElicitResult:
-    updates.send_nowait(form := Form(params))
-    try:
-        await form.closed.wait()
-    finally:
-        form.closed.set()
-    return form.result
-
-
-@cache
-def tools() -> Mapping[str, McpTool[Any]]:
-    # Imported on first use, so that `initialize` does not wait for them.
-    from wisp.faces.mcp.tools.condensers import CONDENSERS
-    from wisp.faces.mcp.tools.threads import CLOSE_THREAD, RESPOND, SET_FACT_SCOPE
-
-    every: tuple[McpTool[Any], ...] = (RESPOND, *CONDENSERS, SET_FACT_SCOPE, CLOSE_THREAD)
-    return {tool.name: tool for tool in every}

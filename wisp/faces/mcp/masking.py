@@ -1,4 +1,4 @@
-"""Masking the credentials in a message for the client. `wire` puts every message through it."""
+"""Mask the credentials in a message for the client. `wire.py` puts every message through this."""
 
 from wisp.base.wire import Json
 from wisp.privacy.json_masking import masked
@@ -9,10 +9,12 @@ _FOR_THE_PERSON = ("inputRequests", "requestState")
 
 
 def masked_message(message: Json) -> Json:
+    """Return `message` with the credentials masked in its result, its error or its line of progress."""
     match message:
         case {"result": dict(result)}:
             kept = {key: result[key] for key in _FOR_THE_PERSON if key in result}
-            return message | {"result": masked(result | dict.fromkeys(kept)) | kept}
+            without_kept = result | dict.fromkeys(kept)  # The keys stay, so that the order of the fields does.
+            return message | {"result": masked(without_kept) | kept}
         case {"error": error}:
             return message | {"error": masked(error)}
         case {"method": "notifications/progress", "params": {"message": str(line)} as params}:

@@ -1,4 +1,8 @@
-"""The model's questions under MCP: filed for a terminal and, behind a switch, put in the client's form too."""
+"""Put the model's questions to the person behind an MCP client.
+
+A question is filed to be answered from a terminal. If `inquiry.elicitation` is on, it is shown in the client's form
+too, and the first answer counts.
+"""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -23,18 +27,21 @@ from wisp.notify.notifier import Notifications
 from wisp.notify.routes import Routes
 from wisp.session.session import Session
 
-HOLD_SECONDS = 60
+HOLD_SECONDS = 60  # How long a turn waits for an answer before it goes on, and leaves the question parked.
 
-_BANNER_QUESTION = 200
-_QUICKER_THAN_A_PERSON = 1
+_LONGEST_IN_A_BANNER = 200
+_QUICKER_THAN_A_PERSON = 1  # In seconds.
 
 
 @frozen
 class ClientQuestioner:
+    """The questioner of one tool call."""
+
     session: Session
     caller: Caller
 
     async def reach(self, audit: Recorder) -> Reach | None:
+        """Return the ways in which the person can be asked, or `None` if there are none."""
         settings = self.session.settings
         if not settings.approval.out_of_band:
             return None
@@ -53,57 +60,64 @@ class ClientQuestioner:
             client=client,
             expires_at=now() + timedelta(seconds=question.seconds) if question.seconds else None,
         )
-        gist = shorten(question.text, _BANNER_QUESTION)
+        gist = shorten(question.text, _LONGEST_IN_A_BANNER)
         banner = Notice("wisp: the model asks", f"{gist} — wisp questions answer {question.id}")
         announce = partial(Notifications(self.session.notifier, Routes()).post, banner, "inquiry", audit)
-        filing, ending = await file_request(self.session.home, request), None
+        filing = await file_request(self.session.home, request)
+        ending = None
         try:
             async with alongside(announce):
-                ending = await race(partial(_filed, filing, audit), partial(_in_form, elicit, question, parked))
+                ending = await race(
+                    partial(_answer_from_terminal, filing, audit), partial(_answer_from_form, elicit, question, parked)
+                )
             return ending
         finally:
             await filing.end(taken=ending is not None and ending.via != "elicitation")
 
 
-async def _filed(filing: Filing, audit: Recorder) -> QuestionEnding:
+async def _answer_from_terminal(filing: Filing, audit: Recorder) -> QuestionEnding:
     filed = await filing.answer(audit)
     return ending_for(filed.decision, filed.text, filed.via)
 
 
-async def _in_form(elicit: Elicit | None, question: Question, parked: trio.Event) -> QuestionEnding:
-    """A form that gives no answer leaves the question to a terminal, so then this never returns."""
+async def _answer_from_form(elicit: Elicit | None, question: Question, parked: trio.Event) -> QuestionEnding:
+    """Wait for an answer from the client's form. If the form gives none, wait for ever, so that a terminal can."""
     ending = None
     if elicit:
         with suppress(WispError):
-            ending = await race(partial(_submitted, elicit, question), parked.wait)
+            ending = await race(partial(_show_form, elicit, question), parked.wait)
     return ending or await trio.sleep_forever()
 
 
-async def _submitted(elicit: Elicit, question: Question) -> QuestionEnding | None:
+async def _show_form(elicit: Elicit, question: Question) -> QuestionEnding | None:
+    """Show the question in the client's form, and return how it ended, or `None` if the person gave no sign."""
     started = trio.current_time()
     result = await elicit(_form(question))
     answer = (result.content or {}).get("answer")
     if result.action == "accept" and isinstance(answer, str) and answer.strip():
         return ending_for(*decision_for(answer, question.options), "elicitation")
     # Some clients decline every form at once, without showing it.
-    seen = trio.current_time() - started >= _QUICKER_THAN_A_PERSON
-    return QuestionEnding("declined", "elicitation") if result.action == "decline" and seen else None
+    was_seen = trio.current_time() - started >= _QUICKER_THAN_A_PERSON
+    if result.action == "decline" and was_seen:
+        return QuestionEnding("declined", "elicitation")
+    return None
 
 
 def _form(question: Question) -> ElicitRequestFormParams:
     text = f"wisp's model asks: {one_line(question.text)}\nThe calling agent can read your answer. Give no secret."
-    form = {"enum": list(choices(question.options))} if question.options else {"maxLength": ANSWER_BYTES}
-    schema = {
-        "type": "object",
-        "properties": {"answer": {"type": "string", "title": "Answer", **form}},
-        "required": ["answer"],
-    }
+    answer: Json = {"type": "string", "title": "Answer"}
+    if question.options:
+        answer["enum"] = list(choices(question.options))
+    else:
+        answer["maxLength"] = ANSWER_BYTES
+    schema = {"type": "object", "properties": {"answer": answer}, "required": ["answer"]}
     return ElicitRequestFormParams.model_validate(
         {"message": text, "requestedSchema": schema, "_meta": {"wisp/question": question.id}}
     )
 
 
-def as_reported(inquiry: Inquiry) -> Json:
+def inquiry_as_json(inquiry: Inquiry) -> Json:
+    """Return a question and its state as a client is told of them."""
     question, ending = inquiry.question, inquiry.ending
     return {
         "id": question.id,
@@ -112,13 +126,14 @@ def as_reported(inquiry: Inquiry) -> Json:
         "turn": inquiry.turn,
         "state": ending.outcome if ending else "waiting",
         "asked": timestamp(inquiry.asked),
-        "answer": ending and ending.answer,
+        "answer": ending.answer if ending else None,
         "delivered": inquiry.delivered,
         "parked": inquiry.parked,
     }
 
 
 def waiting_line(question: Question) -> str:
+    """Tell the calling model that a question still waits for the person."""
     return (
         f'[a question waits for the person: "{question.text}" — wisp questions answer {question.id}; '
         f"its answer reaches thread {question.thread}'s next turn; do not answer it yourself]"

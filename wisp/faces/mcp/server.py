@@ -1,4 +1,4 @@
-"""The server: its actors, its handlers and its end."""
+"""Start the MCP server's actors, register its handlers, and stop it when the client goes."""
 
 from typing import Any
 
@@ -44,7 +44,11 @@ async def serve(
     follow_roots: bool = True,
     handle_after: int | None = None,
 ) -> None:
-    """Returns when the client has gone. Its calls end first, then its threads."""
+    """Serve one client on `stream`, and return when it has gone. Its calls are ended first, and then its threads.
+
+    `Served` describes the options. Without `follow_roots`, the session stays in its folder whatever roots the client
+    names.
+    """
     try:
         async with spawn(Calls()) as calls, spawn(Roots(session, session, fixed=not follow_roots)) as roots:
             server = _server(Served(session, calls, roots, offered, text_only, handle_after))
@@ -83,7 +87,8 @@ def _server(served: Served) -> Server[Any]:
     async def read_resource(_: object, params: ReadResourceRequestParams) -> ReadResourceResult:
         from wisp.faces.mcp.resources.table import read
 
-        return await read((await served.as_it_stands())[0], params.uri)
+        in_project, _ = await served.in_known_project()
+        return await read(in_project, params.uri)
 
     async def cancelled(_: object, params: CancelledNotificationParams) -> None:
         if params.request_id is not None:
@@ -104,5 +109,5 @@ def _server(served: Served) -> Server[Any]:
     )
     server.add_notification_handler("notifications/cancelled", CancelledNotificationParams, cancelled)
     server.add_notification_handler("notifications/roots/list_changed", NotificationParams, roots_changed)
-    server.middleware.clear()  # The SDK's tracing, which nothing here collects.
+    server.middleware.clear()  # This removes the SDK's tracing, which nothing here collects.
     return server

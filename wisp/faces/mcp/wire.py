@@ -1,4 +1,8 @@
-"""The protocol's two streams: calls come in one at a time, in order, and everything goes out through one exit."""
+"""Read and write the protocol's messages, as lines of JSON on a stream.
+
+wisp has its own transport for three reasons: tool calls must start in the order that they were sent, a bad line must
+get an error and not end the server, and everything that leaves must have its credentials masked.
+"""
 
 import fcntl
 import os
@@ -31,6 +35,7 @@ LONGEST_MESSAGE = 16 << 20
 
 _FLUSH_SECONDS = 2
 _MOST_QUEUED = 256
+_MOST_UNSENT = 64
 
 Incoming = trio.MemoryReceiveChannel[SessionMessage | Exception]
 Outgoing = trio.MemorySendChannel[SessionMessage]
@@ -49,15 +54,18 @@ async def private_stdio() -> AsyncIterator[trio.abc.Stream]:
 
 @asynccontextmanager
 async def open_wire(stream: trio.abc.Stream, *, masking: bool) -> AsyncIterator[tuple[Incoming, Outgoing]]:
-    """The block is cancelled if the client stops reading. A tool call's `request_context` is a function.
+    """Yield the channels of incoming and outgoing messages that the SDK's server runs on.
 
-    No request after a tool call is passed on until its handler calls that, or it is answered. Trio runs new tasks in
-    any order, so this is what keeps a thread's calls in the order that they were sent.
+    Trio runs new tasks in any order, so two calls on one thread could overtake each other. To prevent that, each
+    tool call carries a function, *admit*, as its `request_context`. No later request is passed on until the handler
+    has called that function or the call has been answered.
+
+    The block is cancelled if the client stops reading.
     """
     inlet, incoming = trio.open_memory_channel[SessionMessage | Exception](0)
-    outgoing, outlet = trio.open_memory_channel[SessionMessage](64)
+    outgoing, outlet = trio.open_memory_channel[SessionMessage](_MOST_UNSENT)
     wire = _Wire(stream, masking)
-    # Shielded, so that the last words of cancelled calls still go out.
+    # The writer is shielded, so that the answers of cancelled calls still go out.
     writing = trio.CancelScope(shield=True)
 
     async def write() -> None:
@@ -78,34 +86,40 @@ async def open_wire(stream: trio.abc.Stream, *, masking: bool) -> AsyncIterator[
 
 @define
 class _Wire:
+    """The reading and the writing side of the stream. `admitted` is set when `latest_call` lets the next request in."""
+
     stream: trio.abc.Stream
     masking: bool
     latest_call: RequestId | None = None
     admitted: trio.Event = field(factory=trio.Event)
 
     async def read(self, inlet: trio.MemorySendChannel[SessionMessage | Exception], replies: Outgoing) -> None:
-        """The client's answers pass the queue, since the call at its head may be waiting for one."""
+        """Pass the client's messages to `inlet` until the stream ends.
+
+        Requests wait in a queue. The client's answers skip it, since the call at its head may be waiting for one.
+        """
         queue, queued = trio.open_memory_channel[SessionMessage | _Unreadable](_MOST_QUEUED)
+        splitter = _LineSplitter()
 
         async def deliver_in_order() -> None:
             async for decoded in queued:
                 await self._deliver(decoded, inlet, replies)
 
         async def take(chunk: bytes) -> None:
-            for decoded in map(_decoded, lines.feed(chunk)):
+            for line in splitter.feed(chunk):
+                decoded = _decoded(line)
                 match decoded:
                     case SessionMessage(JSONRPCResponse() | JSONRPCError()):
                         await inlet.send(decoded)
                     case _:
                         await queue.send(decoded)
 
-        lines = _Lines()
         with inlet, replies, suppress(trio.BrokenResourceError):
             async with open_nursery() as nursery, queue:
                 nursery.start_soon(deliver_in_order)
                 while chunk := await self.stream.receive_some():
                     await take(bytes(chunk))
-                await take(b"\n")
+                await take(b"\n")  # The last line may have no line end.
 
     async def _deliver(
         self,
@@ -124,6 +138,7 @@ class _Wire:
                 await inlet.send(decoded)
 
     async def write(self, outlet: trio.MemoryReceiveChannel[SessionMessage]) -> None:
+        """Write each message from `outlet` as one line, with its credentials masked."""
         async for item in outlet:
             if isinstance(item.message, JSONRPCResponse | JSONRPCError) and item.message.id == self.latest_call:
                 self.admitted.set()
@@ -131,7 +146,8 @@ class _Wire:
             line = _line(message)
             if self.masking:
                 masked = await run_by_size(len(line), partial(masked_message, message))
-                line = line if masked == message else _line(masked)
+                if masked != message:
+                    line = _line(masked)
             await self.stream.send_all(line)
 
 
@@ -140,28 +156,32 @@ def _line(message: Json) -> bytes:
 
 
 @define
-class _Lines:
-    """Lines from bytes, blank ones left out. One that is too long is dropped as it comes, and given as `None`."""
+class _LineSplitter:
+    """Splits bytes into lines, and leaves out the blank ones."""
 
-    rest: bytearray = field(factory=bytearray)
-    dropping: bool = False
+    _unfinished: bytearray = field(factory=bytearray)
+    _is_too_long: bool = False
 
     def feed(self, chunk: bytes) -> list[bytes | None]:
+        """Return the lines that `chunk` completes. A line that is too long is dropped, and `None` stands for it."""
         lines: list[bytes | None] = []
-        for number, piece in enumerate(chunk.split(b"\n")):
-            if number:
-                lines += [bytes(self.rest)] if self.rest.strip() else []
-                self.rest, self.dropping = bytearray(), False
-            if not self.dropping:
-                self.rest += piece
-            if len(self.rest) > LONGEST_MESSAGE:
-                self.rest, self.dropping = bytearray(), True
+        for index, piece in enumerate(chunk.split(b"\n")):
+            if index > 0:  # A line end came before this piece.
+                if self._unfinished.strip():
+                    lines.append(bytes(self._unfinished))
+                self._unfinished, self._is_too_long = bytearray(), False
+            if not self._is_too_long:
+                self._unfinished += piece
+            if len(self._unfinished) > LONGEST_MESSAGE:
+                self._unfinished, self._is_too_long = bytearray(), True
                 lines.append(None)
         return lines
 
 
 @define
 class _Unreadable:
+    """A line that is no message, with the error to send in reply."""
+
     reply: JSONRPCError
 
 
@@ -178,7 +198,8 @@ def _decoded(line: bytes | None) -> SessionMessage | _Unreadable:
         # A request whose id is of the wrong type would pass for a notification.
         if given_id is None or not isinstance(message, JSONRPCNotification):
             return SessionMessage(message)
-    return _refusal(given_id if type(given_id) in (int, str) else None, INVALID_REQUEST, "not a JSON-RPC 2.0 message")
+    usable_id = given_id if type(given_id) in (int, str) else None
+    return _refusal(usable_id, INVALID_REQUEST, "not a JSON-RPC 2.0 message")
 
 
 def _refusal(request_id: RequestId | None, code: int, problem: str) -> _Unreadable:

@@ -49,6 +49,7 @@ class Launch:
     home: Path | None
 
     def server_entries(self, table: tuple[str, str]) -> list[Entry]:
+        """Return the settings that every client needs in order to start the server."""
         entries: list[Entry] = [Value((*table, "command"), self.program), Value((*table, "args"), ["mcp", *self.flags])]
         if self.home:  # The server and the person's terminal meet in this folder.
             entries.append(Value((*table, "env", "WISP_HOME"), str(self.home)))
@@ -64,9 +65,11 @@ class Launch:
 
 @frozen
 class Client:
-    """`server_table` is where `server_file` describes wisp's server, whose `flags` are added if they are missing.
+    """A coding agent, and how wisp is set up in it.
 
-    `files` gives all that set-up writes for the server, and `hook_files` what it adds for the hook, if any.
+    wisp's server is described at `server_table` in `server_file`, and each of `flags` is added to its command if it
+    is missing. `files` gives all that set-up writes for the server. `hook_files` gives what it adds for the hook,
+    and is `None` if the agent can have no hook.
     """
 
     name: str
@@ -80,7 +83,7 @@ class Client:
 
 
 def own_program() -> str:
-    """The whole path of this `wisp`, since a client that starts from the desktop may have another PATH."""
+    """Return the whole path of this `wisp`, since a client that starts from the desktop may have another PATH."""
     folders = (os.path.dirname(os.path.abspath(sys.argv[0])), sysconfig.get_path("scripts"))
     if program := shutil.which("wisp", path=os.pathsep.join(folders)):
         return program
@@ -88,6 +91,7 @@ def own_program() -> str:
 
 
 def unusual_home() -> Path | None:
+    """Return the home folder if `WISP_HOME` names it, since the client must then be told of it."""
     return Home.locate().root if os.environ.get("WISP_HOME") else None
 
 

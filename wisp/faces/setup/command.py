@@ -1,3 +1,5 @@
+"""The `wisp setup` subcommand, which shows the edits that it would make, asks, and makes them."""
+
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -87,6 +89,7 @@ def _remove_empty_folders(edit: Edit) -> None:
 
 
 def _state(client: Client) -> str:
+    """Say in a sentence how wisp is now set up in `client`."""
     installed = installed_in(client)
     level = f"asks you before each edit ({ALLOW_EDITS} changes that)"
     if ALLOW_EDITS in installed.flags:

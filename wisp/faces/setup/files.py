@@ -1,4 +1,7 @@
-"""What set-up keeps in a client's files, and the edit that puts it there or takes it out. All of it blocks."""
+"""Describe what wisp keeps in a client's files, and work out the edit that puts it there or takes it out.
+
+Every function here blocks.
+"""
 
 import json
 import os
@@ -104,18 +107,27 @@ class Edit:
 
 
 def read_settings(path: Path) -> Json:
-    """The data of a JSON or TOML file, which is empty if there is no such file."""
+    """Return the data of a JSON or TOML file. It is empty if there is no such file."""
     return _parsed(path, _read(path) or "")
 
 
 def edit_for(path: Path, wanted: list[ClientFile], unwanted: list[ClientFile]) -> Edit | None:
-    """The edit by which `path` holds what is `wanted` and nothing `unwanted`, or `None` if it does already."""
-    before = _read(path)
+    """Return the edit after which `path` holds what is `wanted` and nothing `unwanted`, or `None` if it does now."""
     if isinstance((wanted or unwanted)[0], OwnFile):
-        after = next((file.text for file in wanted if isinstance(file, OwnFile)), None)
-        if after == before:
-            return None
-        return Edit(path, before, after, tuple(f"+ {line}".rstrip() for line in (after or "").splitlines()))
+        return _edit_own_file(path, wanted)
+    return _edit_settings(path, wanted, unwanted)
+
+
+def _edit_own_file(path: Path, wanted: list[ClientFile]) -> Edit | None:
+    before = _read(path)
+    after = next((file.text for file in wanted if isinstance(file, OwnFile)), None)
+    if after == before:
+        return None
+    return Edit(path, before, after, tuple(f"+ {line}".rstrip() for line in (after or "").splitlines()))
+
+
+def _edit_settings(path: Path, wanted: list[ClientFile], unwanted: list[ClientFile]) -> Edit | None:
+    before = _read(path)
     old = _parsed(path, before or "")
     new = deepcopy(old)
     own_table = None
@@ -158,7 +170,7 @@ def _parsed(path: Path, text: str) -> Json:
 
 
 def _rewritten(path: Path, text: str, data: Json, own_table: tuple[str, str] | None) -> str:
-    """`text` changed to hold `data`, with its line ends and any byte order mark."""
+    """Return `text` changed to hold `data`. Its line ends and any byte order mark are kept."""
     plain = text.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n")
     if path.suffix == ".toml":
         assert own_table
@@ -175,7 +187,7 @@ def _rewritten(path: Path, text: str, data: Json, own_table: tuple[str, str] | N
 
 
 class _WrongKind(Exception):
-    pass
+    """A setting that should be a list or a table is something else."""
 
 
 def _add(data: Json, file: SettingsFile) -> None:
@@ -194,7 +206,7 @@ def _add(data: Json, file: SettingsFile) -> None:
 
 
 def _with_item(members: Any, item: Item) -> list[Any]:
-    """The list with `item` where its older form was, or else at the end."""
+    """Return the list with `item` in place of its older form, or else at the end."""
     if not isinstance(members, list):
         raise _WrongKind(f"{'.'.join(item.keys)} is not a list")
     if any(map(item.matches, members)):
@@ -203,7 +215,7 @@ def _with_item(members: Any, item: Item) -> list[Any]:
 
 
 def _table_at(data: Json, keys: Keys) -> Json:
-    """The table at `keys`, which is made if it is missing."""
+    """Return the table at `keys`, and make it if it is missing."""
     for depth, key in enumerate(keys, 1):
         if data.get(key) is None:
             data[key] = {}
@@ -238,7 +250,7 @@ def _delete(data: Json, keys: Keys) -> None:
 
 
 def value_at(data: Any, keys: Keys) -> Any:
-    """The setting at `keys`, or `None`."""
+    """Return the setting at `keys`, or `None`."""
     with suppress(KeyError, TypeError):
         for key in keys:
             data = data[key]
@@ -247,7 +259,7 @@ def value_at(data: Any, keys: Keys) -> Any:
 
 
 def _differences(old: Any, new: Any, keys: Keys) -> Iterator[str]:
-    """A line for each setting that differs. Unlike a diff, it shows nothing of their neighbours, which may be keys."""
+    """Yield a line for each setting that differs. Unlike a diff, this shows no neighbours, which may be API keys."""
     name = ".".join(keys)
     if old == new:
         return

@@ -1,4 +1,4 @@
-"""Changing a person's JSON or TOML file so that whatever is not changed keeps its text, layout and comments."""
+"""Change a person's JSON or TOML file so that whatever is not changed keeps its text, layout and comments."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _HEADER = re.compile(r"[ \t]*\[")
 
 
 def rewritten_json(text: str, wanted: Json) -> str:
-    """`text`, a JSON document, changed to hold `wanted`."""
+    """Return the JSON document `text`, changed to hold `wanted`."""
     indent = _FIRST_INDENT.search(text)
     start = _after_space(text, 0)
     _, end = _value_at(text, start)
@@ -37,7 +37,7 @@ class _Member:
 
 
 def _rewritten(text: str, start: int, wanted: Any, margin: str, indent: str) -> str:
-    """The text of the value at `start`, changed to `wanted`. Its line begins with `margin`."""
+    """Return the text of the value at `start`, changed to `wanted`. The value's line begins with `margin`."""
     old, end = _value_at(text, start)
     if old == wanted:
         return text[start:end]
@@ -51,8 +51,9 @@ def _rewritten(text: str, start: int, wanted: Any, margin: str, indent: str) -> 
         space = " "
     else:
         margin = space.rpartition("\n")[2]
+    entries = list(wanted.items()) if isinstance(wanted, dict) else [(None, item) for item in wanted]
     parts = []
-    for key, value in wanted.items() if isinstance(wanted, dict) else ((None, item) for item in wanted):
+    for key, value in entries:
         if member := _matching(members, key, value):
             parts.append(member.space + member.label + _rewritten(text, member.start, value, margin, indent))
         else:
@@ -63,7 +64,7 @@ def _rewritten(text: str, start: int, wanted: Any, margin: str, indent: str) -> 
 
 
 def _matching(members: list[_Member], key: str | None, value: Any) -> _Member | None:
-    """An entry is known by its key, and an item by its value. Of two with one key, readers take the last."""
+    """Find an object's entry by its key, or an array's item by its value. Of two with one key, the last counts."""
     for member in reversed(members):
         if member.key == key and (key is not None or member.value == value):
             return member
@@ -71,7 +72,7 @@ def _matching(members: list[_Member], key: str | None, value: Any) -> _Member | 
 
 
 def _members(text: str, start: int) -> tuple[list[_Member], str]:
-    """The members of the array or object at `start`, which is not empty, and the space before its closing bracket."""
+    """Return the members of the non-empty array or object at `start`, and the space before its closing bracket."""
     members = []
     separator = start
     while True:
@@ -90,6 +91,7 @@ def _members(text: str, start: int) -> tuple[list[_Member], str]:
 
 
 def _value_at(text: str, start: int) -> tuple[Any, int]:
+    """Return the JSON value that begins at `start`, and the position of its end."""
     return json.JSONDecoder().raw_decode(text, start)
 
 
@@ -104,7 +106,7 @@ def _dumped(value: Any, margin: str, indent: str | None) -> str:
 
 
 def rewritten_toml(text: str, wanted: Json, table: tuple[str, str]) -> str:
-    """`text`, a TOML document, changed to hold `wanted`, which differs from it only in `table`.
+    """Return the TOML document `text`, changed to hold `wanted`, which differs from it only in `table`.
 
     tomlkit counts the comments above a header as the end of the table before, and would move or delete them with
     that. So it is given only the table's own sections, unless the table is written inline.
@@ -126,7 +128,7 @@ def rewritten_toml(text: str, wanted: Json, table: tuple[str, str]) -> str:
 
 
 def _split_at_table(text: str, table: tuple[str, str]) -> tuple[str, str, str]:
-    """The text before the sections of `table`, those sections up to their last value, and the rest."""
+    """Split `text` in three: what comes before the sections of `table`, those sections, and the rest."""
     own_header = re.compile(r"""[ \t]*\[ *["']?{}["']? *\. *["']?{}["']? *[.\]]""".format(*table))
     before: list[str] = []
     own: list[str] = []
@@ -139,13 +141,20 @@ def _split_at_table(text: str, table: tuple[str, str]) -> tuple[str, str, str]:
             continue
         if _HEADER.match(line):
             is_inside = bool(own_header.match(line))
-        if not own:
+        if is_inside and not own:  # The comments above the table's first header are not wisp's.
             before += undecided
-            (own if is_inside else before).append(line)
+            own.append(line)
+        elif is_inside:
+            own += [*undecided, line]
+        elif own:
+            after += [*undecided, line]
         else:
-            (own if is_inside else after).extend([*undecided, line])
+            before += [*undecided, line]
         undecided = []
-    (after if own else before).extend(undecided)
+    if own:
+        after += undecided
+    else:
+        before += undecided
     return "".join(before), "".join(own), "".join(after)
 
 

@@ -1,4 +1,7 @@
-"""What a client has of wisp now, and the edits that bring it to what the person asks for. All of it blocks."""
+"""Find what a client has of wisp now, and plan the edits that give it what the person asks for.
+
+Every function here blocks.
+"""
 
 from attrs import frozen
 
@@ -11,7 +14,10 @@ ALLOW_EDITS = "--allow-edits"
 
 @frozen
 class Installed:
-    """`server` is the client's entry for wisp, which is empty if it has none. `flags` follow `wisp mcp` there."""
+    """What a client has of wisp.
+
+    `server` is its entry for wisp, which is empty if it has none. `flags` are those that follow `wisp mcp` there.
+    """
 
     server: Json
     flags: tuple[str, ...]
@@ -19,6 +25,7 @@ class Installed:
 
 
 def installed_in(client: Client) -> Installed:
+    """Read a client's settings to find what it has of wisp."""
     server = value_at(read_settings(client.server_file()), client.server_table)
     if not isinstance(server, dict):
         server = {}
@@ -30,6 +37,7 @@ def installed_in(client: Client) -> Installed:
 
 
 def _has_hook(client: Client) -> bool:
+    """Return whether the hook is installed, as the first of its files shows."""
     if client.hook_files is None:
         return False
     first = client.hook_files(Launch("wisp", (), None))[0]
@@ -41,7 +49,10 @@ def _has_hook(client: Client) -> bool:
 
 
 def edits_to_install(client: Client, allow_edits: bool | None, hook: bool | None) -> list[Edit]:
-    """A choice that is `None` stays as it is now, and so does any other flag that the person gave the server."""
+    """Plan the edits that set wisp up in `client`.
+
+    A choice that is `None` stays as it is now, and so does any other flag that the person gave the server.
+    """
     installed = installed_in(client)
     flags = _with_needed_flags(installed.flags, client)
     if allow_edits and ALLOW_EDITS not in flags:
@@ -49,7 +60,8 @@ def edits_to_install(client: Client, allow_edits: bool | None, hook: bool | None
     if allow_edits is False:
         flags = [flag for flag in flags if flag != ALLOW_EDITS]
     launch = Launch(own_program(), tuple(flags), unusual_home())
-    wanted, unwanted = client.files(launch), []
+    wanted = client.files(launch)
+    unwanted = []
     if client.hook_files and (hook or installed.has_hook):
         if hook is False:
             unwanted = client.hook_files(launch)
@@ -59,7 +71,7 @@ def edits_to_install(client: Client, allow_edits: bool | None, hook: bool | None
 
 
 def edits_to_complete(client: Client) -> list[Edit]:
-    """The edits that the wisp which the client starts now still needs. A sound set-up needs none."""
+    """Plan the edits that the client's present set-up still lacks. A sound set-up needs none."""
     installed = installed_in(client)
     flags = tuple(_with_needed_flags(installed.flags, client))
     launch = Launch(installed.server["command"], flags, unusual_home())
@@ -79,6 +91,7 @@ def _with_needed_flags(given: tuple[str, ...], client: Client) -> list[str]:
 
 
 def edits_to_remove(client: Client) -> list[Edit]:
+    """Plan the edits that take all of wisp out of `client`."""
     installed = installed_in(client)
     # A rule names the home of the wisp that was set up, which may not be this one's.
     launch = Launch(own_program(), (), value_at(installed.server, ("env", "WISP_HOME")))

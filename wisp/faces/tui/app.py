@@ -1,4 +1,7 @@
-"""The TUI's screen: a box that is always there, with dialogs and the panel above it and the status bar below."""
+"""The TUI's screen. The input box is always there, with dialogs and the panel above it and the status bar below.
+
+Keys have prompt-toolkit's names, in which "c-m" is Enter, "c-i" is Tab and "c-h" is Backspace.
+"""
 
 import os
 from collections.abc import Callable
@@ -37,7 +40,9 @@ from prompt_toolkit.layout.processors import Processor, Transformation, Transfor
 
 _CONTEXT = "/inspect context next"
 _MODES = {"!": "a command, in the sandbox", "!!": "a command, OUTSIDE the sandbox"}
-# For each part of the status bar, what Enter opens.
+_LEAVE_THE_STATUS_BAR = ("up", "escape", "c-c", "c-d")
+_CLOSE_THE_PANEL = ("escape", "c-c", "c-d", "c-o", "c-t")
+# For each part of the status bar, the command that Enter runs and the hint that says so.
 _STATUS_ITEMS = (
     ("/models use", "choose a model"),
     (_CONTEXT, "see the context"),
@@ -47,7 +52,11 @@ _STATUS_ITEMS = (
 
 
 class Tui(TerminalFront):
-    """Questions wait in line, and only the first has a `dialog`. `focus` is a part of the status bar."""
+    """Draws the chat, and sends each key to whatever is open: a dialog, the panel, the status bar or the input box.
+
+    Questions wait in line, and only the first has a dialog. `_focus` is the selected part of the status bar, if any.
+    `_draft` keeps what was being typed while a picker borrows the input box.
+    """
 
     def __init__(self, send: Callable[[Incoming | EndOfInput], None]) -> None:
         super().__init__(send, [_MarksAsMarker()])
@@ -57,8 +66,8 @@ class Tui(TerminalFront):
         self._panel: Panel | None = None
         self._focus: int | None = None
         self._last_output: str | None = None
-        taken = Condition(lambda: bool(self._dialog or self._panel) or self._focus is not None)
-        self.own_keys.add(Keys.Any, filter=taken, eager=True)(self._press)
+        is_outside_the_box = Condition(lambda: bool(self._dialog or self._panel) or self._focus is not None)
+        self.own_keys.add(Keys.Any, filter=is_outside_the_box, eager=True)(self._press)
         self.own_keys.add("c-o")(ignoring_the_key(self._open_output))
         self.own_keys.add("c-t")(ignoring_the_key(lambda: self._request(UserMessage(_CONTEXT))))
 
@@ -68,29 +77,39 @@ class Tui(TerminalFront):
                 self._waiting.append(message)
                 self._open_next_dialog()
             case Withdrawn(id):
-                self._waiting = [question for question in self._waiting if question.id != id]
-                if self._dialog and self._dialog.question.id == id:
-                    self._close_dialog("answered elsewhere, or withdrawn" if self._dialog.question.source else None)
-            case View() if not (self._panel and self._panel.extend(message)):
-                self._panel = Panel([message])
+                self._withdraw(id)
+            case View():
+                was_awaited = self._panel is not None and self._panel.extend(message)
+                if not was_awaited:
+                    self._panel = Panel([message])
             case EventMessage(output=output) if output:
                 self._last_output = output.id
-            case Notify(title, subtitle, body, sound) if dialect := dialect_of(os.environ):
-                self.screen.emit(dialect(Notice(title, body, subtitle or "", sound)))
+            case Notify(title, subtitle, body, sound):
+                if dialect := dialect_of(os.environ):
+                    self.screen.emit(dialect(Notice(title, body, subtitle or "", sound)))
         super().show(message)
+
+    def _withdraw(self, question_id: str) -> None:
+        self._waiting = [question for question in self._waiting if question.id != question_id]
+        if self._dialog and self._dialog.question.id == question_id:
+            is_relayed = self._dialog.question.source
+            self._close_dialog("answered elsewhere, or withdrawn" if is_relayed else None)
 
     def above(self, width: int, height: int) -> Rows:
         if self._dialog:
             rows = self._dialog.rows(self.editor.buffer.text, width, height)
+        elif self._panel:
+            rows = self._panel.rows(width, height)
         else:
-            rows = self._panel.rows(width, height) if self._panel else [*self.live_rows(width), Text()]
+            rows = [*self.live_rows(width), Text()]
         marks = self._marks()
         label = f"─ {_MODES[marks]} " if marks else ""
         return [*rows, clip(styled(label.ljust(width, "─"), COMMAND_COLOURS.get(marks, "dim")), width)]
 
     def below(self, width: int, height: int) -> Rows:
         rule = styled("─" * width, COMMAND_COLOURS.get(self._marks(), "dim"))
-        if not self._dialog and (offers := self.editor.offer_rows(width)):
+        offers = [] if self._dialog else self.editor.offer_rows(width)
+        if offers:
             return [rule, *offers]
         if not self.status:
             return [rule]
@@ -100,7 +119,9 @@ class Tui(TerminalFront):
         return [rule, transcript.status_row(parts, width)]
 
     def marker(self) -> StyleAndTextTuples:
-        return [] if self._marks() else [("dim" if self.busy else f"bold ansi{ACCENT}", "› ")]
+        if self._marks():
+            return []  # `_MarksAsMarker` draws the marks in its place.
+        return [("dim" if self.busy else f"bold ansi{ACCENT}", "› ")]
 
     def hint(self) -> str:
         if overlay := self._dialog or self._panel:
@@ -113,18 +134,22 @@ class Tui(TerminalFront):
         return super().animated() or (isinstance(self._dialog, ApprovalDialog) and not self._dialog.drawn_ready)
 
     def enter(self) -> None:
-        """During work it is dropped: the line stays in the box, to be sent once the outcome has been read."""
+        """Send the line. During work it stays in the box instead, to be sent once the outcome has been read."""
         if not (self.busy and self.activity.doing):
             super().enter()
 
     def down(self) -> None:
-        if not self.editor.move_by_row(1, self.screen.width + 1) and self.status and not self.editor.buffer.text:
+        """Move the cursor down a row. From an empty box, move to the status bar."""
+        has_moved = self.editor.move_by_row(1, self.screen.width + 1)
+        if not has_moved and self.status and not self.editor.buffer.text:
             self._focus = 0
 
     def _marks(self) -> str:
+        """Return the `!` or `!!` that the typed line begins with, or ""."""
         return transcript.marks_of(self.editor.buffer.text)
 
     def _press(self, event: KeyPressEvent) -> None:
+        """Handle a key while a dialog, the panel or the status bar has the keyboard."""
         key = event.key_sequence[0].key
         name = key.value if isinstance(key, Keys) else key
         text = name if len(name) == 1 else ""
@@ -132,15 +157,15 @@ class Tui(TerminalFront):
             text = event.data.replace("\r\n", "\n").replace("\r", "\n")
         if self._dialog:
             self._press_in_dialog(self._dialog, name, text)
-        elif self._focus is not None and name not in ("up", "escape", "c-c", "c-d") and not text.strip():
+        elif self._focus is not None and name not in _LEAVE_THE_STATUS_BAR and not text.strip():
             self._press_in_status_bar(self._focus, name)
-        elif text or name in ("escape", "c-c", "c-d", "c-o", "c-t") or not self._panel:
+        elif self._panel and name not in _CLOSE_THE_PANEL and not text:
+            self._request(self._panel.press(name))
+        else:  # Go back to the input box, with whatever was typed.
             self._panel = self._focus = None
             self.editor.buffer.insert_text(text)
             if name == "c-c" and self.busy:
                 self.interrupt()
-        else:
-            self._request(self._panel.press(name))
 
     def _press_in_status_bar(self, focus: int, key: str) -> None:
         places = {"left": focus - 1, "s-tab": focus - 1, "right": focus + 1, "c-i": focus + 1, "home": 0, "end": -1}
@@ -150,7 +175,8 @@ class Tui(TerminalFront):
             self._request(UserMessage(_STATUS_ITEMS[focus][0]))
 
     def _press_in_dialog(self, dialog: Dialog, key: str, text: str) -> None:
-        buffer, relayed = self.editor.buffer, dialog.question.source
+        buffer = self.editor.buffer
+        relayed = dialog.question.source  # The question comes from an MCP server, and not from this chat's turn.
         if key in ("c-c", "c-d") and not relayed:
             self.interrupt()
         elif key == "escape" and relayed:
@@ -166,20 +192,24 @@ class Tui(TerminalFront):
 
     def _answer(self, question: Question, reply: Answer | Choose) -> None:
         self.send(reply)
-        if isinstance(reply, Choose):
-            self._close_dialog(reply.value or ("cancelled" if reply.values is None else "applied"))
-        else:
+        if isinstance(reply, Answer):
             self._close_dialog(f"answered: {reply.decision}" if question.source else None)
+        elif reply.value:
+            self._close_dialog(reply.value)
+        else:
+            self._close_dialog("cancelled" if reply.values is None else "applied")
 
     def _open_next_dialog(self) -> None:
         if self._dialog or not self._waiting:
             return
-        question, self._panel, self._focus = self._waiting.pop(0), None, None
+        question = self._waiting.pop(0)
+        self._panel = self._focus = None
         if isinstance(question, Approval):
             self._dialog = ApprovalDialog(question)
             self.print_question(transcript.approval_rows(question, self.screen.width))
         else:
-            self._dialog, self._draft = Picker(question), self.editor.take(remember=False)
+            self._dialog = Picker(question)
+            self._draft = self.editor.take(remember=False)
             self.print_question(transcript.choice_title_rows(question, self.screen.width))
 
     def _close_dialog(self, outcome: str | None) -> None:
@@ -209,8 +239,9 @@ class _MarksAsMarker(Processor):
         if not marks:
             return Transformation(given.fragments)
         rest = given.document.lines[0][len(marks) :]
+        # A space is drawn after the marks, which moves the rest of the line along by one column.
         return Transformation(
             [(f"bold ansi{COMMAND_COLOURS[marks]}", f"{marks} "), ("", rest)],
-            source_to_display=lambda column: column + (column >= len(marks)),
-            display_to_source=lambda column: column - (column > len(marks)),
+            source_to_display=lambda column: column + 1 if column >= len(marks) else column,
+            display_to_source=lambda column: column - 1 if column > len(marks) else column,
         )

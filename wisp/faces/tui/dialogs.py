@@ -1,4 +1,7 @@
-"""What opens above the input box: an approval, a choice from a list, and a view that scrolls."""
+"""The things that open above the input box: a request for approval, a list to pick from, and a panel that scrolls.
+
+Each has `rows` to draw it, `hint` to say which keys it takes, and `press` to handle a key.
+"""
 
 import time
 from collections.abc import Sequence
@@ -17,19 +20,28 @@ _MOVES = {"up": -1, "c-p": -1, "down": 1, "c-n": 1, "c-i": 1, "pageup": -_MOST_O
 
 _MOST_ROWS = 16
 
+# The rows of the terminal that are left for the input box, the status bar and the end of the conversation.
+_ROWS_AROUND_A_PICKER = 12
+_ROWS_AROUND_A_PANEL = 10
+_SCREENS_FETCHED_AHEAD = 3
+_ENTER = "c-m"
+_CELLS_INDENT = " " * len("❯ [x] ")
+
 
 @define
 class ApprovalDialog:
-    """What it asks about is in the scrollback, just above. A key counts only after a quiet moment, so that someone who
-    is typing when it opens approves nothing."""
+    """Takes the answer to a request for approval. The request itself is printed just above it.
+
+    A key counts only after a quiet moment, so that someone who is typing when the dialog opens approves nothing.
+    """
 
     question: Approval
-    disturbed: float = field(factory=time.monotonic)
+    last_key_time: float = field(factory=time.monotonic)
     drawn_ready: bool = False
 
     @property
     def ready(self) -> bool:
-        return time.monotonic() - self.disturbed >= QUIET_SECONDS
+        return time.monotonic() - self.last_key_time >= QUIET_SECONDS
 
     def rows(self, typed: str, width: int, height: int) -> Rows:
         self.drawn_ready = self.ready
@@ -40,12 +52,16 @@ class ApprovalDialog:
         return "Esc leaves it for later" if self.question.source else "Ctrl-C stops the turn"
 
     def press(self, key: str, typed: str) -> Answer | None:
-        ready, self.disturbed = self.ready, time.monotonic()
+        """Return the answer that `key` gives, if any."""
+        was_ready = self.ready
+        self.last_key_time = time.monotonic()
         decision = transcript.approval_keys(self.question).get(key.casefold())
-        return Answer(self.question.id, decision) if ready and decision else None
+        if was_ready and decision:
+            return Answer(self.question.id, decision)
+        return None
 
     def takes_text(self, typed: str) -> bool:
-        """Someone who was typing a message as it opened may go on."""
+        """Return whether letters go to the input box. They do if a message was being typed as the dialog opened."""
         return bool(typed)
 
     def refusal(self) -> Answer:
@@ -54,7 +70,11 @@ class ApprovalDialog:
 
 @define
 class Picker:
-    """What is typed narrows the list, and is itself an answer if the choice accepts text."""
+    """Lets the person pick one option of a list, or turn several on and off.
+
+    What is typed narrows the list, and is itself an answer if the choice accepts text. `on` holds the values that
+    are turned on.
+    """
 
     question: ChoiceMessage
     index: int = 0
@@ -67,15 +87,17 @@ class Picker:
         self.index = next((i for i, option in enumerate(options) if option.value == self.question.current), 0)
 
     def rows(self, typed: str, width: int, height: int) -> Rows:
-        options, most = self._offered(typed), max(2, min(_MOST_OPTIONS, height - 12))
+        options = self._offered(typed)
+        most = max(2, min(_MOST_OPTIONS, height - _ROWS_AROUND_A_PICKER))
         first = max(0, min(self.index - most // 2, len(options) - most))
-        heading, labels = _labels(self.question, options, width - 6)
-        rows = [Text.assemble("      ", heading)] if heading else []
-        for number, option in list(enumerate(options))[first : first + most]:
-            chosen = number == self.index
-            label = styled(self._box(option) + labels[number], f"bold {ACCENT}" if chosen else "")
+        heading, labels = _labels(self.question, options, width - len(_CELLS_INDENT))
+        rows = [Text.assemble(_CELLS_INDENT, heading)] if heading else []
+        for number, option in enumerate(options[first : first + most], first):
+            is_chosen = number == self.index
+            pointer = "❯ " if is_chosen else "  "
+            label = styled(self._box(option) + labels[number], f"bold {ACCENT}" if is_chosen else "")
             detail = styled("" if heading else f"  {option.detail}".rstrip(), "dim")
-            rows.append(clip(Text.assemble(("❯ " if chosen else "  ", ACCENT), label, detail), width))
+            rows.append(clip(Text.assemble((pointer, ACCENT), label, detail), width))
         if len(options) > most:
             rows.append(styled(f"  {self.index + 1} of {len(options)}", "dim"))
         return rows
@@ -89,19 +111,26 @@ class Picker:
         return f"↑↓ move · Enter chooses · {typing} · Esc cancels"
 
     def press(self, key: str, typed: str) -> Choose | None:
+        """Handle a key, and return the choice if it made one."""
         options = self._offered(typed)
         option = options[self.index] if self.index < len(options) else None
+        if key == _ENTER:
+            return self._choose(option)
         if key in _MOVES:
             self.index = max(0, min(len(options) - 1, self.index + _MOVES[key]))
         elif key == " " and self.question.toggles:
-            self.on ^= {option.value} if option and not option.action else set()
-        elif key != "c-m":
+            if option and not option.action:
+                self.on ^= {option.value}
+        else:  # The key changes what is typed, and with it the list.
             self.index = 0
-        elif self.question.kind and time.monotonic() - self.opened < QUIET_SECONDS:
-            pass  # A question from a model opens unbidden, and this Enter was meant for something else.
-        elif self.question.toggles and not (option and option.action):
+        return None
+
+    def _choose(self, option: Option | None) -> Choose | None:
+        if self.question.kind and time.monotonic() - self.opened < QUIET_SECONDS:
+            return None  # A model's question opens by itself, so an Enter this soon was meant for something else.
+        if self.question.toggles and not (option and option.action):
             return Choose(self.question.id, values=tuple(sorted(self.on)))
-        elif option:
+        if option:
             return Choose(self.question.id, option.value)
         return None
 
@@ -119,19 +148,23 @@ class Picker:
         return "[x] " if option.value in self.on else "[ ] "
 
     def _offered(self, typed: str) -> list[Option]:
+        """Return the options that match what is typed, with the typed text itself among them if it may be an answer."""
         typed = typed.strip()
         options = [option for option in self.question.options if typed.casefold() in option.label.casefold()]
-        if not (typed and self.question.accepts_text) or any(option.label == typed for option in options):
-            return sorted(options, key=lambda option: option.label != typed)
-        own = Option(typed, typed, "as typed")
-        return [own, *options] if self.question.kind else [*options, own]
+        is_a_label = any(option.label == typed for option in options)
+        if is_a_label or not typed or not self.question.accepts_text:
+            return sorted(options, key=lambda option: option.label != typed)  # An exact match comes first.
+        as_typed = Option(typed, typed, "as typed")
+        if self.question.kind:  # For a model's question, the person's own words come first.
+            return [as_typed, *options]
+        return [*options, as_typed]
 
 
 Dialog = ApprovalDialog | Picker
 
 
 def _labels(choice: ChoiceMessage, options: list[Option], width: int) -> tuple[Text | None, list[str]]:
-    """Each option's label, padded to line up: as a table under a heading, if the choice has columns."""
+    """Return a heading, if the choice has columns, and each option's label, padded to line up."""
     if not choice.columns:
         room = max((len(option.label) for option in options if option.detail), default=0)
         return None, [option.label.ljust(room) for option in options]
@@ -140,7 +173,9 @@ def _labels(choice: ChoiceMessage, options: list[Option], width: int) -> tuple[T
         *(option.cells for option in choice.options if option.cells),
     ]
     widths = {number: max(map(len, cells)) for number, cells in enumerate(zip(*table, strict=False))}
-    for _, number in sorted((column.drop, number) for number, column in enumerate(choice.columns) if column.drop):
+    # While the table is too wide, leave out the columns that may be dropped, in the order of their `drop`.
+    droppable = sorted((column.drop, number) for number, column in enumerate(choice.columns) if column.drop)
+    for _, number in droppable:
         if sum(widths.values()) + 2 * (len(widths) - 1) > width:
             widths.pop(number, None)
 
@@ -153,7 +188,10 @@ def _labels(choice: ChoiceMessage, options: list[Option], width: int) -> tuple[T
 
 @define
 class Panel:
-    """`pages` holds the one view, or as many pages of an output as have been scrolled to."""
+    """Shows a long text, such as a tool's output, a few rows at a time.
+
+    `pages` holds the one view, or as many pages of an output as have been scrolled to. `top` is the first row shown.
+    """
 
     pages: list[View]
     top: int = 0
@@ -163,36 +201,50 @@ class Panel:
     _laid_out: list[Rows] = field(factory=list)
 
     def extend(self, view: View) -> bool:
-        """Take a view if it is the page that was asked for."""
-        if awaited := (view.id, view.page) == (self.pages[0].id, self._awaited) and view.kind == "output":
-            self.pages.append(view)
-            self._awaited = None
-        return awaited
+        """Add `view` if it is the page that the panel asked for, and return whether it was."""
+        if view.kind != "output" or view.id != self.pages[0].id or view.page != self._awaited:
+            return False
+        self.pages.append(view)
+        self._awaited = None
+        return True
 
     def rows(self, width: int, height: int) -> Rows:
-        body, view = self._body(width), self.pages[0]
-        self._shown = max(1, min(_MOST_ROWS, height - 10))
+        body = self._body(width)
+        self._shown = max(1, min(_MOST_ROWS, height - _ROWS_AROUND_A_PANEL))
         self.top = max(0, min(self.top, len(body) - self._shown))
-        title = view.header or view.kind + (f", turn {view.turn} of {view.turns}" if view.turn else "")
         last = min(len(body), self.top + self._shown)
-        place = f" {self.top + 1}-{last} of {len(body)}{'+' * self._has_more} ─" if len(body) > self._shown else ""
-        heading = Text.assemble(("─ ", "dim"), clip(styled(title, f"bold {ACCENT}"), width - len(place) - 4), " ")
+        place = ""
+        if len(body) > self._shown:
+            more = "+" if self._has_more else ""
+            place = f" {self.top + 1}-{last} of {len(body)}{more} ─"
+        title = clip(styled(self._title(), f"bold {ACCENT}"), width - len(place) - 4)
+        heading = Text.assemble(("─ ", "dim"), title, " ")
         heading.append("─" * (width - heading.cell_len - len(place)) + place, "dim")
         return [Text(), heading, *body[self.top : last]]
 
+    def _title(self) -> str:
+        view = self.pages[0]
+        if view.header:
+            return view.header
+        if view.turn:
+            return f"{view.kind}, turn {view.turn} of {view.turns}"
+        return view.kind
+
     def hint(self) -> str:
-        return "↑↓ PgUp PgDn scroll · " + "←→ turns · " * (self.pages[0].kind == "context") + "Esc closes"
+        if self.pages[0].kind == "context":
+            return "↑↓ PgUp PgDn scroll · ←→ turns · Esc closes"
+        return "↑↓ PgUp PgDn scroll · Esc closes"
 
     def press(self, key: str) -> UserMessage | WantOutput | None:
-        """What to ask the chat for, if the key needs more than is here."""
-        view, length = self.pages[-1], sum(map(len, self._laid_out))
+        """Handle a key. If it needs another page or another turn's context, return the request to send the chat."""
+        view = self.pages[-1]
         if key in ("left", "right") and view.kind == "context":
-            turn = (view.turn or view.turns + 1) + (1 if key == "right" else -1)
-            wanted = "next" if turn == view.turns + 1 else turn
-            return UserMessage(f"/inspect context {wanted}") if 1 <= turn <= view.turns + 1 else None
+            return _context_beside(view, 1 if key == "right" else -1)
+        length = sum(len(page) for page in self._laid_out)
         moves = {"up": -1, "down": 1, "pageup": -self._shown, "pagedown": self._shown, "home": -length, "end": length}
         self.top = max(0, min(self.top + moves.get(key, 0), length - self._shown))
-        if self._has_more and not self._awaited and self.top + 3 * self._shown >= length:
+        is_near_the_end = self.top + _SCREENS_FETCHED_AHEAD * self._shown >= length
+        if is_near_the_end and self._has_more and not self._awaited:
             self._awaited = len(self.pages) + 1
             return WantOutput(view.id or "", view.session, self._awaited)
         return None
@@ -202,7 +254,19 @@ class Panel:
         return len(self.pages) < (self.pages[0].pages or 1)
 
     def _body(self, width: int) -> Rows:
+        """Return the rows of all the pages. Each page is laid out once, and again only if the width changes."""
         if width != self._width:
             self._width, self._laid_out = width, []
         self._laid_out += [transcript.view_rows(page, width) for page in self.pages[len(self._laid_out) :]]
         return [row for page in self._laid_out for row in page]
+
+
+def _context_beside(view: View, step: int) -> UserMessage | None:
+    """Return the command that shows the context of the turn `step` away. After the last turn comes the next request."""
+    upcoming = view.turns + 1
+    turn = (view.turn or upcoming) + step
+    if turn == upcoming:
+        return UserMessage("/inspect context next")
+    if 1 <= turn < upcoming:
+        return UserMessage(f"/inspect context {turn}")
+    return None

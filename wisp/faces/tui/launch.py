@@ -1,4 +1,4 @@
-"""Starting the chat as a child process, and carrying the protocol between it and the screen."""
+"""Start the chat as a child process, and carry the protocol's messages between it and the screen."""
 
 import math
 import os
@@ -23,53 +23,61 @@ from wisp.faces.cli.event_loop import run
 from wisp.faces.tui import CLIENT_VARIABLE, NOT_FOR_THE_TUI, on_a_terminal
 from wisp.notify.routes import dialect_of
 
+# What the TUI tells the chat that it can do.
 _EFFECTS = ("approve", "approve-mcp", "keep-facts", "answer-questions")
-_PARTING_SECONDS = 5
-_KEPT_COMPLAINTS = 64 << 10
+_EXIT_SECONDS = 5
+_KEPT_STDERR_BYTES = 64 << 10
 
 
 def main() -> NoReturn:
-    """`wisp-tui` takes the flags of `wisp chat`."""
-    wisp = [os.environ["WISP_BIN"]] if os.environ.get("WISP_BIN") else [sys.executable, "-P", "-m", "wisp"]
+    """Run `wisp-tui`, which takes the flags of `wisp chat`."""
+    wisp = [sys.executable, "-P", "-m", "wisp"]
+    if program := os.environ.get("WISP_BIN"):
+        wisp = [program]
     flags = sys.argv[1:]
     try:
         if NOT_FOR_THE_TUI.intersection(flags):
             os.execvp(wisp[0], [*wisp, "chat", *flags])
         if not on_a_terminal():
             raise UsageError("it needs a terminal; wisp chat also works on pipes")
-        sys.exit(run(partial(_front_for, [*wisp, "chat", "--json", *flags])))
+        sys.exit(run(partial(_run_chat, [*wisp, "chat", "--json", *flags])))
     except WispError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:
         _fail(f"{wisp[0]} cannot be started: {error.strerror}", 1)
 
 
-async def _front_for(command: list[str]) -> int:
-    pipe, environment = subprocess.PIPE, {**os.environ, CLIENT_VARIABLE: "tui"}
+async def _run_chat(command: list[str]) -> int:
+    """Run the chat with the screen in front of it, and return its exit status.
+
+    The end of what it writes to stderr is kept, and printed once the screen has closed.
+    """
+    pipe = subprocess.PIPE
+    environment = {**os.environ, CLIENT_VARIABLE: "tui"}
     chat = await trio.lowlevel.open_process(
         command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
     )
     assert chat.stdin and chat.stderr
     name_process("wisp-tui")
-    complaints, all_said = bytearray(), trio.Event()
+    chat_errors, stderr_ended = bytearray(), trio.Event()
 
     async def collect(stderr: trio.abc.ReceiveStream) -> None:
         async for data in stderr:
-            complaints.extend(data)
-            del complaints[:-_KEPT_COMPLAINTS]
-        all_said.set()
+            chat_errors.extend(data)
+            del chat_errors[:-_KEPT_STDERR_BYTES]
+        stderr_ended.set()
 
     try:
         async with alongside(partial(collect, chat.stderr)):
             await _show(chat)
-            with trio.move_on_after(_PARTING_SECONDS):
-                await all_said.wait()
+            with trio.move_on_after(_EXIT_SECONDS):
+                await stderr_ended.wait()
     finally:
-        with cleanup(_PARTING_SECONDS):
+        with cleanup(_EXIT_SECONDS):
             await chat.stdin.aclose()
             await chat.wait()
         chat.kill()
-        click.echo(visible(decode(bytes(complaints))), err=True, nl=False)
+        click.echo(visible(decode(bytes(chat_errors))), err=True, nl=False)
     status = await chat.wait()
     if status < 0:
         raise WispError(f"the chat was ended by signal {-status}")
@@ -77,11 +85,12 @@ async def _front_for(command: list[str]) -> int:
 
 
 async def _show(chat: trio.Process) -> None:
+    """Show the chat's messages and send it the person's, until it exits."""
     from wisp.faces.tui.app import Tui  # Slow to import, so the chat starts meanwhile.
 
     assert chat.stdin and chat.stdout
     to_chat, sent = trio.open_memory_channel[Incoming | EndOfInput](math.inf)
-    parting = trio.CancelScope()
+    until_exit = trio.CancelScope()
 
     async def write(stdin: trio.abc.SendStream) -> None:
         with suppress(trio.BrokenResourceError):
@@ -90,12 +99,15 @@ async def _show(chat: trio.Process) -> None:
                     break
                 await stdin.send_all(to_line(message))
         await stdin.aclose()
-        parting.relative_deadline = _PARTING_SECONDS
+        until_exit.relative_deadline = _EXIT_SECONDS
 
     tui = Tui(to_chat.send_nowait)
-    tui.send(Hello((*_EFFECTS, *["notify"] * bool(dialect_of(os.environ))), "wisp-tui", __version__))
+    effects = list(_EFFECTS)
+    if dialect_of(os.environ):  # This terminal can show a notification.
+        effects.append("notify")
+    tui.send(Hello(tuple(effects), "wisp-tui", __version__))
     async with tui.open(), alongside(partial(write, chat.stdin)):
-        with parting:
+        with until_exit:
             async for line in lines_of(chat.stdout):
                 try:
                     message = read_outgoing(line)

@@ -1,1 +1,1 @@
-"""The MCP resources. Each is a row of `table`."""
+"""The MCP resources. `resource.py` says how one is declared, and `table.py` lists them."""

@@ -1,4 +1,4 @@
-"""Facts in each scope, and the proposals."""
+"""The resources that show the facts of each scope, and those proposed as permanent."""
 
 from wisp.base.errors import WispError
 from wisp.base.wire import Json, to_json
@@ -14,17 +14,19 @@ PROPOSED = "wisp://facts/proposed"
 SESSION = "wisp://session/facts"
 
 
-def as_reported(fact: Fact, thread_id: str) -> Json:
+def fact_as_json(fact: Fact, thread_id: str) -> Json:
+    """Return a fact in brief, with the URI at which to read more of it."""
     return {**to_json(brief(fact)), "uri": uri_of(fact, thread_id)}
 
 
 def uri_of(fact: Fact, thread_id: str) -> str:
-    uris = {
-        "permanent": f"{PERMANENT}/{fact.id}",
-        "session": SESSION,
-        "thread": thread_uri(thread_id, "facts", fact.id),
-    }
-    return uris[fact.identity.scope]
+    match fact.identity.scope:
+        case "permanent":
+            return f"{PERMANENT}/{fact.id}"
+        case "session":
+            return SESSION
+        case "thread":
+            return thread_uri(thread_id, "facts", fact.id)
 
 
 async def _shared_books(reading: ResourceRead) -> Books:
@@ -61,38 +63,47 @@ async def _one_of_thread(reading: ResourceRead) -> Json:
 async def _proposed(reading: ResourceRead) -> Json:
     books = await _shared_books(reading)
     rows = [
-        in_full(each.fact, books)
-        | {"thread_id": each.conversation, "reference": each.reference, "request": _request(each.request)}
-        | {"uri": uri_of(each.fact, each.conversation)}
-        for each in await reading.served.session.facts.ask(ListProposals())
+        {
+            **in_full(proposal.fact, books),
+            "thread_id": proposal.conversation,
+            "reference": proposal.reference,
+            "request": _request(proposal.request),
+            "uri": uri_of(proposal.fact, proposal.conversation),
+        }
+        for proposal in await reading.served.session.facts.ask(ListProposals())
     ]
     return reading.rows("facts", rows)
 
 
 def _collection(reading: ResourceRead, books: Books, scope: Scope) -> Json:
+    """Return a page of one scope's facts, and the number of its topics on which facts disagree."""
+
     def row(fact: Fact) -> Json:
-        uri = {} if scope == "session" else {"uri": uri_of(fact, reading.parts.get("thread_id", ""))}
-        return in_full(fact, books) | uri
+        if scope == "session":  # A session's fact has no resource of its own.
+            return in_full(fact, books)
+        return in_full(fact, books) | {"uri": uri_of(fact, reading.parts.get("thread_id", ""))}
 
     book = books.of(scope)
+    page = reading.rows("facts", map(row, listed(book, with_history=reading.wants_all)))
     conflicts = {fact.topic for fact in book.current if books.standings[fact.topic].dissent}
-    return reading.rows("facts", map(row, listed(book, with_history=reading.everything))) | {
-        "conflicts": len(conflicts)
-    }
+    return page | {"conflicts": len(conflicts)}
 
 
 def _one(reading: ResourceRead, books: Books, scope: Scope) -> Json:
-    fact = books.find(reading.parts["fact_id"])
+    """Return the fact that the URI names, with every version of its topic."""
+    fact_id = reading.parts["fact_id"]
+    fact = books.find(fact_id)
     if not fact or fact.identity.scope != scope:
-        raise WispError(
-            f"there is no {scope} fact {reading.parts['fact_id']}; {reading.uri.rpartition('/')[0]} lists them"
-        )
+        listing = reading.uri.rpartition("/")[0]
+        raise WispError(f"there is no {scope} fact {fact_id}; {listing} lists them")
     return {"fact": in_full(fact, books), "history": [in_full(each, books) for each in books.history(fact.topic)]}
 
 
 def _request(request: KeepRequest | None) -> Json | None:
+    if request is None:
+        return None
     keys = ("id", "state", "kept", "via", "reason", "asked", "settled")
-    return {key: to_json(getattr(request, key)) for key in keys} if request else None
+    return {key: to_json(getattr(request, key)) for key in keys}
 
 
 RESOURCES = (

@@ -1,4 +1,7 @@
-"""What is read back from disk, and so outlasts its thread or its call: events, output and thinking."""
+"""The resources that are read back from disk: audit events, tools' output and the model's thinking.
+
+They can still be read after their thread has closed or their call has ended.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -19,32 +22,38 @@ from wisp.session.registry import ListThreads
 
 T = TypeVar("T")
 
+# Makes a resource's content from the events that were found for it.
+Fold = Callable[[ResourceRead, Iterator[Logged]], T]
+
 _EVENTS_A_PAGE = 100
 _MOST_EVENTS_A_PAGE = 500
 _CALL_KINDS = ("tool.call", "tool.result", "command.outcome", "output.kept", "error")
 
 
-async def _scan(reading: ResourceRead, wanted: Filter, fold: Callable[[ResourceRead, Iterator[Logged]], T]) -> T:
+async def _scan(reading: ResourceRead, wanted: Filter, fold: Fold[T]) -> T:
+    """Read the wanted events from the audit log in a worker thread, and return what `fold` makes of them."""
     session = reading.served.session
 
     def scan() -> T:
+        if not session.settings.audit.enabled:
+            return fold(reading, iter(()))
         with Tail(session.home.audit_file, wanted) as tail:
-            return fold(reading, tail.advance() if session.settings.audit.enabled else iter(()))
+            return fold(reading, tail.advance())
 
     return await trio.to_thread.run_sync(scan, abandon_on_cancel=True)
 
 
-async def _of_thread(
-    kinds: tuple[str, ...], fold: Callable[[ResourceRead, Iterator[Logged]], T], reading: ResourceRead
-) -> T:
+async def _of_thread(kinds: tuple[str, ...], fold: Fold[T], reading: ResourceRead) -> T:
+    """Fold a thread's events of the given kinds. A thread has an audit session for each time that it was opened."""
     info = await reading.info()
-    if not (earlier := info.earlier_sessions):
+    if not info.earlier_sessions:
         return await _scan(reading, Filter(info.audit_session, kinds), fold)
+    sessions = (*info.earlier_sessions, info.audit_session)
 
-    def of_every_opening(reading: ResourceRead, events: Iterator[Logged]) -> T:
-        return fold(reading, (event for event in events if event.session in (*earlier, info.audit_session)))
+    def fold_own_events(reading: ResourceRead, events: Iterator[Logged]) -> T:
+        return fold(reading, (event for event in events if event.session in sessions))
 
-    return await _scan(reading, Filter(None, kinds), of_every_opening)
+    return await _scan(reading, Filter(None, kinds), fold_own_events)
 
 
 async def _audit(reading: ResourceRead) -> Json:
@@ -62,6 +71,7 @@ def _events(reading: ResourceRead, events: Iterator[Logged]) -> Json:
 
 
 def _calls(reading: ResourceRead, events: Iterator[Logged]) -> Json:
+    """Return a page with a row for each tool call. A call's later events fill in its row."""
     calls: dict[str | None, Json] = {}
     for event in events:
         details = event.details
@@ -82,6 +92,7 @@ def _command_in(call: Json) -> Json:
 
 
 def _added_by(event: Logged, reading: ResourceRead) -> Json:
+    """Return the fields that `event` adds to the row of its call."""
     details = event.details
     match event.kind:
         case "tool.result":
@@ -94,17 +105,27 @@ def _added_by(event: Logged, reading: ResourceRead) -> Json:
 
 
 def _output(reading: ResourceRead, events: Iterator[Logged]) -> str:
+    """Return a page of a reply or of a call's output. An output that was cut for the model is read whole from disk."""
     event = _named(reading, events, "output")
     if event.kind == "response":
         return reading.text(event.details["text"])
     stored = OutputStore(reading.served.session.home.output / event.session).read(event.call or "")
-    return reading.text(stored[1] if stored else event.details["output"])
+    if stored is None:
+        return reading.text(event.details["output"])
+    _, whole = stored
+    return reading.text(whole)
 
 
 def _thoughts(reading: ResourceRead, events: Iterator[Logged]) -> Json:
     rows = (
-        {"turn": event.turn, "id": event.raw["id"], "uri": f"{reading.uri}/{event.raw['id']}"}
-        | {name: event.details[name] for name in ("tokens", "seconds", "bytes")}
+        {
+            "turn": event.turn,
+            "id": event.raw["id"],
+            "uri": f"{reading.uri}/{event.raw['id']}",
+            "tokens": event.details["tokens"],
+            "seconds": event.details["seconds"],
+            "bytes": event.details["bytes"],
+        }
         for event in _ended(events)
     )
     return reading.rows("reasoning", rows)
@@ -119,6 +140,7 @@ def _ended(events: Iterator[Logged]) -> Iterator[Logged]:
 
 
 def _named(reading: ResourceRead, events: Iterator[Logged], collection: str) -> Logged:
+    """Find the event that the URI names, by its own id or by its call's."""
     wanted = reading.parts["id"]
     for event in events:
         if wanted in (event.raw.get("id"), event.call):
@@ -128,17 +150,24 @@ def _named(reading: ResourceRead, events: Iterator[Logged], collection: str) -> 
 
 
 async def _run_output(reading: ResourceRead) -> str:
-    number, folder = reading.number, runs_folder(reading.served.session.home)
+    """Return the selected lines of what a condenser's command printed, and the URI of the rest."""
+    folder = runs_folder(reading.served.session.home)
     selection = Selection(
-        number("from", 1), number("lines", PAGE_LINES), reading.query.get("find"), number("column", 1)
+        reading.number("from", 1),
+        reading.number("lines", PAGE_LINES),
+        reading.query.get("find"),
+        reading.number("column", 1),
     )
     check = trio.from_thread.check_cancelled
     page = await trio.to_thread.run_sync(read_page, folder, reading.uri, selection, check, abandon_on_cancel=True)
     if not page.following:
         return page.text
     line, column = page.following
-    query = {key: value for key, value in reading.query.items() if key in ("lines", "find")} | {"from": str(line)}
-    return f"{page.text}\n(more: {reading.uri}?{urlencode(query | ({'column': str(column)} if column > 1 else {}))})"
+    query = {key: value for key, value in reading.query.items() if key in ("lines", "find")}
+    query["from"] = str(line)
+    if column > 1:
+        query["column"] = str(column)
+    return f"{page.text}\n(more: {reading.uri}?{urlencode(query)})"
 
 
 _THREAD = "wisp://threads/{thread_id}"

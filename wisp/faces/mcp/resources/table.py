@@ -1,4 +1,4 @@
-"""Every resource, reading one by its URI, and those that show wisp's own state."""
+"""List the resources and read one by its URI. Those that show the server's own state are defined here."""
 
 from urllib.parse import parse_qsl
 
@@ -47,9 +47,10 @@ async def _status(reading: ResourceRead) -> Json:
     held = await session.approvals.ask(CountSessionApprovals())
     file = str(session.home.audit_file) if session.settings.audit.enabled else None
     status = Status(session.audit.session, "mcp", 0, session.settings.model, session.start.tools, held, file)
+    known_threads = await session.threads.ask(ListThreads())
     return {
         **to_json(status),
-        "threadCount": sum(info.state == "open" for info in await reading.served.session.threads.ask(ListThreads())),
+        "threadCount": sum(info.state == "open" for info in known_threads),
         "threadsURI": "wisp://threads",
         "standingApprovals": len(await session.approvals.ask(ListStanding())),
     }
@@ -64,11 +65,13 @@ async def _measurements(_: ResourceRead) -> object:
 
 
 async def _call(reading: ResourceRead) -> Json:
+    """Wait for the result of a call that was answered with a handle. If it is still slow, give the handle again."""
     served, token = reading.served, reading.parts["handle"]
-    if not (running := await served.calls.ask(FindHandle(token))):
+    running = await served.calls.ask(FindHandle(token))
+    if running is None:
         raise WispError("no call has this handle; it was cancelled, or its result is too old")
     result = still_running(token)
-    with trio.move_on_after(served.patience):
+    with trio.move_on_after(served.seconds_before_handle):
         result = await result_of(running)
     return result.model_dump(by_alias=True, exclude_none=True, exclude={"result_type"})
 
@@ -93,6 +96,7 @@ RESOURCES: tuple[Resource, ...] = (
 
 
 def listed() -> list[mcp_types.Resource]:
+    """Return the resources with a fixed URI, for `resources/list`."""
     return [
         mcp_types.Resource(uri=each.uri, name=each.name, description=each.description, mime_type=each.mime_type)
         for each in RESOURCES
@@ -101,6 +105,7 @@ def listed() -> list[mcp_types.Resource]:
 
 
 def templates() -> list[mcp_types.ResourceTemplate]:
+    """Return the resources with placeholders, for `resources/templates/list`."""
     return [
         mcp_types.ResourceTemplate(
             uri_template=each.uri, name=each.name, description=each.description, mime_type=each.mime_type
@@ -111,15 +116,12 @@ def templates() -> list[mcp_types.ResourceTemplate]:
 
 
 async def read(served: Served, uri: str) -> mcp_types.ReadResourceResult:
+    """Answer `resources/read`."""
     base, _, query = uri.partition("?")
-    # The fewest placeholders first, so that `facts/proposed` is not taken for a fact's id.
-    for resource in sorted(RESOURCES, key=lambda each: each.uri.count("{")):
-        if match := resource.match(base):
-            break
-    else:
-        raise invalid(f"there is no resource {shorten(uri, 200)}; resources/list and its templates list them")
+    resource, parts = _find(uri)
+    reading = ResourceRead(served, base, parts, dict(parse_qsl(query, keep_blank_values=True)))
     try:
-        content = await resource.read(ResourceRead(served, base, match.groupdict(), dict(parse_qsl(query, True))))
+        content = await resource.read(reading)
     except WispError as error:
         raise invalid(error) from None
     except ActorStopped:
@@ -127,3 +129,13 @@ async def read(served: Served, uri: str) -> mcp_types.ReadResourceResult:
     text = pretty(content) if resource.mime_type == JSON else str(content)
     contents = mcp_types.TextResourceContents(uri=uri, mime_type=resource.mime_type, text=text)
     return mcp_types.ReadResourceResult(contents=[contents])
+
+
+def _find(uri: str) -> tuple[Resource, dict[str, str]]:
+    """Return the resource that `uri` names, and the values of its placeholders."""
+    base = uri.partition("?")[0]
+    # Those with the fewest placeholders are tried first, so that `facts/proposed` is not taken for a fact's id.
+    for resource in sorted(RESOURCES, key=lambda each: each.uri.count("{")):
+        if match := resource.match(base):
+            return resource, match.groupdict()
+    raise invalid(f"there is no resource {shorten(uri, 200)}; resources/list and its templates list them")

@@ -1,10 +1,10 @@
-"""The threads that this server has opened, and what an open one's requests carry."""
+"""The resources that show this server's threads, and what an open thread's requests to the model carry."""
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.base.wire import Json, timestamp, to_json
 from wisp.context import views
-from wisp.faces.mcp.questioner import as_reported
+from wisp.faces.mcp.questioner import inquiry_as_json
 from wisp.faces.mcp.resources import facts
 from wisp.faces.mcp.resources.resource import MARKDOWN, Resource, ResourceRead
 from wisp.faces.mcp.served import thread_uri
@@ -13,28 +13,39 @@ from wisp.session.registry import ListThreads, ThreadInfo
 
 async def _threads(reading: ResourceRead) -> Json:
     page = reading.rows("threads", await reading.served.session.threads.ask(ListThreads()))
-    return page | {"threads": [await _row(info) | {"uri": thread_uri(info.id)} for info in page["threads"]]}
+    rows = [await _row(info) | {"uri": thread_uri(info.id)} for info in page["threads"]]
+    return page | {"threads": rows}
 
 
 async def _thread(reading: ResourceRead) -> Json:
     info = await reading.info()
-    task = (await info.thread.facts.books()).task if info.thread else None
+    task = None
+    questions = []
+    if info.thread:
+        books = await info.thread.facts.books()
+        if books.task:
+            task = {"text": books.task.value, "source": books.task.source, "id": books.task.id}
+        questions = [inquiry_as_json(inquiry) for inquiry in await info.thread.inquiries()]
     instructions = info.options.instructions
+    if instructions is None:
+        instructions = reading.served.session.options.instructions
     return await _row(info) | {
         "tools": info.tools,
-        "instructions": bool(reading.served.session.options.instructions if instructions is None else instructions),
-        "task": {"text": task.value, "source": task.source, "id": task.id} if task else None,
-        "questions": list(map(as_reported, await info.thread.inquiries() if info.thread else ())),
-        "resources": {
-            **{
-                name: thread_uri(info.id, name)
-                for name in ("context", "facts", "summary", "output", "reasoning", "audit")
-            },
-            "contextNext": thread_uri(info.id, "context", "next"),
-            "sessionFacts": facts.SESSION,
-            "permanentFacts": facts.PERMANENT,
-            "proposedFacts": facts.PROPOSED,
-        },
+        "instructions": bool(instructions),
+        "task": task,
+        "questions": questions,
+        "resources": _related_uris(info.id),
+    }
+
+
+def _related_uris(thread_id: str) -> dict[str, str]:
+    names = ("context", "facts", "summary", "output", "reasoning", "audit")
+    return {
+        **{name: thread_uri(thread_id, name) for name in names},
+        "contextNext": thread_uri(thread_id, "context", "next"),
+        "sessionFacts": facts.SESSION,
+        "permanentFacts": facts.PERMANENT,
+        "proposedFacts": facts.PROPOSED,
     }
 
 
@@ -87,12 +98,14 @@ async def _summary(reading: ResourceRead) -> Json:
     thread = await reading.thread()
     thread.facts.require()
     summaries = (await thread.snapshot()).record.summaries
-    latest = {"versions": len(summaries), "summary": summaries[-1] if summaries else None}
-    return {
+    content: Json = {
         "thread_id": reading.parts["thread_id"],
-        **latest,
-        **({"summaries": summaries} if reading.everything else {}),
+        "versions": len(summaries),
+        "summary": summaries[-1] if summaries else None,
     }
+    if reading.wants_all:
+        content["summaries"] = summaries
+    return content
 
 
 _CONTEXTS = (

@@ -1,1 +1,1 @@
-"""The MCP tools. Each is a row of `table`."""
+"""The MCP tools. `tool.py` says how one is declared, and `table.py` lists them."""

@@ -1,4 +1,4 @@
-"""Each condenser as an MCP tool."""
+"""Offer each condenser as an MCP tool."""
 
 from functools import partial
 from typing import Any
@@ -7,8 +7,9 @@ from wisp.base.wire import Malformed
 from wisp.condense.condenser import Condenser, Runnable
 from wisp.condense.table import MODULES, condenser_for
 from wisp.faces.mcp.calls import Caller
-from wisp.faces.mcp.clients import reads_one_form
-from wisp.faces.mcp.served import BadArguments, McpTool, Result, Served
+from wisp.faces.mcp.clients import wants_text_only
+from wisp.faces.mcp.served import Served
+from wisp.faces.mcp.tools.tool import BadArguments, McpTool, Result
 from wisp.session.condenser_call import Condensing
 
 
@@ -19,7 +20,7 @@ async def _run(condenser: Condenser[Any], arguments: Runnable, served: Served, c
         raise BadArguments(str(error)) from None
     async with call.audit.forward(caller.updates):
         report = await call.run(served.host_for(caller), caller.updates.send_nowait)
-    if served.text_only or reads_one_form(caller.client):
+    if served.text_only or wants_text_only(caller.client):
         return Result(report.text)
     return Result(report.text, report.structured)
 

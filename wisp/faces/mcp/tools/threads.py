@@ -12,10 +12,11 @@ from wisp.base.errors import UsageError, WispError
 from wisp.base.wire import Malformed
 from wisp.config.models import Think
 from wisp.faces.mcp.calls import Caller
-from wisp.faces.mcp.clients import reads_one_form
-from wisp.faces.mcp.resources.facts import as_reported
-from wisp.faces.mcp.served import THREAD_ID, BadArguments, McpTool, Result, Served
+from wisp.faces.mcp.clients import wants_text_only
+from wisp.faces.mcp.resources.facts import fact_as_json
+from wisp.faces.mcp.served import THREAD_ID, Served
 from wisp.faces.mcp.tools.replies import result_for, text_result_for
+from wisp.faces.mcp.tools.tool import BadArguments, McpTool, Result
 from wisp.facts.fact import Scope
 from wisp.facts.keeper import LONGEST_STATED
 from wisp.facts.keeping import AskToKeep
@@ -66,7 +67,9 @@ class _RespondArguments:
 
 
 async def _respond(arguments: _RespondArguments, served: Served, caller: Caller) -> Result:
-    options, thread_id = _options(arguments), arguments.thread_id or str(uuid4())
+    """Take one turn in the named thread, which is opened or resumed if it is not open."""
+    options = _options(arguments)
+    thread_id = arguments.thread_id or str(uuid4())
     schema = None if arguments.schema is None else check_schema(arguments.schema)
     async with served.session.borrow_thread(thread_id, options) as hold:
         if not hold.opened and options != AS_THE_SESSION:
@@ -78,8 +81,9 @@ async def _respond(arguments: _RespondArguments, served: Served, caller: Caller)
         reply = await thread.respond(
             arguments.prompt, schema=schema, task=arguments.task, check=arguments.check, on_event=caller.show, host=host
         )
-        proposals, inquiries = await thread.facts.proposals(), await thread.inquiries()
-    if reads_one_form(caller.client):
+        proposals = await thread.facts.proposals()
+        inquiries = await thread.inquiries()
+    if wants_text_only(caller.client):
         return text_result_for(reply, thread_id, hold, served, inquiries)
     return result_for(reply, thread_id, hold, served, proposals, inquiries)
 
@@ -131,11 +135,12 @@ async def _move_fact(arguments: _ScopeArguments, served: Served, caller: Caller)
             return await _ask_to_keep(arguments, thread, served, caller)
         fact = await thread.facts.move(arguments.fact_id, arguments.scope, "caller")
     renamed = "" if fact.id == arguments.fact_id else f" as {fact.id}"
-    structured = {"thread_id": info.id, "from": arguments.fact_id, "fact": as_reported(fact, info.id)}
+    structured = {"thread_id": info.id, "from": arguments.fact_id, "fact": fact_as_json(fact, info.id)}
     return Result(f"moved {arguments.fact_id} to {arguments.scope}{renamed}", structured)
 
 
 async def _ask_to_keep(arguments: _ScopeArguments, thread: Thread, served: Served, caller: Caller) -> Result:
+    """Ask the person to make a fact permanent, and return without waiting for the answer."""
     session, notifications = served.session, thread.agent.place.notifications
     fact = (await thread.facts.books()).in_force(arguments.fact_id)
     request = await session.facts.ask(
@@ -145,7 +150,7 @@ async def _ask_to_keep(arguments: _ScopeArguments, thread: Thread, served: Serve
         f"proposed {fact.id} ({fact.label} = {fact.value}) as a permanent fact; waiting for the person, "
         f"with no time limit: wisp facts keep|drop {request.id}, or wisp-tui"
     )
-    reported = as_reported(fact, arguments.thread_id)
+    reported = fact_as_json(fact, arguments.thread_id)
     structured = {"thread_id": arguments.thread_id, "from": fact.id, "state": request.state, "request": request.id}
     return Result(text, structured | {"fact": reported, "uri": reported["uri"]})
 
