@@ -90,6 +90,13 @@ async def test_a_child_may_clean_up_after_its_shell_has_died(box, project):
     assert (project / "tidied").exists()
 
 
+async def test_a_child_that_has_lost_its_parent_is_asked_to_stop_too(box, project):
+    sleep = unique_sleep()
+    line = f"( (trap ': > tidied; exit' TERM; {sleep} & wait) & ); {sleep}"
+    await cancelled(box, line, lambda: len(running(sleep)) == 2)
+    assert (project / "tidied").exists()
+
+
 async def test_a_command_that_ignores_the_request_is_killed(box):
     sleep = unique_sleep()
     ending = await cancelled(box, f"trap '' TERM; {sleep}", lambda: running(sleep))

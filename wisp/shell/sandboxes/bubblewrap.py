@@ -60,7 +60,7 @@ class Bubblewrap:
         return evolve(
             launch,
             argv=argv,
-            wrappers=3,
+            wrappers=2,
             ruleset=ruleset,
             seccomp=socket_filter("local") if is_filtered else b"",
             local_sockets=is_filtered,
