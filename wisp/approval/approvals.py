@@ -19,6 +19,8 @@ from wisp.risk.verdict import Level
 
 @frozen
 class Standing:
+    """A standing approval: one that is stored, and holds in a project or everywhere until it expires."""
+
     id: str
     pattern: str
     scope: Literal["project", "always"]
@@ -35,22 +37,24 @@ class Standing:
 
 
 def as_view(approval: Standing) -> Json:
-    """As the model and MCP clients see it."""
+    """Return a standing approval as the JSON that the model and MCP clients see."""
     return {"workingDirectory": None, **to_json(approval), "gone": approval.gone}
 
 
 def read_standing(file: Path) -> tuple[Standing, ...]:
-    """The approvals in force, newest first. A file that cannot be read approves nothing."""
+    """Read the approvals in force, newest first. A file that cannot be read approves nothing."""
     try:
-        return in_force(file)
+        return _read_unexpired(file)
     except (OSError, Malformed):
         return ()
 
 
 def inspect_standing(file: Path) -> tuple[Standing, ...]:
-    """The same for a person to read, who is told if the file is damaged."""
+    """Read the approvals in force for a person to look at. Raises `WispError` if the file is damaged."""
+    if not file.exists():
+        return ()
     try:
-        return in_force(file) if file.exists() else ()
+        return _read_unexpired(file)
     except Malformed as error:
         raise WispError(f"{file} approves nothing, because it is damaged: {error}. Correct or remove it.") from error
 
@@ -59,7 +63,7 @@ def change_standing(file: Path, change: Callable[[tuple[Standing, ...]], Iterabl
     """Apply `change` to the file as it is now, and return the approvals that it removed."""
     with locked(file):
         try:
-            before = in_force(file)
+            before = _read_unexpired(file)
         except FileNotFoundError:
             before = ()
         except Malformed:
@@ -70,9 +74,10 @@ def change_standing(file: Path, change: Callable[[tuple[Standing, ...]], Iterabl
     return tuple(approval for approval in before if approval not in after)
 
 
-def in_force(file: Path) -> tuple[Standing, ...]:
+def _read_unexpired(file: Path) -> tuple[Standing, ...]:
     stored = from_json(parse(file.read_bytes()), tuple[Standing, ...])
-    return tuple(sorted((a for a in stored if a.expires_at > now()), key=lambda a: a.granted_at, reverse=True))
+    unexpired = [approval for approval in stored if approval.expires_at > now()]
+    return tuple(sorted(unexpired, key=lambda approval: approval.granted_at, reverse=True))
 
 
 @frozen
@@ -89,7 +94,9 @@ class Grant:
         return cls(pattern, request.level, request.directory)
 
     def covers(self, request: ApprovalRequest) -> bool:
-        if self.directory not in (None, request.directory) or request.level.rank > self.level.rank:
+        if self.directory not in (None, request.directory):
+            return False
+        if request.level.rank > self.level.rank:
             return False
         # A dangerous command is held by its exact text, which may well end in a star.
         if self.level is Level.DANGEROUS:
@@ -99,6 +106,8 @@ class Grant:
 
 @define
 class Approvals(Actor):
+    """The actor that holds the approvals of this session, and reads and writes the standing ones."""
+
     file: Path
     persist_days: int
     source: str
@@ -107,6 +116,8 @@ class Approvals(Actor):
 
 @frozen
 class HeldForSession(Request[Approvals, bool]):
+    """Say whether an approval of this session covers `request`."""
+
     request: ApprovalRequest
 
     async def handle(self, approvals: Approvals, /) -> bool:
@@ -129,7 +140,7 @@ class CountSessionApprovals(Request[Approvals, int]):
 
 @frozen
 class ListStanding(Request[Approvals, tuple[Standing, ...]]):
-    """Read afresh each time, so that a revocation in another process holds at once."""
+    """List the standing approvals. The file is read each time, so a revocation in another process holds at once."""
 
     async def handle(self, approvals: Approvals, /) -> tuple[Standing, ...]:
         return await trio.to_thread.run_sync(read_standing, approvals.file)
@@ -137,6 +148,8 @@ class ListStanding(Request[Approvals, tuple[Standing, ...]]):
 
 @frozen
 class GrantStanding(Request[Approvals, Standing]):
+    """Store an approval of `request` for its project, or for every folder."""
+
     request: ApprovalRequest
     scope: Scope
 
@@ -156,7 +169,8 @@ class GrantStanding(Request[Approvals, Standing]):
         return granted
 
 
-def standing_cover(stored: tuple[Standing, ...], request: ApprovalRequest) -> Standing | None:
+def standing_approval_for(request: ApprovalRequest, stored: tuple[Standing, ...]) -> Standing | None:
+    """Find a stored approval that covers `request`. None ever covers a dangerous one."""
     if request.level is Level.DANGEROUS:
         return None
     for approval in stored:

@@ -1,6 +1,7 @@
-"""The gate: it rates a command, a read or an edit, and its actor answers what is risky, from memory or by asking.
+"""Decides whether a command, a read or an edit may go ahead.
 
-Each `Gate.clear_…` returns when the action may go ahead, and raises `NotApproved` when it may not.
+`Gate` rates the action. If it is risky, the `ApprovalGate` actor answers from an earlier approval or asks the approver.
+Each `Gate.clear_…` method returns when the action may go ahead, and raises `NotApproved` when it may not.
 """
 
 import logging
@@ -20,7 +21,7 @@ from wisp.approval.approvals import (
     GrantStanding,
     HeldForSession,
     ListStanding,
-    standing_cover,
+    standing_approval_for,
 )
 from wisp.approval.request import (
     NEVER_REMEMBERED,
@@ -42,7 +43,7 @@ from wisp.journal.results import Hunk
 from wisp.privacy.known import KnownSecrets
 from wisp.risk.private_files import private_files, secrets_in
 from wisp.risk.rating import exact, rate_line, rate_read
-from wisp.risk.verdict import Classifier, Level, Part
+from wisp.risk.verdict import Classifier, Level, Part, RatedLine
 
 T = TypeVar("T")
 
@@ -53,6 +54,8 @@ logger = logging.getLogger("wisp.policy")
 
 @define
 class ApprovalGate(Actor):
+    """The actor that asks one thread's approver, and remembers the answers of the turn under way."""
+
     approvals: Address[Approvals]
     approver: Approver
     turn: tuple[str, str] | None = None
@@ -61,13 +64,15 @@ class ApprovalGate(Actor):
     opened: set[Path] = field(factory=set)  # The private files that this turn has approval to read.
 
     def enter_turn(self, audit: Recorder) -> None:
+        """Forget the last turn's answers, if `audit` belongs to a new turn."""
         if self.turn != (audit.session, audit.turn_id):
             self.turn = (audit.session, audit.turn_id)
             self.granted.clear()
             self.refused.clear()
             self.opened.clear()
 
-    async def held(self, request: ApprovalRequest) -> Decision | None:
+    async def earlier_decision(self, request: ApprovalRequest) -> Decision | None:
+        """Decide `request` from the answers that were given before, or return None if the approver must be asked."""
         if request in self.refused:  # A model that insists must not wear the person down.
             return _decided(request, "denied", self.refused[request])
         if request.needs_a_person:
@@ -76,51 +81,61 @@ class ApprovalGate(Actor):
             return _decided(request, "cached")
         if any(grant.covers(request) for grant in self.granted):
             return _decided(request, "cached-turn")
-        if standing := standing_cover(await self.approvals.ask(ListStanding()), request):
-            decided = _decided(request, "cached-always" if standing.scope == "always" else "cached-project")
-            return evolve(decided, approval_id=standing.id, expires_at=standing.expires_at)
-        return None
+        standing = standing_approval_for(request, await self.approvals.ask(ListStanding()))
+        if standing is None:
+            return None
+        decided = _decided(request, "cached-always" if standing.scope == "always" else "cached-project")
+        return evolve(decided, approval_id=standing.id, expires_at=standing.expires_at)
 
     async def remember(self, request: ApprovalRequest, scope: Scope) -> Decision:
-        approved = evolve(_decided(request, "approved"), scope=scope)
+        """Keep an approval for as long as `scope` asks, or for less if the request does not allow that."""
+        approved = _decided(request, "approved")
         if request.needs_a_person:
             return evolve(approved, scope=Scope.ONCE)
         if scope is Scope.ONCE:
             self.granted.add(Grant.of(request))
-            return approved
-        if scope is not Scope.SESSION:
-            approved = evolve(approved, scope=Scope.SESSION, downgraded_from=scope)
-            if request.level is not Level.DANGEROUS:
-                try:
-                    stored = await self.approvals.ask(GrantStanding(request, scope))
-                except OSError as error:
-                    approved = evolve(approved, persist_error=str(error))
-                else:
-                    kept = _decided(request, "approved")
-                    return evolve(kept, scope=scope, approval_id=stored.id, expires_at=stored.expires_at)
+            return evolve(approved, scope=scope)
+        if scope is Scope.SESSION:
+            await self.approvals.ask(GrantForSession(request))
+            return evolve(approved, scope=scope)
+
+        # An approval is never stored for a dangerous command. It then lasts for the session, as when storing fails.
+        persist_error = None
+        if request.level is not Level.DANGEROUS:
+            try:
+                stored = await self.approvals.ask(GrantStanding(request, scope))
+            except OSError as error:
+                persist_error = str(error)
+            else:
+                return evolve(approved, scope=scope, approval_id=stored.id, expires_at=stored.expires_at)
         await self.approvals.ask(GrantForSession(request))
-        return approved
+        return evolve(approved, scope=Scope.SESSION, downgraded_from=scope, persist_error=persist_error)
 
 
 @frozen
 class Decide(Request[ApprovalGate, Decision]):
+    """Decide a request, from an earlier answer if there is one, and otherwise by asking the approver."""
+
     request: ApprovalRequest
     audit: Recorder
 
     async def handle(self, gate: ApprovalGate, /) -> Decision | Later[Decision]:
         gate.enter_turn(self.audit)
-        return await gate.held(self.request) or Later(partial(self._ask, gate.approver, gate.address))
+        if decided := await gate.earlier_decision(self.request):
+            return decided
+        return Later(partial(self._ask, gate.approver, gate.address))
 
     async def _ask(self, approver: Approver, gate: Address[ApprovalGate]) -> Decision:
         request = self.request
         if request.needs_a_person and not approver.asks_a_person:
             what = "running outside the sandbox" if request.outside_sandbox else "it"
-            return await gate.ask(_Answered(request, Denied(f"{what} {_NEEDS_A_PERSON}")))
+            return await gate.ask(_KeepAnswer(request, Denied(f"{what} {_NEEDS_A_PERSON}")))
         outside = request.outside_sandbox or None
         await self.audit.record(
             ApprovalRequested(request.command, request.pattern, request.line, request.level, outside)
         )
-        decision = await gate.ask(_Answered(request, await approver.decide(request, self.audit)))
+        answer = await approver.decide(request, self.audit)
+        decision = await gate.ask(_KeepAnswer(request, answer))
         return evolve(decision, level=request.level)
 
 
@@ -135,7 +150,7 @@ class UseApprover(Request[ApprovalGate, None]):
 
 
 @frozen
-class _Answered(Request[ApprovalGate, Decision]):
+class _KeepAnswer(Request[ApprovalGate, Decision]):
     request: ApprovalRequest
     answer: Answer
 
@@ -147,8 +162,8 @@ class _Answered(Request[ApprovalGate, Decision]):
 
 
 @frozen
-class _Open(Request[ApprovalGate, frozenset[Path]]):
-    """Add to the files that the turn may read, and give them all."""
+class _OpenFiles(Request[ApprovalGate, frozenset[Path]]):
+    """Add to the private files that this turn may read, and return all of them."""
 
     files: Collection[Path]
     audit: Recorder
@@ -174,7 +189,10 @@ def _decided(request: ApprovalRequest, outcome: str, reason: str | None = None) 
 
 @frozen
 class Gate:
-    """`allows_edits` lets what is routine through unasked: edits in the project, and the project's own checks."""
+    """Rates each action, and gets approval for those at `threshold` or above.
+
+    `allows_edits` lets what is routine through unasked: edits in the project, and the project's own checks.
+    """
 
     actor: Address[ApprovalGate]
     threshold: Threshold
@@ -193,12 +211,54 @@ class Gate:
         is_routine: bool = False,
         warnings: tuple[str, ...] = (),
     ) -> bool:
-        """Returns whether it passed with no approval, and so gets nothing that an approval gives.
+        """Get approval for a shell line, if it needs any.
 
-        `extras` say what else an approval would give it, and are moderate. `is_routine` is for a line that wisp itself
-        wrote to try the project's code or move one of its files, which the rules cannot tell from any other such line.
+        Returns True if the line passed with no approval, and so gets nothing that an approval gives.
+
+        `extras` say what else an approval would give it, such as the network, and make it at least moderate.
+        `person_only` means that a person must be asked, every time. `is_routine` is for a line that wisp itself wrote
+        to try the project's code or move one of its files, which the rules cannot tell from any other such line.
         `warnings` are shown with the reasons if the person is asked, and are no reason to ask.
         """
+        rated, parts = await self._rate(line, directory, audit)
+        whole = Part(line, exact(line), rated.whole)
+
+        is_dangerous = any(part.verdict.level is Level.DANGEROUS for part in (whole, *parts))
+        wants_more = outside_sandbox or person_only or bool(extras)
+        routine = (is_routine or any(part.routine for part in parts)) and not (is_dangerous or wants_more)
+        whole = evolve(whole, routine=routine)
+        parts = [evolve(part, routine=routine) for part in parts]
+        if routine and self.allows_edits:
+            if any(self._needs_approval(part) for part in (whole, *parts)):
+                await audit.record_decision(Decision(line, line, "allow-edits"))
+            return True
+
+        if extras:
+            whole = _at_least_moderate(whole, extras)
+            parts = _with_extras(parts, extras)
+        whole = _with_reasons(whole, warnings)
+        parts = [_with_reasons(part, warnings) for part in parts]
+
+        riskiest = max([whole, *parts], key=_rank)
+        line_request = _request(evolve(whole, verdict=riskiest.verdict), line, directory)
+        # This goes by the rules alone: a part that the classifier raised does not carry what they found in the joining.
+        is_riskier_than_its_parts = all(rated.whole.level.rank > _rank(part) for part in rated.parts)
+        if outside_sandbox:
+            await self._decide(evolve(line_request, outside_sandbox=True), audit)
+        elif person_only:
+            await self._decide(evolve(line_request, pattern=NEVER_REMEMBERED), audit)
+        elif self._needs_approval(whole) and is_riskier_than_its_parts:
+            await self._decide(line_request, audit)
+            for part in parts:
+                await audit.record_decision(Decision(part.command, line, "covered-line"))
+        else:
+            for part in parts:
+                if self._needs_approval(part):
+                    await self._decide(_request(part, line, directory), audit)
+        return line_request.level is Level.SAFE and not (outside_sandbox or self._needs_approval(whole))
+
+    async def _rate(self, line: str, directory: Path, audit: Recorder) -> tuple[RatedLine, list[Part]]:
+        """Return the rules' rating of `line`, and its parts after the classifier's opinion. Each verdict is audited."""
         started = trio.current_time()
         rated = await trio.to_thread.run_sync(rate_line, line, directory)
         parts = []
@@ -208,42 +268,19 @@ class Gate:
             await _record_verdict(part, line, started, audit)
             parts.append(part)
             started = trio.current_time()
-
-        whole = Part(line, exact(line), rated.whole)
-        is_dangerous = any(part.verdict.level is Level.DANGEROUS for part in (whole, *parts))
-        wants_more = outside_sandbox or person_only or bool(extras)
-        routine = (is_routine or any(part.routine for part in parts)) and not (is_dangerous or wants_more)
-        whole, parts = evolve(whole, routine=routine), [evolve(part, routine=routine) for part in parts]
-        if routine and self.allows_edits:
-            if any(map(self._needs_approval, (whole, *parts))):
-                await audit.record_decision(Decision(line, line, "allow-edits"))
-            return True
-        if extras:
-            acting = [part for part in parts if not part.verdict.known_safe] or parts
-            whole, parts = _with(extras, whole), [_with(extras, part) if part in acting else part for part in parts]
-        whole, parts = _warned(warnings, whole), [_warned(warnings, part) for part in parts]
-        as_one = _request(evolve(whole, verdict=max([whole, *parts], key=_rank).verdict), line, directory)
-        if outside_sandbox:
-            await self._decide(evolve(as_one, outside_sandbox=True), audit)
-        elif person_only:
-            await self._decide(evolve(as_one, pattern=NEVER_REMEMBERED), audit)
-        # By the rules alone: a part that the classifier raised does not carry what they found in the joining.
-        elif self._needs_approval(whole) and all(rated.whole.level.rank > _rank(part) for part in rated.parts):
-            await self._decide(as_one, audit)
-            for part in parts:
-                await audit.record_decision(Decision(part.command, line, "covered-line"))
-        else:
-            for part in filter(self._needs_approval, parts):
-                await self._decide(_request(part, line, directory), audit)
-        return as_one.level is Level.SAFE and not (outside_sandbox or self._needs_approval(whole))
+        return rated, parts
 
     async def clear_read(self, path: str, directory: Path, audit: Recorder) -> None:
-        """What a turn's commands could read only with a person's approval, its tools cannot read with less."""
+        """Get approval to read a file, if it needs any.
+
+        What a turn's commands could read only with a person's approval, its tools cannot read with less.
+        """
         part = await trio.to_thread.run_sync(rate_read, path, directory)
         real = await trio.to_thread.run_sync(real_path, path, directory)
         is_hidden = await trio.to_thread.run_sync(self.is_in_a_hidden_store, real)
         if is_hidden and audit.turn_id:
-            part = evolve(_with(("is in a store that the sandbox hides",), part), pattern=NEVER_REMEMBERED)
+            part = _at_least_moderate(part, ("is in a store that the sandbox hides",))
+            part = evolve(part, pattern=NEVER_REMEMBERED)
             await _record_verdict(part, part.command, trio.current_time(), audit)
             await self._decide(_request(part, part.command, directory), audit)
         else:
@@ -253,27 +290,28 @@ class Gate:
 
     async def open_files(self, files: Collection[Path], audit: Recorder) -> None:
         """Note that reading these was approved, so that for the rest of the turn their values are not masked."""
-        await self.actor.ask(_Open(files, audit))
+        await self.actor.ask(_OpenFiles(files, audit))
 
     async def closed_files(self, folders: Iterable[Path], directory: Path, audit: Recorder) -> set[Path]:
-        """The files in `folders` that need approval to read, and have not had it in this turn."""
+        """Find the files in `folders` that need approval to read, and have not had it in this turn."""
         if self.threshold == "never":
             return set()
         least = Level.DANGEROUS if self.threshold == "dangerous" else Level.MODERATE
         files = await trio.to_thread.run_sync(private_files, folders, directory, least, abandon_on_cancel=True)
         if not files:
             return files
-        return files - await self.actor.ask(_Open((), audit))
+        opened = await self.actor.ask(_OpenFiles((), audit))
+        return files - opened
 
     async def secrets(self, directory: Path, audit: Recorder, elsewhere: Iterable[Path] = ()) -> KnownSecrets:
-        """The values of the project's closed files and those `elsewhere`, which must be masked wherever they appear."""
+        """Collect the values to mask: those in the project's closed files, and in the files `elsewhere`."""
         files = await self.closed_files([directory], directory, audit) | set(elsewhere)
         if not files:
             return KnownSecrets()
         return await trio.to_thread.run_sync(secrets_in, files, directory)
 
     async def masked(self, value: T, directory: Path, audit: Recorder) -> T:
-        """A result, an outcome or a request, without the `secrets`."""
+        """Return a result, an outcome or a request with the project's `secrets` masked."""
         if secrets := await self.secrets(directory, audit):
             return await trio.to_thread.run_sync(secrets.mask_within, value)
         return value
@@ -281,7 +319,7 @@ class Gate:
     async def clear_action(
         self, part: Part, directory: Path, audit: Recorder, preview: str | None = None, hunks: tuple[Hunk, ...] = ()
     ) -> None:
-        """For what is rated already and is no shell line, such as an edit."""
+        """Get approval, if it needs any, for an action that is already rated and is no shell line, such as an edit."""
         await _record_verdict(part, part.command, trio.current_time(), audit)
         if not self._needs_approval(part):
             return
@@ -295,7 +333,7 @@ class Gate:
         await self._decide(evolve(_request(part, part.command, directory), preview=preview, hunks=hunks), audit)
 
     async def clear_change(self, part: Part, directory: Path, audit: Recorder) -> str:
-        """For a change to wisp itself, which is asked at any threshold. Returns an id for the change's own events."""
+        """Get approval for a change to wisp itself, at any threshold. Returns an id for the change's own events."""
         decided = await self.actor.ask(Decide(_request(part, part.command, directory), audit))
         approval = decided.approval_id or short_id()
         await _enforce(evolve(decided, approval_id=approval), audit)
@@ -325,20 +363,31 @@ class Gate:
 
 
 async def _enforce(decided: Decision, audit: Recorder) -> None:
+    """Audit a decision, and raise `NotApproved` if it is a refusal."""
     await audit.record_decision(decided)
     if decided.is_refusal:
         raise NotApproved(decided.reason)
 
 
-def _with(extras: tuple[str, ...], part: Part) -> Part:
-    verdict = part.verdict
-    if verdict.level is Level.SAFE:
-        return evolve(part, verdict=evolve(verdict, level=Level.MODERATE, reasons=extras, known_safe=False))
-    return evolve(part, verdict=evolve(verdict, reasons=(*verdict.reasons, *extras)))
+def _with_extras(parts: list[Part], extras: tuple[str, ...]) -> list[Part]:
+    """Add `extras` to the parts that could use them: those not known to be safe, or else all of them."""
+    all_are_known_safe = all(part.verdict.known_safe for part in parts)
+    result = []
+    for part in parts:
+        if all_are_known_safe or not part.verdict.known_safe:
+            part = _at_least_moderate(part, extras)
+        result.append(part)
+    return result
 
 
-def _warned(warnings: tuple[str, ...], part: Part) -> Part:
-    return evolve(part, verdict=evolve(part.verdict, reasons=(*part.verdict.reasons, *warnings)))
+def _at_least_moderate(part: Part, reasons: tuple[str, ...]) -> Part:
+    if part.verdict.level is Level.SAFE:
+        return evolve(part, verdict=evolve(part.verdict, level=Level.MODERATE, reasons=reasons, known_safe=False))
+    return _with_reasons(part, reasons)
+
+
+def _with_reasons(part: Part, reasons: tuple[str, ...]) -> Part:
+    return evolve(part, verdict=evolve(part.verdict, reasons=(*part.verdict.reasons, *reasons)))
 
 
 def _rank(part: Part) -> int:
@@ -353,7 +402,9 @@ def _request(part: Part, line: str, directory: Path) -> ApprovalRequest:
 async def _record_verdict(part: Part, line: str, started: float, audit: Recorder) -> None:
     verdict = part.verdict
     logger.debug("rated %s: %s", verdict.level, "; ".join(verdict.reasons))
-    metadata = dict(verdict.metadata) | ({"rules.knownSafe": True} if verdict.known_safe else {})
+    metadata = dict(verdict.metadata)
+    if verdict.known_safe:
+        metadata["rules.knownSafe"] = True
     await audit.record(
         ClassifierVerdict(
             part.command,

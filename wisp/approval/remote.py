@@ -1,4 +1,4 @@
-"""Asking a person who is not at this process's terminal: in a client's dialog and through `pending/`, both at once."""
+"""Asks a person who is not at this process's terminal: in a client's dialog and through `pending/`, both at once."""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -22,8 +22,8 @@ from wisp.notify.notice import Notice
 from wisp.notify.notifier import Notifications
 from wisp.privacy.redaction import mask_secrets
 
-# Gets the id by which a terminal can answer the same request, if one can. Raises `WispError` if it cannot be shown.
-# Cancelling withdraws it.
+# Shows a request in a client's dialog. It also gets the id by which a terminal can answer the same request, if one can.
+# It raises `WispError` if the dialog cannot be shown, and cancelling it withdraws the dialog.
 Dialog = Callable[[ApprovalRequest, str | None], Awaitable[Answer]]
 
 _BANNER_COMMAND = 160
@@ -41,9 +41,9 @@ class Remote:
     client: str | None = None
 
     async def decide(self, request: ApprovalRequest, audit: Recorder) -> Answer:
-        """The first answer wins and the other way is withdrawn. Silence refuses."""
+        """Ask in every way that there is, and return the first answer. If none comes in time, that is a refusal."""
         if not (self.dialog or self.settings.out_of_band):
-            return Denied(_no_way(request, self.settings))
+            return Denied(_why_nobody_can_be_asked(request, self.settings))
         return await _Race(self, request, audit).run()
 
 
@@ -56,7 +56,7 @@ class _Ending:
 
 @define
 class _Race:
-    """One request, local to the task that asks it. Whichever way first sets `ending` has settled it."""
+    """One request, asked in a dialog and through `pending/` at once. Whichever first sets `ending` has settled it."""
 
     remote: Remote
     request: ApprovalRequest
@@ -68,7 +68,8 @@ class _Race:
     banner_posted: bool = False
 
     async def run(self) -> Answer:
-        started, seconds = trio.current_time(), self.remote.settings.timeout_seconds
+        started = trio.current_time()
+        seconds = self.remote.settings.timeout_seconds
         self.scope.deadline = started + (seconds or math.inf)
         filing = await self._file() if self.remote.settings.out_of_band else None
         ending = _Ending("abandoned", Denied("the call was cancelled"))
@@ -79,7 +80,8 @@ class _Race:
             ending = self.ending or self._unanswered(seconds)
         finally:
             if filing:
-                await filing.end(taken=ending.via not in (None, "elicitation"))
+                was_answered_by_file = ending.via not in (None, "elicitation")
+                await filing.end(taken=was_answered_by_file)
                 await self._record(filing, ending, seconds_since(started))
         return ending.answer
 
@@ -90,7 +92,7 @@ class _Race:
             async with open_nursery() as ways:
                 ways.start_soon(self._ask_in_dialog, filing.request.id if filing else None)
                 if filing:
-                    ways.start_soon(self._watch, filing)
+                    ways.start_soon(self._wait_for_filed_answer, filing)
             announcing.cancel_scope.cancel()
 
     async def _ask_in_dialog(self, request_id: str | None) -> None:
@@ -101,17 +103,20 @@ class _Race:
             self.failures.append(str(error))
         self.no_dialog.set()
 
-    async def _watch(self, filing: Filing) -> None:
+    async def _wait_for_filed_answer(self, filing: Filing) -> None:
         try:
             filed = await filing.answer(self.audit)
         except (WispError, OSError) as error:
             self.failures.append(str(error))
+            return
+        if filed.decision == "no":
+            self._settle(Denied("the person refused it"), filed.via)
         else:
-            refused = filed.decision == "no"
-            self._settle(Denied("the person refused it") if refused else Approved(Scope(filed.decision)), filed.via)
+            self._settle(Approved(Scope(filed.decision)), filed.via)
 
     def _settle(self, answer: Answer, via: str) -> None:
-        self.ending = self.ending or _Ending("answered", answer, via)
+        if self.ending is None:
+            self.ending = _Ending("answered", answer, via)
         self.scope.cancel()
 
     def _unanswered(self, seconds: int) -> _Ending:
@@ -120,7 +125,7 @@ class _Race:
         return _Ending("failed", Denied(f"the person could not be asked: {'; '.join(self.failures)}"))
 
     async def _announce(self, filing: Filing) -> None:
-        """A dialog that is answered at once raises no banner."""
+        """Post a notification that the request waits. It is delayed, so that a dialog answered at once raises none."""
         with trio.move_on_after(self.remote.settings.banner_delay_seconds):
             await self.no_dialog.wait()
         title = "wisp: approve OUTSIDE the sandbox" if self.request.outside_sandbox else "wisp: approval needed"
@@ -130,7 +135,9 @@ class _Race:
         self.banner_posted = event.outcome == "posted"
 
     async def _file(self) -> Filing | None:
-        remote, pending = self.remote, _as_pending(self.request, self.remote)
+        """Put the request in `pending/` and audit that. Returns None if the folder cannot be used."""
+        remote = self.remote
+        pending = _as_pending(self.request, remote)
         event = ApprovalPending(
             **pending.about,
             client=remote.client,
@@ -183,7 +190,7 @@ def _as_pending(request: ApprovalRequest, remote: Remote) -> PendingCommand:
     )
 
 
-def _no_way(request: ApprovalRequest, settings: ApprovalSettings) -> str:
+def _why_nobody_can_be_asked(request: ApprovalRequest, settings: ApprovalSettings) -> str:
     cause = "this client does not support elicitation" if settings.elicitation else "approval.elicitation is off"
     if request.outside_sandbox:
         need, remedy = "running outside the sandbox is asked of the person every time", "run it yourself"

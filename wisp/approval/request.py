@@ -1,4 +1,4 @@
-"""What a face is asked, and what it can answer."""
+"""A request for approval, its possible answers, and the `Approver` protocol by which a face gives them."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -16,10 +16,12 @@ NEVER_REMEMBERED = ""
 
 
 class NotApproved(WispError):
-    """The message is the reason."""
+    """An action was refused, or nobody answered. The message is the reason."""
 
 
 class Scope(StrEnum):
+    """How long an approval lasts. `ONCE` covers the rest of the turn."""
+
     ONCE = "once"
     SESSION = "session"
     PROJECT = "project"
@@ -28,7 +30,11 @@ class Scope(StrEnum):
 
 @frozen
 class ApprovalRequest:
-    """`command` is the part of `line` in question. `preview` is what would change, such as an edit's diff."""
+    """One action that needs approval.
+
+    `command` is the part of `line` in question, and an approval is remembered under `pattern`. `preview` is what would
+    change, such as an edit's diff.
+    """
 
     command: str
     line: str
@@ -43,6 +49,7 @@ class ApprovalRequest:
 
     @property
     def needs_a_person(self) -> bool:
+        """Whether a person must answer it every time, so that neither `--yes` nor an earlier approval counts."""
         return self.outside_sandbox or self.pattern == NEVER_REMEMBERED
 
 
@@ -61,12 +68,14 @@ Answer = Approved | Denied
 
 
 class Approver(Protocol):
+    """Whoever answers requests for approval. Each face supplies one."""
+
     @property
     def asks_a_person(self) -> bool:
-        """Only a person can let a command out of the sandbox, or a model be pulled."""
+        """Whether a person gives the answers. Only a person can let a command out of the sandbox, or pull a model."""
 
     async def decide(self, request: ApprovalRequest, audit: Recorder) -> Answer:
-        """Cancelling withdraws the question."""
+        """Answer one request. Cancelling the call withdraws the question."""
 
 
 @frozen
@@ -82,7 +91,7 @@ class Unattended:
 
 @frozen
 class Agreeing:
-    """`--yes`. It approves everything but what needs a person, which it leaves to the face's own approver."""
+    """The approver for `--yes`. It approves all but what needs a person, which goes to the face's own approver."""
 
     otherwise: Approver
 
@@ -91,4 +100,6 @@ class Agreeing:
         return self.otherwise.asks_a_person
 
     async def decide(self, request: ApprovalRequest, audit: Recorder) -> Answer:
-        return await self.otherwise.decide(request, audit) if request.needs_a_person else Approved()
+        if request.needs_a_person:
+            return await self.otherwise.decide(request, audit)
+        return Approved()

@@ -10,12 +10,14 @@ from wisp.privacy.known import KnownSecrets
 STREAM_BYTES = 16 * 2**20
 _LONGEST_HELD_LINE = 1 << 20
 
-# Is handed every byte of one stream as it comes, on Trio's thread. It must not raise.
+# A function that is handed every byte of one stream as it comes, on Trio's thread. It must not raise.
 Copy = Callable[[bytes | bytearray], None]
 
 
 @frozen
 class Captured:
+    """What was kept of one output stream."""
+
     text: str
     total_bytes: int
     lines_left_out: int = 0
@@ -52,10 +54,11 @@ class Capture:
         self._release(end)
 
     def close(self) -> None:
-        """The stream has ended."""
+        """Keep the last, unfinished line, now that the stream has ended."""
         self._release(len(self._open_line))
 
     def _release(self, end: int) -> None:
+        """Mask the first `end` bytes of those that were held back, and keep them."""
         if end:
             text = self._open_line[:end].decode(errors="surrogateescape")
             del self._open_line[:end]
@@ -69,7 +72,9 @@ class Capture:
         room = self.limit // 2 - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
-        del self._tail[: max(0, len(self._head) + len(self._tail) - self.limit)]
+        excess = len(self._head) + len(self._tail) - self.limit
+        if excess > 0:
+            del self._tail[:excess]
 
     def result(self) -> Captured:
         if self.total <= self.limit:
@@ -78,6 +83,7 @@ class Capture:
         head = bytes(self._head[: self._head.rfind(b"\n") + 1] or self._head)
         tail = bytes(self._tail[self._tail.find(b"\n", 0, -1) + 1 :])
         lines = max(1, self._breaks - head.count(b"\n") - tail.count(b"\n"))
-        marker = f"[… {counted(lines, 'line')} ({human_size(self.total - len(head) - len(tail))}) left out …]"
+        size = human_size(self.total - len(head) - len(tail))
+        marker = f"[… {counted(lines, 'line')} ({size}) left out …]"
         before = "\n".join([decode(head).removesuffix("\n"), marker, ""])
         return Captured(before + decode(tail), self.total, lines, len(before))

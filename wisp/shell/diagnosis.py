@@ -1,4 +1,4 @@
-"""Whether the sandbox is why a command failed, judged from what the command printed."""
+"""Judges from what a command printed whether the sandbox is why it failed."""
 
 import os
 import re
@@ -17,8 +17,11 @@ from wisp.shell.process import Ending
 from wisp.shell.sandboxes.launching import Sandbox
 from wisp.shell.sandboxes.sockets import powerful_sockets
 
-_PATHS_KEPT, _PATHS_SHOWN = 8, 3
-_TAIL_CHARACTERS, _LINE_CHARACTERS, _LINES_BACK = 32_768, 1000, 3
+_PATHS_KEPT = 8
+_PATHS_SHOWN = 3
+_TAIL_CHARACTERS = 32_768
+_LINE_CHARACTERS = 1000
+_LINES_BACK = 3
 _CANNOT_EXECUTE = 126
 
 _DENIAL = re.compile(
@@ -56,10 +59,20 @@ _PROCESS_TOOL = re.compile(  # `kill $!` and `kill %1` are about the command's o
 
 @frozen
 class Diagnosis:
+    """The sandbox's part in a failure: it surely refused something, it surely did not, or it may have."""
+
     verdict: Literal["refused", "not-the-sandbox", "guess"]
     explanation: str
     paths: tuple[str, ...] = ()
     need: Need | None = None  # What the command could ask for.
+
+
+@frozen
+class _Denial:
+    """A message that a write was denied. `may_be_the_sandbox` says whether it is worded as this sandbox's are."""
+
+    paths: list[Path]
+    may_be_the_sandbox: bool
 
 
 def is_worth_diagnosing(line: str, ending: Ending) -> bool:
@@ -69,7 +82,7 @@ def is_worth_diagnosing(line: str, ending: Ending) -> bool:
 def diagnose(
     line: str, ending: Ending, directory: Path, confinement: Confinement, sandbox: Sandbox
 ) -> Diagnosis | None:
-    """None when nothing points at the sandbox. It looks at the disk."""
+    """Explain the sandbox's part in how a command ended, or return None if nothing points at it. This blocks."""
     failed = ending.exit_status != 0
     # A line that ends well may still hold a refused write, but then its standard output is only data.
     streams = (ending.stdout, ending.stderr) if failed else (ending.stderr,)
@@ -79,50 +92,65 @@ def diagnose(
     if failed and (_SERVER.search(text) or any(str(path) in text for path in powerful_sockets(confinement))):
         return _guess("it hides sockets such as Docker's, tmux's, the session bus and the SSH agent")
 
-    its_words = () if ending.exit_status == _CANNOT_EXECUTE else (*map(str.lower, sandbox.denials), "not writable")
-    denials = [(words in its_words, [real_path(name, directory) for name in names]) for words, names in _denials(text)]
-    suspects = _distinct(path for its_own, paths in denials if its_own for path in paths)
-    if refused := {path: reason for path in suspects if (reason := _why_refused(path, confinement))}:
-        paths, reason = tuple(map(str, refused)), next(iter(refused.values()))
-        subject = "it" if len(paths) == 1 else "the first"
-        return Diagnosis("refused", f"refused writing to {_shown(paths)}: {subject} {reason}", paths)
+    sandbox_wordings = []
+    if ending.exit_status != _CANNOT_EXECUTE:
+        sandbox_wordings = [*map(str.lower, sandbox.denials), "not writable"]
+    denials = []
+    for wording, names in _denials(text):
+        denials.append(_Denial([real_path(name, directory) for name in names], wording in sandbox_wordings))
+    if diagnosis := _refused_writes(denials, confinement):
+        return diagnosis
     if sandbox.hides_processes and _PROCESS_TOOL.search(line):
         return _guess("a command sees only its own processes; system_info reports the other processes")
     if not failed:
         return None
 
-    unexplained = any(its_own and not paths for its_own, paths in denials)
+    unexplained = any(denial.may_be_the_sandbox and not denial.paths for denial in denials)
     if not confinement.settings.allow_network and (unexplained or _OFFLINE.search(text)):
         return _guess(f"the network is off, because {SETTINGS}.allowNetwork is false")
     if unexplained:
         return _guess(f"it allows writes only in the project, temporary folders and {SETTINGS}.writablePaths")
-    if paths := tuple(map(str, _distinct(path for _, named in denials for path in named))):
+    paths = tuple(str(path) for path in _paths_of(denials))
+    if paths:
         return Diagnosis("not-the-sandbox", f"not the sandbox: {_shown(paths)} would be refused without it too", paths)
     return None
 
 
+def _refused_writes(denials: list[_Denial], confinement: Confinement) -> Diagnosis | None:
+    """Name the denied paths that the sandbox really does keep read-only, if there are any."""
+    reasons = {}
+    for path in _paths_of(denial for denial in denials if denial.may_be_the_sandbox):
+        if reason := _why_refused(path, confinement):
+            reasons[str(path)] = reason
+    if not reasons:
+        return None
+    paths = tuple(reasons)
+    subject = "it" if len(paths) == 1 else "the first"
+    return Diagnosis("refused", f"refused writing to {_shown(paths)}: {subject} {reasons[paths[0]]}", paths)
+
+
 def _withheld(text: str, failed: bool, confinement: Confinement) -> Diagnosis | None:
-    """The network or a store of credentials, which an approval would give."""
+    """Look for signs that the command missed the network or a store of credentials, which an approval would give."""
     lines = [line[:_LINE_CHARACTERS] for line in text.splitlines()]
-    if confinement.network == "local" and any(
-        _OFFLINE.search(each) and not _THIS_MACHINE.search(each) for each in lines
-    ):
+    if confinement.network == "local" and any(map(_failed_to_reach_another_machine, lines)):
         return _guess("a command that runs unasked gets no network beyond this machine", "network")
     stores = access.hidden(confinement)
     misses = "\n".join(each for each in lines if _NOT_READ.search(each))
-    if named := [store for store in stores if re.search(rf"{re.escape(str(store))}(?![\w.-])", misses)]:
+    named = [store for store in stores if re.search(rf"{re.escape(str(store))}(?![\w.-])", misses)]
+    if named:
         return _guess(f"it hides {access.listed(named)}, and never lets a command write there", "credentials")
     if failed and set(stores) - {confinement.home.root} and _NO_CREDENTIALS.search(text):
         return _guess("it hides the usual stores of credentials", "credentials")
     return None
 
 
+def _failed_to_reach_another_machine(line: str) -> bool:
+    return bool(_OFFLINE.search(line)) and not _THIS_MACHINE.search(line)
+
+
 def _peculiar_to_seatbelt(text: str, ending: Ending) -> Diagnosis | None:
     if _NESTED_SEATBELT in text:
-        return Diagnosis(
-            "refused",
-            "refused to start another inside it; swift build takes --disable-sandbox",
-        )
+        return Diagnosis("refused", "refused to start another inside it; swift build takes --disable-sandbox")
     if ending.exit_status == _CANNOT_EXECUTE and (program := _SETUID.search(text)):
         return Diagnosis("refused", f"refused starting {program[1]}, as it does any setuid program but ps")
     return None
@@ -133,16 +161,25 @@ def _guess(why: str, need: Need | None = None) -> Diagnosis:
 
 
 def _denials(text: str) -> Iterator[tuple[str, list[str]]]:
-    """The words of each denial in `text`, and the paths that it is about."""
+    """Yield the wording of each denial in `text`, with the paths that it is about."""
     lines = [line[:_LINE_CHARACTERS] for line in text.replace("\0", "").splitlines()]
     for number, line in enumerate(lines):
         if denial := _DENIAL.search(line):
-            names = _paths_in(line) or _BEFORE_COLON.findall(line[: denial.start()])
-            if line.endswith(":"):
-                names = names or [each for each in lines[number + 1 : number + 1 + _PATHS_KEPT] if each.startswith("/")]
-            for earlier in reversed(lines[max(0, number - _LINES_BACK) : number]):
-                names = names or [name for name in _paths_in(earlier) if name.startswith("/")]
+            names = _paths_in(line) or _BEFORE_COLON.findall(line[: denial.start()]) or _paths_near(lines, number)
             yield denial[0].lower(), names
+
+
+def _paths_near(lines: list[str], number: int) -> list[str]:
+    """Find the paths for a denial that names none: in a list below it, or else in one of the lines above."""
+    if lines[number].endswith(":"):
+        below = [line for line in lines[number + 1 : number + 1 + _PATHS_KEPT] if line.startswith("/")]
+        if below:
+            return below
+    for line in reversed(lines[max(0, number - _LINES_BACK) : number]):
+        above = [name for name in _paths_in(line) if name.startswith("/")]
+        if above:
+            return above
+    return []
 
 
 def _paths_in(line: str) -> list[str]:
@@ -154,11 +191,11 @@ def _paths_in(line: str) -> list[str]:
 
 
 def _why_refused(path: Path, confinement: Confinement) -> str | None:
-    """None if the sandbox allows the write, or if the user could not have made it anyway."""
+    """Say why the sandbox refuses to write `path`. None if it does not, or if the user could not write it anyway."""
     nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     if not os.access(nearest, os.W_OK):
         return None
-    if reason := confinement.why_not(path):
+    if reason := confinement.why_read_only(path):
         return reason
     if nearest in confinement.home.root.parents:
         return "would be a new entry in a folder above wisp's own home; use $TMPDIR or a folder that exists"
@@ -169,7 +206,8 @@ def _why_refused(path: Path, confinement: Confinement) -> str | None:
     return None
 
 
-def _distinct(paths: Iterable[Path]) -> list[Path]:
+def _paths_of(denials: Iterable[_Denial]) -> list[Path]:
+    paths = [path for denial in denials for path in denial.paths]
     return list(dict.fromkeys(paths))[:_PATHS_KEPT]
 
 

@@ -1,4 +1,4 @@
-"""One command's life, from wisp's side of the warden."""
+"""Runs one command: starts a warden for it, reads its output, and tells the warden when to stop it."""
 
 import marshal
 import os
@@ -19,7 +19,8 @@ from wisp.privacy.known import KnownSecrets
 from wisp.shell import warden
 from wisp.shell.capture import Capture, Captured, Copy
 
-# Not from the search path, where a command could have put one. A line that `sh` would read otherwise is asked about.
+# bash is not taken from the search path, where a command could have put one. Without it, `sh` is safe to use, since
+# a line that the two would read differently needs approval.
 _BASH_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/run/current-system/sw/bin")
 _BASH = shutil.which("bash", path=":".join(_BASH_FOLDERS))
 SHELL = (_BASH, "--norc", "-c") if _BASH else ("/bin/sh", "-c")
@@ -57,6 +58,8 @@ class Launch:
 
 @frozen
 class Ending:
+    """How a command's processes ended, and what they printed."""
+
     exit_status: int  # A signal's number is negated.
     timed_out: bool
     seconds: float
@@ -75,7 +78,8 @@ async def execute(
     await trio.lowlevel.checkpoint_if_cancelled()
     start = trio.current_time()
     stdout, stderr = (Capture(copy=copy, secrets=launch.secrets) for copy in launch.copies)
-    stop, ended = trio.Event(), trio.Event()
+    stop = trio.Event()
+    ended = trio.Event()
     limit = trio.move_on_after(seconds)
     ending: Ending | None = None
 
@@ -85,7 +89,8 @@ async def execute(
             status, stopped_jobs = await _supervise(launch, stdout, stderr, stop, kill)
             took = seconds_since(start)
             streams = await run_by_size(stdout.total + stderr.total, lambda: (stdout.result(), stderr.result()))
-        ending = Ending(status, limit.cancelled_caught and status < 0, took, *streams, stopped_jobs)
+        timed_out = limit.cancelled_caught and status < 0
+        ending = Ending(status, timed_out, took, *streams, stopped_jobs)
         ended.set()
 
     try:
@@ -107,8 +112,9 @@ async def execute(
 async def _supervise(
     launch: Launch, stdout: Capture, stderr: Capture, stop: trio.Event, kill: trio.Event
 ) -> tuple[int, bool]:
+    """Have a warden run the command. Returns its exit status, and whether background jobs had to be stopped."""
     report = b""
-    with _start_warden() as (process, line):
+    with _start_warden() as (process, connection):
         assert process.stdout and process.stderr
         pipes = {process.stdout.fileno(): stdout, process.stderr.fileno(): stderr}
         async with open_nursery() as helpers:
@@ -118,33 +124,40 @@ async def _supervise(
             with suppress(ConnectionError):
                 unsent = _order(launch)
                 while unsent:
-                    unsent = unsent[await line.send(unsent) :]
-                helpers.start_soon(_tell_when, stop, warden.STOP, line, process)
-                helpers.start_soon(_tell_when, kill, warden.KILL, line, process)
-                while more := await line.recv(16):
+                    sent = await connection.send(unsent)
+                    unsent = unsent[sent:]
+                helpers.start_soon(_tell_when, stop, warden.STOP, connection, process)
+                helpers.start_soon(_tell_when, kill, warden.KILL, connection, process)
+                while more := await connection.recv(16):
                     report += more
             helpers.cancel_scope.cancel()
-        # Only what is there now: a process beyond the warden's reach may hold the pipes open for ever.
+        # Read only what is there now: a process beyond the warden's reach may hold the pipes open for ever.
         for pipe, capture in pipes.items():
             with suppress(BlockingIOError):
                 capture.feed(os.read(pipe, _LARGEST_PIPE))
             capture.close()
-    status, stopped_jobs = map(int, report.split()) if report else (process.returncode, 0)
+    if not report:  # The warden itself died.
+        return process.returncode, False
+    status, stopped_jobs = map(int, report.split())
     return status, bool(stopped_jobs)
 
 
 @contextmanager
 def _start_warden() -> Iterator[tuple[Popen[bytes], trio.socket.SocketType]]:
-    """Leaving waits for the warden, which is a moment once the line has ended: it closes as the warden exits."""
+    """Start a warden, and give its process and the connection to it.
+
+    Leaving the block waits for the process. That takes only a moment, since the connection ends as the warden exits.
+    """
     ours, theirs = socket.socketpair()
-    with trio.socket.from_stdlib_socket(ours) as line:
+    with trio.socket.from_stdlib_socket(ours) as connection:
         with theirs:
             process = Popen(_WARDEN, stdin=theirs.fileno(), stdout=PIPE, stderr=PIPE, cwd="/", start_new_session=True)
-        with process, line:
-            yield process, line
+        with process, connection:
+            yield process, connection
 
 
 def _order(launch: Launch) -> bytes:
+    """Encode `launch` for the warden, with its length in front."""
     order = marshal.dumps(
         {
             "argv": list(launch.argv),
@@ -165,14 +178,18 @@ def _order(launch: Launch) -> bytes:
 async def _read(pipe: int, capture: Capture) -> None:
     while True:
         await trio.lowlevel.wait_readable(pipe)
-        if not (data := os.read(pipe, _CHUNK_BYTES)):
+        data = os.read(pipe, _CHUNK_BYTES)
+        if not data:
             return
         capture.feed(data)
 
 
-async def _tell_when(event: trio.Event, message: bytes, line: trio.socket.SocketType, process: Popen[bytes]) -> None:
+async def _tell_when(
+    event: trio.Event, message: bytes, connection: trio.socket.SocketType, process: Popen[bytes]
+) -> None:
+    """Send `message` to the warden once `event` is set, and kill the warden if it then takes too long."""
     await event.wait()
     with suppress(OSError):
-        await line.send(message)
+        await connection.send(message)
     await trio.sleep(_PATIENCE_SECONDS)
     process.kill()

@@ -1,4 +1,7 @@
-"""Where git keeps a checkout's data, read from its files: running git would obey the very config that is at stake."""
+"""Finds a checkout's git folders, and the hooks and config in them.
+
+It reads git's files and never runs git, which would obey the very config that is at stake.
+"""
 
 import os
 import re
@@ -13,7 +16,7 @@ CONTROLS = ("hooks", "config", "config.worktree", "commondir")
 
 
 def shared_folder(checkout: Path) -> Path | None:
-    """The git folder of a linked worktree or a submodule, which lies outside `checkout`.
+    """Find the git folder of a linked worktree or a submodule, which lies outside `checkout`.
 
     The `.git` file that names it is not believed alone, since a command may have written it. The folder must point
     back.
@@ -23,21 +26,26 @@ def shared_folder(checkout: Path) -> Path | None:
         return None
     folder = real_path(pointer.removeprefix("gitdir: "), checkout)
     if folder.parent.name == "worktrees" and real_path(_text(folder / "gitdir"), folder) == checkout / ".git":
-        return folder.parents[1] if _text(folder.parents[1] / "HEAD") else None
+        main_folder = folder.parents[1]
+        return main_folder if _text(main_folder / "HEAD") else None
     worktree = re.search(r"^\s*worktree = (.+)$", _text(folder / "config"), re.MULTILINE)
-    return folder if worktree and real_path(worktree[1], folder) == checkout else None
+    if worktree and real_path(worktree[1], folder) == checkout:
+        return folder
+    return None
 
 
 def controls(git: Path) -> list[Path]:
-    """The real paths of the hooks and config in `folders(git)`, whether or not they exist."""
-    if not (found := folders(git)):
+    """List the real paths of the hooks and config in `folders(git)`, whether or not they exist."""
+    found = folders(git)
+    if not found:
+        # A `.git` that is a file says where the git folder is, so it is itself a control.
         return [real_path(git, git)] if git.exists() else []
     named = [folder / name for folder in found for name in CONTROLS]
     return [real_path(path, git) if os.path.islink(path) else path for path in named]
 
 
 def folders(git: Path) -> list[Path]:
-    """The real paths of the git folder `git`, and of those of its worktrees and submodules."""
+    """List the real paths of the git folder `git`, and of those of its worktrees and submodules."""
     if not git.is_dir():
         return []
     inner = [*_subfolders(git / "worktrees"), *_submodules(git / "modules")]
@@ -45,6 +53,7 @@ def folders(git: Path) -> list[Path]:
 
 
 def worktrees(git: Path) -> list[Path]:
+    """List the folders in which the linked worktrees of `git` are checked out."""
     return [real_path(_text(folder / "gitdir"), folder).parent for folder in _subfolders(git / "worktrees")]
 
 

@@ -39,7 +39,7 @@ else:
 
 
 class NoSandbox(WispError):
-    pass
+    """No sandbox works on this machine."""
 
 
 @frozen
@@ -50,6 +50,8 @@ class SandboxChoice:
 
 @define
 class CommandRunner(Actor):
+    """Runs all of a process's commands, so that they can be killed together. `candidates` come best first."""
+
     candidates: tuple[Sandbox, ...] = _CANDIDATES
     choice: SandboxChoice | None = field(default=None, init=False)
     kill: trio.Event = field(factory=trio.Event, init=False)
@@ -57,11 +59,13 @@ class CommandRunner(Actor):
 
 @frozen
 class ChooseSandbox(Request[CommandRunner, SandboxChoice]):
-    """The first sandbox that really confines a command here, tried once. Raises `NoSandbox`."""
+    """Find the first sandbox that really confines a command here, and remember it. Raises `NoSandbox`."""
 
     confinement: Confinement
 
     async def handle(self, runner: CommandRunner, /) -> SandboxChoice | Later[SandboxChoice]:
+        if runner.choice:
+            return runner.choice
         candidates, address = runner.candidates, runner.address
 
         async def choose() -> SandboxChoice:
@@ -69,7 +73,7 @@ class ChooseSandbox(Request[CommandRunner, SandboxChoice]):
             await address.ask(_KeepChoice(choice))
             return choice
 
-        return runner.choice or Later(choose)
+        return Later(choose)
 
 
 @frozen
@@ -82,7 +86,7 @@ class _KeepChoice(Request[CommandRunner, None]):
 
 @frozen
 class OutcomeLog:
-    """Where a command's end is audited. `known` has what is known before it starts; a `private` output is left out."""
+    """Audits a command's end. `known` has the fields that are known before it starts. `private` output is left out."""
 
     audit: Recorder
     known: CommandOutcome
@@ -107,7 +111,10 @@ class OutcomeLog:
 
 @frozen
 class Run(Request[CommandRunner, Ending]):
-    """A caller that is cancelled gets no reply, so the runner then audits the command's end in `log`."""
+    """Run a command for at most `seconds`.
+
+    A caller that is cancelled gets no reply, so the runner then audits the command's end in `log`.
+    """
 
     launch: Launch
     seconds: float
@@ -143,7 +150,7 @@ async def _choose(candidates: tuple[Sandbox, ...], confinement: Confinement) -> 
 
 
 async def _probe(sandbox: Sandbox, confinement: Confinement) -> None:
-    """Being installed proves nothing, so run a command, with a write that must fail."""
+    """Raise `Unavailable` unless `sandbox` runs a command and refuses its write. Being installed proves nothing."""
     forbidden = confinement.home.root / f"probe-{short_id()}"
     line = f"(: > {shlex.quote(str(forbidden))}) 2>/dev/null; exit 0"
     launch = await trio.to_thread.run_sync(launch_for, line, Path("/"), confinement, sandbox)
@@ -152,7 +159,8 @@ async def _probe(sandbox: Sandbox, confinement: Confinement) -> None:
         await trio.Path(forbidden).unlink()
         raise Unavailable("it let a forbidden write through")
     if ending.exit_status != 0:
-        raise Unavailable(shorten(" ".join(ending.stderr.text.split()), 200) or f"exit status {ending.exit_status}")
+        complaint = shorten(" ".join(ending.stderr.text.split()), 200)
+        raise Unavailable(complaint or f"exit status {ending.exit_status}")
 
 
 def _excerpt(stream: Captured) -> Captured:

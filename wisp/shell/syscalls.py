@@ -15,7 +15,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def _call(function: str, *arguments: int | bytes) -> int:
-    result: int = _libc[function](*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments))
+    c_arguments = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
+    result: int = _libc[function](*c_arguments)
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
@@ -35,7 +36,7 @@ def signal_at_parent_death(number: int) -> None:
 
 
 def landlock_version() -> int:
-    """The kernel's Landlock ABI, or 0 if it has none."""
+    """Return the version of the kernel's Landlock ABI, or 0 if it has none."""
     try:
         return _call("syscall", _CREATE_RULESET, 0, 0, _ASK_VERSION)
     except OSError:
@@ -58,7 +59,10 @@ def enter_landlock(handled: int, scopes: int, grants: list[tuple[str, int]]) -> 
 
 
 def enter_seccomp(program: bytes, with_listener: bool) -> int | None:
-    """Returns the descriptor on which the filter's questions come. Without one, each call that it asks about fails."""
+    """Install a seccomp filter, and return the listener: the descriptor on which the filter's questions come.
+
+    Without a listener, each call that the filter asks about fails.
+    """
     instructions = ctypes.create_string_buffer(program)
     _prctl(_SET_NO_NEW_PRIVILEGES, 1)
     header = struct.pack("HP", len(program) // _INSTRUCTION_BYTES, ctypes.addressof(instructions))

@@ -28,12 +28,14 @@ _CANNOT_EXECUTE = 126
 _WISP = 0
 _LINUX = sys.platform == "linux"
 
+# Landlock's rights to take away, its scopes, and the paths beneath which rights are granted again.
 Ruleset = tuple[int, int, list[tuple[str, int]]]
 
 
 def main() -> None:
     try:
-        order = marshal.loads(_read(int.from_bytes(_read(LENGTH_BYTES))))
+        length = int.from_bytes(_read(LENGTH_BYTES))
+        order = marshal.loads(_read(length))
         unwanted = _hold_folders(order.pop("unwanted"))
         reviewed = {path: _content_of(path) for path in order.pop("reviewed")}
         report = _supervise(**order)
@@ -50,7 +52,8 @@ def main() -> None:
 def _read(size: int) -> bytes:
     data = b""
     while len(data) < size:
-        if not (more := os.read(_WISP, size - len(data))):
+        more = os.read(_WISP, size - len(data))
+        if not more:
             raise EOFError
         data += more
     return data
@@ -66,16 +69,20 @@ def _supervise(
     local_sockets: bool,
     reports_jobs: bool,
 ) -> tuple[int, bool]:
+    """Run the command to its end. Returns its exit status, and whether it left background jobs, which are stopped."""
     if _LINUX:
         syscalls.adopt_orphans()
     jobs, jobs_report = os.pipe()
     if local_sockets:
         ours, theirs = sockets.channel()
-    if (child := os.fork()) == 0:
+    child = os.fork()
+    if child == 0:
         try:
             _isolate(directory, ruleset)
-            if seccomp and (listener := syscalls.enter_seccomp(seccomp, local_sockets)):
-                sockets.hand_over(theirs, listener)
+            if seccomp:
+                listener = syscalls.enter_seccomp(seccomp, local_sockets)
+                if listener:
+                    sockets.hand_over(theirs, listener)
             if reports_jobs:
                 os.set_inheritable(os.dup2(jobs_report, JOBS), True)
             os.execve(argv[0], argv, environment)
@@ -83,15 +90,23 @@ def _supervise(
             os.write(2, f"wisp could not start the command: {error}\n".encode(errors="replace"))
         finally:
             os._exit(_CANNOT_EXECUTE)
+
+    listeners = []
     if local_sockets:
         theirs.close()
-    status = _wait(child, sockets.take_over(ours) if local_sockets else [])
+        listeners = sockets.take_over(ours)
+    status = _wait(child, listeners)
     if status is None:
-        return -_end(child, wrappers, GRACE_SECONDS), False
-    has_leftovers = bool((_has_children() or not _LINUX) and _living(child, 0))
+        return -_stop_all(child, wrappers, GRACE_SECONDS), False
+
+    # On Linux every orphan is adopted, so with no child left there is no need to go through the process table.
+    may_have_leftovers = _reap_children() or not _LINUX
+    has_leftovers = may_have_leftovers and bool(_living(child, 0))
     if has_leftovers:
-        _end(child, 0, _LEFTOVER_GRACE_SECONDS)
-    return status, bool(select.select([jobs], [], [], 0)[0]) if reports_jobs else has_leftovers
+        _stop_all(child, 0, _LEFTOVER_GRACE_SECONDS)
+    if reports_jobs:
+        return status, _is_readable(jobs)
+    return status, has_leftovers
 
 
 def _content_of(path: str) -> bytes | None:
@@ -105,7 +120,7 @@ def _content_of(path: str) -> bytes | None:
 def _review(path: str, before: bytes | None) -> None:
     if before is None and not os.path.lexists(path):
         return
-    from wisp.shell.git_review import review
+    from wisp.shell.git_review import review  # Few commands need it, and it is slow to load.
 
     try:
         if aside := review(path, before):
@@ -115,7 +130,7 @@ def _review(path: str, before: bytes | None) -> None:
 
 
 def _hold_folders(paths: list[str]) -> dict[str, int]:
-    """Opened before the command runs, which could put a link to somewhere else in a folder's place."""
+    """Open the folder of each path now, since the command could put a link to somewhere else in its place."""
     folders = {}
     for path in paths:
         try:
@@ -140,6 +155,7 @@ def _set_aside(path: str, folder: int) -> None:
 
 
 def _isolate(directory: str, ruleset: Ruleset | None) -> None:
+    """Give the forked child a session of its own, no input, the usual signals and its Landlock rules."""
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), _WISP)
     os.chdir(directory)
@@ -152,7 +168,7 @@ def _isolate(directory: str, ruleset: Ruleset | None) -> None:
 
 
 def _wait(child: int, listeners: list[int]) -> int | None:
-    """The command's exit status, or None as soon as it is to be stopped."""
+    """Wait for the command's exit status, and serve its socket calls. Returns None as soon as it is to be stopped."""
     signals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
@@ -162,14 +178,19 @@ def _wait(child: int, listeners: list[int]) -> int | None:
         ended, status = os.waitpid(-1, os.WNOHANG)
         if ended == child:
             return os.waitstatus_to_exitcode(status)
-        if not ended:
-            ready, _, _ = select.select([_WISP, signals, *listeners], [], [])
-            if _WISP in ready or (signals in ready and set(os.read(signals, 256)) != {signal.SIGCHLD}):
-                return None
-            listeners = [each for each in listeners if each not in ready or sockets.serve(each)]
+        if ended:
+            continue  # That was an adopted orphan.
+        ready, _, _ = select.select([_WISP, signals, *listeners], [], [])
+        if _WISP in ready:
+            return None
+        if signals in ready and set(os.read(signals, 256)) != {signal.SIGCHLD}:
+            return None
+        for listener in listeners.copy():
+            if listener in ready and not sockets.serve(listener):
+                listeners.remove(listener)
 
 
-def _end(child: int, wrappers: int, grace: float) -> int:
+def _stop_all(child: int, wrappers: int, grace: float) -> int:
     """Ask every process to stop, and kill those that do not. Returns the signal that it took."""
     deadline = time.monotonic() + grace
     if wrappers:
@@ -181,21 +202,26 @@ def _end(child: int, wrappers: int, grace: float) -> int:
     while remaining and time.monotonic() < deadline and not _told_to_kill():
         time.sleep(_POLL_SECONDS)
         remaining = _living(child, wrappers)
-    while (everyone := _living(child, 0)) and _send(signal.SIGKILL, everyone):
+    while _send(signal.SIGKILL, _living(child, 0)):
         time.sleep(_POLL_SECONDS)
-    _has_children()
+    _reap_children()
     return signal.SIGKILL if remaining else signal.SIGTERM
+
+
+def _is_readable(descriptor: int) -> bool:
+    ready, _, _ = select.select([descriptor], [], [], 0)
+    return bool(ready)
 
 
 def _told_to_kill() -> bool:
     try:
-        return bool(select.select([_WISP], [], [], 0)[0]) and KILL in os.read(_WISP, 16)
+        return _is_readable(_WISP) and KILL in os.read(_WISP, 16)
     except ConnectionError:
         return False
 
 
 def _send(number: int, processes: list[int]) -> int:
-    """Returns how many it reached: a process may have just ended, or become another user's."""
+    """Send a signal, and return how many it reached. A process may have just ended, or become another user's."""
     reached = 0
     for pid in processes:
         try:
@@ -206,8 +232,8 @@ def _send(number: int, processes: list[int]) -> int:
     return reached
 
 
-def _has_children() -> bool:
-    """Whether any child is left, after collecting those that have ended."""
+def _reap_children() -> bool:
+    """Collect the children that have ended, and return whether any is left."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -217,25 +243,41 @@ def _has_children() -> bool:
 
 
 def _living(group: int, wrappers: int) -> list[int]:
-    """This process's descendants, less the first `wrappers` generations."""
+    """List this process's descendants, except for the first `wrappers` generations."""
     children: dict[int, list[int]] = {}
     for pid, parent, its_group in _process_table():
-        # Where orphans cannot be adopted, their process group is the only trace of where they came from.
-        children.setdefault(os.getpid() if parent == 1 and its_group == group else parent, []).append(pid)
+        if parent == 1 and its_group == group:
+            # Where orphans cannot be adopted, their process group is the only trace of where they came from.
+            parent = os.getpid()
+        children.setdefault(parent, []).append(pid)
     found: list[int] = []
     generation = [os.getpid()]
-    while generation := [pid for parent in generation for pid in children.pop(parent, [])]:
-        if (wrappers := wrappers - 1) < 0:
+    depth = 0
+    while generation:
+        generation = [pid for parent in generation for pid in children.pop(parent, [])]
+        depth += 1
+        if depth > wrappers:
             found += generation
     return found
 
 
 def _process_table() -> list[tuple[int, int, int]]:
-    """The id, parent and group of every process that has not ended."""
-    if not _LINUX:
-        with os.popen("echo $$; exec /bin/ps -axo pid=,ppid=,pgid=,state=") as listing:
-            (itself,), *rows = (line.split() for line in listing)
-        return [(int(row[0]), int(row[1]), int(row[2])) for row in rows if row[0] != itself and row[3][0] != "Z"]
+    """List the id, parent and group of every process that has not ended."""
+    return _process_table_from_proc() if _LINUX else _process_table_from_ps()
+
+
+def _process_table_from_ps() -> list[tuple[int, int, int]]:
+    # The first line is the id of `ps` itself, which must not count as one of the command's processes.
+    with os.popen("echo $$; exec /bin/ps -axo pid=,ppid=,pgid=,state=") as listing:
+        (itself,), *rows = (line.split() for line in listing)
+    table = []
+    for pid, parent, group, state, *_ in rows:
+        if pid != itself and not state.startswith("Z"):
+            table.append((int(pid), int(parent), int(group)))
+    return table
+
+
+def _process_table_from_proc() -> list[tuple[int, int, int]]:
     table = []
     for name in filter(str.isdigit, os.listdir("/proc")):
         try:
@@ -244,6 +286,6 @@ def _process_table() -> list[tuple[int, int, int]]:
         except (OSError, ValueError):
             continue
         threads = int(rest[14])
-        if state != b"Z" or threads > 1:
+        if state != b"Z" or threads > 1:  # A process shows as a zombie once its first thread has ended.
             table.append((int(name), int(parent), int(group)))
     return table

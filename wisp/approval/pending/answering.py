@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import trio
 
-from wisp.approval.pending.asking import Filing, answered
+from wisp.approval.pending.asking import Filing, answered_event
 from wisp.approval.pending.folder import ID, Folder
 from wisp.approval.pending.requests import KINDS, FiledAnswer, Pending, PendingQuestion, Via
 from wisp.audit.events.approvals import ApprovalSettled, Delivery
@@ -24,7 +24,7 @@ _POLL_SECONDS = 0.05
 
 
 async def waiting(home: Home, kind: type[P]) -> list[P]:
-    """The requests of a kind, or with `Pending` of all kinds, oldest first. It changes nothing, so it may be polled."""
+    """List the waiting requests of a kind, or with `Pending` of all kinds, oldest first. It changes nothing."""
 
     def read() -> list[P]:
         return [each for each in Folder(home.pending).requests() if isinstance(each, kind) and not each.stale]
@@ -33,14 +33,17 @@ async def waiting(home: Home, kind: type[P]) -> list[P]:
 
 
 async def sweep_stale(home: Home, audit: Recorder) -> None:
-    """For a listing that the person asked for."""
+    """Remove the requests that have expired or lost their server, and audit that."""
     for request in await trio.to_thread.run_sync(Folder(home.pending).sweep):
         if not isinstance(request, PendingQuestion):
             await audit.record(ApprovalSettled(**request.about, outcome="stale", seconds=request.seconds_waited))
 
 
 async def find(home: Home, kind: type[P], request_id: str) -> P:
-    """Raises `WispError` if it is unknown, altered or stale, and `UsageError` if it is of another kind."""
+    """Find a waiting request by its id.
+
+    Raises `WispError` if it is unknown, altered or stale, and `UsageError` if it is of another kind.
+    """
     request = await trio.to_thread.run_sync(_find, Folder(home.pending), request_id.strip().casefold())
     if not isinstance(request, kind):
         raise UsageError(f"request {request.id} is a {request.kind}; answer it with {request.answered_by}")
@@ -63,25 +66,34 @@ async def answer(
     """
     folder = Folder(home.pending)
     filed = FiledAnswer(shown.id, shown.binding, decision, via, os.getpid(), now().replace(microsecond=0), text)
-    delivery: Delivery = "too-late"
-    if await trio.to_thread.run_sync(lambda: folder.holds(shown) and not shown.stale and folder.put_answer(filed)):
-        if without_server and shown.server_gone:
-            delivery = await _apply(folder, shown, without_server)
-        else:
-            delivery = await _delivery(folder, shown, filed)
+    delivery: Delivery
+    if not await trio.to_thread.run_sync(_file_answer, folder, shown, filed):
+        delivery = "too-late"
+    elif without_server and shown.server_gone:
+        delivery = await _apply(folder, shown, without_server)
+    else:
+        delivery = await _wait_for_server(folder, shown, filed)
     reason = {
         "too-late": f"request {shown.id} was already answered or withdrawn; your answer changed nothing",
         "refused": f"the server refused the answer: request {shown.id} is not what it asked; list the requests again",
     }.get(delivery)
-    await audit.record(answered(shown, decision, via, delivery, reason))
+    await audit.record(answered_event(shown, decision, via, delivery, reason))
     if reason:
         raise WispError(reason)
     return delivery
 
 
+def _file_answer(folder: Folder, request: Pending, filed: FiledAnswer) -> bool:
+    """Put an answer in the folder. Returns False if the request no longer waits, or another answer was first."""
+    if not folder.holds(request) or request.stale:
+        return False
+    return folder.put_answer(filed)
+
+
 def _find(folder: Folder, request_id: str) -> Pending:
     folder.check()
-    for kind in KINDS if ID.fullmatch(request_id) else ():
+    kinds = KINDS if ID.fullmatch(request_id) else ()  # The id becomes part of a file's name.
+    for kind in kinds:
         try:
             request = folder.read(kind, request_id)
         except FileNotFoundError:
@@ -97,7 +109,7 @@ def _find(folder: Folder, request_id: str) -> Pending:
 
 
 async def _apply(folder: Folder, request: Pending, apply: Callable[[], Awaitable[object]]) -> Delivery:
-    """The filed answer keeps other answerers out meanwhile."""
+    """Act on an answer here, since its server has gone. The filed answer keeps other answerers out meanwhile."""
     try:
         if not folder.holds(request):
             return "too-late"
@@ -108,8 +120,11 @@ async def _apply(folder: Folder, request: Pending, apply: Callable[[], Awaitable
         folder.remove_answer(request)
 
 
-async def _delivery(folder: Folder, request: Pending, filed: FiledAnswer) -> Delivery:
-    """A server removes an answer that it takes, and then the request. One that it did not take stays behind."""
+async def _wait_for_server(folder: Folder, request: Pending, filed: FiledAnswer) -> Delivery:
+    """Wait a moment for the server, and tell from the files that are left what it did with the answer.
+
+    A server removes an answer that it takes, and then the request. One that it did not take stays behind.
+    """
 
     def still_filed() -> bool:
         with suppress(Malformed):
@@ -119,12 +134,10 @@ async def _delivery(folder: Folder, request: Pending, filed: FiledAnswer) -> Del
     with trio.move_on_after(_SERVER_SECONDS):
         while await trio.to_thread.run_sync(folder.holds, request):  # noqa: ASYNC110
             await trio.sleep(_POLL_SECONDS)
-    match await trio.to_thread.run_sync(lambda: (folder.holds(request), still_filed())):
-        case True, True:
-            return "waiting"
-        case True, False:
-            return "refused"
-        case False, True:
-            await trio.to_thread.run_sync(folder.remove_answer, request)
-            return "too-late"
+    request_is_left, answer_is_left = await trio.to_thread.run_sync(lambda: (folder.holds(request), still_filed()))
+    if request_is_left:
+        return "waiting" if answer_is_left else "refused"
+    if answer_is_left:
+        await trio.to_thread.run_sync(folder.remove_answer, request)
+        return "too-late"
     return "taken"

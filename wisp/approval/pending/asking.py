@@ -34,6 +34,8 @@ class RequestGone(WispError):
 
 @frozen
 class Filing:
+    """A request that this process has put in the folder."""
+
     folder: Folder
     request: Pending
 
@@ -42,17 +44,18 @@ class Filing:
         while True:
             await trio.sleep(POLL_SECONDS)
             try:
-                if answer := await trio.to_thread.run_sync(self._look):
+                if answer := await trio.to_thread.run_sync(self._read_answer):
                     return answer
             except Malformed as error:
-                await audit.record(answered(self.request, None, None, "refused", f"an answer was ignored: {error}"))
+                reason = f"an answer was ignored: {error}"
+                await audit.record(answered_event(self.request, None, None, "refused", reason))
 
     async def end(self, *, taken: bool) -> None:
         """Remove the request. An answer that was not `taken` is left, which tells its giver that it came too late."""
         with cleanup():
             await trio.to_thread.run_sync(self._remove, taken)
 
-    def _look(self) -> FiledAnswer | None:
+    def _read_answer(self) -> FiledAnswer | None:
         try:
             answer = self.folder.answer_to(self.request)
             if answer and not answer.settles(self.request):
@@ -74,7 +77,10 @@ class Filing:
 
 
 async def file_request(home: Home, request: Pending) -> Filing:
-    """Raises `WispError` if the folder cannot be used. It completes in a cancelled task, so always `end` the filing."""
+    """Put a request in the folder, or raise `WispError` if the folder cannot be used.
+
+    This completes even in a cancelled task, so always `end` the filing.
+    """
     folder = Folder(home.pending)
     try:
         with trio.CancelScope(shield=True):
@@ -85,14 +91,15 @@ async def file_request(home: Home, request: Pending) -> Filing:
 
 
 async def sweep(home: Home) -> None:
-    """For a server on its way out."""
+    """Remove the stale requests, and ignore any failure. A server calls this as it stops."""
     with cleanup(), suppress(WispError, OSError):
         await trio.to_thread.run_sync(Folder(home.pending).sweep)
 
 
-def answered(
+def answered_event(
     request: Pending, decision: str | None, via: Via | None, delivery: Delivery, reason: str | None = None
 ) -> ApprovalAnswered | InquiryAnswered:
+    """Make the audit event that says what became of an answer."""
     if isinstance(request, PendingQuestion):
         return InquiryAnswered(request.id, via, delivery, reason)
     return ApprovalAnswered(**request.about, decision=decision, via=via, delivery=delivery, reason=reason)

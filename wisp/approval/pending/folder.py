@@ -1,4 +1,4 @@
-"""The files of `pending/`. All of it blocks."""
+"""Reads and writes the files of the `pending/` folder. Every function here blocks."""
 
 import os
 import re
@@ -25,7 +25,7 @@ class Folder:
     path: Path
 
     def check(self) -> None:
-        """Whoever can write here can approve commands, so a folder that is not the user's alone is not used."""
+        """Raise `WispError` unless the folder is the user's alone, since whoever can write here can approve."""
         with suppress(FileNotFoundError):
             status = self.path.lstat()
             if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
@@ -42,7 +42,7 @@ class Folder:
         return self._request_file(request).exists()
 
     def read(self, kind: type[Pending], request_id: str) -> Pending:
-        """Raises `FileNotFoundError`, or `Malformed` if the file is not as its server wrote it."""
+        """Read one request. Raises `FileNotFoundError`, or `Malformed` if the file is not as its server wrote it."""
         data = _parsed(self.path / f"{request_id}.{kind.suffix}.json")
         request = from_json(data, kind)
         if (request.id, request.binding) != (request_id, data.get("binding")):
@@ -50,7 +50,7 @@ class Folder:
         return request
 
     def requests(self) -> list[Pending]:
-        """Those that are intact, stale ones too, oldest first."""
+        """Read all the requests that are intact, including stale ones, oldest first."""
         self.check()
         found = []
         for kind in KINDS:
@@ -63,7 +63,7 @@ class Folder:
         self._request_file(request).unlink(missing_ok=True)
 
     def put_answer(self, answer: FiledAnswer) -> bool:
-        """False if another answer was first: a link, unlike a rename, fails when its name is taken."""
+        """Write an answer, or return False if another was first. A link, unlike a rename, fails on a taken name."""
         draft = self.path / f".wisp-{short_id()}.tmp"
         write_atomically(draft, _content(answer))
         try:
@@ -75,7 +75,7 @@ class Folder:
         return True
 
     def answer_to(self, request: Pending) -> FiledAnswer | None:
-        """Raises `Malformed`."""
+        """Read the answer to `request`, if there is one. Raises `Malformed` if the file is not an answer."""
         try:
             return from_json(_parsed(self._answer_file(request.id)), FiledAnswer)
         except FileNotFoundError:
@@ -90,8 +90,10 @@ class Folder:
         stale = [request for request in requests if request.stale]
         for request in stale:
             self.remove(request)
-        wanted = {file for request in requests for file in (self._request_file(request), self._answer_file(request.id))}
-        for file in {*self.path.glob("*.json"), *self.path.glob(".wisp-*.tmp")} - wanted:
+        litter = {*self.path.glob("*.json"), *self.path.glob(".wisp-*.tmp")}
+        for request in requests:
+            litter -= {self._request_file(request), self._answer_file(request.id)}
+        for file in litter:
             with suppress(OSError):  # Another process may be sweeping too.
                 if file.lstat().st_mtime < time.time() - _LITTER_SECONDS:
                     file.unlink()

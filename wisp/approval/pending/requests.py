@@ -20,7 +20,10 @@ _NO_COMMAND: Json = {"command": "", "line": "", "pattern": "", "directory": "", 
 
 @frozen(kw_only=True)
 class Pending(ABC):
-    """`decisions` are the answers that a kind takes, and `answered_by` is the subcommand that gives them."""
+    """A request that waits for a person.
+
+    `decisions` are the answers that its kind takes, and `answered_by` is the subcommand that gives them.
+    """
 
     kind: ClassVar[str]
     suffix: ClassVar[str]
@@ -36,7 +39,8 @@ class Pending(ABC):
 
     @property
     @abstractmethod
-    def binding(self) -> str: ...
+    def binding(self) -> str:
+        """A hash of all that the person is shown. An answer counts only if it has the same."""
 
     @property
     def about(self) -> dict[str, Any]:
@@ -60,6 +64,7 @@ class Pending(ABC):
 
     @property
     def stale(self) -> bool:
+        """Whether it has expired, or its server has stopped."""
         return (self.expires_at is not None and self.expires_at <= now()) or self.server_gone
 
     def as_json(self) -> Json:
@@ -76,6 +81,8 @@ class Pending(ABC):
 
 @frozen(kw_only=True)
 class PendingCommand(Pending):
+    """A command or an edit that waits for approval."""
+
     kind = "command"
     suffix = "request"
     decisions = ("once", "session", "project", "always", "no")
@@ -97,7 +104,9 @@ class PendingCommand(Pending):
         binding = _digest(shown, self.reasons, self._expiry)
         if self.outside_sandbox:
             binding = _digest(binding, "outside-sandbox")
-        return binding if self.preview is None else _digest(binding, "preview", self.preview)
+        if self.preview is not None:
+            binding = _digest(binding, "preview", self.preview)
+        return binding
 
     @property
     def about(self) -> dict[str, Any]:
@@ -115,6 +124,8 @@ class ShownFact:
 
 @frozen(kw_only=True)
 class PendingFact(Pending):
+    """A fact that waits for the person to keep it for good, or to drop it."""
+
     kind = "fact"
     suffix = "fact"
     decisions = ("keep", "drop")
@@ -135,12 +146,14 @@ class PendingFact(Pending):
 
     @property
     def stale(self) -> bool:
-        """Keeping a fact needs no server."""
+        """A fact is never stale, since keeping it needs no server."""
         return False
 
 
 @frozen(kw_only=True)
 class PendingQuestion(Pending):
+    """A question from the model to the person."""
+
     kind = "question"
     suffix = "question"
     decisions = ("answer", "chose", "none", "decline")
@@ -159,6 +172,8 @@ KINDS: tuple[type[Pending], ...] = (PendingCommand, PendingFact, PendingQuestion
 
 @frozen
 class FiledAnswer:
+    """A person's answer, as it lies in the folder."""
+
     id: str
     binding: str
     decision: str
@@ -168,11 +183,16 @@ class FiledAnswer:
     text: str | None = None
 
     def settles(self, request: Pending) -> bool:
-        if (self.id, self.binding) != (request.id, request.binding) or self.decision not in request.decisions:
+        """Whether this is a valid answer to exactly `request`."""
+        if (self.id, self.binding) != (request.id, request.binding):
+            return False
+        if self.decision not in request.decisions:
             return False
         if isinstance(request, PendingQuestion) and self.decision == "chose":
             return self.text in request.options
-        return self.decision != "answer" or bool(self.text)
+        if self.decision == "answer":
+            return bool(self.text)
+        return True
 
 
 def _digest(*parts: object) -> str:

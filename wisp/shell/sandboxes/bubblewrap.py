@@ -27,6 +27,8 @@ _REPORT_JOBS = (
     f'exec 8>&2 2>/dev/null; (exec "$@" 2>&8 8>&- {JOBS}>&-); code=$?; kill -s 0 -- -1 && echo >&{JOBS}; exit $code',
     "sh",
 )
+# bwrap and its init process. The next generation is the command's, since init adopts every process that is orphaned.
+_OWN_GENERATIONS = 2
 _BLANKS = RESOURCES / "sandbox" / "blanks"
 
 
@@ -37,30 +39,32 @@ class Bubblewrap:
     hides_processes = True
 
     def gaps(self) -> list[str]:
-        return [] if scopes() else ["abstract sockets, such as X11's, stay open unless allowNetwork is false"]
+        if scopes():
+            return []
+        return ["abstract sockets, such as X11's, stay open unless allowNetwork is false"]
 
     def wrap(self, launch: Launch, confinement: Confinement) -> Launch:
         search_path = os.get_exec_path()
-        program, network = _program(search_path, confinement), confinement.network
+        program = _find_bwrap(search_path, confinement)
+        network = confinement.network
         # A filter would take a setuid bwrap's powers away.
         is_filtered = network == "local" and can_keep_local() and not os.stat(program).st_mode & stat.S_ISUID
-        argv = (
-            program,
-            *_ISOLATION,
-            *(_ROOT_POWERS if os.geteuid() == 0 else ()),
-            *(() if network == "all" or is_filtered else ("--unshare-net",)),
-            *_SYSTEM,
-            *_mounts(search_path, confinement),
-            *("--chdir", str(launch.directory), "--"),
-            *_REPORT_JOBS,
-            *launch.argv,
-        )
+
+        argv = [program, *_ISOLATION]
+        if os.geteuid() == 0:
+            argv += _ROOT_POWERS
+        if network != "all" and not is_filtered:
+            argv.append("--unshare-net")
+        argv += [*_SYSTEM, *_mounts(search_path, confinement)]
+        argv += ["--chdir", str(launch.directory), "--", *_REPORT_JOBS, *launch.argv]
+
         # Mounts cannot hide abstract sockets. Landlock can, and with no file rules it does not hinder mounting.
-        ruleset: Ruleset | None = (0, scoped, []) if (scoped := scopes()) else None
+        landlock_scopes = scopes()
+        ruleset: Ruleset | None = (0, landlock_scopes, []) if landlock_scopes else None
         return evolve(
             launch,
-            argv=argv,
-            wrappers=2,
+            argv=tuple(argv),
+            wrappers=_OWN_GENERATIONS,
             ruleset=ruleset,
             seccomp=socket_filter("local") if is_filtered else b"",
             local_sockets=is_filtered,
@@ -70,10 +74,11 @@ class Bubblewrap:
         )
 
 
-def _program(search_path: list[str], confinement: Confinement) -> str:
-    """bwrap, but never one that a command could have put on the path."""
+def _find_bwrap(search_path: list[str], confinement: Confinement) -> str:
+    """Find bwrap on the search path, but never one that a command could have put there."""
     for folder in search_path:
-        if os.access(found := os.path.join(folder, "bwrap"), os.X_OK):
+        found = os.path.join(folder, "bwrap")
+        if os.access(found, os.X_OK):
             program = real_path(found, Path())
             if program.is_file() and not confinement.in_roots(program):
                 return str(program)
@@ -81,12 +86,16 @@ def _program(search_path: list[str], confinement: Confinement) -> str:
 
 
 def _redirections(confinement: Confinement) -> tuple[str, ...]:
-    """Only a linked worktree has a `commondir`. Nothing can be mounted over one that is missing, and git obeys any."""
+    """List the `commondir` files that a command could create, to send git to another folder's config and hooks.
+
+    Only a linked worktree should have one, but git obeys any, and nothing can be mounted over a file that is missing.
+    """
     folders = [folder for git in confinement.git_folders for folder in repository.folders(git)]
     return tuple(f"{git}/commondir" for git in folders if git.parent.name != "worktrees" and confinement.in_roots(git))
 
 
 def _mounts(search_path: list[str], confinement: Confinement) -> list[str]:
+    """Return bwrap's arguments that make the roots writable, keep the guarded paths read-only and hide the rest."""
     roots = confinement.prepare()
     stores = access.hidden(confinement)
     hidden = outermost([*powerful_sockets(confinement), *stores])
@@ -100,16 +109,28 @@ def _mounts(search_path: list[str], confinement: Confinement) -> list[str]:
     programs = [Path(folder) for folder in search_path if any(is_below(folder, place) for place in hidden)]
 
     mounts: dict[Path, tuple[str, ...]] = {}
-    mounts |= {path: ("--bind", str(path)) for path in (*roots, *pinned)}
-    mounts |= {path: ("--ro-bind-try", str(path)) for path in (*guarded, *programs)}
-    mounts |= {path: ("--tmpfs",) if path.is_dir() else ("--ro-bind", _stand_in(path)) for path in hidden}
-    # Sorted, so that each mount comes after those that it lies within.
-    words = [word for path in sorted(mounts) for word in (*mounts[path], str(path))]
-    # Else a write to a hidden folder would seem to work, and be lost.
-    return words + [word for path in stores if mounts.get(path) == ("--tmpfs",) for word in ("--remount-ro", str(path))]
+    for path in (*roots, *pinned):
+        mounts[path] = ("--bind", str(path))
+    for path in (*guarded, *programs):
+        mounts[path] = ("--ro-bind-try", str(path))
+    for path in hidden:
+        mounts[path] = ("--tmpfs",) if path.is_dir() else ("--ro-bind", _stand_in(path))
+
+    arguments: list[str] = []
+    for path in sorted(mounts):  # Each mount must come after those that it lies within.
+        arguments += [*mounts[path], str(path)]
+    for path in stores:
+        if mounts.get(path) == ("--tmpfs",):  # A write to a hidden folder would otherwise seem to work, and be lost.
+            arguments += ["--remount-ro", str(path)]
+    return arguments
 
 
 def _stand_in(path: Path) -> str:
-    """Build tools stop at a settings file that they cannot open or parse, but do without what it held."""
-    blank = _BLANKS / f"blank{path.suffix if path.suffix in ('.json', '.xml') else ''}"
-    return os.path.realpath(blank) if path.is_file() else os.devnull
+    """Choose a blank file to mount over a hidden one.
+
+    Build tools stop at a settings file that they cannot open or parse, but they can do without what it held.
+    """
+    if not path.is_file():
+        return os.devnull
+    suffix = path.suffix if path.suffix in (".json", ".xml") else ""
+    return os.path.realpath(_BLANKS / f"blank{suffix}")

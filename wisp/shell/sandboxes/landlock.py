@@ -18,6 +18,8 @@ from wisp.shell.syscalls import landlock_version
 
 
 class Right(IntFlag):
+    """The kernel's `LANDLOCK_ACCESS_FS_…` bits, joined where wisp always uses several together."""
+
     WRITE = 1 << 1
     READ = 1 << 2
     REMOVE = 1 << 4 | 1 << 5
@@ -41,7 +43,7 @@ _HARMLESS_SOCKETS = ("/run/nscd", "/run/systemd/resolve", "/run/systemd/journal"
 
 
 def scopes() -> int:
-    """Where the kernel can, signals and abstract sockets reach only the command's own processes."""
+    """Return the flags that keep signals and abstract sockets within the command, or 0 if the kernel has none."""
     return _ABSTRACT_SOCKETS_AND_SIGNALS if landlock_version() >= _SCOPES_VERSION else 0
 
 
@@ -52,8 +54,11 @@ class Landlock:
     hides_processes = False
 
     def gaps(self) -> list[str]:
-        gaps = ["a repository's hooks and config stay writable", "modes and times of files can be changed anywhere"]
-        gaps.append("the names of hidden files can be listed, and a store inside a writable folder stays readable")
+        gaps = [
+            "a repository's hooks and config stay writable",
+            "modes and times of files can be changed anywhere",
+            "the names of hidden files can be listed, and a store inside a writable folder stays readable",
+        ]
         if landlock_version() < _CONNECT_VERSION:
             gaps.append("sockets such as Docker's and the session bus stay open")
         if not scopes():
@@ -64,22 +69,15 @@ class Landlock:
         version = landlock_version()
         if version < _TRUNCATE_VERSION:
             raise Unavailable("it needs Linux 6.2 or later" if version else "the kernel does not offer it")
-        roots = confinement.prepare()
-        places = [
-            place for root in (*roots, _SHARED_MEMORY) for place in _around([str(confinement.home.root)], str(root))
-        ]
-        grants = [(place, _ON_A_FOLDER if os.path.isdir(place) else _ON_A_FILE) for place in places]
-        # A file made beside an unreadable one could not be read either, so only a command that makes none has any.
-        unreadable = confinement.access.unreadable
-        grants += [(part, Right.READ) for place in places for part in _around(list(map(str, unreadable)), place)]
-        grants += [(place, Right.READ) for place in _around(list(map(str, hidden(confinement))), "/")]
-        grants += [(device, _ON_A_FILE) for device in _DEVICES]
+        grants = _file_grants(confinement)
         handled = Right.READ | _ON_A_FOLDER | Right.MAKE_DEVICE
         if version >= _CONNECT_VERSION:
             handled |= Right.CONNECT
             grants += [(place, Right.CONNECT) for place in _open_sockets(confinement)]
         environment = dict(launch.environment)
-        if any(path.is_relative_to(confinement.temporary) for path in (confinement.home.root, *unreadable)):
+        # No new file can be made beside a path that is left out of a grant, so the command gets another TMPDIR.
+        left_out = (confinement.home.root, *confinement.access.unreadable)
+        if any(path.is_relative_to(confinement.temporary) for path in left_out):
             environment["TMPDIR"] = str(private_folder(confinement.cache / "tmp"))
         return evolve(
             launch,
@@ -90,21 +88,43 @@ class Landlock:
         )
 
 
-def _around(guarded: list[str], root: str) -> Iterator[str]:
-    """`root` without `guarded`. Rules can only grant, so a folder above one is granted one entry at a time."""
+def _file_grants(confinement: Confinement) -> list[tuple[str, Right]]:
+    """List the paths beneath which a command may write or read, each with its rights."""
+    writable: list[str] = []
+    for root in (*confinement.prepare(), _SHARED_MEMORY):
+        writable += _all_but([str(confinement.home.root)], str(root))
+    grants = [(place, _ON_A_FOLDER if os.path.isdir(place) else _ON_A_FILE) for place in writable]
+
+    # A file made beside an unreadable one could not be read either, so only a command that makes none has any.
+    unreadable = [str(path) for path in confinement.access.unreadable]
+    for place in writable:
+        grants += [(part, Right.READ) for part in _all_but(unreadable, place)]
+    grants += [(place, Right.READ) for place in _all_but([str(path) for path in hidden(confinement)], "/")]
+    grants += [(device, _ON_A_FILE) for device in _DEVICES]
+    return grants
+
+
+def _all_but(left_out: list[str], root: str) -> Iterator[str]:
+    """Yield the paths that cover all of `root` except for `left_out`.
+
+    Landlock's rules can only grant, so a folder above a path that is left out is granted one entry at a time.
+    """
     start = root.rstrip("/") + "/"
-    if inside := [path for path in guarded if path.startswith(start)]:
-        entries = {start + path[len(start) :].partition("/")[0] for path in inside}  # If it cannot be listed.
-        with suppress(OSError):
-            entries.update(entry.path for entry in os.scandir(root) if not entry.is_symlink())
-        for entry in entries:
-            yield from _around(inside, entry)
-    elif root not in guarded:
-        yield root
+    inside = [path for path in left_out if path.startswith(start)]
+    if not inside:
+        if root not in left_out:
+            yield root
+        return
+    # These entries are known even if the folder cannot be listed.
+    entries = {start + path[len(start) :].partition("/")[0] for path in inside}
+    with suppress(OSError):
+        entries.update(entry.path for entry in os.scandir(root) if not entry.is_symlink())
+    for entry in entries:
+        yield from _all_but(inside, entry)
 
 
 def _open_sockets(confinement: Confinement) -> list[str]:
-    """Where a command may connect to servers that it did not start."""
+    """List the folders in which a command may connect to servers that it did not start."""
     shut = [confinement.temporary, Path("/tmp"), *powerful_sockets(confinement)]
     roots = [root for root in confinement.roots if not any(path.is_relative_to(root) for path in shut)]
     return [*(str(root) for root in roots if os.path.realpath(root) == str(root)), *_HARMLESS_SOCKETS]

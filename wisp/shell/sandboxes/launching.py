@@ -1,4 +1,4 @@
-"""What every sandbox offers, and how a line is started in one: its shell and its variables."""
+"""The `Sandbox` protocol, and the shell and the environment with which a line is started in a sandbox."""
 
 import os
 import re
@@ -58,6 +58,8 @@ class Unavailable(WispError):
 
 
 class Sandbox(Protocol):
+    """An operating system's way to confine a command."""
+
     @property
     def name(self) -> str: ...
 
@@ -69,35 +71,33 @@ class Sandbox(Protocol):
     def hides_processes(self) -> bool: ...
 
     def gaps(self) -> list[str]:
-        """What it cannot enforce on this machine, a clause each."""
+        """List what this sandbox cannot enforce on this machine, in a clause each."""
 
     def wrap(self, launch: Launch, confinement: Confinement) -> Launch:
-        """`launch`, confined. Blocks, and raises `Unavailable`."""
+        """Return `launch` changed so that it runs confined. This blocks, and may raise `Unavailable`."""
 
 
 def launch_for(line: str, directory: Path, confinement: Confinement, sandbox: Sandbox | None) -> Launch:
-    """How to start `line` in `sandbox`, or in none. Blocks."""
-    argv, environment = (*SHELL, line), unattended(directory)
+    """Work out how to start `line` in `sandbox`, or in none. This blocks."""
+    argv = (*SHELL, line)
+    environment = _unattended_environment(directory)
     if sandbox is None:
         return Launch(argv, directory, environment)
-    environment |= caches(confinement.cache) | {SANDBOX_VARIABLE: sandbox.name, "TMPDIR": str(confinement.temporary)}
+    environment |= _cache_variables(confinement.cache)
+    environment |= {SANDBOX_VARIABLE: sandbox.name, "TMPDIR": str(confinement.temporary)}
     if confinement.network == "local":
-        environment = without_proxies(environment)
+        # A proxy on this machine would be a way off it.
+        environment = {name: value for name, value in environment.items() if not name.lower().endswith("_proxy")}
     return sandbox.wrap(Launch(argv, directory, environment), confinement)
 
 
-def unattended(directory: Path) -> dict[str, str]:
-    """wisp's own environment, for a command that nobody can answer."""
+def _unattended_environment(directory: Path) -> dict[str, str]:
+    """Copy wisp's own environment, changed for a command that nobody can answer."""
     inherited = {name: value for name, value in os.environ.items() if not _WITHHELD.fullmatch(name)}
     # git's housekeeping would detach, be stopped with the command, and leave its lock behind.
     git = f"{inherited.get('GIT_CONFIG_PARAMETERS', '')} 'gc.autoDetach=false'".lstrip()
     return inherited | _UNATTENDED | {"PWD": str(directory), "GIT_CONFIG_PARAMETERS": git}
 
 
-def without_proxies(environment: dict[str, str]) -> dict[str, str]:
-    """A proxy on this machine would be a way off it."""
-    return {name: value for name, value in environment.items() if not name.lower().endswith("_proxy")}
-
-
-def caches(cache: Path) -> dict[str, str]:
+def _cache_variables(cache: Path) -> dict[str, str]:
     return {"XDG_CACHE_HOME": str(cache)} | {name: f"{cache}/{folder}" for name, folder in _CACHES.items()}

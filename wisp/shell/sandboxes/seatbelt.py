@@ -26,7 +26,8 @@ class Seatbelt:
 
     def wrap(self, launch: Launch, confinement: Confinement) -> Launch:
         roots = confinement.prepare()
-        guarded, stores = confinement.guarded(), access.hidden(confinement)
+        guarded = confinement.guarded()
+        stores = access.hidden(confinement)
         hidden = [*powerful_sockets(confinement), *stores]
         paths: list[Path] = []
 
