@@ -36,10 +36,12 @@ if TYPE_CHECKING:
         TextResult,
     )
     from wisp.models.protocol import ModelError, Note, Progress, Text, Thinking
-    from wisp.session.api import BlockingSession, BlockingThread, open, open_blocking
+    from wisp.session.api import open
+    from wisp.session.blocking import BlockingSession, BlockingThread, open_blocking
     from wisp.session.session import Session
     from wisp.session.thread import Thread
-    from wisp.session.thread_actor import Event, Queued, ThreadClosed
+    from wisp.session.turn_events import Event, Queued
+    from wisp.session.turn_queue import ThreadClosed
     from wisp.tools.outside import tool
     from wisp.tools.tool import Tool
 
@@ -97,7 +99,8 @@ __all__ = [
     "tool",
 ]
 
-_HOMES = {
+# The module that defines each public name.
+_MODULES = {
     "agent.citations": "Citation",
     "agent.reply": "Reply",
     "approval.request": "ApprovalRequest Approved Denied Scope",
@@ -108,10 +111,12 @@ _HOMES = {
     "journal.results": "AnswerResult CheckResult CommandResult Failed FileChange FilePage QueryResult Refused Result "
     "JobResult SearchResult TableResult TextResult",
     "models.protocol": "ModelError Note Progress Text Thinking",
-    "session.api": "BlockingSession BlockingThread open open_blocking",
+    "session.api": "open",
+    "session.blocking": "BlockingSession BlockingThread open_blocking",
     "session.session": "Session",
     "session.thread": "Thread",
-    "session.thread_actor": "Event Queued ThreadClosed",
+    "session.turn_events": "Event Queued",
+    "session.turn_queue": "ThreadClosed",
     "tools.outside": "tool",
     "tools.tool": "Tool",
 }
@@ -119,8 +124,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """On first use, since every `wisp` command imports this file and most need none of it."""
-        for home, names in _HOMES.items():
+        """Import a public name on first use, since every `wisp` command imports this file and most need none."""
+        for module, names in _MODULES.items():
             if name in names.split():
-                return getattr(import_module(f"wisp.{home}"), name)
+                return getattr(import_module(f"wisp.{module}"), name)
         raise AttributeError(f"module 'wisp' has no attribute {name!r}")

@@ -53,11 +53,11 @@ async def test_the_model_adds_tools_and_infers_a_task_once(thread, model_server)
 async def test_a_failure_offers_every_tool(thread, model_server):
     model_server.script(refusal(500, "oops"))
     assert methods(await thread.respond(VAGUE)) == ["fallback"]
-    assert len(offered(model_server.requests[-1])) == len(thread.agent.tools)
+    assert len(offered(model_server.requests[-1])) == len(thread.tools)
 
 
 async def test_a_call_to_a_tool_that_was_not_offered_still_runs(thread, model_server):
     model_server.script(calls("current_date"))
     reply = await thread.respond("hello")
     assert (methods(reply), reply.ran) == (["rules", "retry"], "ran: current_date")
-    assert [len(offered(request)) for request in model_server.requests] == [1, len(thread.agent.tools)]
+    assert [len(offered(request)) for request in model_server.requests] == [1, len(thread.tools)]

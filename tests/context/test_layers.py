@@ -4,7 +4,7 @@ from tests.support.conversing import tokens_in
 from tests.support.credentials import github_token
 from wisp.audit.events.turns import Usage
 from wisp.context.composer import text_of
-from wisp.context.distillation import batches, statements_in, trimmed
+from wisp.context.distillation import batches, fit_summary, statements_in
 from wisp.context.output_references import find_copies, without_copies
 from wisp.journal.entries import CallEntry, PromptEntry, ReplyEntry, ResultEntry
 from wisp.journal.record import Record
@@ -193,7 +193,8 @@ async def test_a_thousand_turns_never_overflow_and_any_of_them_can_be_rebuilt(ta
             model.steps = [call("read_file", path="missing")] * (turn % 20 == 0)
             await thread.respond(f"This is turn {turn}. " + "And so on. " * 20)
             sent[turn] = model.requests[-1]
-        record, composer = (await thread.snapshot()).record, thread.agent.composer
+        snapshot = await thread.snapshot()
+        record, composer = snapshot.record, snapshot.composer
     assert len(record.frames) <= record.condensations + 1
     assert max(map(tokens_in, model.requests + model.side_requests)) <= 4096
     assert all(composer.request(record, record.frame_of(turn)) == sent[turn] for turn in range(1, 1001, 19))
@@ -228,4 +229,4 @@ def test_no_batch_has_more_statements_than_facts():
 
 
 def test_a_long_summary_keeps_its_first_sentence_and_its_last():
-    assert trimmed("Aim.\nOld news. Later. Latest.", 20) == "Aim. Later. Latest."
+    assert fit_summary("Aim.\nOld news. Later. Latest.", 20) == "Aim. Later. Latest."

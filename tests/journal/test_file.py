@@ -91,7 +91,7 @@ def test_what_a_full_disk_refused_is_written_when_there_is_room(project, path, m
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda text: text.replace('"version":3', '"version":99'), "newer wisp"),
+        (lambda text: text.replace('"version":4', '"version":99'), "newer wisp"),
         (lambda text: text.replace('"kind":"prompt"', '"kind":"song"'), r"line \d of .* is damaged"),
         (lambda text: text.replace('"kind":"prompt"', '"kind":"reply"'), "out of order"),
     ],
@@ -121,7 +121,7 @@ async def test_when_a_journal_is_kept(settings, prompts, kept, model, home, proj
 
 async def test_one_journal_stops_at_the_size_limit_and_the_thread_goes_on(model, home, project, path, caplog):
     configure(home, {"journal.maxBytes": 4096})
-    replies, _ = await say(project, *["word " * 300] * 4)
+    replies, _ = await say(project, *["word " * 250] * 4)
     assert replies[-1].turn == 4 and 1 < read(path)[1].turns < 4 and path.stat().st_size <= 4096
     assert caplog.text.count("journal.maxBytes") == 1
 

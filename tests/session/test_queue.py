@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors import Actor, Later, Request, spawn
-from wisp.session.thread_actor import CloseQueue, InTurn, ThreadClosed, TurnQueue
+from wisp.session.turn_queue import CloseQueue, InTurn, ThreadClosed, TurnQueue
 
 
 @frozen

@@ -1,1 +1,1 @@
-"""A turn: the loop of requests and tool calls, and the account of what ran."""
+"""One turn of a conversation: its plan and tasks, the loop of model steps and tool calls, and the checked reply."""

@@ -1,4 +1,4 @@
-"""What stays the same from one of a thread's turns to the next."""
+"""An `Agent` holds what stays the same from one of a thread's turns to the next."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -30,23 +30,28 @@ if TYPE_CHECKING:
 
 @frozen
 class Agent:
-    """`post_notice` leaves a note for the next turn to begin. Only a thread with the `ask` tool has `inquiries`."""
+    """A thread's instructions and tools, and its means of acting."""
 
     instructions: str
     tools: tuple[Tool, ...]
     place: Workplace
     facts: Facts
-    post_notice: Callable[[NoticeEntry], None]
-    inquiries: "QuestionBox | None"
+    post_notice: Callable[[NoticeEntry], None]  # Leaves a note for the next turn to begin.
+    inquiries: "QuestionBox | None"  # Only a thread with the `ask` tool has one.
     think: Think | None = None
-    interactive: bool = False
-    persons_instructions: str = ""
+    interactive: bool = False  # Whether a person sits at the thread.
+    persons_instructions: str = ""  # The part of `instructions` that a job's questions carry too.
+
+    def has_tool(self, name: str) -> bool:
+        return any(tool.name == name for tool in self.tools)
 
     @cached_property
     def composer(self) -> Composer:
-        settings, specs = self.place.settings, tuple(tool.spec for tool in self.tools)
+        """What turns the thread's record into requests."""
+        settings = self.place.settings
+        specs = tuple(tool.spec for tool in self.tools)
         layers = [self.instructions]
-        if any(spec.name == "memory" for spec in specs):
+        if self.has_tool("memory"):
             layers.append(wording().memory["rule"])
         if specs and settings.assessment.enabled and settings.assessment.tools != "all":
             layers.append(wording().assessing["catalogue"].format(catalogue=catalogue(specs)))
@@ -54,13 +59,12 @@ class Agent:
         return Composer("\n\n".join(layers), specs, settings.facts, read_only)
 
     @cached_property
-    def outline(self) -> tuple[str, ...]:
-        """The project's shape as the thread began, for a model that can look further. It blocks."""
-        files = outline(self.place.directory) if any(tool.name == "search" for tool in self.tools) else ""
-        return (f"- files here: {files}",) * bool(files)
+    def outline(self) -> str:
+        """The project's main files as the thread began, if the model can search them. The first use blocks."""
+        return outline(self.place.directory) if self.has_tool("search") else ""
 
     def context_for(self, record: Record, model: Model, audit: Recorder, check: Check | None = None) -> ToolContext:
-        """For one call, which gets an id of its own in the audit."""
+        """Return what one tool call has to work with. The call gets an id of its own in the audit log."""
         without_secrets = partial(self.place.gate.masked, directory=self.place.directory, audit=audit)
         return ToolContext(
             self.place,
@@ -87,6 +91,6 @@ async def _repair(check: Cleared, first: CheckRun, baseline: CheckRun, context: 
 
 
 def instructions(has_tools: bool, *others: str | None) -> str:
-    """wisp's own, and then the config's, the project's and the caller's."""
+    """Return a thread's instructions: wisp's own, and then the config's, the project's and the caller's."""
     own = prompt_text("system" if has_tools else "system-without-tools")
     return "\n\n".join(layer.strip() for layer in (own, *others) if layer and layer.strip())

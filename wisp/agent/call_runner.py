@@ -1,23 +1,21 @@
-"""Making a turn's calls, whether the model or a job chose them. However one ends, the journal has it and a result."""
+"""Make a turn's tool calls, whether the model or a job chose them, and journal each call and its result."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
-import trio
-from attrs import define, evolve, field
+from attrs import define, evolve
 
 from wisp.agent.agent import Agent
-from wisp.audit.entry import AuditEntry
-from wisp.audit.events.approvals import ApprovalDecided, ApprovalRequested
+from wisp.audit.entry import new_event_id
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
-from wisp.base.tasks import drain
-from wisp.base.wire import Json
+from wisp.base.tasks import is_cancelled
+from wisp.base.wire import Json, short_id
 from wisp.jobs.tool import DO_JOB
-from wisp.journal.calls import Decision, ToolCall, ToolUse
-from wisp.journal.entries import CallEntry, DecisionEntry, ResultEntry
+from wisp.journal.calls import ToolCall, ToolUse
+from wisp.journal.entries import CallEntry, ResultEntry
 from wisp.journal.outcomes import Outcome, Task
 from wisp.journal.record import Journal
-from wisp.journal.results import INTERRUPTED, JobResult, Result
+from wisp.journal.results import INTERRUPTED, Failed, JobResult
 from wisp.models.protocol import Model
 from wisp.tools.dispatch import call_tool
 from wisp.tools.project_tools import EDIT_FILE
@@ -25,19 +23,15 @@ from wisp.tools.tool import Check, Tool, ToolContext
 
 
 @define
-class Calls:
-    """`input` is all the text that came with the request. `audited` gets the turn's audit events as they are recorded,
-    and `events` keeps them. `check` is the command that must pass by the end of the turn, if there is one.
-    """
+class CallRunner:
+    """Makes the calls of one turn. It is also the `TurnAccess` through which a job reaches the turn."""
 
     agent: Agent
     journal: Journal
     model: Model
     audit: Recorder
-    audited: trio.MemoryReceiveChannel[AuditEntry]
-    input: str
-    check: Check | None = None
-    events: list[AuditEntry] = field(factory=list)
+    input: str  # All the text that came with the request.
+    check: Check | None = None  # The command that must pass by the end of the turn.
 
     @property
     def tools(self) -> Sequence[Tool]:
@@ -46,39 +40,49 @@ class Calls:
     @property
     def made(self) -> list[ToolUse]:
         """The turn's calls so far."""
-        return self.journal.record.calls_of(self.journal.record.turns)
+        record = self.journal.record
+        return record.calls_of(record.turns)
 
     async def call(self, call: ToolCall, preamble: str, tools: Sequence[Tool]) -> ToolUse:
-        """Make a call of one of `tools`, which the model chose or the turn itself."""
-        runs: dict[str, Callable[[Json, ToolContext], Awaitable[Result | str]]] = {DO_JOB.name: self._do_job}
-        if list(call.values) == ["path"]:
-            runs[EDIT_FILE.name] = self._change_file
-        own = [evolve(tool, run=runs.get(tool.name, tool.run)) if tool.spec.is_built_in else tool for tool in tools]
-        return await self._make(CallEntry(call, preamble), own, None)
+        """Make a call that the model chose among `tools`. `preamble` is what it said before calling."""
+        entry = CallEntry(call, preamble, call_id=short_id())
+        return await self._run(entry, [self._with_jobs(tool, call) for tool in tools], None)
 
     async def call_for(self, task: Task, call: ToolCall, tool: Tool) -> ToolUse:
         """Make a call that the job of `task` chose."""
-        return await self._make(CallEntry(call, job=task.job), [tool], task)
+        entry = CallEntry(call, job=task.job, call_id=short_id())
+        return await self._run(entry, [tool], task)
 
     def tool_context(self, task: Task | None) -> ToolContext:
+        """Return what a tool, or the job of `task`, has to work with."""
         context = self.agent.context_for(self.journal.record, self.model, self.audit, self.check)
         return evolve(context, words=task.in_full if task else "")
 
-    def new_events(self) -> list[AuditEntry]:
-        """The audit events since this was last called."""
-        new = drain(self.audited)
-        self.events += new
-        return new
-
-    async def _make(self, entry: CallEntry, tools: Sequence[Tool], task: Task | None) -> ToolUse:
+    async def _run(self, entry: CallEntry, tools: Sequence[Tool], task: Task | None) -> ToolUse:
+        """Journal the call, run it, and journal a result however it ends."""
         await self.journal.append(entry)
-        use = ToolUse(entry.call, INTERRUPTED)
+        context = evolve(self.tool_context(task), audit=self.audit.for_call(entry.call_id))
         try:
-            use = await call_tool(entry.call, tools, self.tool_context(task), entry.job)
-        finally:
-            result = ResultEntry(use.result, use.held_back, use.repeat, use.seconds, use.event, use.instructions)
-            await self.journal.append(*map(DecisionEntry, _decisions(self.new_events())), result)
+            use = await call_tool(entry.call, tools, context, entry.job)
+        except BaseException as error:
+            result = INTERRUPTED if is_cancelled() else Failed(repr(error), interrupted=True)
+            await self.journal.append(ResultEntry(result, event=new_event_id()))
+            raise
+        await self.journal.append(
+            ResultEntry(use.result, use.held_back, use.repeat, use.seconds, new_event_id(), use.instructions)
+        )
         return self.made[-1]
+
+    # Two tools are doors to a job. A tool cannot reach the turn that a job needs, so their work is done here.
+
+    def _with_jobs(self, tool: Tool, call: ToolCall) -> Tool:
+        if not tool.spec.is_built_in:
+            return tool
+        if tool.name == DO_JOB.name:
+            return evolve(tool, run=self._do_job)
+        if tool.name == EDIT_FILE.name and list(call.values) == ["path"]:
+            return evolve(tool, run=self._change_file)
+        return tool
 
     async def _change_file(self, arguments: Json, context: ToolContext) -> JobResult:
         """Do what `edit_file` with only a path asks for: the turn's request, in that file."""
@@ -89,6 +93,7 @@ class Calls:
 
     async def _do_job(self, arguments: Json, _: ToolContext) -> JobResult:
         """Run a job that the model has called as a tool. Its outcome goes back to the model, and ends nothing."""
+        # These are slow to load, and most of a large model's turns need none of them.
         from wisp.jobs.offer import jobs_with
         from wisp.jobs.report import report
         from wisp.jobs.runner import run_task
@@ -107,14 +112,3 @@ class Calls:
         await run_task(jobs[name], Task(name, words), self, keep, None)
         [outcome] = outcomes
         return JobResult(name, outcome.verdict, report(outcome), outcome.changes)
-
-
-def _decisions(audited: Iterable[AuditEntry]) -> Iterator[Decision]:
-    """The gate knows nothing of threads, and tells only the audit log what it decided."""
-    levels: dict[str, str] = {}
-    for each in audited:
-        match each.event:
-            case ApprovalRequested(command=command, level=level):
-                levels[command] = level
-            case ApprovalDecided(command=command, decision=outcome, scope=scope, line=line, reason=reason):
-                yield Decision(command, line or command, outcome, levels.pop(command, None), scope, reason)

@@ -1,4 +1,4 @@
-"""What an answer from the loop rests on: the lines and queries in the results that hold what it says."""
+"""Find what an answer from the loop rests on: the lines and queries, among the results, that hold what it says."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,14 +13,14 @@ from wisp.journal.record import Record
 from wisp.journal.results import CheckResult, CommandResult, Failed, FileChange, FilePage, QueryResult, SearchResult
 
 _LONGEST_LINE = 160
-_LOOKING = ("read_file", "search", "query")
+_READING_TOOLS = ("read_file", "search", "query")
 # An output of so few lines is the answer to what was asked. A longer one is material to look through.
 _DIRECT_LINES = 5
 
 
 @frozen
 class Citation:
-    """`source` is `path:line`, a command or a query, and `text` is from its result, never from the model."""
+    """A piece of evidence. `source` is `path:line`, a command or a query, and `text` is from its result."""
 
     source: str
     text: str
@@ -31,19 +31,19 @@ class Citation:
 
 @frozen
 class Support:
-    """`places` are those of the citations that are in files."""
+    """The citations for a reply, or else the `doubt` that says why it has none. `places` are those in files."""
 
     citations: tuple[Citation, ...] = ()
     doubt: str | None = None
     places: tuple[Place, ...] = ()
 
 
-def weigh(reply: str, record: Record) -> Support:
+def support_for(reply: str, record: Record) -> Support:
     """Weigh a reply against the results that the model has seen, up to the last turn of `record`. It blocks."""
     calls = record.calls_of(record.turns)
     if any(isinstance(use.result, FileChange | CheckResult) for use in calls):
         return Support()  # The work is its own evidence.
-    if all(use.call.name in _LOOKING and _found_nothing(use) for use in calls):
+    if all(use.call.name in _READING_TOOLS and _found_nothing(use) for use in calls):
         return Support(doubt="no evidence: nothing was found, so wisp did not find this out")
     lines = [*_lines(calls), *_earlier_lines(record)]
     weighed = weigh_answer(reply, record.prompt_of(record.turns), lines)
@@ -73,11 +73,12 @@ def _earlier_lines(record: Record) -> Iterator[Line]:
 
 
 def _lines(calls: Sequence[ToolUse]) -> Iterator[Line]:
-    """A line with no source bears a figure out, and is not worth showing."""
+    """Yield the lines that a reply could rest on. One with no source can bear out a figure, but is not shown."""
     for use in calls:
         match use.result:
             case FilePage(path, offset, texts, next_offset):
-                yield from lines_of_file(path, offset, texts, path if len(texts) <= _DIRECT_LINES else "")
+                inside = path if len(texts) <= _DIRECT_LINES else ""
+                yield from lines_of_file(path, offset, texts, inside)
                 if next_offset is None:
                     yield Line("", counted(offset + len(texts) - 1, "line"))
             case SearchResult(query, excerpts, _, matches) as result:

@@ -1,4 +1,4 @@
-"""Keeping what matters of the turns that leave the context: their facts, and the running summary."""
+"""Keep what matters of the turns that leave the context: their facts, and the running summary."""
 
 from collections.abc import Sequence
 
@@ -11,19 +11,20 @@ from wisp.base.text import BYTES_PER_TOKEN, byte_size
 from wisp.base.wire import now
 from wisp.config.context_settings import FactSettings
 from wisp.context.composer import text_of
-from wisp.context.distillation import Notes, batches, claims_from, request_for, summary_request, trimmed
+from wisp.context.distillation import FoundFacts, batches, claims_from, fit_summary, request_for, summary_request
 from wisp.context.side_calls import ask_aside
 from wisp.facts.keeper import Facts
 from wisp.journal.entries import PromptEntry, Summary
 from wisp.journal.record import Item, Record
 from wisp.models.protocol import Model, ModelError
 
-_SUMMARY_BATCH, _LEAST_SUMMARY_BYTES = 3, 512
+_TURNS_A_SUMMARY = 3  # The summary is written again once so many more turns have been dropped.
+_LEAST_SUMMARY_BYTES = 512
 
 
 @frozen
 class Compactor:
-    """A failure of the model is audited, and the turns go all the same."""
+    """Asks the model about the turns that are being dropped. If it fails, that is audited, and they go anyway."""
 
     model: Model
     facts: Facts
@@ -39,47 +40,80 @@ class Compactor:
         if self.distils:
             for batch in batches(record.between(record.first_active_turn, first_turn - 1)):
                 await self._distil(batch)
-        covered = record.summaries[-1].covered if record.summaries else 0
-        if self.settings.enabled and self.settings.summary and first_turn - 1 - covered >= _SUMMARY_BATCH:
-            return await self._summarise(record, record.between(covered + 1, first_turn - 1))
-        return None
+        if not (self.settings.enabled and self.settings.summary):
+            return None
+        previous = record.summaries[-1] if record.summaries else None
+        first_uncovered = previous.covered + 1 if previous else 1
+        if first_turn - first_uncovered < _TURNS_A_SUMMARY:
+            return None
+        return await self._summarise(record.between(first_uncovered, first_turn - 1), previous, record.turns)
 
     async def _distil(self, items: Sequence[Item]) -> None:
-        started, info, books = trio.current_time(), self.model.info, await self.facts.books()
-        request = request_for(items, self.facts.kinds, books, info.window)
+        started = trio.current_time()
+        books = await self.facts.books()
+        request = request_for(items, self.facts.kinds, books, self.model.info.window)
+        found, failure = FoundFacts(()), None
         try:
-            notes, failure = await ask_aside(self.model, request, Notes), None
+            found = await ask_aside(self.model, request, FoundFacts)
         except ModelError as error:
-            notes, failure = Notes(()), str(error)
-        claims = claims_from(notes, items, self.facts.kinds, books, self.audit.session)
+            failure = str(error)
+        claims = claims_from(found, items, self.facts.kinds, books, self.audit.session)
         kept = await self.facts.record(sorted(claims, key=lambda claim: claim.entries), self.audit)
-        ids, size = tuple(dict.fromkeys(fact.id for fact in kept)), byte_size(text_of(request.messages[-1]))
-        await self.audit.record(Distilled(*_numbers(items), size, ids, seconds_since(started), info.name, failure))
+        event = Distilled(
+            turns=_turn_numbers(items),
+            entries=_entry_numbers(items),
+            bytes=byte_size(text_of(request.messages[-1])),
+            facts=tuple(dict.fromkeys(fact.id for fact in kept)),
+            seconds=seconds_since(started),
+            model=self.model.info.name,
+            failure=failure,
+        )
+        await self.audit.record(event)
 
-    async def _summarise(self, record: Record, items: Sequence[Item]) -> Summary | None:
-        started, info, last = trio.current_time(), self.model.info, record.summaries[-1] if record.summaries else None
-        room = max(_LEAST_SUMMARY_BYTES, int(self.settings.summary_share * info.window * BYTES_PER_TOKEN))
-        request = summary_request(items, last.text if last else "", room, info.window)
+    async def _summarise(self, items: Sequence[Item], previous: Summary | None, turn: int) -> Summary | None:
+        started = trio.current_time()
+        model = self.model.info
+        room = max(_LEAST_SUMMARY_BYTES, int(self.settings.summary_share * model.window * BYTES_PER_TOKEN))
+        request = summary_request(items, previous.text if previous else "", room, model.window)
+        text, failure = "", "the summary was empty"
         try:
-            text, failure = trimmed((await self.model.generate(request)).text, room), "the summary was empty"
+            text = fit_summary((await self.model.generate(request)).text, room)
         except ModelError as error:
-            text, failure = "", str(error)
-        (turns, entries), size = _numbers(items), byte_size(text_of(request.messages[-1]))
-        event = Summarised(turns, entries, size, turns[-1], byte_size(text), seconds_since(started), info.name)
+            failure = str(error)
+
+        turns, entries = _turn_numbers(items), _entry_numbers(items)
+        event = Summarised(
+            turns=turns,
+            entries=entries,
+            bytes=byte_size(text_of(request.messages[-1])),
+            covered=turns[-1],
+            summary_bytes=byte_size(text),
+            seconds=seconds_since(started),
+            model=model.name,
+        )
         if not text:
             await self.audit.record(evolve(event, failure=failure))
             return None
-        version = last.version + 1 if last else 1
-        sources = tuple(
-            item.content.event for item in items if isinstance(item.content, PromptEntry) and item.content.event
-        )
-        summary = Summary(
-            version, text, turns[-1], turns, entries, sources, entries[-1], now(), record.turns, info.name
-        )
+        version = previous.version + 1 if previous else 1
         await self.audit.record(evolve(event, version=version))
-        return summary
+        prompts = [item.content for item in items if isinstance(item.content, PromptEntry)]
+        return Summary(
+            version,
+            text,
+            covered=turns[-1],
+            turns=turns,
+            entries=entries,
+            sources=tuple(prompt.event for prompt in prompts if prompt.event),
+            through=entries[-1],
+            recorded=now(),
+            turn=turn,
+            model=model.name,
+        )
 
 
-def _numbers(items: Sequence[Item]) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Of their turns, and of their entries."""
-    return tuple(dict.fromkeys(item.turn for item in items)), tuple(item.id for item in items)
+def _turn_numbers(items: Sequence[Item]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(item.turn for item in items))
+
+
+def _entry_numbers(items: Sequence[Item]) -> tuple[int, ...]:
+    return tuple(item.id for item in items)

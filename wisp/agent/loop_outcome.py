@@ -1,4 +1,4 @@
-"""The outcome of work that the model drove itself. It comes from the calls and the checks, not from its word."""
+"""Judge work that the model drove itself, by its calls and the checks of its reply, and never by its own word."""
 
 from collections.abc import Sequence
 
@@ -10,14 +10,15 @@ from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
 from wisp.journal.results import CheckResult, Failed, FileChange, JobResult, Refused, Result
 
 
-def judge_loop(calls: Sequence[ToolUse], checks: Checks, support: Support) -> Outcome:
-    """`calls` are the model's own. Trouble counts if no later call made up for it."""
+def outcome_of_loop(calls: Sequence[ToolUse], checks: Checks, support: Support) -> Outcome:
+    """Return the outcome of the model's own `calls` and its reply. Trouble counts if no later call made up for it."""
     findings = support.places
-    changes = kept_changes(calls)
+    changes = _kept_changes(calls)
     refusal = _standing_refusal(calls)
     if refusal:
         return NotDone(refusal.cause, findings, changes=changes, refused=True)
-    match calls[-1].result if calls else None:
+    last_result = calls[-1].result if calls else None
+    match last_result:
         case CheckResult(passed=False) as check:
             return NotDone(check.for_person(), findings, changes=changes)
         case JobResult(job, "not-done"):
@@ -37,7 +38,7 @@ def judge_loop(calls: Sequence[ToolUse], checks: Checks, support: Support) -> Ou
 
 
 def _standing_refusal(calls: Sequence[ToolUse]) -> Refused | None:
-    """The last refusal, unless a later call of the same tool was allowed."""
+    """Return the last refusal, unless a later call of the same tool was allowed."""
     refusals: dict[str, Refused] = {}
     for use in calls:
         if isinstance(use.result, Refused):
@@ -47,7 +48,7 @@ def _standing_refusal(calls: Sequence[ToolUse]) -> Refused | None:
     return next(reversed(refusals.values()), None)
 
 
-def kept_changes(calls: Sequence[ToolUse]) -> tuple[FileChange, ...]:
+def _kept_changes(calls: Sequence[ToolUse]) -> tuple[FileChange, ...]:
     kept: list[FileChange] = []
     for use in calls:
         match use.result:
@@ -62,8 +63,8 @@ def kept_changes(calls: Sequence[ToolUse]) -> tuple[FileChange, ...]:
     return tuple(kept)
 
 
-def judge_check(result: Result) -> Outcome:
-    """The outcome of the command that had to pass by the end of the turn."""
+def outcome_of_check(result: Result) -> Outcome:
+    """Return the outcome of the command that had to pass by the end of the turn."""
     if isinstance(result, CheckResult) and result.passed:
         return Done("", changes=result.changes, checked=f"`{result.command}` passes")
     return NotDone(result.for_person(), refused=isinstance(result, Refused))

@@ -1,14 +1,16 @@
-"""A model as one turn uses it: its usage is added up, and its thinking and progress shown, whoever asks."""
+"""A wrapper around a turn's model that adds up its usage, and shows its thinking and progress, whoever asks it."""
 
+import math
 from collections.abc import Callable
 
 import trio
 from attrs import define
 
-from wisp.audit.events.turns import Reasoning, Usage
+from wisp.audit.events.turns import Reasoning
 from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.tasks import open_nursery
 from wisp.base.text import BYTES_PER_TOKEN, byte_size
+from wisp.journal.entries import Usage
 from wisp.models.protocol import (
     Completion,
     Fragment,
@@ -26,7 +28,7 @@ from wisp.models.sampling import generate_many
 
 @define
 class MeteredModel:
-    """`largest_prompt` is the most tokens that one request has had since it was last reset."""
+    """A `Model` that keeps count. `largest_prompt` is the most tokens in one request since a caller last reset it."""
 
     model: Model
     audit: Recorder
@@ -39,7 +41,7 @@ class MeteredModel:
         return self.model.info
 
     async def generate(self, request: ModelRequest, emit: Callable[[Fragment], None] = ignore) -> Completion:
-        fragments, arriving = trio.open_memory_channel[Fragment](float("inf"))
+        fragments, arriving = trio.open_memory_channel[Fragment](math.inf)
         async with open_nursery() as nursery:
             nursery.start_soon(self._relay, arriving, emit)
             with fragments:
@@ -66,7 +68,10 @@ class MeteredModel:
             self.largest_prompt = max(self.largest_prompt, completion.usage.input)
 
     async def _relay(self, arriving: trio.MemoryReceiveChannel[Fragment], emit: Callable[[Fragment], None]) -> None:
-        """In a task of its own, so that the events around a stretch of thinking keep their place in the stream."""
+        """Pass each fragment on, and audit where thinking starts and ends.
+
+        The model's callback cannot wait for the audit log, so this runs in a task of its own.
+        """
         thought: list[str] = []
         started = 0.0
         try:

@@ -1,7 +1,7 @@
-"""A finished turn. All that it says of the work is folded from the journal, and never from the model's word."""
+"""The reply that a caller gets. All that it says of the work comes from the journal, and none from the model's word."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
@@ -10,45 +10,43 @@ from attrs import field, frozen
 from wisp.agent.checks.verification import Checks
 from wisp.agent.citations import Citation
 from wisp.audit.entry import AuditEntry
-from wisp.audit.events.turns import Usage
 from wisp.base.text import one_line, shorten
 from wisp.facts.fact import Fact
 from wisp.journal.calls import Decision, ToolUse
+from wisp.journal.entries import Usage
 from wisp.journal.outcomes import Outcome, Verdict, overall_verdict
 from wisp.journal.results import CheckResult, FileChange, Refused
 
 T_co = TypeVar("T_co", covariant=True)
 
 _NAMED_TOOLS = 6
+_LONGEST_TOOL_NAME = 40
 
 
-@frozen
+@frozen(kw_only=True)
 class Reply(Generic[T_co]):
-    """`output` is the text as data, if a schema was given. `truncated` means that the model ran out of room.
-
-    `facts` are those that the turn recorded and that are still in force. `context_note` says that condensing missed its
-    target. `audit` has the turn's own lines of the audit log. `evidence` is what the text rests on, and
-    `doubt` says why it rests on nothing. `outcomes` has one for each task of the request. `notes` say what was
-    checked, and give any verdict that the text does not.
-    """
+    """A finished turn."""
 
     turn: int
     text: str
-    output: T_co
-    calls: tuple[ToolUse, ...]
-    ran: str | None
-    truncated: bool
+    output: T_co  # The text as data, if a schema was given.
+    truncated: bool  # Whether the model ran out of room.
     seconds: float
     usage: Usage | None
-    checks: Checks
-    condensed: bool
-    context_note: str | None
-    facts: tuple[Fact, ...]
-    audit: tuple[AuditEntry, ...] = field(repr=False)
-    evidence: tuple[Citation, ...] = ()
-    doubt: str | None = None
-    outcomes: tuple[Outcome, ...] = ()
-    notes: tuple[str, ...] = ()
+
+    outcomes: tuple[Outcome, ...]  # One for each task of the request.
+    notes: tuple[str, ...]  # What was checked, and any verdict that the text does not give.
+    calls: tuple[ToolUse, ...]
+    ran: str | None  # A line that counts the calls.
+
+    checks: Checks  # What comparing the text with the calls has found.
+    evidence: tuple[Citation, ...]  # What the text rests on.
+    doubt: str | None  # Why it rests on nothing, if so.
+
+    condensed: bool  # Whether older turns left the context to make room.
+    context_note: str | None  # It says so if the context could not be brought down to its target.
+    facts: tuple[Fact, ...] = ()  # Those that the turn recorded and that are still in force.
+    audit: tuple[AuditEntry, ...] = field(default=(), repr=False)  # The turn's lines of the audit log.
 
     @property
     def verdict(self) -> Verdict:
@@ -58,8 +56,10 @@ class Reply(Generic[T_co]):
     @property
     def check(self) -> CheckResult | None:
         """The last check of the turn, if it had one and that came to a verdict."""
-        last = next((use.result for use in reversed(self.calls) if use.call.name == "fix"), None)
-        return last if isinstance(last, CheckResult) else None
+        for use in reversed(self.calls):
+            if use.call.name == "fix":
+                return use.result if isinstance(use.result, CheckResult) else None
+        return None
 
     @property
     def changes(self) -> tuple[FileChange, ...]:
@@ -67,30 +67,44 @@ class Reply(Generic[T_co]):
         last = self.calls[-1].result if self.calls else None
         if isinstance(last, CheckResult) and last.undone:
             return last.changes
-        return tuple(each for outcome in self.outcomes for change in outcome.changes for each in change.all)
+        kept: list[FileChange] = []
+        for outcome in self.outcomes:
+            for change in outcome.changes:
+                kept += change.all
+        return tuple(kept)
 
     @property
     def refusals(self) -> tuple[Decision, ...]:
         """What the approver turned down, once each."""
-        decisions = (decision for use in self.calls for decision in use.decisions if decision.is_refusal)
-        return tuple({(decision.command, decision.line): decision for decision in decisions}.values())
+        refused = {}
+        for use in self.calls:
+            for decision in use.decisions:
+                if decision.is_refusal:
+                    refused[decision.command, decision.line] = decision
+        return tuple(refused.values())
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """Reasons to doubt the text, a line each."""
-        return tuple(filter(None, (self.checks.cited, self.checks.unsupported, self.doubt, self.context_note)))
+        reasons = (self.checks.cited, self.checks.unsupported, self.doubt, self.context_note)
+        return tuple(reason for reason in reasons if reason)
 
 
 def ran_line(calls: Sequence[ToolUse], reply: str, tools: Iterable[str]) -> str | None:
-    """Such as `ran: read_file ×2 · run_command (1 failed)`. With no calls, only a reply that names a tool gets one."""
+    """Return a line such as `ran: read_file ×2 · run_command (1 failed)`.
+
+    With no calls there is a line only if the reply names one of `tools`, and so may seem to have used it.
+    """
     if not calls:
-        return "ran: no tools" if any(re.search(rf"\b{re.escape(tool)}\b", reply) for tool in tools) else None
-    endings: dict[str, Counter[str]] = {}
+        names_a_tool = any(re.search(rf"\b{re.escape(tool)}\b", reply) for tool in tools)
+        return "ran: no tools" if names_a_tool else None
+    endings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for use in calls:
-        endings.setdefault(use.call.name, Counter())[_ending(use)] += 1
+        endings[use.call.name][_ending(use)] += 1
     parts = [_tally(tool, counts) for tool, counts in endings.items()]
-    more = [f"+{len(parts) - _NAMED_TOOLS} more"] if len(parts) > _NAMED_TOOLS else []
-    return "ran: " + " · ".join(parts[:_NAMED_TOOLS] + more)
+    if len(parts) > _NAMED_TOOLS:
+        parts = [*parts[:_NAMED_TOOLS], f"+{len(parts) - _NAMED_TOOLS} more"]
+    return "ran: " + " · ".join(parts)
 
 
 def _ending(use: ToolUse) -> str:
@@ -99,7 +113,11 @@ def _ending(use: ToolUse) -> str:
     return "ok" if use.result.ok else "failed"
 
 
-def _tally(tool: str, counts: Counter[str]) -> str:
-    times = f" ×{counts.total()}" if counts.total() > 1 else ""
-    troubles = ", ".join(f"{counts[kind]} {kind}" for kind in ("failed", "denied", "declined") if counts[kind])
-    return f"{one_line(shorten(tool, 40))}{times}" + (f" ({troubles})" if troubles else "")
+def _tally(tool: str, endings: Counter[str]) -> str:
+    text = one_line(shorten(tool, _LONGEST_TOOL_NAME))
+    if endings.total() > 1:
+        text += f" ×{endings.total()}"
+    troubles = [f"{endings[kind]} {kind}" for kind in ("failed", "denied", "declined") if endings[kind]]
+    if troubles:
+        text += f" ({', '.join(troubles)})"
+    return text

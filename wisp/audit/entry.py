@@ -1,5 +1,6 @@
 """An event, and the envelope that it is logged in."""
 
+import secrets
 from datetime import datetime
 from typing import ClassVar
 
@@ -10,6 +11,10 @@ from wisp.base.wire import Json, timestamp, to_json
 SCHEMA = 1
 
 
+def new_event_id() -> str:
+    return secrets.token_hex(8)
+
+
 class Event:
     """Something that happened. Subclasses are frozen attrs classes, whose fields are the logged `details`."""
 
@@ -18,6 +23,8 @@ class Event:
 
 @frozen
 class AuditEntry:
+    """One line of the audit log: an event, with when it happened and in which session, turn and call."""
+
     id: str
     time: datetime
     version: str
@@ -28,6 +35,7 @@ class AuditEntry:
     event: Event
 
     def as_json(self) -> Json:
+        """Return the line as it is logged."""
         envelope = {
             "schema": SCHEMA,
             "id": self.id,

@@ -1,9 +1,8 @@
-"""The actor that owns the log file and its subscribers, and the `Recorder` through which all else writes to it."""
+"""The actor that owns the audit log and its subscribers, and the `Recorder` through which all else writes to it."""
 
 import logging
 import math
 import os
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Self
@@ -13,13 +12,15 @@ from attrs import define, evolve, field, frozen
 
 from actors import Actor, Address, Request, cleanup
 from wisp import __version__
-from wisp.audit.entry import AuditEntry, Event
+from wisp.audit.entry import AuditEntry, Event, new_event_id
 from wisp.audit.events.approvals import ApprovalDecided
 from wisp.audit.log_file import AuditFile
 from wisp.base.tasks import WORTH_A_THREAD
 from wisp.base.text import encode
 from wisp.base.wire import compact, now, short_id
 from wisp.journal.calls import Decision
+from wisp.journal.entries import DecisionEntry
+from wisp.journal.record import Journal
 
 logger = logging.getLogger("wisp.audit")
 
@@ -28,7 +29,10 @@ Subscriber = trio.MemorySendChannel[AuditEntry]
 
 @define
 class AuditLog(Actor):
-    """With no file, events still reach subscribers, so receipts and progress work with the log off."""
+    """Writes each entry to the file, and then sends it to the subscribers of its session.
+
+    With no file, entries still reach the subscribers, so that progress shows even when the log is turned off.
+    """
 
     file: AuditFile | None
     subscribers: dict[str, list[Subscriber]] = field(factory=dict)
@@ -83,42 +87,43 @@ class _Unsubscribe(Request[AuditLog, None]):
 
 @frozen
 class Recorder:
-    """It knows what session, turn and call it writes for.
-
-    `turn_id` tells one turn from another, which its number cannot: a chat's `/new` counts from 1 again.
-    """
+    """Records events on behalf of one session, and within it perhaps one turn and one tool call."""
 
     log: Address[AuditLog]
     session: str
     turn: int | None = None
     call: str | None = None
-    turn_id: str = ""
+    turn_id: str = ""  # Tells one turn from another, which its number cannot: a chat's `/new` counts from 1 again.
+    journal: Journal | None = field(default=None, eq=False, repr=False)  # That of the turn, if it has one.
 
-    def for_session(self, session: str) -> Self:
-        return evolve(self, session=session, turn=None, call=None, turn_id="")
+    def for_session(self, session: str) -> "Recorder":
+        return Recorder(self.log, session)
 
     def for_turn(self, turn: int) -> Self:
-        """Once for each turn."""
+        """Return a recorder for a new turn. Call it once for each, since it makes the `turn_id`."""
         return evolve(self, turn=turn, call=None, turn_id=short_id())
 
-    def for_call(self, call: str) -> Self:
+    def for_call(self, call: str | None) -> Self:
         return evolve(self, call=call)
 
-    async def record(self, event: Event) -> AuditEntry:
-        """Returns once the event is written and published. It works in a cancelled task, so endings get logged."""
-        entry = AuditEntry(
-            secrets.token_hex(8), now(), __version__, os.getpid(), self.session, self.turn, self.call, event
-        )
+    async def record(self, event: Event, event_id: str | None = None) -> AuditEntry:
+        """Log an event, and return once it is written. This works in a cancelled task, so that endings are logged."""
+        event_id = event_id or new_event_id()
+        entry = AuditEntry(event_id, now(), __version__, os.getpid(), self.session, self.turn, self.call, event)
         with cleanup():
             await self.log.ask(_Write(entry))
         return entry
 
     async def record_decision(self, decision: Decision) -> None:
-        await self.record(ApprovalDecided.of(decision))
+        """Record a decision of the gate. In a turn it goes to the journal, from which the log then gets it."""
+        if self.journal:
+            await self.journal.append(DecisionEntry(decision, call_id=self.call))
+        else:
+            await self.record(ApprovalDecided.of(decision))
 
     @asynccontextmanager
     async def forward(self, *subscribers: Subscriber) -> AsyncIterator[None]:
-        """Send this session's entries to channels during the block. Those that find one full are dropped."""
+        """Send this session's entries to channels during the block. An entry that finds a channel full is dropped."""
         with cleanup():
             await self.log.ask(_Subscribe(self.session, subscribers))
         try:
@@ -129,12 +134,12 @@ class Recorder:
 
     @asynccontextmanager
     async def subscribe(self, *others: Subscriber) -> AsyncIterator[trio.MemoryReceiveChannel[AuditEntry]]:
-        """Every entry of this session during the block, with none dropped. `others` are forwarded to."""
+        """Collect every entry of this session during the block, and forward each to the `others` too."""
         subscriber, entries = trio.open_memory_channel[AuditEntry](math.inf)
         async with self.forward(subscriber, *others):
             yield entries
 
 
 def seconds_since(start: float) -> float:
-    """A duration on Trio's clock, as events give it."""
+    """Return the time since `start` on Trio's clock, rounded as events give it."""
     return round(trio.current_time() - start, 3)

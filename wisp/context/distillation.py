@@ -61,7 +61,7 @@ def summary_request(items: Iterable[Item], earlier: str, size: int, window: int)
     return ModelRequest(words["system"], (message,), think=False, max_tokens=tokens, temperature=0)
 
 
-def trimmed(summary: str, size: int) -> str:
+def fit_summary(summary: str, size: int) -> str:
     """One line. The first sentence says what it is all about, so the oldest after it go first."""
     first, *rest = SENTENCE_END.split(" ".join(mask_secrets(summary).split()))
     while rest and byte_size(" ".join([first, *rest])) > size:
@@ -108,7 +108,7 @@ class FoundFact:
 
 
 @frozen
-class Notes:
+class FoundFacts:
     facts: tuple[FoundFact, ...]
 
 
@@ -153,7 +153,7 @@ def request_for(items: Sequence[Item], kinds: Kinds, books: Books, window: int) 
     return ModelRequest(system, messages, schema=schema, max_tokens=min(_MOST_TOKENS, window // 4), examples=2)
 
 
-def claims_from(notes: Notes, items: Sequence[Item], kinds: Kinds, books: Books, session: str) -> Iterator[Claim]:
+def claims_from(notes: FoundFacts, items: Sequence[Item], kinds: Kinds, books: Books, session: str) -> Iterator[Claim]:
     """A value is believed only if it can be found in the turns, and the entry that has it becomes its source."""
     kinds = for_model(kinds)
     subjects = _subjects_by_name(kinds, books)
@@ -179,7 +179,7 @@ def claims_from(notes: Notes, items: Sequence[Item], kinds: Kinds, books: Books,
                 yield claim
 
 
-def _is_misfiled(found: FoundFact, notes: Notes, source: Item) -> bool:
+def _is_misfiled(found: FoundFact, notes: FoundFacts, source: Item) -> bool:
     """A small model fills its list with names in use, and gives them any value at hand.
 
     A name that the source does not speak of is believed only for a statement that no other name fits.

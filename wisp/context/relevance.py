@@ -50,7 +50,7 @@ def tools_named(prompt: str, allowed: Iterable[str]) -> set[str]:
     }
 
 
-def completed(chosen: Iterable[str], allowed: Sequence[str]) -> tuple[str, ...]:
+def with_companions(chosen: Iterable[str], allowed: Sequence[str]) -> tuple[str, ...]:
     """`chosen` with the tools that always come along, in the thread's order, and none that it does not have."""
     wanted = {*chosen, *_ALWAYS}
     return tuple(name for name in allowed if name in wanted or (name == "read_file" and "edit_file" in wanted))

@@ -79,7 +79,7 @@ def load(folder: Path, name: str) -> tuple[JournalEntry, ...]:
             from wisp.journal.format_1 import entries_from
 
             entries = tuple(entries_from(data))
-        elif version in (2, VERSION) and isinstance(data.get("entries"), list):
+        elif version in range(2, VERSION + 1) and isinstance(data.get("entries"), list):
             entries = tuple(map(entry_from, data["entries"]))
         else:
             raise Malformed("it gives no version, or no entries")

@@ -1,1 +1,1 @@
-"""What happened in a thread, as frozen values, and the file that keeps them."""
+"""The journal is the record of a thread: frozen entries that are only ever appended, and the file that keeps them."""

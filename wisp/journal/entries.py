@@ -1,10 +1,11 @@
-"""The entries of a thread's journal. They are only ever appended, and all else about the thread is folded from them.
+"""The entries of a thread's journal. They are only ever appended, and all else about the thread is derived from them.
 
-They are stored, so a new field needs a default.
+Entries are stored, so a new field needs a default. A field named `event` holds the id of the entry's line in the audit
+log, and one named `call_id` holds the id that all the lines of one tool call share.
 """
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from attrs import field, frozen
 
@@ -15,45 +16,56 @@ from wisp.journal.results import CommandResult, Result
 
 
 @frozen
-class _Timed(Encodable):
+class _Entry(Encodable):
     time: datetime = field(factory=now, kw_only=True, eq=False)
 
 
-# What was said and done. An `event` is the id of the audit log's line for it.
+# What was said and done.
 
 
 @frozen
-class PromptEntry(_Timed):
-    """It begins a turn, which a reply or an interruption ends. The undo record knows the turn by `turn_id`."""
+class PromptEntry(_Entry):
+    """The request that begins a turn. A `ReplyEntry` or an `InterruptionEntry` ends it."""
 
     text: str
     event: str | None = None
-    turn_id: str = field(default="", kw_only=True, eq=False)
+    turn_id: str = field(default="", kw_only=True, eq=False)  # The undo record knows the turn by this.
+    schema: Json | None = field(default=None, kw_only=True, hash=False)  # The shape that the reply must have.
+    think: bool | str | None = field(default=None, kw_only=True)
     kind: Literal["prompt"] = "prompt"
 
 
 @frozen
-class CallEntry(_Timed):
-    """Written before the tool runs, so that after a crash it is known what may have happened.
+class PlanEntry(_Entry):
+    """The tasks that the turn's request was cut into."""
 
-    `job` names the job that made the call, if the model did not.
-    """
+    tasks: tuple[Task, ...]
+    kind: Literal["plan"] = "plan"
+
+
+@frozen
+class CallEntry(_Entry):
+    """The start of a tool call. It is written before the tool runs, so that a crash cannot hide what may have run."""
 
     call: ToolCall
-    preamble: str = ""
-    job: str | None = None
+    preamble: str = ""  # What the model said before calling.
+    job: str | None = None  # The job that made the call, if the model did not.
+    call_id: str | None = field(default=None, kw_only=True)
     kind: Literal["call"] = "call"
 
 
 @frozen
-class DecisionEntry(_Timed):
+class DecisionEntry(_Entry):
+    """A decision of the approval gate. It belongs to the call under way, or between two calls to the later one."""
+
     decision: Decision
+    call_id: str | None = field(default=None, kw_only=True)
     kind: Literal["decision"] = "decision"
 
 
 @frozen
-class ResultEntry(_Timed):
-    """The end of the call before it."""
+class ResultEntry(_Entry):
+    """The end of the call under way. `ToolUse` describes the fields."""
 
     result: Result
     held_back: HeldBack | None = None
@@ -65,24 +77,17 @@ class ResultEntry(_Timed):
 
 
 @frozen
-class PlanEntry(_Timed):
-    """The tasks that the turn's request was cut into."""
-
-    tasks: tuple[Task, ...]
-    kind: Literal["plan"] = "plan"
-
-
-@frozen
-class OutcomeEntry(_Timed):
-    """How one task of the turn ended."""
+class OutcomeEntry(_Entry):
+    """How one task of the turn ended. `report` is what the reply says of it, unless the model wrote that part."""
 
     outcome: Outcome
+    report: str | None = None
     kind: Literal["outcome"] = "outcome"
 
 
 @frozen
-class ThinkingEntry(_Timed):
-    """Kept for the person to read, and never sent back."""
+class ThinkingEntry(_Entry):
+    """The model's thinking. It is kept for the person to read, and is never sent back."""
 
     text: str
     kind: Literal["thinking"] = "thinking"
@@ -90,7 +95,7 @@ class ThinkingEntry(_Timed):
 
 @frozen
 class Cut:
-    """The characters of a reply that copy the output in `entry`."""
+    """The characters of a reply that only copy the output in `entry`. Later requests leave them out."""
 
     start: int
     end: int
@@ -99,24 +104,50 @@ class Cut:
 
 
 @frozen
-class ReplyEntry(_Timed):
+class Usage:
+    """Counts of tokens. `cached` is the part of `input` that was not read again. `reasoning` is part of `output`."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    reasoning: int = 0
+
+    def __add__(self, other: Self) -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cached + other.cached,
+            self.reasoning + other.reasoning,
+        )
+
+
+@frozen
+class ReplyEntry(_Entry):
+    """The reply that ends a turn, with what the whole turn took."""
+
     text: str
     cuts: tuple[Cut, ...] = ()
+    event: str | None = field(default=None, kw_only=True)
+    seconds: float = field(default=0, kw_only=True)
+    usage: Usage | None = field(default=None, kw_only=True)
+    condensed: bool = field(default=False, kw_only=True)  # Whether older turns left the context to make room.
     kind: Literal["reply"] = "reply"
 
 
 @frozen
-class InterruptionEntry(_Timed):
-    """A turn ended with no reply. One that was `cut off` lost its process."""
+class InterruptionEntry(_Entry):
+    """The end of a turn that has no reply. A turn that was `cut off` lost its process."""
 
     how: Literal["stopped", "failed", "cut off"]
     message: str = ""
+    seconds: float = field(default=0, kw_only=True)
+    killed: bool = field(default=False, kw_only=True)  # Whether its commands were killed, and not left to end.
     kind: Literal["interruption"] = "interruption"
 
 
 @frozen
-class CommandEntry(_Timed):
-    """A command that the person ran, and perhaps `stopped`. `lines` counts all that it printed."""
+class CommandEntry(_Entry):
+    """A command that the person ran, and perhaps `stopped`. `lines` counts all the lines that it printed."""
 
     result: CommandResult
     directory: str
@@ -128,20 +159,24 @@ class CommandEntry(_Timed):
 
     @property
     def text(self) -> str:
-        return self.result.body + (f"\n{self.held_back.note}" if self.held_back else "")
+        if self.held_back:
+            return f"{self.result.body}\n{self.held_back.note}"
+        return self.result.body
 
     @property
     def stored(self) -> str | None:
+        """The id of the whole output in the output store, if this is only a part."""
         return self.held_back.stored if self.held_back else None
 
     @property
     def as_call(self) -> ToolUse:
+        """The same command as if the model had run it."""
         call = ToolCall("run_command", compact({"command": self.result.command}))
         return ToolUse(call, self.result, self.held_back, event=self.event)
 
 
 @frozen
-class NoticeEntry(_Timed):
+class NoticeEntry(_Entry):
     """Something that wisp has to tell the model, such as the end of a download, or the person's late `answer`."""
 
     text: str
@@ -149,27 +184,24 @@ class NoticeEntry(_Timed):
     kind: Literal["notice"] = "notice"
 
 
-# What the requests carried.
+# What the requests to the model carried.
 
 
 @frozen
 class RequestFrame:
-    """What a turn's requests carry, beyond the items from `first_turn` to `turn`.
-
-    `tools` are those offered, if not all were. The turn's own outputs are whole, except up to `referenced_through`.
-    """
+    """What a turn's requests carry: the items from `first_turn` to `turn`, between two blocks of facts."""
 
     turn: int
     first_turn: int = 1
-    earlier: str = ""
-    now: str = ""
-    tools: tuple[str, ...] | None = None
-    referenced_through: int = 0
+    earlier: str = ""  # The block ahead of the first turn.
+    now: str = ""  # The block just ahead of the last prompt.
+    tools: tuple[str, ...] | None = None  # Those on offer, if not all are.
+    referenced_through: int = 0  # The turn's own outputs up to this entry are sent only as references.
 
 
 @frozen
-class FrameEntry(_Timed):
-    """It holds for later turns too, until the next."""
+class FrameEntry(_Entry):
+    """A change of the frame. It holds for later turns too, until the next such entry."""
 
     frame: RequestFrame
     kind: Literal["frame"] = "frame"
@@ -177,22 +209,22 @@ class FrameEntry(_Timed):
 
 @frozen
 class Summary:
-    """It covers the first `covered` turns, up to the entry `through`. `turns` and `entries` are new in this version."""
+    """A version of the running summary of the turns that have left the context."""
 
     version: int
     text: str
-    covered: int
-    turns: tuple[int, ...]
+    covered: int  # The last turn that it covers.
+    turns: tuple[int, ...]  # The turns and the entries that are new in this version.
     entries: tuple[int, ...]
-    sources: tuple[str, ...]
-    through: int
+    sources: tuple[str, ...]  # The audit events of their prompts.
+    through: int  # The last entry that it covers.
     recorded: datetime
-    turn: int
+    turn: int  # The turn in which it was written.
     model: str
 
 
 @frozen
-class CompactionEntry(_Timed):
+class CompactionEntry(_Entry):
     """A step of the thread's `number`th condensing, after which requests start at `first_turn`."""
 
     number: int
@@ -202,7 +234,7 @@ class CompactionEntry(_Timed):
 
 
 @frozen
-class UndercountEntry(_Timed):
+class UndercountEntry(_Entry):
     """How many tokens the model counted in a turn's first request beyond wisp's estimate."""
 
     tokens: int
@@ -213,8 +245,8 @@ class UndercountEntry(_Timed):
 
 
 @frozen
-class SettingsEntry(_Timed):
-    """The thread was opened, in this audit `session`, or given a name. What is `None` was left to the settings."""
+class SettingsEntry(_Entry):
+    """The thread was opened in this audit `session`, or given a name. What is `None` was left to the config."""
 
     session: str
     instructions: str | None = None
@@ -228,14 +260,16 @@ class SettingsEntry(_Timed):
 
 
 @frozen
-class ModelEntry(_Timed):
+class ModelEntry(_Entry):
+    """The thread uses this model from now on."""
+
     name: str
     kind: Literal["model"] = "model"
 
 
 @frozen
-class FactsEntry(_Timed):
-    """The thread's facts that are new or `changed`, and the ids of those `forgotten`. `next` numbers the next."""
+class FactsEntry(_Entry):
+    """The thread's facts that are new or `changed`, and the ids of those `forgotten`. `next` numbers the next fact."""
 
     next: int
     changed: tuple[Json, ...]
@@ -245,10 +279,10 @@ class FactsEntry(_Timed):
 
 JournalEntry = (
     PromptEntry
+    | PlanEntry
     | CallEntry
     | DecisionEntry
     | ResultEntry
-    | PlanEntry
     | OutcomeEntry
     | ThinkingEntry
     | ReplyEntry

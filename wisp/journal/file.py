@@ -1,4 +1,7 @@
-"""A journal on disk: a line that gives the format, then one line of JSON for each entry. All of it blocks."""
+"""A journal on disk: a header line that gives the format, then one line of JSON for each entry.
+
+Every function here blocks.
+"""
 
 import fcntl
 import logging
@@ -23,29 +26,35 @@ from wisp.journal.record import Record
 
 logger = logging.getLogger("wisp.journal")
 
-VERSION = 3  # It has plans and outcomes, which 2 had not. They differ in nothing else.
+# Each format only adds to the one before, so one reader serves them all. Format 3 added plans and outcomes. Format 4
+# added decisions between calls, and the fields from which audit events are made.
+VERSION = 4
+
+SECONDS_A_DAY = 86_400
+# Old files are removed at start-up, so a backlog that would take longer than this waits for the next start.
+SWEEP_SECONDS = 0.1
 
 _NAME = re.compile(r"[\w.-]{1,100}", re.ASCII)
-_SWEEP_SECONDS = 0.1
 
 
 class JournalInUse(WispError):
-    pass
+    """Another process, or another thread of this one, has the journal open."""
 
 
 def folder_for(root: Path, directory: Path) -> Path:
-    """Each project has its own, so that a name means one thread in each."""
+    """Return the folder of a project's journals. Each project has its own, so names in two projects never clash."""
     return root / sha256(bytes(directory)).hexdigest()[:16]
-
-
-def check_name(name: str) -> str:
-    if not _NAME.fullmatch(name):
-        raise UsageError(f"{name!r} cannot name a thread; use up to 100 letters, digits, dots, dashes or _")
-    return name
 
 
 def path_for(root: Path, directory: Path, name: str) -> Path:
     return folder_for(root, directory) / f"{check_name(name)}.jsonl"
+
+
+def check_name(name: str) -> str:
+    """Return `name`, or raise `UsageError` if it cannot be the name of a journal's file."""
+    if not _NAME.fullmatch(name):
+        raise UsageError(f"{name!r} cannot name a thread; use up to 100 letters, digits, dots, dashes or _")
+    return name
 
 
 def fresh_name() -> str:
@@ -53,31 +62,39 @@ def fresh_name() -> str:
 
 
 def entry_from(data: object) -> JournalEntry:
-    if not (isinstance(data, dict) and (kind := _kinds().get(str(data.get("kind"))))):
+    """Return the entry that parsed JSON holds. Raises `Malformed`."""
+    kind = str(data.get("kind")) if isinstance(data, dict) else ""
+    if kind not in _entry_classes():
         raise Malformed("an entry is of no known kind")
-    return from_json(data, kind)
+    return from_json(data, _entry_classes()[kind])
 
 
 @cache
-def _kinds() -> dict[str, type[JournalEntry]]:
-    return {fields(kind).kind.default: kind for kind in get_args(JournalEntry)}
+def _entry_classes() -> dict[str, type[JournalEntry]]:
+    return {fields(each).kind.default: each for each in get_args(JournalEntry)}
+
+
+def whole_lines(content: bytes) -> list[bytes]:
+    """Split a journal into lines. What follows the last line break was cut off by a kill or a full disk."""
+    return content.split(b"\n")[:-1]
 
 
 def read(path: Path) -> tuple[list[JournalEntry], Record]:
-    """It takes no lock, so it can look at a journal that another process is writing."""
-    return _decoded(path, path.read_bytes())
+    """Return a journal's entries and their record. It takes no lock, so another process may be writing."""
+    return _decode(path, path.read_bytes())
 
 
-def _decoded(path: Path, content: bytes) -> tuple[list[JournalEntry], Record]:
-    """Whatever follows the last line break is an entry that a kill or a full disk cut off."""
-    entries, record = list[JournalEntry](), Record()
-    for number, line in enumerate(content.split(b"\n")[:-1], 1):
+def _decode(path: Path, content: bytes) -> tuple[list[JournalEntry], Record]:
+    entries: list[JournalEntry] = []
+    record = Record()
+    for number, line in enumerate(whole_lines(content), 1):
         try:
             if number == 1:
                 _check_version(path, parse(line))
             elif line.strip():
-                entries.append(entry_from(parse(line)))
-                record = record.after(entries[-1])
+                entry = entry_from(parse(line))
+                entries.append(entry)
+                record = record.after(entry)
         except Malformed as error:
             cause = str(error).partition("; ")[0]
             raise WispError(f"line {number} of {path} is damaged: {cause}. Repair it, or move the file away.") from None
@@ -85,7 +102,8 @@ def _decoded(path: Path, content: bytes) -> tuple[list[JournalEntry], Record]:
 
 
 def _check_version(path: Path, header: object) -> None:
-    if not (isinstance(header, dict) and isinstance(version := header.get("version"), int)):
+    version = header.get("version") if isinstance(header, dict) else None
+    if not isinstance(version, int):
         raise Malformed("it gives no version")
     if version > VERSION:
         raise WispError(f"{path} was written by a newer wisp (format {version}); upgrade wisp to resume it")
@@ -93,60 +111,69 @@ def _check_version(path: Path, header: object) -> None:
 
 @define
 class JournalFile:
-    """Open for appending, and locked against every other writer until it is closed or its process dies.
-
-    What could not be written stays `_unwritten`, to go ahead of the next entry, so the file never has a gap.
-    """
+    """A journal that is open for appending, and locked against other writers until it is closed or its process dies."""
 
     path: Path
     max_bytes: int
     _descriptor: int
     _size: int
+    # What could not be written goes ahead of the next entry, so that the file never has a gap.
     _unwritten: bytearray = field(factory=bytearray)
     _failing: bool = False
 
     @classmethod
     def open(cls, path: Path, directory: Path, max_bytes: int) -> tuple[Self, list[JournalEntry], Record]:
-        """With all that it already holds."""
-        descriptor = _locked(path)
+        """Open or create a journal of the project in `directory`, and return it with all that it already holds."""
+        descriptor = _open_locked(path)
         try:
             with open(descriptor, "rb", closefd=False) as file:
                 content = file.read()
-            entries, record = _decoded(path, content)
-            if (size := content.rfind(b"\n") + 1) < len(content):
+            entries, record = _decode(path, content)
+            size = content.rfind(b"\n") + 1
+            if size < len(content):
                 os.ftruncate(descriptor, size)
         except BaseException:
             os.close(descriptor)
             raise
-        header = encode(compact({"version": VERSION, "directory": directory}) + "\n")
-        return cls(path, max_bytes, descriptor, size, bytearray(b"" if size else header)), entries, record
+        header = b""
+        if size == 0:
+            header = encode(compact({"version": VERSION, "directory": directory}) + "\n")
+        return cls(path, max_bytes, descriptor, size, bytearray(header)), entries, record
 
     def append(self, entries: Iterable[JournalEntry]) -> None:
-        """A failure is logged and ends nothing: the thread goes on in memory."""
-        if self._size + len(self._unwritten) > self.max_bytes:
+        """Write entries at the end. A failure is only logged, since the thread can go on in memory."""
+        if self._is_full():
             return
         self._unwritten += b"".join(entry.encoded + b"\n" for entry in entries)
-        if self._size + len(self._unwritten) > self.max_bytes:
+        if self._is_full():
             limit = human_size(self.max_bytes)
             logger.error(
                 "%s has reached journal.maxBytes (%s), so the rest of the thread is not kept", self.path, limit
             )
             return
         try:
-            while self._unwritten:
-                written = os.write(self._descriptor, self._unwritten)
-                self._size += written
-                del self._unwritten[:written]
-            self._failing = False
+            self._flush()
         except OSError as error:
             if not self._failing:
                 logger.error("the journal could not be written: %s", error)
             self._failing = True
+        else:
+            self._failing = False
+
+    def _is_full(self) -> bool:
+        return self._size + len(self._unwritten) > self.max_bytes
+
+    def _flush(self) -> None:
+        while self._unwritten:
+            written = os.write(self._descriptor, self._unwritten)
+            self._size += written
+            del self._unwritten[:written]
 
     def close(self, *, keep: bool = True) -> None:
+        """Release the lock, and remove the file unless it is to be kept. Closing it again does nothing."""
         if self._descriptor < 0:
             return
-        self.append(())
+        self.append(())  # A last try at what is unwritten.
         if not keep:
             with suppress(OSError):
                 self.path.unlink()
@@ -154,27 +181,27 @@ class JournalFile:
         self._descriptor = -1
 
 
-def _locked(path: Path) -> int:
+def _open_locked(path: Path) -> int:
     while True:
         private_folder(path.parent)
         descriptor = open_private(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
+        except BlockingIOError:
             os.close(descriptor)
-            if isinstance(error, BlockingIOError):
-                raise JournalInUse(
-                    f"the thread {path.stem} is open elsewhere; close it there first, or use another"
-                ) from None
+            message = f"the thread {path.stem} is open elsewhere; close it there first, or use another"
+            raise JournalInUse(message) from None
+        except OSError:
+            os.close(descriptor)
             raise
-        if os.fstat(descriptor).st_nlink:  # Or it was removed just before the lock was had.
+        if os.fstat(descriptor).st_nlink:
             return descriptor
-        os.close(descriptor)
+        os.close(descriptor)  # The file was removed between the opening and the locking.
 
 
 def retire(path: Path) -> None:
-    """Free its name. It can still be resumed, under a fresh one."""
-    descriptor = _locked(path)
+    """Free a journal's name for a new thread. The old one can still be resumed, under a fresh name."""
+    descriptor = _open_locked(path)
     try:
         if os.fstat(descriptor).st_size:
             path.rename(path.with_stem(fresh_name()))
@@ -185,16 +212,19 @@ def retire(path: Path) -> None:
 
 
 def sweep(root: Path, days: int, max_bytes: int) -> None:
-    """Remove those unused for `days`, then the oldest until all fit `max_bytes`. None that is open is removed."""
+    """Remove the journals unused for `days`, then the oldest until all fit `max_bytes`. An open one is left alone."""
     found = []
     for path in root.glob("*/*.jsonl"):
         with suppress(OSError):  # Another process may be sweeping too.
             status = path.lstat()
             found.append((status.st_mtime, status.st_size, path))
-    excess, deadline = sum(size for _, size, _ in found) - max_bytes, time.monotonic() + _SWEEP_SECONDS
+    excess = sum(size for _, size, _ in found) - max_bytes
+    deadline = time.monotonic() + SWEEP_SECONDS
     for modified, size, path in sorted(found):
-        is_old = days and modified < time.time() - days * 86_400
-        if not (is_old or excess > 0) or time.monotonic() > deadline:  # At start-up, so a backlog waits for the next.
+        is_old = days > 0 and modified < time.time() - days * SECONDS_A_DAY
+        if not is_old and excess <= 0:
+            return
+        if time.monotonic() > deadline:
             return
         with suppress(OSError), path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -103,7 +103,7 @@ class Task:
 
 @frozen
 class _Outcome:
-    """`summary` is wisp's own sentence, never the model's. It may be empty if the findings say everything.
+    """What every outcome has. `summary` is wisp's own sentence, and may be empty if the findings say everything.
 
     The runner fills in `task`, and adds to `changes` the edits that were made through the job's context.
     """
@@ -132,7 +132,7 @@ class Unsure(_Outcome):
 
 @frozen
 class NotDone(_Outcome):
-    """`summary` gives the cause, and `remedy` the next thing to try. The task's edits are taken back.
+    """The task is not done, and its edits are taken back. `summary` gives the cause, and `remedy` what to try next.
 
     `refused` means that the person or the policy said no, so that no other way should be tried.
     """
@@ -146,7 +146,7 @@ Outcome = Done | Unsure | NotDone
 
 
 def overall_verdict(outcomes: Iterable[Outcome]) -> Verdict:
-    """The worst of their verdicts."""
+    """Return the worst of the outcomes' verdicts."""
     verdicts = {outcome.verdict for outcome in outcomes}
     if "not-done" in verdicts:
         return "not-done"

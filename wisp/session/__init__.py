@@ -1,1 +1,1 @@
-"""The composition root: where the actors are started and wired together."""
+"""Sessions and threads: where the actors are started and wired together, and what the public API is made of."""

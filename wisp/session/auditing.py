@@ -1,4 +1,4 @@
-"""Opening the audit log, for a session or for a command that needs nothing else."""
+"""Open the audit log, for a session or for a command that needs nothing else."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,8 +13,17 @@ from wisp.config.settings import Settings
 
 
 def bare_start(entry_point: str, settings: Settings) -> SessionStart:
-    """The start of a session with no conversation."""
-    return SessionStart(entry_point, settings.system_prompt_extension, None, (), settings.model, False, False, None)
+    """Return the first event of a session that holds no conversation."""
+    return SessionStart(
+        entry_point,
+        settings.system_prompt_extension,
+        instructions=None,
+        tools=(),
+        model=settings.model,
+        unsafe=False,
+        auto_approve=False,
+        resume=None,
+    )
 
 
 @asynccontextmanager
@@ -29,7 +38,9 @@ async def audited(audit: Recorder, start: SessionStart) -> AsyncIterator[Recorde
 
 @asynccontextmanager
 async def open_audit(home: Home, settings: Settings, start: SessionStart) -> AsyncIterator[Recorder]:
-    wanted = settings.audit
-    file = AuditFile(home.audit_file, wanted.max_file_bytes, wanted.keep_files) if wanted.enabled else None
+    """Run the audit log for the length of the block, and give the recorder of a new session in it."""
+    file = None
+    if settings.audit.enabled:
+        file = AuditFile(home.audit_file, settings.audit.max_file_bytes, settings.audit.keep_files)
     async with spawn(AuditLog(file)) as log, audited(Recorder(log, short_id()), start) as audit:
         yield audit

@@ -1,4 +1,4 @@
-"""Which second opinion the settings ask for, and the language model as one."""
+"""Choose the adviser that gives a second opinion on a command's risk. The language model can be one."""
 
 import trio
 from attrs import frozen
@@ -27,6 +27,8 @@ class _Reply:
 
 @frozen
 class ModelAdviser:
+    """An `Adviser` that asks a language model to rate the command."""
+
     models: Models
     name: str = "system"
     source = "model"
@@ -45,15 +47,19 @@ class ModelAdviser:
 
 
 def adviser_for(settings: ApprovalSettings, home: Home, models: Models) -> Adviser | None:
-    """Nothing is loaded yet. A classifier that turns out to be missing fails each question, which asks the person."""
+    """Return the adviser that the settings name, without loading it.
+
+    One that turns out to be missing fails each question, and the person is then asked.
+    """
     if settings.classifier == "rules":
         return None
     if settings.classifier == "system-model":
         return ModelAdviser(models)
-    name, least = settings.coreml_model or f"{PREFIX}{DEFAULT}", settings.coreml_minimum_confidence
+    name = settings.coreml_model or f"{PREFIX}{DEFAULT}"
+    least = settings.coreml_minimum_confidence
     if name.startswith(PREFIX):
         return LinearAdviser(ClassifierStore.of(home), name.removeprefix(PREFIX), least)
-    from wisp.risk.classifier.coreml import CoreMLAdviser
+    from wisp.risk.classifier.coreml import CoreMLAdviser  # Only a Mac with a model of its own needs it.
 
     path = real_path(name, home.models / "coreml")
     return CoreMLAdviser(path if path.suffix else path.with_suffix(".mlmodel"), least)

@@ -1,4 +1,4 @@
-"""A condenser called on behalf of someone who is not at the keyboard, in an audit session of its own."""
+"""Call a condenser on behalf of someone who is not at the keyboard, in an audit session of its own."""
 
 import os
 from collections.abc import Callable
@@ -32,8 +32,9 @@ class Condensing:
 
     @classmethod
     def prepare(cls, session: Session, condenser: Condenser[Any], arguments: Runnable) -> Self:
-        """Raises `Malformed`."""
-        if (model := getattr(arguments, "model", None)) is not None:
+        """Check the arguments, and give the call its audit session. Raises `Malformed`."""
+        model = getattr(arguments, "model", None)
+        if model is not None:
             try:
                 parse_model(model)
             except UsageError as error:
@@ -45,6 +46,7 @@ class Condensing:
         return cls(session, condenser, arguments, arguments.origins(), audit)
 
     async def run(self, host: Host, progress: Callable[[Note | Progress], None] = ignore) -> Report:
+        """Run the condenser, and return its report with the project's secrets masked."""
         session = self.session
         start = evolve(session.start, instructions=None, tools=(), output_sweep=None, parent=session.audit.session)
         async with audited(self.audit, start), session.open_workplace(host) as place:

@@ -1,4 +1,7 @@
-"""Finding a conversation to go on with, among a project's journals and the copies saved by name. It all blocks."""
+"""Find a conversation to go on with, among a project's journals and the copies saved by name.
+
+Every function here blocks.
+"""
 
 import fcntl
 from collections.abc import Iterator
@@ -26,11 +29,13 @@ LATEST = ""
 _BY_PROGRAMS = ("mcp", "api")
 _SHORTEST_ID = 4
 _LONGEST_TITLE = 80
+_SCANNED_FOR_TITLE = 1000
+_LONGEST_SUBJECT = 200
 
 
 @frozen
 class Conversation:
-    """A row of the listing. It has a `journal`, a copy `saved_as` a name, or both."""
+    """A row of the list of conversations. It has a `journal`, a copy that was `saved_as` a name, or both."""
 
     journal: str | None
     saved_as: str | None
@@ -50,7 +55,7 @@ class Conversation:
 
 @frozen
 class Resumed:
-    """A thread goes on in `journal`. With none, as for one saved elsewhere, a new one begins with `entries`."""
+    """A conversation to go on with. If it has no `journal` here, a new one begins with its `entries`."""
 
     journal: str | None
     saved_as: str | None
@@ -63,82 +68,111 @@ class Resumed:
 
     @property
     def cut_off(self) -> str | None:
-        """For the person, if its last process ended in the middle of a turn."""
+        """A warning for the person, if the conversation's last process ended in the middle of a turn."""
         if not self.record.under_way:
             return None
-        call = self.record.pending.call if self.record.pending else None
-        doing = f" in {call.name} {shorten(call.subject, 200)}, which may have had its effect" if call else ""
-        return one_line(f"the last turn was cut off{doing}; nothing is run again")
+        warning = "the last turn was cut off"
+        if self.record.pending:
+            call = self.record.pending.call
+            warning += f" in {call.name} {shorten(call.subject, _LONGEST_SUBJECT)}, which may have had its effect"
+        return one_line(f"{warning}; nothing is run again")
 
 
 def conversations(home: Home, directory: Path) -> list[Conversation]:
-    """This project's, and all that were saved by name. The latest is first."""
-    saved = {row.name: row for row in transcripts.listing(home.transcripts)}
+    """List this project's conversations and all that were saved by name, the latest first."""
+    copies = {copy.name: copy for copy in transcripts.listing(home.transcripts)}
     rows = []
     for row in journalled(home, directory):
         # A name may since have passed to another conversation, or been carried on elsewhere.
-        if row.saved_as in saved and _from_journal(home, directory, row, lenient=True).saved_as:
-            del saved[row.saved_as]
+        if row.saved_as in copies and _resume_if_still_named(home, directory, row):
+            del copies[row.saved_as]
             rows.append(row)
         else:
             rows.append(evolve(row, saved_as=None))
-    for copy in saved.values():
+    for copy in copies.values():
         rows.append(Conversation(None, copy.name, copy.modified, copy.turns, copy.problem or title(copy.first_prompt)))
     return sorted(rows, key=lambda row: row.modified, reverse=True)
 
 
 def find(home: Home, directory: Path, wanted: str) -> Resumed:
-    """By a saved name, by a journal's name or either end of it, or the `LATEST` that a person held here."""
+    """Find a conversation by its saved name, or by its journal's name or either end of that. Raises `UsageError`.
+
+    `LATEST` finds the last one that a person held in this project.
+    """
     if wanted == LATEST:
-        if not (row := next((row for row in journalled(home, directory) if row.by_a_person), None)):
-            raise UsageError(f"there is no conversation to continue in {directory}; wisp chat --list shows others")
-        return _from_journal(home, directory, row)
+        return _find_latest(home, directory)
     if transcripts.exists(home.transcripts, wanted):
-        row = next((row for row in journalled(home, directory) if row.saved_as == wanted), None)
-        # Its journal may hold more, such as a turn that was cut off before it could be saved.
-        if row and (resumed := _from_journal(home, directory, row, lenient=True)).saved_as:
-            return resumed
-        entries = transcripts.load(home.transcripts, wanted)
-        return Resumed(None, wanted, entries, Record.of(entries))
-    if row := summary(journals.path_for(home.journals, directory, wanted)):
-        return _from_journal(home, directory, row)
+        return _find_saved(home, directory, wanted)
+    row = _describe(journals.path_for(home.journals, directory, wanted))
+    return _resume(home, directory, row or _find_by_part_of_name(home, directory, wanted))
+
+
+def _find_latest(home: Home, directory: Path) -> Resumed:
+    for row in journalled(home, directory):
+        if row.by_a_person:
+            return _resume(home, directory, row)
+    raise UsageError(f"there is no conversation to continue in {directory}; wisp chat --list shows others")
+
+
+def _find_saved(home: Home, directory: Path, name: str) -> Resumed:
+    # Its journal may hold more than the copy, such as a turn that was cut off before it could be saved.
+    row = next((row for row in journalled(home, directory) if row.saved_as == name), None)
+    if row and (resumed := _resume_if_still_named(home, directory, row)):
+        return resumed
+    entries = transcripts.load(home.transcripts, name)
+    return Resumed(None, name, entries, Record.of(entries))
+
+
+def _find_by_part_of_name(home: Home, directory: Path, part: str) -> Conversation:
     rows = list(journalled(home, directory))
-    like = [row for row in rows if (name := row.journal or "").startswith(wanted) or name.endswith(wanted)]
-    if len(wanted) >= _SHORTEST_ID and like:
-        if len(like) > 1:
-            raise UsageError(f"{wanted} could be any of {len(like)} conversations; wisp chat --list shows them")
-        return _from_journal(home, directory, like[0])
-    names = [*(file.stem for file in home.transcripts.glob("*.json")), *(row.name for row in rows)]
-    hint = did_you_mean(wanted, names) or "; wisp chat --list shows them"
-    raise UsageError(f"there is no saved conversation {wanted}{hint}")
+    matches = []
+    if len(part) >= _SHORTEST_ID:
+        matches = [row for row in rows if row.journal and (row.journal.startswith(part) or row.journal.endswith(part))]
+    if len(matches) > 1:
+        raise UsageError(f"{part} could be any of {len(matches)} conversations; wisp chat --list shows them")
+    if not matches:
+        names = [*(file.stem for file in home.transcripts.glob("*.json")), *(row.name for row in rows)]
+        hint = did_you_mean(part, names) or "; wisp chat --list shows them"
+        raise UsageError(f"there is no saved conversation {part}{hint}")
+    return matches[0]
 
 
-def _from_journal(home: Home, directory: Path, row: Conversation, *, lenient: bool = False) -> Resumed:
-    """It keeps its saved name only if that copy holds nothing that the journal lacks."""
-    try:
-        entries, record = journals.read(journals.path_for(home.journals, directory, row.journal or ""))
-    except (WispError, OSError):
-        if not lenient:
-            raise
-        return Resumed(row.journal, None, (), Record())
+def _resume(home: Home, directory: Path, row: Conversation) -> Resumed:
+    """Read the row's journal. It keeps its saved name only if that copy holds nothing that the journal lacks."""
+    entries, record = journals.read(journals.path_for(home.journals, directory, row.journal or ""))
     resumed = Resumed(row.journal, None, tuple(entries), record)
-    with suppress(UsageError):
-        if row.saved_as and (copy := transcripts.load(home.transcripts, row.saved_as)) == resumed.entries[: len(copy)]:
-            return evolve(resumed, saved_as=row.saved_as)
+    if not row.saved_as:
+        return resumed
+    try:
+        copy = transcripts.load(home.transcripts, row.saved_as)
+    except UsageError:
+        return resumed
+    if copy == resumed.entries[: len(copy)]:
+        return evolve(resumed, saved_as=row.saved_as)
     return resumed
 
 
+def _resume_if_still_named(home: Home, directory: Path, row: Conversation) -> Resumed | None:
+    try:
+        resumed = _resume(home, directory, row)
+    except (WispError, OSError):
+        return None
+    return resumed if resumed.saved_as else None
+
+
 def journalled(home: Home, directory: Path) -> Iterator[Conversation]:
-    """The latest first. Each is read only when it is reached."""
+    """Yield the conversations in this project's journals, the latest first. Each is read only when it is reached."""
     found = []
     for path in journals.folder_for(home.journals, directory).glob("*.jsonl"):
         with suppress(OSError):  # Another process may be sweeping.
             found.append((path.stat().st_mtime_ns, path))
-    return filter(None, (summary(path) for _, path in sorted(found, reverse=True)))
+    for _, path in sorted(found, reverse=True):
+        if row := _describe(path):
+            yield row
 
 
 def projects(home: Home) -> list[Path]:
-    """Those that have journals."""
+    """Return the folders of the projects that have journals."""
     found = []
     for folder in home.journals.glob("*"):
         with suppress(OSError, StopIteration, Malformed), next(folder.glob("*.jsonl")).open("rb") as file:
@@ -148,34 +182,46 @@ def projects(home: Home) -> list[Path]:
     return found
 
 
-def summary(path: Path) -> Conversation | None:
-    """`None` if there is no such journal, or nothing was said in it. Only the lines that it needs are parsed."""
+def _describe(path: Path) -> Conversation | None:
+    """Return a journal's row, or `None` if it is missing or nothing was said in it. Few of its lines are parsed."""
     try:
-        modified, lines = datetime.fromtimestamp(path.stat().st_mtime, UTC), path.read_bytes().split(b"\n")[:-1]
-        prompts, settings = list(_of_kind(lines, PromptEntry)), next(_of_kind(lines[::-1], SettingsEntry), None)
-        typed = None if prompts else next(_of_kind(lines, CommandEntry), None)
+        modified = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        lines = journals.whole_lines(path.read_bytes())
     except OSError:
         return None
+    try:
+        prompts = list(_entries_of_kind(lines, PromptEntry))
+        settings = next(_entries_of_kind(lines[::-1], SettingsEntry), None)
+        first_words = prompts[0].text if prompts else _first_command(lines)
     except Malformed:
         return Conversation(path.stem, None, modified, 0, f"{path} is damaged")
-    if not (settings and (first := f"!{typed.result.command}" if typed else prompts[0].text if prompts else "")):
+    if not settings or not first_words:
         return None
-    return Conversation(path.stem, settings.saved_as, modified, len(prompts), title(first), settings.entry_point)
+    return Conversation(path.stem, settings.saved_as, modified, len(prompts), title(first_words), settings.entry_point)
 
 
-def _of_kind(lines: list[bytes], kind: type[E]) -> Iterator[E]:
+def _first_command(lines: list[bytes]) -> str:
+    command = next(_entries_of_kind(lines, CommandEntry), None)
+    return f"!{command.result.command}" if command else ""
+
+
+def _entries_of_kind(lines: list[bytes], kind: type[E]) -> Iterator[E]:
     mark = b'"kind":"%b"' % fields(kind).kind.default.encode()
-    entries = (journals.entry_from(parse(line)) for line in lines if mark in line)
-    return (entry for entry in entries if isinstance(entry, kind))
+    for line in lines:
+        if mark in line:
+            entry = journals.entry_from(parse(line))
+            if isinstance(entry, kind):
+                yield entry
 
 
 def title(prompt: str) -> str:
-    """The person's own words, which follow any piped input."""
-    return shorten(" ".join(prompt.rpartition("</input>\n\n")[2][:1000].split()), _LONGEST_TITLE)
+    """Return the start of the person's own words, which follow any piped input, as one line."""
+    own_words = prompt.rpartition("</input>\n\n")[2]
+    return shorten(" ".join(own_words[:_SCANNED_FOR_TITLE].split()), _LONGEST_TITLE)
 
 
 def claim(home: Home, name: str) -> BinaryIO:
-    """The right to save under `name`, until the file is closed or its process dies."""
+    """Take the sole right to save under `name`. It lasts until the returned file is closed or the process dies."""
     lock = private_folder(home.journals / "names") / f"{transcripts.check_name(name)}.lock"
     file = open(lock, "ab", opener=open_private)  # noqa: SIM115
     try:

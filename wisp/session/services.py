@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Self, cast
+from typing import NamedTuple, Self, cast
 
 import trio
 from attrs import evolve, field, frozen
@@ -45,7 +45,7 @@ logger = logging.getLogger("wisp.journal")
 
 @frozen
 class Host:
-    """What a face can do for a thread that needs its person."""
+    """A face's ways to reach its person: to ask for approval, to notify, to ask a question and to show a notice."""
 
     approver: Approver = Unattended(Denied("it needs approval, and there is no approver"))
     routes: Routes = Routes()
@@ -55,46 +55,40 @@ class Host:
 
 @frozen
 class Options:
-    """The session flags. `entry_point` is only a label for the audit log.
+    """What a session is opened with: the command line's flags, or the arguments of `wisp.open`."""
 
-    `tools` left as `None` means the default set, which includes `own_tools`. `host` serves the session's named threads.
-    `editor_servers` say how to reach the MCP servers that the config names but does not describe.
-    """
-
-    entry_point: str
+    entry_point: str  # The face's name, for the audit log.
     instructions: str | None = None
-    tools: tuple[str, ...] | None = None
+    tools: tuple[str, ...] | None = None  # `None` means the default set, which includes `own_tools`.
     model: str | None = None
     unsafe: bool = False
     yes: bool = False
     resume: str | None = None
     own_tools: tuple[Tool, ...] = ()
-    host: Host = Host()
+    host: Host = Host()  # It serves the threads that the session opens by name.
+    # How to reach the MCP servers that the config names but does not describe.
     editor_servers: Mapping[str, McpServer] = field(factory=dict)
     allow_edits: bool = False
 
 
 @frozen
 class ThreadOptions:
-    """What one thread does differently from its session. Two are equal if the first five are.
-
-    `name` is what its face calls it. It goes on with the `journal` of that name if there is one, and with the entries
-    `resumed` otherwise. A person sits at an `interactive` one, so it is told where it is and may infer their task.
-    """
+    """What one thread does differently from its session. Two are equal if their first five fields are."""
 
     instructions: str | None = None
     tools: tuple[str, ...] | None = None
     model: str | None = None
     think: Think | None = None
     command_timeout: int | None = None
-    name: str | None = field(default=None, eq=False)
-    journal: str | None = field(default=None, eq=False)
-    resumed: tuple[JournalEntry, ...] = field(default=(), eq=False)
+
+    name: str | None = field(default=None, eq=False)  # What its face calls it.
+    journal: str | None = field(default=None, eq=False)  # The journal to go on with, or to create.
+    resumed: tuple[JournalEntry, ...] = field(default=(), eq=False)  # The entries to begin with, if that is empty.
     saved_as: str | None = field(default=None, eq=False)
-    interactive: bool = field(default=False, eq=False)
+    interactive: bool = field(default=False, eq=False)  # Whether a person sits at it.
 
     def completed_by(self, last: "SettingsEntry | ThreadOptions") -> Self:
-        """A resumed thread keeps what it was last opened with, so that one with few tools does not gain the rest."""
+        """Fill in what is unset from the thread's last opening, so that one with few tools does not gain the rest."""
         return evolve(
             self,
             instructions=last.instructions if self.instructions is None else self.instructions,
@@ -104,20 +98,41 @@ class ThreadOptions:
             command_timeout=self.command_timeout or last.command_timeout,
         )
 
+    def as_entry(self, audit_session: str, entry_point: str) -> SettingsEntry:
+        """Return the journal's entry for an opening with these options."""
+        return SettingsEntry(
+            audit_session,
+            self.instructions,
+            self.tools,
+            self.model,
+            self.think,
+            self.command_timeout,
+            entry_point,
+            self.saved_as,
+        )
+
 
 AS_THE_SESSION = ThreadOptions()
 
 
+class OpenJournal(NamedTuple):
+    """A journal, with all that it held when it was opened. It has no file if journals are off or cannot be written."""
+
+    file: JournalFile | None
+    entries: list[JournalEntry]
+    record: Record
+
+
 @frozen(repr=False, eq=False)
 class Services:
-    """`notes` are about the set-up, for the face to show. `resumed` is what `options.resume` names."""
+    """The settings of a running wisp, and the addresses of the actors that all its threads share."""
 
     options: Options
     home: Home
     settings: Settings
     directory: Path
     confinement: Confinement
-    notes: tuple[str, ...]
+    notes: tuple[str, ...]  # About the set-up, for the face to show.
     start: SessionStart
     audit: Recorder
     approvals: Address[Approvals]
@@ -126,15 +141,17 @@ class Services:
     classifier: Classifier | None
     notifier: Address[Notifier]
     facts: Address[FactKeeper]
-    resumed: Resumed | None
+    resumed: Resumed | None  # The conversation that `options.resume` names.
 
     def thread_of_the_flags(self, *, interactive: bool = False) -> ThreadOptions:
-        """For a face with one thread. Its journal keeps the flags, so that `--continue` need not repeat them."""
+        """Return the options for a face's only thread. Its journal keeps them, so `--continue` need not repeat them."""
         options = ThreadOptions(self.options.instructions, self.options.tools, interactive=interactive)
-        if not (resumed := self.resumed):
+        resumed = self.resumed
+        if resumed is None:
             return options
-        model = self.settings.model if any(each.model for each in resumed.record.settings) else None
-        return evolve(options, model=model, journal=resumed.journal, resumed=resumed.entries, saved_as=resumed.saved_as)
+        if any(opening.model for opening in resumed.record.settings):
+            options = evolve(options, model=self.settings.model)  # The session has already chosen which one holds.
+        return evolve(options, journal=resumed.journal, resumed=resumed.entries, saved_as=resumed.saved_as)
 
     def approver_of(self, host: Host) -> Approver:
         return Agreeing(host.approver) if self.options.yes else host.approver
@@ -142,43 +159,44 @@ class Services:
     def questioner_of(self, host: Host) -> Questioner | None:
         return None if self.options.yes else host.questioner
 
+    def instructions_of(self, thread: ThreadOptions) -> str | None:
+        return self.options.instructions if thread.instructions is None else thread.instructions
+
     def tools_of(self, thread: ThreadOptions) -> tuple[Tool, ...]:
         names = self.options.tools if thread.tools is None else thread.tools
         return select(names, self.settings, self.options.own_tools)
 
-    async def open_journal(
-        self, name: str | None, copied: Sequence[JournalEntry] = ()
-    ) -> tuple[JournalFile | None, list[JournalEntry], Record]:
-        """That of this name, or with `None` a new one. If it is empty, it begins with the entries `copied`."""
-        file, entries, record = await self._open_file(name)
-        if copied and not entries:
-            entries, record = list(copied), Record.of(copied)
-            if file:
-                await trio.to_thread.run_sync(file.append, entries)
-        return file, entries, record
+    async def open_journal(self, name: str | None, copied: Sequence[JournalEntry] = ()) -> OpenJournal:
+        """Open the journal of this name, or with `None` a new one. An empty one begins with the entries `copied`."""
+        journal = await self._open_file(fresh_name() if name is None else name)
+        if journal.entries or not copied:
+            return journal
+        record = Record.of(copied)
+        if journal.file:
+            await trio.to_thread.run_sync(journal.file.append, copied)
+        return OpenJournal(journal.file, list(copied), record)
 
-    async def _open_file(self, name: str | None) -> tuple[JournalFile | None, list[JournalEntry], Record]:
-        """There is no file if journals are off, or cannot be written."""
-        path = path_for(self.home.journals, self.directory, fresh_name() if name is None else name)
+    async def _open_file(self, name: str) -> OpenJournal:
+        path = path_for(self.home.journals, self.directory, name)
         if self.settings.keeps_journals:
             try:
                 limit = self.settings.journal.max_bytes
-                return await trio.to_thread.run_sync(JournalFile.open, path, self.directory, limit)
+                return OpenJournal(*await trio.to_thread.run_sync(JournalFile.open, path, self.directory, limit))
             except OSError as error:
                 if os.path.lexists(path):  # To begin again in silence would pass for having resumed it.
                     raise WispError(f"the journal {path} cannot be opened: {error.strerror}") from None
                 logger.error("the journal could not be written: %s", error)
-        return None, [], Record()
+        return OpenJournal(None, [], Record())
 
     @asynccontextmanager
     async def open_workplace(self, host: Host, command_timeout: int | None = None) -> AsyncIterator[Workplace]:
-        """A gate and a shell: for a thread, or for work that runs commands with no conversation."""
+        """Start a gate and a shell, for a thread, or for work that runs commands with no conversation."""
         async with spawn(ApprovalGate(self.approvals, self.approver_of(host))) as gate_actor:
             is_hidden = partial(is_in_a_hidden_store, self.confinement)
             gate = Gate(
                 gate_actor, self.settings.approval.threshold, self.classifier, is_hidden, self.options.allow_edits
             )
-            recording = _Recording(self.home, self.directory)
+            recording = _UndoRecording(self.home, self.directory)
             shell = Shell(
                 self.runner, gate, self.settings, self.confinement, self.directory, command_timeout, recording
             )
@@ -197,7 +215,7 @@ class Services:
 
 
 @frozen
-class _Recording:
+class _UndoRecording:
     """Records commands for undo. Its work is imported on first use, as a turn that changes nothing needs no SQLite."""
 
     home: Home

@@ -1,4 +1,4 @@
-"""The composition root: where options become a running process, with its settings, its actors and its threads."""
+"""A `Session` is a running wisp. `open_session` loads its settings and starts the actors that its threads share."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -58,12 +58,15 @@ class Session(Services):
         think: Think | None = None,
         command_timeout: int | None = None,
     ) -> "Thread":
-        """A new thread, or the one of this `name`, which goes on from its journal if it is not open.
+        """Return a new thread, or the one of this `name`, which goes on from its journal if it is not open.
 
         `tools` names those to offer. A setting that is left out is as the thread last had it, or else the session's.
         """
         name = journals.fresh_name() if name is None else journals.check_name(name)
-        tools, model = None if tools is None else names_of(tools), None if model is None else str(parse_model(model))
+        if tools is not None:
+            tools = names_of(tools)
+        if model is not None:
+            model = str(parse_model(model))
         options = ThreadOptions(instructions, tools, model, think, command_timeout, journal=name)
         thread = (await self.threads.ask(HoldThread(self, name, options))).thread
         if options.completed_by(thread.options) != thread.options:
@@ -72,16 +75,20 @@ class Session(Services):
 
     @asynccontextmanager
     async def borrow_thread(self, name: str, options: ThreadOptions) -> AsyncIterator[Hold]:
-        """For a server, whose clients may never close theirs: past `maxThreads`, the least recently used is evicted."""
+        """Hold a thread for the length of the block, on behalf of a server's client.
+
+        A client may never close its threads, so past `maxThreads` the least recently used is evicted.
+        """
+        request = HoldThread(self, name, evolve(options, journal=name), self.settings.max_threads)
         with trio.CancelScope(shield=True):  # Or the hold could be taken and never released.
-            hold = await self.threads.ask(
-                HoldThread(self, name, evolve(options, journal=name), self.settings.max_threads)
-            )
+            hold = await self.threads.ask(request)
         discard = False
         try:
             yield hold
-        except WispError:  # Such as for a model that cannot be had: the name is free for a retry with another.
-            discard = hold.opened and (await hold.opening.info.brought_up_to_date()).turns == hold.turns_before
+        except WispError:
+            # A thread that failed before its first turn, as for want of its model, may be tried again with another.
+            if hold.opened:
+                discard = (await hold.info.brought_up_to_date()).turns == hold.turns_before
             raise
         finally:
             with cleanup():
@@ -89,31 +96,35 @@ class Session(Services):
 
     @asynccontextmanager
     async def borrow_again(self, info: ThreadInfo) -> AsyncIterator["Thread"]:
-        """One that is open, or can go on from its journal."""
-        if not (info.thread or (info.state == "evicted" and info.journal)):
+        """Hold a known thread for the length of the block. It must be open, or able to go on from its journal."""
+        if not info.thread and not info.can_be_resumed:
             raise WispError(f"thread {info.id} is not open: it was {info.state}")
         async with self.borrow_thread(info.id, AS_THE_SESSION) as hold:
             yield hold.thread
 
     def moved_to(self, directory: Path) -> "Session":
-        """The same actors, at work in another project. A thread that is open stays where it is."""
+        """Return this session, with the same actors, at work in another project. An open thread stays where it is."""
         confinement = confine(self.settings.command_policy.sandbox, self.home, directory)
         return evolve(self, directory=directory, confinement=confinement)
 
 
 def names_of(tools: Iterable[str]) -> tuple[str, ...]:
+    """Return the names as a tuple. One string is one name, and not a name for each of its letters."""
     return (tools,) if isinstance(tools, str) else tuple(tools)
 
 
 @asynccontextmanager
 async def open_session(options: Options, directory: Path | None = None) -> AsyncIterator[Session]:
-    """Bad flags and a bad config fail here, before anything is written or any model is touched."""
+    """Load the config and run wisp's actors for the length of the block.
+
+    Bad flags and a bad config fail here, before anything is written or any model is touched.
+    """
     home, directory = Home.locate(), directory or Path.cwd()
     loaded = load(home)
     settings = _with_flags(loaded.settings, options)
     async with (
         _server_tools(options, home, settings, directory) as (tools, notes),
-        _running(evolve(options, own_tools=(*options.own_tools, *tools)), home, settings, directory) as session,
+        _run_actors(evolve(options, own_tools=(*options.own_tools, *tools)), home, settings, directory) as session,
     ):
         yield evolve(session, notes=(*loaded.notes, *session.notes, *notes))
 
@@ -122,45 +133,45 @@ async def open_session(options: Options, directory: Path | None = None) -> Async
 async def _server_tools(
     options: Options, home: Home, settings: Settings, directory: Path
 ) -> AsyncIterator[tuple[list[Tool], list[str]]]:
-    """With notes on them. A server is started here only the first time, to learn what it has."""
+    """Give the tools of the MCP servers, and notes on them. A server starts here only if its tools are unknown."""
     if not (settings.mcp_servers or options.editor_servers):
         yield [], []
         return
-    from wisp.tools.mcp_servers import open_servers
+    from wisp.tools.mcp_servers import open_servers  # The MCP library is slow to load.
 
     taken = {tool.name for tool in (*BUILT_IN, *available(settings), *options.own_tools)}
     wanted = options.tools is None or not taken.issuperset(options.tools)
     async with open_servers(settings.mcp_servers or {}, home.servers, options.editor_servers) as servers:
         tools, notes = await servers.offered(directory, taken, may_start=wanted)
-        yield tools, notes * wanted
+        yield tools, notes if wanted else []
 
 
 @asynccontextmanager
-async def _running(options: Options, home: Home, settings: Settings, directory: Path) -> AsyncIterator[Session]:
+async def _run_actors(options: Options, home: Home, settings: Settings, directory: Path) -> AsyncIterator[Session]:
     tools = tuple(tool.name for tool in select(options.tools, settings, options.own_tools))
-    resumed = None if options.resume is None else resuming.find(home, directory, options.resume)
-    # One that is asked for by its saved name may be old, or from anywhere, and takes the configured model.
-    if resumed and options.resume != resumed.saved_as and not options.model and (held := resumed.record.model):
-        settings = settings if is_among(held, settings.models.disabled) else evolve(settings, model=held)
+    resumed = None
+    if options.resume is not None:
+        resumed = resuming.find(home, directory, options.resume)
+        settings = _with_model_of(resumed, settings, options)
     confinement = confine(settings.command_policy.sandbox, home, directory)
     permanent = fact_file.read(home.facts_file) if settings.facts.enabled else fact_file.StoredFacts()
-    notes = (
-        *([_UNSAFE_NOTE] if options.unsafe else []),
-        *confinement.notes,
-        *filter(None, [permanent.note]),
-    )
+    notes = [_UNSAFE_NOTE] if options.unsafe else []
+    notes += confinement.notes
+    if permanent.note:
+        notes.append(permanent.note)
     start = SessionStart(
-        options.entry_point,
-        settings.system_prompt_extension,
-        options.instructions,
-        tools,
-        settings.model,
-        options.unsafe,
-        options.yes,
-        resumed.name if resumed else None,
+        entry_point=options.entry_point,
+        system_prompt_extension=settings.system_prompt_extension,
+        instructions=options.instructions,
+        tools=tools,
+        model=settings.model,
+        unsafe=options.unsafe,
+        auto_approve=options.yes,
+        resume=resumed.name if resumed else None,
         carried_from=tuple(sorted(resumed.record.sessions)) if resumed else None,
-        output_sweep=await trio.to_thread.run_sync(_sweep, home, settings),
+        output_sweep=await trio.to_thread.run_sync(_remove_old_files, home, settings),
     )
+    # The actors stop in the reverse of this order, so the audit log is the last to go.
     async with (
         open_audit(home, settings, start) as audit,
         spawn(Approvals(home.approvals_file, settings.approval.persist_days, options.entry_point)) as approvals,
@@ -171,13 +182,14 @@ async def _running(options: Options, home: Home, settings: Settings, directory: 
         spawn(CommandRunner()) as runner,
         spawn(ThreadRegistry()) as threads,
     ):
+        notes += await _clean_up_after_a_kill(home, directory, audit)
         yield Session(
             options,
             home,
             settings,
             directory,
             confinement,
-            (*notes, *await _clean_up_after_a_kill(home, directory, audit)),
+            tuple(notes),
             start,
             audit,
             approvals,
@@ -205,14 +217,25 @@ async def _clean_up_after_a_kill(home: Home, directory: Path, audit: Recorder) -
     return [f"an earlier wisp was cut off in the middle of its edits: {each.describe(directory)}" for each in results]
 
 
-def _sweep(home: Home, settings: Settings) -> OutputSweep | None:
+def _remove_old_files(home: Home, settings: Settings) -> OutputSweep | None:
     journals.sweep(home.journals, settings.journal.days, settings.journal.max_bytes)
     outputs.sweep_pairs(home.contexts, settings.context.output_days)
     return outputs.sweep(home.output, settings.context.output_days)
 
 
+def _with_model_of(resumed: resuming.Resumed, settings: Settings, options: Options) -> Settings:
+    """Go on with the model that the conversation last had, unless another is named or that one is turned off."""
+    model = resumed.record.model
+    if not model or options.model or is_among(model, settings.models.disabled):
+        return settings
+    if options.resume == resumed.saved_as:
+        return settings  # A copy that was saved by name may be old, or from another machine.
+    return evolve(settings, model=model)
+
+
 def _with_flags(settings: Settings, options: Options) -> Settings:
-    settings = evolve(settings, model=str(parse_model(settings.model if options.model is None else options.model)))
+    model = settings.model if options.model is None else options.model
+    settings = evolve(settings, model=str(parse_model(model)))
     if options.unsafe:
         sandbox = evolve(settings.command_policy.sandbox, enabled=False)
         return evolve(settings, command_policy=CommandPolicySettings(deny=(), allow=(), sandbox=sandbox))

@@ -1,24 +1,25 @@
-"""A conversation, as a program or a face holds it."""
+"""A `Thread` is one conversation, as a program or a face holds it. `open_thread` starts its actors."""
 
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import trio
-from attrs import evolve, field, frozen
+from attrs import evolve, frozen
 
 from actors import ActorStopped, Address, Request, cleanup, spawn
-from wisp.agent import shape
 from wisp.agent.agent import Agent, instructions
-from wisp.agent.observation import note_surroundings
+from wisp.agent.observation import record_surroundings
 from wisp.agent.reply import Reply
-from wisp.agent.shape import check_schema as check_schema
+from wisp.agent.shape import as_instance, schema_for
+from wisp.agent.shape import check_schema as check_schema  # For faces, which may not import from `agent`.
 from wisp.agent.turn import TurnRequest
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import UsageError, WispError
-from wisp.base.tasks import alongside, drain, open_nursery
+from wisp.base.tasks import alongside, open_nursery
 from wisp.base.wire import Json
 from wisp.context import transcripts
 from wisp.facts.book import book_from
@@ -26,34 +27,30 @@ from wisp.facts.fact import kinds_for
 from wisp.facts.keeper import Facts
 from wisp.jobs.job import Job
 from wisp.jobs.table import job_named
-from wisp.journal.entries import JournalEntry, NoticeEntry, SettingsEntry
-from wisp.journal.file import JournalFile
-from wisp.journal.record import Record
+from wisp.journal.entries import NoticeEntry
 from wisp.models.names import parse_model
 from wisp.models.protocol import ModelInfo, Report, ignore
 from wisp.models.steps import check_abilities
+from wisp.notify.notifier import Notifications
 from wisp.session.resuming import Resumed
-from wisp.session.services import AS_THE_SESSION, Host, Services, ThreadOptions
+from wisp.session.services import AS_THE_SESSION, Host, OpenJournal, Services, ThreadOptions
 from wisp.session.thread_actor import (
     CloseJournal,
-    CloseQueue,
-    Event,
-    Events,
-    InTurn,
+    CopyJournal,
     MarkKilled,
     OpenModel,
-    ReadJournal,
     RunTyped,
     Snapshot,
     StartOver,
     TakeSnapshot,
     TakeTurn,
     ThreadActor,
-    ThreadClosed,
-    TurnQueue,
     UseModel,
 )
+from wisp.session.turn_events import Event, Events, OnEvent, events_to
+from wisp.session.turn_queue import CloseQueue, InTurn, ThreadClosed, TurnQueue
 from wisp.shell.runner import KillAll
+from wisp.tools.tool import Tool
 from wisp.workspace.instructions import read_instructions
 
 if TYPE_CHECKING:
@@ -61,24 +58,25 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-OnEvent = Callable[[Event], object]
 
-
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class Thread:
     """A conversation. Its public members are `name`, `notes`, `respond`, `stream` and `close`; the rest serve faces."""
 
     name: str
-    options: ThreadOptions = field(repr=False)
-    notes: tuple[str, ...] = field(repr=False)
-    agent: Agent = field(repr=False)
-    audit: Recorder = field(repr=False)
-    actor: Address[ThreadActor] = field(repr=False)
-    closed: trio.Event = field(repr=False)
-    _queue: Address[TurnQueue] = field(repr=False)
-    _services: Services = field(repr=False)
-    _host: Host = field(repr=False)
-    _notices: trio.MemorySendChannel[NoticeEntry] = field(repr=False)
+    notes: tuple[str, ...]  # About its set-up, such as that AGENTS.md was cut to fit.
+    options: ThreadOptions
+    audit: Recorder
+    actor: Address[ThreadActor]
+    closed: trio.Event
+    _queue: Address[TurnQueue]
+    agent: Agent
+    _services: Services
+    _host: Host
+    _notices: trio.MemorySendChannel[NoticeEntry]
+
+    def __repr__(self) -> str:
+        return f"Thread(name={self.name!r})"
 
     @overload
     async def respond(
@@ -120,95 +118,124 @@ class Thread:
         on_event: OnEvent = ignore,
         host: Host | None = None,
     ) -> Reply[Any]:
-        """Take a turn, after those before it. Cancelling stops it, and the thread can go on.
+        """Take a turn, once those before it have ended, and return its reply.
 
-        `schema` shapes the reply's `output`: a JSON Schema, or a dataclass or attrs class. `input` is text for the
-        prompt to work on, and `task` what the whole thread is for. `on_event` gets all the turn's events in order,
-        even if it fails or is stopped. A face with several people behind one thread gives each turn its `host`.
+        Cancelling the call stops the turn, and the thread can go on afterwards.
 
-        `check` is a command that must pass by the end, or the turn's changes are taken back. With an empty prompt,
-        making it pass is the whole request. `job` names the job that does the whole prompt, so that nothing is planned.
+        Args:
+            prompt: The request. It may be empty if there is a `check`, and then asks only for that to pass.
+            schema: The shape of the reply's `output`: a JSON Schema, a dataclass or an attrs class.
+            input: Text for the prompt to work on. A job gets all of it, and the loop as much as fits.
+            task: What the whole thread is for.
+            check: A command that must pass by the end, or else the turn's changes are taken back.
+            job: The job that gets the whole prompt, so that nothing is planned.
+            on_event: A function that gets each of the turn's events in order, even if the turn fails or is stopped.
+            host: Whom to ask in this turn, for a face that has several people behind one thread.
         """
-        if not (prompt.strip() if check is None else check.strip()):
-            raise UsageError(f"the {'prompt' if check is None else 'check'} is empty")
-        prompt = prompt if prompt.strip() else ""
+        if check is not None and not check.strip():
+            raise UsageError("the check is empty")
+        if not prompt.strip():
+            if check is None:
+                raise UsageError("the prompt is empty")
+            prompt = ""
         if isinstance(job, str):
             job = job_named(job)
-        request = TurnRequest(prompt, input, None if schema is None else shape.schema_for(schema), task, check, job)
-        async with _relayed_to(on_event) as events:
+        json_schema = None if schema is None else schema_for(schema)
+        request = TurnRequest(prompt, input, json_schema, task, check, job)
+
+        async with events_to(on_event) as events:
             reply = await self._in_turn(TakeTurn(request, host or self._host, events), events)
-        return evolve(reply, output=shape.as_instance(reply.output, schema)) if isinstance(schema, type) else reply
+        if isinstance(schema, type):
+            return evolve(reply, output=as_instance(reply.output, schema))
+        return reply
 
     @asynccontextmanager
     async def stream(self, prompt: str, **options: Any) -> AsyncIterator[AsyncIterator[Event | Reply[Any]]]:
-        """`respond`, with its events to iterate over, and the reply last. Leaving the block early stops the turn."""
+        """Take a turn as `respond` does, and iterate over its events. The reply comes last.
+
+        Leaving the block early stops the turn.
+        """
         events, arriving = trio.open_memory_channel[Event | Reply[Any] | Exception](math.inf)
 
         async def respond() -> None:
             with events:
                 try:
                     events.send_nowait(await self.respond(prompt, on_event=events.send_nowait, **options))
-                except Exception as error:  # Raised in its place, after the events that led to it.
+                except Exception as error:  # The reader raises it, after the events that led to it.
                     events.send_nowait(error)
 
         async with alongside(respond):
-            yield _Raising(arriving)
+            yield _EventStream(arriving)
 
     async def close(self) -> None:
-        """Refuse the waiting turns, and wait for the one under way, which no open question may hold up."""
+        """Refuse the turns that are waiting, wait for the one under way, and release the journal."""
         with suppress(ActorStopped):
             async with open_nursery() as nursery:
                 nursery.start_soon(self._queue.ask, CloseQueue())
-                if self.agent.inquiries:
+                if self.agent.inquiries:  # An open question must not hold the turn up.
                     await self.agent.inquiries.close()
             await self.actor.ask(CloseJournal())
         self.closed.set()
+
+    # For faces.
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        return self.agent.tools
 
     @property
     def facts(self) -> Facts:
         return self.agent.facts
 
+    @property
+    def notifications(self) -> Notifications:
+        return self.agent.place.notifications
+
+    async def snapshot(self) -> Snapshot:
+        """Return the thread as it stands, without waiting for a turn under way."""
+        return await self.actor.ask(TakeSnapshot())
+
+    async def inquiries(self) -> "tuple[Inquiry, ...]":
+        """Return the model's latest questions to the person, oldest first."""
+        if not self.agent.inquiries:
+            return ()
+        return await self.agent.inquiries.history()
+
     async def run_typed(self, line: str, outside_sandbox: bool, on_event: OnEvent = ignore) -> tuple[str, ...]:
         """Run the person's own command, and return the shell's notes. The next turn tells the model, if it ran."""
-        async with _relayed_to(on_event) as events:
+        async with events_to(on_event) as events:
             return await self._in_turn(RunTyped(line, outside_sandbox, events))
 
     async def kill(self) -> None:
-        """For a person who will not wait for a stopped turn's commands to end by themselves."""
+        """Kill the commands of a stopped turn, for a person who will not wait for them to end by themselves."""
         await self.actor.ask(MarkKilled())
         await self._services.runner.ask(KillAll())
 
     async def post_notice(self, text: str) -> None:
-        """At any time. The next turn to begin carries it."""
+        """Leave a note for the model, which the next turn to begin carries."""
         await self._notices.send(NoticeEntry(text))
-
-    async def inquiries(self) -> "tuple[Inquiry, ...]":
-        """The model's latest questions, oldest first."""
-        return await self.agent.inquiries.history() if self.agent.inquiries else ()
 
     async def open_model(self, on_event: OnEvent = ignore) -> ModelInfo:
         """Make the model ready now, which the first turn would otherwise do."""
-        async with _relayed_to(on_event) as events:
-            return (await self.actor.ask(OpenModel(events))).info
+        async with events_to(on_event) as events:
+            model = await self.actor.ask(OpenModel(events))
+        return model.info
 
     async def switch_model(self, name: str, report: Report = ignore) -> ModelInfo:
         """Go on with another model. If it cannot be had, or cannot use the thread's tools, nothing changes."""
         model = await self._services.models.open(str(parse_model(name)), report)
-        check_abilities(model.info, tools=bool(self.agent.tools), schema=False)
+        check_abilities(model.info, tools=bool(self.tools), schema=False)
         await self._in_turn(UseModel(model))
         return model.info
 
-    async def snapshot(self) -> Snapshot:
-        """It does not wait for a turn under way."""
-        return await self.actor.ask(TakeSnapshot())
-
     async def start_over(self, resumed: Resumed | None = None) -> None:
+        """Leave this conversation for `resumed`, or else for a new one. The model and the tools stay."""
         await self._in_turn(StartOver(resumed))
 
     async def save(self, name: str) -> Path:
-        """Keep a copy of the journal for good. It works in a cancelled task, so that a stopped turn is saved too."""
+        """Keep a copy of the journal for good. This works in a cancelled task, so that a stopped turn is saved too."""
         with cleanup():
-            entries = await self.actor.ask(ReadJournal(name))
+            entries = await self.actor.ask(CopyJournal(name))
             return await trio.to_thread.run_sync(transcripts.save, self._services.home.transcripts, name, entries)
         raise WispError(f"saving the conversation {name} took too long")
 
@@ -220,110 +247,98 @@ class Thread:
 
 
 @frozen
-class _Raising:
-    """Iterates over a channel, and raises an error that arrives on it."""
+class _EventStream:
+    """Iterates over a channel, and raises any error that arrives on it."""
 
     arriving: trio.MemoryReceiveChannel[Event | Reply[Any] | Exception]
 
-    def __aiter__(self) -> "_Raising":
+    def __aiter__(self) -> "_EventStream":
         return self
 
     async def __anext__(self) -> Event | Reply[Any]:
-        if isinstance(event := await anext(self.arriving), Exception):
+        event = await anext(self.arriving)
+        if isinstance(event, Exception):
             raise event
         return event
-
-
-@asynccontextmanager
-async def _relayed_to(on_event: OnEvent) -> AsyncIterator[Events]:
-    events, arriving = trio.open_memory_channel[Event](math.inf)
-    if on_event is ignore:
-        yield events
-        return
-
-    async def relay() -> None:
-        async for event in arriving:
-            for each in (event, *drain(arriving)):
-                on_event(each)
-
-    try:
-        async with alongside(relay):
-            yield events
-    finally:
-        for event in drain(arriving):
-            on_event(event)
 
 
 @asynccontextmanager
 async def open_thread(
     services: Services, host: Host, options: ThreadOptions = AS_THE_SESSION, audit: Recorder | None = None
 ) -> AsyncIterator[Thread]:
-    """A thread for the length of the block. Where there are several, each has an `audit` session of its own."""
-    file, entries, record = await services.open_journal(options.journal, options.resumed)
+    """Open a thread for the length of the block. Where a process has several, give each an `audit` session."""
+    journal = await services.open_journal(options.journal, options.resumed)
     try:
-        if options.journal and record.settings:
-            options = options.completed_by(record.settings[-1])
-        async with _running(services, host, options, audit or services.audit, file, entries, record) as thread:
+        if options.journal and journal.record.settings:
+            options = options.completed_by(journal.record.settings[-1])
+        async with _run_actors(services, host, options, audit or services.audit, journal) as thread:
             yield thread
     finally:
-        if file:
-            file.close(keep=bool(record.items))  # The actor has done so, unless it never began.
+        if journal.file:
+            journal.file.close(keep=bool(journal.record.items))  # The actor has done so, unless it never began.
 
 
 @asynccontextmanager
-async def _running(
-    services: Services,
-    host: Host,
-    options: ThreadOptions,
-    audit: Recorder,
-    file: JournalFile | None,
-    entries: list[JournalEntry],
-    record: Record,
+async def _run_actors(
+    services: Services, host: Host, options: ThreadOptions, audit: Recorder, journal: OpenJournal
 ) -> AsyncIterator[Thread]:
-    settings, tools, book = services.settings, services.tools_of(options), book_from(entries)
-    callers = services.options.instructions if options.instructions is None else options.instructions
-    project = read_instructions(services.directory, settings.context.project_instruction_bytes)
-    system = instructions(bool(tools), settings.system_prompt_extension, project.text, callers)
-    own = "\n\n".join(filter(None, (settings.system_prompt_extension, callers)))
+    settings = services.settings
     name = options.name or audit.session
+    tools = services.tools_of(options)
+    project = read_instructions(services.directory, settings.context.project_instruction_bytes)
+    from_config, from_caller = settings.system_prompt_extension, services.instructions_of(options)
     facts = Facts(services.facts, name, kinds_for(settings.facts), audit, settings.facts.enabled)
+    book = book_from(journal.entries)
     notices, waiting_notices = trio.open_memory_channel[NoticeEntry](math.inf)
+    post_notice = partial(_post_notice, notices, host)
 
-    def post_notice(notice: NoticeEntry) -> None:
-        with suppress(trio.ClosedResourceError):  # A download may end after its thread has.
-            notices.send_nowait(notice)
-            host.show_notice(notice.text)
-
-    box: AbstractAsyncContextManager[QuestionBox | None] = nullcontext()
-    if any(tool.name == "ask" for tool in tools):
-        from wisp.inquiry.box import open_box
-
-        box = open_box(services.questioner_of(host), facts, post_notice)
     async with (
         services.open_workplace(host, options.command_timeout) as place,
         facts.kept(book),
         notices,
-        box as inquiries,
+        _open_question_box(services, host, tools, facts, post_notice) as inquiries,
     ):
-        agent = Agent(system, tools, place, facts, post_notice, inquiries, options.think, options.interactive, own)
-        model = options.model or settings.model
-        owner = ThreadActor(services, agent, audit, model, waiting_notices, host, entries, record, book, file)
-        owner.begin(_settings_entry(options, audit, services.options.entry_point))
-        async with spawn(owner) as actor, spawn(TurnQueue(actor)) as queue:
-            await note_surroundings(agent)
-            yield Thread(
-                name, options, project.notes, agent, audit, actor, trio.Event(), queue, services, host, notices
-            )
+        agent = Agent(
+            instructions=instructions(bool(tools), from_config, project.text, from_caller),
+            tools=tools,
+            place=place,
+            facts=facts,
+            post_notice=post_notice,
+            inquiries=inquiries,
+            think=options.think,
+            interactive=options.interactive,
+            persons_instructions="\n\n".join(text for text in (from_config, from_caller) if text),
+        )
+        state = ThreadActor(
+            services=services,
+            agent=agent,
+            audit=audit,
+            host=host,
+            notices=waiting_notices,
+            entries=journal.entries,
+            record=journal.record,
+            book=book,
+            file=journal.file,
+            model_name=options.model or settings.model,
+        )
+        state.begin(options.as_entry(audit.session, services.options.entry_point))
+        async with spawn(state) as actor, spawn(TurnQueue(actor)) as queue:
+            await record_surroundings(agent)
+            closed = trio.Event()
+            yield Thread(name, project.notes, options, audit, actor, closed, queue, agent, services, host, notices)
 
 
-def _settings_entry(options: ThreadOptions, audit: Recorder, entry_point: str) -> SettingsEntry:
-    return SettingsEntry(
-        audit.session,
-        options.instructions,
-        options.tools,
-        options.model,
-        options.think,
-        options.command_timeout,
-        entry_point,
-        options.saved_as,
-    )
+def _post_notice(notices: trio.MemorySendChannel[NoticeEntry], host: Host, notice: NoticeEntry) -> None:
+    with suppress(trio.ClosedResourceError):  # A download may end after its thread has.
+        notices.send_nowait(notice)
+        host.show_notice(notice.text)
+
+
+def _open_question_box(
+    services: Services, host: Host, tools: tuple[Tool, ...], facts: Facts, post_notice: Callable[[NoticeEntry], None]
+) -> AbstractAsyncContextManager["QuestionBox | None"]:
+    if not any(tool.name == "ask" for tool in tools):
+        return nullcontext()
+    from wisp.inquiry.box import open_box  # The tool is off by default, so most starts need not load it.
+
+    return open_box(services.questioner_of(host), facts, post_notice)

@@ -1,105 +1,71 @@
-"""The two actors of a thread: the one that owns its journal, and the queue that lets callers through one at a time."""
+"""The actor that owns a thread's journal, and the requests that it takes. `TakeTurn` is the main one.
 
-from collections.abc import Awaitable, Callable
+A turn runs in a child task of the actor, and sends each new entry back through the mailbox. The actor is therefore the
+journal's only writer, and it still answers other requests while a turn runs.
+"""
+
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import trio
 from attrs import define, evolve, field, frozen
 
 from actors import Actor, Address, Later, Request, cleanup
 from wisp.agent.agent import Agent
-from wisp.agent.observation import note_surroundings, observe
+from wisp.agent.observation import record_facts_from, record_surroundings
 from wisp.agent.reply import Reply
 from wisp.agent.turn import Turn, TurnRequest
 from wisp.agent.typed_command import TypedCommand
 from wisp.approval.gate import UseApprover
 from wisp.audit.entry import AuditEntry
-from wisp.audit.events.turns import Failure, ModelResolved, StartedOver, TurnStopped
+from wisp.audit.events.facts import FactRecorded
+from wisp.audit.events.turns import ModelResolved, StartedOver
 from wisp.audit.recorder import Recorder, seconds_since
-from wisp.base.errors import WispError
 from wisp.base.tasks import drain, is_cancelled
 from wisp.base.wire import now, short_id
+from wisp.context.composer import Composer
 from wisp.context.fitting import budget_for
 from wisp.facts.book import Book, Books, book_from, changes_between
-from wisp.journal.calls import Decision, ToolCall, ToolUse
-from wisp.journal.entries import (
-    CallEntry,
-    DecisionEntry,
-    InterruptionEntry,
-    JournalEntry,
-    ModelEntry,
-    NoticeEntry,
-    RequestFrame,
-    ResultEntry,
-    SettingsEntry,
-)
+from wisp.facts.fact import Fact
+from wisp.journal.entries import InterruptionEntry, JournalEntry, ModelEntry, NoticeEntry, RequestFrame, SettingsEntry
 from wisp.journal.file import JournalFile
 from wisp.journal.record import Journal, Record
-from wisp.models.protocol import ASSUMED_WINDOW, Model, ModelInfo, Note, Progress, Text, Thinking
+from wisp.models.protocol import ASSUMED_WINDOW, Model, ModelInfo
 from wisp.session.resuming import Resumed
 from wisp.session.services import Host, Services
+from wisp.session.turn_events import Events, publish
 from wisp.workspace.undo_folder import take_notices, turns_of, undo_folder
-
-R = TypeVar("R")
-
-
-class ThreadClosed(WispError):
-    pass
-
-
-@frozen
-class Queued:
-    """A turn has its place among its thread's."""
-
-
-Event = Queued | Text | Thinking | ToolCall | Decision | ToolUse | Note | Progress | AuditEntry
-Events = trio.MemorySendChannel[Event]
-
-
-@frozen
-class Snapshot:
-    """A thread as it stands. `model` is `None` until it is opened.
-
-    `next_frame` is what the next request would carry now, and `tokens` an estimate of it.
-    """
-
-    record: Record
-    model_name: str
-    model: ModelInfo | None
-    books: Books
-    next_frame: RequestFrame
-    tokens: int
-    journal: str | None
 
 
 @define
 class ThreadActor(Actor):
-    """`record` is the fold of `entries`, `file` has a copy of them, and `book` is the facts that they hold.
-
-    `model` is opened by the first turn, so that a thread costs nothing until it is used. `notices` wait for the end of
-    the turn under way. `host` is whom the gate and the model's questions reach now.
-    """
+    """The state of one conversation."""
 
     services: Services
     agent: Agent
     audit: Recorder
-    model_name: str
-    notices: trio.MemoryReceiveChannel[NoticeEntry]
-    host: Host
+    host: Host  # Whom the gate and the model's questions reach now.
+    notices: trio.MemoryReceiveChannel[NoticeEntry]  # They wait here for the end of the turn under way.
+
     entries: list[JournalEntry]
-    record: Record
-    book: Book
-    file: JournalFile | None
-    model: Model | None = None
-    killed: trio.Event = field(factory=trio.Event)
+    record: Record  # What the entries add up to.
+    book: Book  # The facts that the entries hold.
+    file: JournalFile | None  # There is none if journals are turned off.
+
+    model_name: str
+    model: Model | None = None  # The first turn opens it, so that a thread costs nothing until it is used.
+    killed: trio.Event = field(factory=trio.Event)  # Set if the turn under way is stopped by force.
 
     @property
     def window(self) -> int:
         return self.model.info.window if self.model else ASSUMED_WINDOW
 
+    @property
+    def tool_names(self) -> tuple[str, ...]:
+        return tuple(tool.name for tool in self.agent.tools)
+
     def append(self, *entries: JournalEntry) -> None:
-        """Each is small, since results are cut to their budget first, so it is written from Trio's own thread."""
+        """Add entries to the journal. Results have been cut to a budget, so the write is short enough to do here."""
         for entry in entries:
             self.record = self.record.after(entry)
             self.entries.append(entry)
@@ -107,11 +73,13 @@ class ThreadActor(Actor):
             self.file.append(entries)
 
     def begin(self, settings: SettingsEntry) -> None:
-        """A turn that the journal's last writer left under way is closed, and none of it is run again."""
-        self.append(*[InterruptionEntry("cut off")] * self.record.under_way, settings)
+        """Take the journal up. A turn that its last writer left under way is ended, and none of it is run again."""
+        if self.record.under_way:
+            self.append(InterruptionEntry("cut off"))
+        self.append(settings)
 
     async def catch_up(self) -> Books:
-        """Append what happened outside the thread: changes to its facts, and between turns its notices."""
+        """Journal what has happened outside the thread, and return the facts as they now stand."""
         books = await self.agent.facts.books()
         if self.agent.facts.enabled and books.thread is not self.book:
             self.append(*changes_between(self.book, books.thread))
@@ -120,91 +88,65 @@ class ThreadActor(Actor):
             self.append(*drain(self.notices))
         return books
 
-    def journal_for(self, events: Events) -> Journal:
-        return Journal(self.record, partial(_append_through, self.address, events))
+    def journal_for(self, events: Events, audit: Recorder) -> Journal:
+        """Return a child task's handle on the journal. What it appends is also published to `events` and `audit`."""
+        address = self.address
+
+        async def append(entry: JournalEntry) -> Record:
+            record = await address.ask(_Append(entry))
+            await publish(entry, record, events, audit)
+            return record
+
+        return Journal(self.record, append)
 
     async def close(self) -> None:
-        if self.file:
-            try:
-                await self.catch_up()
-            finally:
-                file, self.file = self.file, None
-                file.close(keep=bool(self.record.items or any(fact.source != "tool" for fact in self.book.facts)))
+        """Close the journal's file, and remove it if nothing in it is worth resuming."""
+        if not self.file:
+            return
+        try:
+            await self.catch_up()
+        finally:
+            has_stated_facts = any(fact.source != "tool" for fact in self.book.facts)
+            self.file.close(keep=bool(self.record.items) or has_stated_facts)
+            self.file = None
 
 
-async def _append_through(thread: Address[ThreadActor], events: Events, entries: tuple[JournalEntry, ...]) -> Record:
-    return await thread.ask(_Append(entries, events))
-
-
-@frozen
-class _Append(Request[ThreadActor, Record]):
-    entries: tuple[JournalEntry, ...]
-    events: Events
-
-    async def handle(self, thread: ThreadActor, /) -> Record:
-        thread.append(*self.entries)
-        for entry in self.entries:
-            match entry:
-                case CallEntry(call):
-                    self.events.send_nowait(call)
-                case DecisionEntry(decision):
-                    self.events.send_nowait(decision)
-                case ResultEntry():
-                    self.events.send_nowait(thread.record.calls_of(thread.record.turns)[-1])
-        return thread.record
+# A turn.
 
 
 @frozen
 class TakeTurn(Request[ThreadActor, Reply[Any]]):
-    """Send it through the thread's `TurnQueue`. Cancelling the caller stops the turn."""
+    """Run a turn. Send it through the thread's `TurnQueue`. Cancelling the caller stops the turn."""
 
     request: TurnRequest
     host: Host
     events: Events
 
     async def handle(self, thread: ThreadActor, /) -> Later[Reply[Any]]:
-        agent, services = thread.agent, thread.services
-        if self.host is not thread.host:
-            await agent.place.gate.actor.ask(UseApprover(services.approver_of(self.host)))
-            thread.host = self.host
-        if agent.inquiries:
-            await agent.inquiries.begin_turn(services.questioner_of(self.host))
+        await _use_host(thread, self.host)
         if self.request.task:
-            await agent.facts.set_task(self.request.task, "caller")
-        thread.append(*drain(thread.notices), *await _undone_since(thread))
+            await thread.agent.facts.set_task(self.request.task, "caller")
+        thread.append(*drain(thread.notices), *await _notices_of_undo(thread))
         thread.killed = trio.Event()
-        audit, journal = thread.audit.for_turn(thread.record.turns + 1), thread.journal_for(self.events)
-        return Later(partial(self._run, agent, journal, thread.model, audit, thread.killed, thread.address))
 
-    async def _run(
-        self,
-        agent: Agent,
-        journal: Journal,
-        model: Model | None,
-        audit: Recorder,
-        killed: trio.Event,
-        thread: Address[ThreadActor],
-    ) -> Reply[Any]:
-        started, interruption = trio.current_time(), None
-        async with audit.subscribe(self.events) as audited:
-            try:
-                model = model or await thread.ask(OpenModel(self.events))
-                return await Turn(self.request, agent, journal, model, audit, audited, self.events.send_nowait).run()
-            except BaseException as error:
-                if is_cancelled():
-                    interruption = InterruptionEntry("stopped")
-                    await audit.record(TurnStopped(seconds_since(started), killed.is_set()))
-                else:
-                    interruption = InterruptionEntry("failed", str(error))
-                    await audit.record(Failure(str(error), "turn"))
-                raise
-            finally:
-                with cleanup():
-                    await thread.ask(_EndTurn(interruption))
+        audit = thread.audit.for_turn(thread.record.turns + 1)
+        journal = thread.journal_for(self.events, audit)
+        audit = evolve(audit, journal=journal)
+        task = _TurnTask(self.request, thread.agent, journal, audit, self.events, thread.killed, thread.address)
+        return Later(task.run)
 
 
-async def _undone_since(thread: ThreadActor) -> list[NoticeEntry]:
-    """A notice for each of the thread's turns that has been taken back since its last, by any process."""
+async def _use_host(thread: ThreadActor, host: Host) -> None:
+    """Send the turn's approvals and questions to the person behind `host`."""
+    if host is not thread.host:
+        await thread.agent.place.gate.actor.ask(UseApprover(thread.services.approver_of(host)))
+        thread.host = host
+    if thread.agent.inquiries:
+        await thread.agent.inquiries.begin_turn(thread.services.questioner_of(host))
+
+
+async def _notices_of_undo(thread: ThreadActor) -> list[NoticeEntry]:
+    """Return a notice for each of the thread's turns that any process has taken back since the last one."""
     if not thread.record.turns:
         return []
     place, record = thread.agent.place, thread.record
@@ -215,18 +157,67 @@ async def _undone_since(thread: ThreadActor) -> list[NoticeEntry]:
 
 
 @frozen
-class _EndTurn(Request[ThreadActor, None]):
-    interruption: InterruptionEntry | None
+class _TurnTask:
+    """The child task in which a turn runs. It reaches the thread only through its mailbox."""
 
+    request: TurnRequest
+    agent: Agent
+    journal: Journal
+    audit: Recorder
+    events: Events
+    killed: trio.Event
+    thread: Address[ThreadActor]
+
+    async def run(self) -> Reply[Any]:
+        async with self.audit.subscribe(self.events) as audited:
+            reply = await self._run_to_an_ending()
+        lines = tuple(drain(audited))
+        return evolve(reply, audit=lines, facts=await self._facts_recorded_in(lines))
+
+    async def _run_to_an_ending(self) -> Reply[Any]:
+        """Run the turn. If it does not come to a reply, journal why."""
+        started = trio.current_time()
+        try:
+            model = await self.thread.ask(OpenModel(self.events))
+            return await Turn(self.request, self.agent, self.journal, model, self.audit, self.events.send_nowait).run()
+        except BaseException as error:
+            seconds = seconds_since(started)
+            if is_cancelled():
+                await self.journal.append(InterruptionEntry("stopped", seconds=seconds, killed=self.killed.is_set()))
+            else:
+                await self.journal.append(InterruptionEntry("failed", str(error), seconds=seconds))
+            raise
+        finally:
+            with cleanup():
+                await self.thread.ask(_CatchUp())
+
+    async def _facts_recorded_in(self, lines: tuple[AuditEntry, ...]) -> tuple[Fact, ...]:
+        """Facts that threads share are in no journal, so only the turn's audit lines say which of them it recorded."""
+        ids = {line.event.id for line in lines if isinstance(line.event, FactRecorded) and line.turn}
+        if not ids:
+            return ()
+        books = await self.agent.facts.books()
+        return tuple(fact for book in books for fact in book.current if fact.id in ids)
+
+
+@frozen
+class _Append(Request[ThreadActor, Record]):
+    entry: JournalEntry
+
+    async def handle(self, thread: ThreadActor, /) -> Record:
+        thread.append(self.entry)
+        return thread.record
+
+
+@frozen
+class _CatchUp(Request[ThreadActor, None]):
     async def handle(self, thread: ThreadActor, /) -> None:
-        if self.interruption and thread.record.under_way:
-            thread.append(self.interruption)
         await thread.catch_up()
 
 
 @frozen
 class MarkKilled(Request[ThreadActor, None]):
-    """The turn under way is being stopped by force, which its audit should say."""
+    """Note that the turn under way is being stopped by force, so that its ending says so."""
 
     async def handle(self, thread: ThreadActor, /) -> None:
         thread.killed.set()
@@ -234,85 +225,40 @@ class MarkKilled(Request[ThreadActor, None]):
 
 @frozen
 class RunTyped(Request[ThreadActor, tuple[str, ...]]):
-    """Send it through the thread's `TurnQueue`. Replies with the shell's notes. Cancelling stops the command."""
+    """Run the person's own command, and reply with the shell's notes. Send it through the thread's `TurnQueue`."""
 
     line: str
     outside_sandbox: bool
     events: Events
 
     async def handle(self, thread: ThreadActor, /) -> Later[tuple[str, ...]]:
-        agent, known, journal = thread.agent, len(thread.record.items), thread.journal_for(self.events)
-        audit, budget = thread.audit.for_call(short_id()), budget_for(thread.window)
+        agent, audit = thread.agent, thread.audit.for_call(short_id())
+        journal = thread.journal_for(self.events, audit)
+        command = TypedCommand(self.line, self.outside_sandbox, agent.place, audit, budget_for(thread.window), journal)
+        items_before = len(thread.record.items)
 
         async def run() -> tuple[str, ...]:
             async with audit.forward(self.events):
-                notes = await TypedCommand(self.line, self.outside_sandbox, agent.place, audit, budget, journal).run()
-                await observe(journal.record.items[known:], agent.facts, agent.place, audit)
+                notes = await command.run()
+                await record_facts_from(journal.record.items[items_before:], agent, audit)
             return notes
 
         return Later(run)
 
 
-@frozen
-class TakeSnapshot(Request[ThreadActor, Snapshot]):
-    async def handle(self, thread: ThreadActor, /) -> Snapshot:
-        books, composer = await thread.catch_up(), thread.agent.composer
-        frame = composer.frame(record := thread.record, record.turns + 1, books, thread.window)
-        tokens = composer.tokens(record, frame) + record.undercount
-        model, journal = thread.model.info if thread.model else None, thread.file.path.stem if thread.file else None
-        return Snapshot(record, thread.model_name, model, books, frame, tokens, journal)
-
-
-@frozen
-class ReadJournal(Request[ThreadActor, tuple[JournalEntry, ...]]):
-    """For a copy to be `saved_as` this name. The journal notes it, so that the two are known as one conversation."""
-
-    saved_as: str
-
-    async def handle(self, thread: ThreadActor, /) -> tuple[JournalEntry, ...]:
-        await thread.catch_up()
-        if (settings := thread.record.settings[-1]).saved_as != self.saved_as:
-            thread.append(evolve(settings, time=now(), saved_as=self.saved_as))
-        return tuple(thread.entries)
-
-
-@frozen
-class CloseJournal(Request[ThreadActor, None]):
-    """So that the thread can be opened again at once, here or elsewhere."""
-
-    async def handle(self, thread: ThreadActor, /) -> None:
-        await thread.close()
-
-
-@frozen
-class StartOver(Request[ThreadActor, None]):
-    """Send it through the thread's `TurnQueue`. The journal is left as it is, for a new one or that of `resumed`."""
-
-    resumed: Resumed | None = None
-
-    async def handle(self, thread: ThreadActor, /) -> None:
-        agent, settings, resumed = thread.agent, thread.record.settings[-1], self.resumed
-        name, copied = (resumed.journal, resumed.entries) if resumed else (None, ())
-        opened = await thread.services.open_journal(name, copied)  # First, since it may be in use.
-        await thread.close()
-        thread.file, thread.entries, thread.record = opened
-        thread.book = book_from(thread.entries)
-        thread.begin(evolve(settings, time=now(), saved_as=resumed.saved_as if resumed else None))
-        thread.append(*([ModelEntry(thread.model_name)] if thread.model else []))
-        tools, reason = tuple(tool.name for tool in agent.tools), resumed.name if resumed else None
-        await thread.audit.record(StartedOver(tools, thread.model_name, "resume" if resumed else "new", reason))
-        await agent.facts.begin(thread.book)
-        await note_surroundings(agent)
+# The model.
 
 
 @frozen
 class OpenModel(Request[ThreadActor, Model]):
-    """The thread's model, made ready if this is its first use."""
+    """Reply with the thread's model, after making it ready if this is its first use."""
 
     events: Events
 
     async def handle(self, thread: ThreadActor, /) -> Model | Later[Model]:
-        return thread.model or Later(partial(self._open, thread.services, thread.model_name, thread.address))
+        if thread.model:
+            return thread.model
+        return Later(partial(self._open, thread.services, thread.model_name, thread.address))
 
     async def _open(self, services: Services, name: str, thread: Address[ThreadActor]) -> Model:
         model = await services.models.open(name, self.events.send_nowait)
@@ -322,82 +268,108 @@ class OpenModel(Request[ThreadActor, Model]):
 
 @frozen
 class UseModel(Request[ThreadActor, None]):
+    """Use this model for the turns to come."""
+
     model: Model
 
     async def handle(self, thread: ThreadActor, /) -> None:
         info = self.model.info
         thread.model, thread.model_name = self.model, info.name
         thread.append(ModelEntry(info.name))
-        await thread.audit.record(
-            ModelResolved(
-                info.name,
-                info.backend,
-                info.asset,
-                tuple(sorted(info.capabilities)),
-                info.capability_source,
-                tuple(tool.name for tool in thread.agent.tools),
-                info.window,
-                info.window_note,
-            )
+        event = ModelResolved(
+            model=info.name,
+            backend=info.backend,
+            asset=info.asset,
+            capabilities=tuple(sorted(info.capabilities)),
+            capability_source=info.capability_source,
+            tools=thread.tool_names,
+            context_size=info.window,
+            context_note=info.window_note,
+        )
+        await thread.audit.record(event)
+
+
+# The journal as a whole.
+
+
+@frozen
+class Snapshot:
+    """A thread as it stands at one moment."""
+
+    record: Record
+    journal: str | None  # The name of its journal, if that is kept.
+    books: Books
+    model_name: str
+    model: ModelInfo | None  # It is `None` until the model has been opened.
+    composer: Composer  # It turns the record into what a request carries.
+    next_frame: RequestFrame  # What the next request would carry now.
+    tokens: int  # An estimate of that request.
+
+
+@frozen
+class TakeSnapshot(Request[ThreadActor, Snapshot]):
+    async def handle(self, thread: ThreadActor, /) -> Snapshot:
+        books = await thread.catch_up()
+        record, composer = thread.record, thread.agent.composer
+        frame = composer.frame(record, record.turns + 1, books, thread.window)
+        return Snapshot(
+            record=record,
+            journal=thread.file.path.stem if thread.file else None,
+            books=books,
+            model_name=thread.model_name,
+            model=thread.model.info if thread.model else None,
+            composer=composer,
+            next_frame=frame,
+            tokens=composer.tokens(record, frame) + record.undercount,
         )
 
 
-@define(eq=False)
-class _QueuePlace:
-    reached: trio.Event = field(factory=trio.Event)
-    refused: bool = False
+@frozen
+class CopyJournal(Request[ThreadActor, tuple[JournalEntry, ...]]):
+    """Reply with all the entries, to be `saved_as` a name. The journal notes the name, which ties the copy to it."""
 
+    saved_as: str
 
-@define
-class TurnQueue(Actor):
-    """The first of `places` is the one whose request is running."""
-
-    thread: Address[Any]
-    places: list[_QueuePlace] = field(factory=list)
-    closed: bool = False
-
-    def join(self, work: Callable[[], Awaitable[R]]) -> Later[R]:
-        place = _QueuePlace()
-        self.places.append(place)
-        self.places[0].reached.set()
-        return Later(partial(_when_reached, place, work), finish=partial(self._leave, place))
-
-    def _leave(self, place: _QueuePlace) -> None:
-        self.places.remove(place)
-        if self.places:
-            self.places[0].reached.set()
-
-
-async def _when_reached(place: _QueuePlace, work: Callable[[], Awaitable[R]]) -> R:
-    await place.reached.wait()
-    if place.refused:
-        raise ThreadClosed("the thread was closed while this call waited for the turn before it")
-    return await work()
+    async def handle(self, thread: ThreadActor, /) -> tuple[JournalEntry, ...]:
+        await thread.catch_up()
+        settings = thread.record.settings[-1]
+        if settings.saved_as != self.saved_as:
+            thread.append(evolve(settings, time=now(), saved_as=self.saved_as))
+        return tuple(thread.entries)
 
 
 @frozen
-class InTurn(Request[TurnQueue, R], Generic[R]):
-    """Pass `request` to the thread when all before it have ended. A cancelled caller gives up its place."""
+class CloseJournal(Request[ThreadActor, None]):
+    """Release the journal now, so that the thread can be opened again at once, here or elsewhere."""
 
-    request: Request[Any, R]
-    events: Events | None = None
-
-    async def handle(self, queue: TurnQueue, /) -> Later[R]:
-        if queue.closed:
-            raise ThreadClosed("the thread is closed")
-        if self.events:
-            self.events.send_nowait(Queued())
-        return queue.join(partial(queue.thread.ask, self.request))
+    async def handle(self, thread: ThreadActor, /) -> None:
+        await thread.close()
 
 
 @frozen
-class CloseQueue(Request[TurnQueue, None]):
-    """Refuse the waiting callers and all later ones, and reply when the request under way has ended."""
+class StartOver(Request[ThreadActor, None]):
+    """Leave the journal as it is, for that of `resumed` or else a new one. Send it through the thread's `TurnQueue`."""
 
-    async def handle(self, queue: TurnQueue, /) -> Later[None]:
-        if not queue.closed:
-            for place in queue.places[1:]:
-                place.refused = True
-                place.reached.set()
-        queue.closed = True
-        return queue.join(trio.lowlevel.checkpoint)
+    resumed: Resumed | None = None
+
+    async def handle(self, thread: ThreadActor, /) -> None:
+        # The other journal is opened first, so that nothing changes if it is in use.
+        if self.resumed:
+            opened = await thread.services.open_journal(self.resumed.journal, self.resumed.entries)
+            saved_as = self.resumed.saved_as
+            event = StartedOver(thread.tool_names, thread.model_name, "resume", self.resumed.name)
+        else:
+            opened = await thread.services.open_journal(None)
+            saved_as = None
+            event = StartedOver(thread.tool_names, thread.model_name, "new")
+        settings = evolve(thread.record.settings[-1], time=now(), saved_as=saved_as)
+        await thread.close()
+
+        thread.file, thread.entries, thread.record = opened
+        thread.book = book_from(thread.entries)
+        thread.begin(settings)
+        if thread.model:
+            thread.append(ModelEntry(thread.model_name))
+        await thread.audit.record(event)
+        await thread.agent.facts.begin(thread.book)
+        await record_surroundings(thread.agent)

@@ -1,4 +1,4 @@
-"""What surrounds every tool call: the audit, the budget and the output store."""
+"""What surrounds every tool call: the masking of secrets, the budget and the output store."""
 
 import logging
 from collections.abc import Sequence
@@ -8,11 +8,9 @@ import trio
 from attrs import evolve
 
 from wisp.approval.request import NotApproved
-from wisp.audit.events.tools import OutputKept, ToolCalled, ToolResult
-from wisp.audit.events.turns import Failure
+from wisp.audit.events.tools import OutputKept
 from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.errors import WispError
-from wisp.base.tasks import is_cancelled
 from wisp.base.text import byte_size, first_bytes, shorten
 from wisp.base.wire import Malformed, parse
 from wisp.context.fitting import fit
@@ -30,23 +28,18 @@ _ACTIONS = {"read": "read", "write": "edit", "execute": "command", "other": "cal
 
 async def call_tool(call: ToolCall, tools: Sequence[Tool], context: ToolContext, job: str | None = None) -> ToolUse:
     """Run one call, for the model or for a `job`. Whatever goes wrong is its result."""
-    started, audit = trio.current_time(), context.audit
-    await audit.record(ToolCalled.of(call, job))
-    try:
-        result = await _run(call, tools, context)
-        if not isinstance(result, CommandResult):  # The shell has masked a command's output as it came.
-            result = await context.place.gate.masked(result, context.place.directory, audit)
-        result, held_back = await _fitted(result, call.name, context)
-    except BaseException as error:
-        await audit.record(Failure("the turn was stopped" if is_cancelled() else repr(error), call.name))
-        raise
+    started = trio.current_time()
+    result = await _run(call, tools, context)
+    if not isinstance(result, CommandResult):  # The shell has masked a command's output as it came.
+        result = await context.place.gate.masked(result, context.place.directory, context.audit)
+    result, held_back = await _fitted(result, call.name, context)
     same = [use for use in context.record.calls_of(context.record.turns) if not job and use.call.is_same_as(call)]
     repeats = sum(use.result.for_model() == result.for_model() for use in same)
     use = ToolUse(call, result, held_back, repeats + 1 if repeats else None, seconds_since(started), job=job)
     if job is None and isinstance(result, FilePage | FileChange):  # A job asks for them when it writes.
         use = evolve(use, instructions=await _new_instructions(result.path, context))
     logger.debug("%s returned a result of kind %s in %.3f s", call.name, result.kind, use.seconds)
-    return evolve(use, event=(await audit.record(ToolResult.of(use))).id)
+    return use
 
 
 async def _run(call: ToolCall, tools: Sequence[Tool], context: ToolContext) -> Result:

@@ -2,29 +2,13 @@
 
 from typing import Any, Literal, Self
 
-from attrs import field, frozen
+from attrs import frozen
 
 from wisp.audit.entry import Event
 from wisp.base.wire import Json
-from wisp.journal.outcomes import Outcome, Verdict
-
-
-@frozen
-class Usage:
-    """Tokens. `cached` is the part of `input` not read again; `reasoning` is part of `output`."""
-
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-    reasoning: int = 0
-
-    def __add__(self, other: Self) -> "Usage":
-        return Usage(
-            self.input + other.input,
-            self.output + other.output,
-            self.cached + other.cached,
-            self.reasoning + other.reasoning,
-        )
+from wisp.journal.entries import PromptEntry
+from wisp.journal.entries import Usage as Usage
+from wisp.journal.outcomes import Verdict
 
 
 @frozen
@@ -68,7 +52,7 @@ class SessionEnd(Event):
 
 @frozen
 class JobPlan(Event):
-    """`words` has the part of the request for each of the `jobs`."""
+    """The plan of a turn. `words` has the part of the request for each of the `jobs`."""
 
     kind = "job.plan"
     jobs: tuple[str, ...]
@@ -84,10 +68,9 @@ class JobStep(Event):
 
 @frozen
 class JobOutcome(Event):
-    """The log's form of `outcome`. `text` is what the reply says of it."""
+    """How a task ended. `text` is what the reply says of it."""
 
     kind = "job.outcome"
-    outcome: Outcome = field(metadata={"omit": True})
     job: str
     words: str
     verdict: Verdict
@@ -100,6 +83,10 @@ class Prompt(Event):
     text: str
     schema: Json | None = None
     think: bool | str | None = None
+
+    @classmethod
+    def of(cls, entry: PromptEntry) -> Self:
+        return cls(entry.text, entry.schema, entry.think)
 
 
 @frozen

@@ -18,7 +18,8 @@ from wisp.base.text import counted, shorten
 from wisp.context import transcripts
 from wisp.faces.chart import chart_lines
 from wisp.faces.chat import outputs
-from wisp.faces.chat.narrator import Narrator, Timed
+from wisp.faces.chat.call_stats import TimedCall
+from wisp.faces.chat.narrator import Narrator
 from wisp.faces.chat.outputs import FoldedOutput
 from wisp.faces.chat.person import Person
 from wisp.faces.chat.protocol import WAITING, Delta, TurnMessage, View
@@ -200,8 +201,8 @@ async def take_turn(chat: Chat, text: str, kill: trio.Event) -> None:
         end = evolve(end, seconds=seconds_since(started))
         await chat.save()
         if not end.stopped:
-            timed = Timed("turn", before.model_name, seconds_since(started), end.outcome != "ok", end.input_tokens)
-            narrator.stats.calls.append(timed)
+            timed = TimedCall("turn", before.model_name, seconds_since(started), end.outcome != "ok", end.input_tokens)
+            narrator.stats.add(timed)
         narrator.rest()
         send(end)
     if line := new_facts_line(reply.facts):

@@ -25,9 +25,9 @@ _NEEDS_NO_QUOTES = re.compile(r"(?!(?:true|false|null|yes|no|on|off)$)[A-Za-z_/]
 
 
 async def tools(chat: Chat, _: str) -> None:
-    if not chat.thread.agent.tools:
+    if not chat.thread.tools:
         chat.person.say("the model has no tools")
-    chat.person.show_table((), [(tool.name, tool.description) for tool in chat.thread.agent.tools])
+    chat.person.show_table((), [(tool.name, tool.description) for tool in chat.thread.tools])
 
 
 async def tokens(chat: Chat, _: str) -> None:
@@ -55,7 +55,7 @@ async def status(chat: Chat, _: str) -> None:
         session.options.entry_point,
         snapshot.record.turns,
         snapshot.model_name,
-        tuple(tool.name for tool in chat.thread.agent.tools),
+        tuple(tool.name for tool in chat.thread.tools),
         await session.approvals.ask(CountSessionApprovals()),
         str(session.home.audit_file) if session.settings.audit.enabled else None,
     )
@@ -110,7 +110,8 @@ def _sessions(home: Home) -> list[tuple[str, str, str, int]]:
 
 
 async def context(chat: Chat, which: str) -> None:
-    snapshot, composer, send = await chat.thread.snapshot(), chat.thread.agent.composer, chat.person.front.send
+    snapshot, send = await chat.thread.snapshot(), chat.person.front.send
+    composer = snapshot.composer
     record = snapshot.record
     match which.casefold():
         case "":

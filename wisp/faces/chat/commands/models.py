@@ -122,7 +122,7 @@ class _PullQuestions:
 
 async def _catalogue(chat: Chat) -> inventory.Catalogue:
     chat.narrator.doing("looking for models")
-    return (await inventory.list_models(chat.session.models, tools=bool(chat.thread.agent.tools))).without_problems()
+    return (await inventory.list_models(chat.session.models, tools=bool(chat.thread.tools))).without_problems()
 
 
 def _acting(chat: Chat) -> Acting:
