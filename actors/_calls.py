@@ -17,29 +17,29 @@ CLEANUP_SECONDS = 5.0
 
 
 def cleanup(seconds: float = CLEANUP_SECONDS) -> trio.CancelScope:
-    """A scope for work that must happen even in a cancelled task, and must not take forever."""
+    """Return a scope for work that must happen even in a cancelled task, and must not take forever."""
     return trio.move_on_after(seconds, shield=True)
 
 
 @define(eq=False)
 class Call(Generic[R]):
-    """One pending reply. It settles once; `scope` surrounds the work that produces it.
+    """A reply that has yet to come. It is settled once, with a value or an error.
 
-    An error of the work's own stays `_unseen` until a waiter takes it. Once the call is `_forsaken`, none will.
+    No error of the work is lost: one that no waiter takes is logged.
     """
 
-    scope: trio.CancelScope = field(factory=trio.CancelScope)
+    scope: trio.CancelScope = field(factory=trio.CancelScope)  # It surrounds the work that produces the reply.
     settled: trio.Event = field(factory=trio.Event)
     started: bool = False
     _outcome: Callable[[], R] = field(init=False)
-    _unseen: Exception | None = None
-    _forsaken: bool = False
+    _unseen: Exception | None = None  # An error of the work that no waiter has taken yet.
+    _forsaken: bool = False  # Whether it is certain that none will.
 
     def succeed(self, value: R) -> None:
         self._settle(lambda: value)
 
     def fail(self, error: Exception) -> None:
-        """With an error that the work raised. If no waiter can get it, it is logged."""
+        """Settle with an error that the work raised. If no waiter can get it, log it."""
         if self._forsaken or self.settled.is_set():
             _report(error)
         else:
@@ -47,7 +47,7 @@ class Call(Generic[R]):
         self.cut_short(error)
 
     def cut_short(self, error: Exception) -> None:
-        """With the reason why the work was stopped, which is news only to a waiter."""
+        """Settle with the reason why the work was stopped. Only a waiter needs to know it, so it is never logged."""
 
         def throw() -> R:
             raise error
@@ -60,15 +60,17 @@ class Call(Generic[R]):
             self.settled.set()
 
     async def result(self) -> R:
+        """Wait until the call is settled, and return its value or raise its error."""
         await self.settled.wait()
         self._unseen = None
         return self._outcome()
 
     def forsake(self) -> None:
-        """Nobody will wait for it from now on."""
-        self._forsaken, unseen, self._unseen = True, self._unseen, None
-        if unseen:
-            _report(unseen)
+        """Note that nobody will wait for the call from now on, and log any error that nobody has taken."""
+        self._forsaken = True
+        if self._unseen:
+            _report(self._unseen)
+            self._unseen = None
 
     async def abandon(self) -> None:
         """Cancel the work and wait until it has unwound, so that none of it outlives its caller."""
@@ -106,8 +108,10 @@ class Job(Generic[R]):
         return await self._call.result()
 
     def cancel(self) -> None:
+        """Cancel the job, without waiting for it to end."""
         self._call.scope.cancel()
 
     @property
     def finished(self) -> bool:
+        """Whether the job has ended, in any way."""
         return self._call.settled.is_set()

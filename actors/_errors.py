@@ -1,3 +1,6 @@
+"""The errors that the kernel raises."""
+
+
 class ActorStopped(Exception):
     """The actor ended before it could answer."""
 

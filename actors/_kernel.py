@@ -21,7 +21,7 @@ A = TypeVar("A", bound="Actor")
 R = TypeVar("R")
 
 
-# The actors that cannot read their mailboxes until the current task gets on.
+# The actors whose handlers are waiting for the current task. A request to one of them could never be answered.
 _blocked: ContextVar[tuple[_Task, ...]] = ContextVar("blocked", default=())
 
 
@@ -32,7 +32,7 @@ class Actor:
 
     @property
     def address(self) -> Address[Self]:
-        """For child tasks, which report back through the mailbox like anyone else."""
+        """The actor's own address, for its child tasks. They report back through the mailbox like anyone else."""
         return Address(self._task)
 
     def start_job(
@@ -42,7 +42,10 @@ class Actor:
         seconds: float = math.inf,
         finish: Callable[[], None] | None = None,
     ) -> Job[R]:
-        """From a handler, start work that outlives its caller: to its end, `seconds`, or the actor's end."""
+        """Start work that outlives the caller of the current handler, and return a handle on it.
+
+        The work runs until it ends, `seconds` have passed, or the actor stops. `finish` is as for `Later`.
+        """
         call: Call[R] = Call(trio.CancelScope(deadline=trio.current_time() + seconds))
         self._task.start_child(Later(work, finish), call)
         job = Job(call)
@@ -71,7 +74,10 @@ class Request(ABC, Generic[A, R]):
 
     @abstractmethod
     async def handle(self, actor: A, /) -> R | Later[R]:
-        """Runs on the actor's task, one request at a time. A caller's cancellation never interrupts it."""
+        """Return the reply, or a `Later` that will produce it.
+
+        This runs on the actor's task, for one request at a time. A caller's cancellation never interrupts it.
+        """
 
 
 @frozen
@@ -120,7 +126,7 @@ _Message = _Delivery | _ChildEnded | _Stop
 
 
 class _Task:
-    """The running half of an actor."""
+    """The task that reads an actor's mailbox, and the child tasks that it has started."""
 
     _nursery: trio.Nursery
 
@@ -150,6 +156,7 @@ class _Task:
             await self.post(_Stop())
 
     async def run(self) -> None:
+        """Handle messages until the actor is told to stop and its last child has ended. Then close it."""
         try:
             with self._life:
                 async with trio.open_nursery() as self._nursery:
@@ -205,12 +212,14 @@ class _Task:
         self._nursery.start_soon(self._run_child, later, call, blocked)
 
     async def _run_child(self, later: Later[R], call: Call[R], blocked: tuple[_Task, ...]) -> None:
+        """Do the work, and send its outcome to the mailbox, so that the call is settled on the actor's own task."""
         _blocked.set(blocked)
         try:
             with call.scope:
                 settle = partial(call.succeed, await later.work())
             if call.scope.cancelled_caught:
-                settle = partial(call.cut_short, self._stopped() if self._stopping else call.why_cancelled())
+                reason = self._stopped() if self._stopping else call.why_cancelled()
+                settle = partial(call.cut_short, reason)
         except Exception as error:
             settle = partial(call.fail, error)
         try:
@@ -222,10 +231,12 @@ class _Task:
             raise
 
     def _turn_everyone_away(self) -> None:
+        """Close the mailbox, and fail every call that is still waiting with `ActorStopped`."""
         waiting = list(self._children)
         with self._mailbox, suppress(trio.WouldBlock):
             while True:
-                if isinstance(message := self._mailbox.receive_nowait(), _Delivery):
+                message = self._mailbox.receive_nowait()
+                if isinstance(message, _Delivery):
                     waiting.append(message.call)
         for call in waiting:
             call.cut_short(self._stopped())

@@ -4,8 +4,9 @@ from tests.support.conversing import tokens_in
 from tests.support.credentials import github_token
 from wisp.audit.events.turns import Usage
 from wisp.context.composer import text_of
-from wisp.context.distillation import batches, fit_summary, statements_in
+from wisp.context.distillation import batches, statements_in
 from wisp.context.output_references import find_copies, without_copies
+from wisp.context.summary import fit_summary
 from wisp.journal.entries import CallEntry, PromptEntry, ReplyEntry, ResultEntry
 from wisp.journal.record import Record
 from wisp.journal.results import TextResult

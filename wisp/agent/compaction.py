@@ -11,8 +11,9 @@ from wisp.base.text import BYTES_PER_TOKEN, byte_size
 from wisp.base.wire import now
 from wisp.config.context_settings import FactSettings
 from wisp.context.composer import text_of
-from wisp.context.distillation import FoundFacts, batches, claims_from, fit_summary, request_for, summary_request
+from wisp.context.distillation import FoundFacts, batches, claims_from, request_for
 from wisp.context.side_calls import ask_aside
+from wisp.context.summary import fit_summary, summary_request
 from wisp.facts.keeper import Facts
 from wisp.journal.entries import PromptEntry, Summary
 from wisp.journal.record import Item, Record

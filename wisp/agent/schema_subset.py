@@ -1,4 +1,4 @@
-"""A caller's JSON Schema, rewritten in the part of JSON Schema that every runtime can make a model follow.
+"""Rewrite a caller's JSON Schema in the part of JSON Schema that every runtime can make a model follow.
 
 References are written out, and objects are closed, since a small model fills an open one with keys until its tokens
 run out. A rule that some runtime lacks is told to the model in words, and left to the check of the reply.
@@ -35,6 +35,8 @@ _BEYOND_GRAMMARS = re.compile(r"\(\?(?!:)|\\[1-9bBpPk]|[*+?}]\?")
 
 
 class UnsupportedSchema(UsageError):
+    """The schema is not valid, or no model could be made to follow it."""
+
     def __init__(self, path: str, problem: str) -> None:
         super().__init__(f"schema at {path}: {problem}")
 
@@ -49,9 +51,10 @@ def followable(schema: Json) -> Json:
 
 @define
 class _Rewriter:
-    """Each method gets a part's `path`, for messages, and the `references` that were followed to reach it.
+    """Rewrites a schema one part at a time.
 
-    It returns `None` for a part that can have no value, as where a recursive schema has gone deep enough.
+    Each method gets the part's `path`, for messages, and the `references` that were followed to reach it. It returns
+    `None` for a part that can have no value, as where a recursive schema has gone deep enough.
     """
 
     root: Json
@@ -76,7 +79,9 @@ class _Rewriter:
             shared = _without(schema, "description")
             return self._any_of([shared | {"type": each} for each in kind], schema, path, references)
         rewritten = self._of_one_type(schema, kind, path, references)
-        return rewritten and _described(rewritten, schema)
+        if rewritten is None:
+            return None
+        return _described(rewritten, schema)
 
     def _target(self, reference: str, path: str) -> Any:
         if reference != "#" and not reference.startswith("#/"):
@@ -84,7 +89,10 @@ class _Rewriter:
         target: Any = self.root
         try:
             for step in unquote(reference).split("/")[1:]:
-                target = target[int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")]
+                if isinstance(target, list):
+                    target = target[int(step)]
+                else:
+                    target = target[step.replace("~1", "/").replace("~0", "~")]
         except (LookupError, TypeError, ValueError):
             target = None
         if not isinstance(target, dict | bool):
@@ -112,7 +120,8 @@ class _Rewriter:
         return self.rewrite(merged, path, references)
 
     def _any_of(self, choices: list[Json], schema: Json, path: str, references: tuple[str, ...]) -> Json | None:
-        possible = [each for choice in choices if (each := self.rewrite(choice, path, references))]
+        rewritten_choices = [self.rewrite(choice, path, references) for choice in choices]
+        possible = [choice for choice in rewritten_choices if choice]
         if not possible:
             return None
         rewritten = possible[0] if len(possible) == 1 else {"anyOf": possible}
@@ -140,8 +149,9 @@ class _Rewriter:
         other_values = schema.get("additionalProperties", True)
         if by_pattern := schema.get("patternProperties"):
             other_values = {"anyOf": list(by_pattern.values())}
-        key_names = schema.get("propertyNames")
-        named = [*required, *(key_names.get("enum", ()) if isinstance(key_names, dict) else ())]
+        named = list(required)
+        if isinstance(schema.get("propertyNames"), dict):
+            named += schema["propertyNames"].get("enum", ())
         declared = schema.get("properties", {})
         declared = declared | {name: other_values for name in named if name not in declared}
         if not declared and (values := self.rewrite(other_values, f"{path}additionalProperties/", references)):
@@ -211,7 +221,7 @@ def _is_a_bound(value: Any) -> bool:
 
 
 def _described(rewritten: Json, schema: Json) -> Json:
-    """`rewritten` with the description of `schema`, and in words each of its rules that was left out."""
+    """Return `rewritten` with the description of `schema`, and in words each of its rules that was left out."""
     left_out = [key for key in _TOLD_IN_WORDS if key in schema and key not in rewritten]
     if "format" in schema and "pattern" in left_out:
         left_out.remove("pattern")  # The format's name says it in fewer tokens.

@@ -1,4 +1,4 @@
-"""Shaped replies: checking a caller's JSON Schema, and checking that a reply follows it."""
+"""Check a caller's JSON Schema, and check that a reply follows it."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from wisp.base.wire import Json, Malformed, parse
 from wisp.models.protocol import Completion, ModelError
 from wisp.models.steps import SHAPED_REPLY_TOKENS
 
-if TYPE_CHECKING:  # It is slow to import, and most turns have no schema.
+if TYPE_CHECKING:  # jsonschema is slow to load and most turns have no schema, so each function imports it.
     from jsonschema import ValidationError
     from jsonschema.protocols import Validator
 
@@ -20,11 +20,14 @@ _LONGEST_PROBLEM = 200
 
 
 def schema_for(shape: object) -> Json:
-    """A JSON Schema as it is, or that of a dataclass or attrs class."""
-    return check_schema(plain_schema(shape, shape.__name__) if isinstance(shape, type) else shape)
+    """Return the checked JSON Schema for `shape`, which is one already, or else a dataclass or an attrs class."""
+    if isinstance(shape, type):
+        shape = plain_schema(shape, shape.__name__)
+    return check_schema(shape)
 
 
 def as_instance(output: Json, kind: type) -> Any:
+    """Return a reply's data as an instance of the caller's class."""
     try:
         return structured(output, kind)
     except Malformed as error:
@@ -50,7 +53,7 @@ def check_schema(schema: object) -> Json:
 
 
 def shaped_reply(completion: Completion, schema: Json) -> Any:
-    """The reply as data. It is checked against the whole schema, of which a runtime follows only a part."""
+    """Return the reply as data. It is checked against the whole schema, of which a runtime follows only a part."""
     if completion.truncated:
         raise ModelError(
             f"the shaped reply ran past {SHAPED_REPLY_TOKENS} tokens; ask for less, or bound lists with maxItems"
@@ -73,7 +76,7 @@ def shaped_reply(completion: Completion, schema: Json) -> Any:
 
 
 def _draft_of(schema: Json) -> "type[Validator]":
-    """The draft that `schema` names. With none it is the latest, or draft 7 if only that can read it."""
+    """Return the draft that `schema` names. With none it is the latest, or draft 7 if only that can read it."""
     from jsonschema import Draft7Validator, Draft202012Validator, validators
 
     default: type[Validator] = Draft202012Validator
@@ -84,7 +87,7 @@ def _draft_of(schema: Json) -> "type[Validator]":
 
 
 def _problem_with(value: Any, schema: Json) -> "ValidationError | None":
-    """The likeliest way in which `value` does not follow `schema`. No reference is ever fetched."""
+    """Return the likeliest way in which `value` does not follow `schema`. No reference is ever fetched."""
     from jsonschema import validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable

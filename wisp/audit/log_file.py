@@ -1,4 +1,4 @@
-"""The log on disk: appending with rotation, among any number of processes."""
+"""The audit log on disk. Any number of processes may append to it and rotate it."""
 
 import fcntl
 import os
@@ -11,18 +11,21 @@ from wisp.base.files import locked, open_private
 
 @frozen
 class AuditFile:
+    """The live file is rotated when it reaches `max_bytes`, and `keep` older files are kept."""
+
     path: Path
     max_bytes: int
     keep: int
 
     def append(self, line: bytes) -> None:
+        """Append a line, and rotate the files first if it does not fit. It blocks."""
         with locked(self.path):
             if not self._append_if_it_fits(line):
                 self._rotate()
                 self._append_if_it_fits(line)
 
     def append_at_once(self, line: bytes) -> bool:
-        """False, with nothing written, if it would mean a wait: for the lock, a rotation or a missing folder."""
+        """Append a line unless that means a wait, as for the lock or a rotation. Return whether it was written."""
         try:
             lock = os.open(f"{self.path}.lock", os.O_WRONLY)
         except OSError:
@@ -43,9 +46,11 @@ class AuditFile:
             if size and size + len(line) > self.max_bytes:
                 return False
             # A writer that was killed, or met a full disk, leaves half a line, which must not spoil this one.
-            rest = b"\n" + line if size and os.pread(file, 1, size - 1) != b"\n" else line
-            while rest:
-                rest = rest[os.write(file, rest) :]
+            if size and os.pread(file, 1, size - 1) != b"\n":
+                line = b"\n" + line
+            while line:
+                written = os.write(file, line)
+                line = line[written:]
             return True
         finally:
             os.close(file)
@@ -59,7 +64,10 @@ class AuditFile:
 
 
 def numbered_files(live: Path) -> list[tuple[int, Path]]:
-    """The log's files, oldest first. The live one is number 0."""
-    rotated = [(path.suffixes[0][1:], path) for path in live.parent.glob(f"{live.stem}.*.jsonl")]
-    files = [(int(number), path) for number, path in rotated if number.isdecimal()]
-    return sorted(files, reverse=True) + ([(0, live)] if live.exists() else [])
+    """Return the log's files with their numbers, oldest first. The live one is number 0."""
+    files = [(0, live)] if live.exists() else []
+    for path in live.parent.glob(f"{live.stem}.*.jsonl"):
+        number = path.suffixes[0].removeprefix(".")
+        if number.isdecimal():
+            files.append((int(number), path))
+    return sorted(files, reverse=True)

@@ -1,4 +1,4 @@
-"""Reading the log back, and following it as it grows."""
+"""Read the audit log back, and follow it as it grows."""
 
 import os
 from collections import deque
@@ -34,6 +34,8 @@ class Logged:
 
 @frozen
 class Filter:
+    """Which lines to read. A field that is not set admits every line."""
+
     session: str | None = None
     kinds: tuple[str, ...] = ()
     tool: str | None = None
@@ -52,7 +54,7 @@ EVERYTHING = Filter()
 
 
 def read(live: Path, wanted: Filter = EVERYTHING, last: int | None = None) -> list[Logged]:
-    """Events, oldest first. Lines that are not events are skipped."""
+    """Return the wanted events, or the `last` of them, oldest first. A line that is no event is skipped."""
     with Tail(live, wanted) as tail:
         return list(deque(tail.advance(), last))
 
@@ -69,17 +71,18 @@ async def follow(live: Path, wanted: Filter, last: int, show: Callable[[Logged],
 
 
 def summary(event: Logged) -> str:
-    """Local time, session and turn, kind, and the details that are set, each cut short."""
+    """Return one line for a person: the local time, the session and turn, the kind, and the details that are set."""
     time = event.time
     with suppress(ValueError, OverflowError):
         time = f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M:%S}"
-    where = event.session + (f"#{event.turn}" if event.turn else "")
-    details = " ".join(
-        f"{name}={shorten(value if isinstance(value, str) else compact(value), _LONGEST_VALUE)}"
-        for name, value in event.details.items()
-        if value is not None and value is not False and value not in ("", [])
-    )
-    return one_line(f"{time}  {where:<11} {event.kind:<19} {details}".rstrip())
+    where = f"{event.session}#{event.turn}" if event.turn else event.session
+    details = []
+    for name, value in event.details.items():
+        if value is None or value is False or value in ("", []):
+            continue
+        text = value if isinstance(value, str) else compact(value)
+        details.append(f"{name}={shorten(text, _LONGEST_VALUE)}")
+    return one_line(f"{time}  {where:<11} {event.kind:<19} {' '.join(details)}".rstrip())
 
 
 class Tail(ExitStack):
@@ -92,13 +95,15 @@ class Tail(ExitStack):
         self._file: BinaryIO | None = None
 
     def skip_to_end(self) -> None:
-        if unread := self._open_unread():
+        """Pass over all that has been logged so far."""
+        unread = self._open_unread()
+        if unread:
             self._move_to(unread.pop()).seek(0, os.SEEK_END)
         for file in unread:
             file.close()
 
     def advance(self) -> Iterator[Logged]:
-        """The events written since the last call."""
+        """Yield the events written since the last call."""
         unread = self._open_unread()
         if self._file:
             yield from self._whole_lines(self._file)
@@ -111,7 +116,7 @@ class Tail(ExitStack):
         return file
 
     def _open_unread(self) -> list[BinaryIO]:
-        """The files newer than the one held, oldest first."""
+        """Open the files that are newer than the one held, and return them oldest first."""
         files: list[BinaryIO] = []
         for _, path in reversed(numbered_files(self._live)):
             with suppress(FileNotFoundError):
@@ -137,7 +142,8 @@ class Tail(ExitStack):
 
 def _event(text: bytes) -> Logged | None:
     with suppress(Malformed):
-        match raw := parse(text):
+        raw = parse(text)
+        match raw:
             case {"kind": str(kind), "time": str(time), "session": str(session), "details": dict(details)}:
                 return Logged(raw, kind, time, session, raw.get("turn"), raw.get("call"), details)
     return None

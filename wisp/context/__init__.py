@@ -1,1 +1,1 @@
-"""A thread's record, and the part of it that each request carries."""
+"""What each request to a model carries of a thread's record, and what becomes of the rest."""

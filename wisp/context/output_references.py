@@ -1,4 +1,4 @@
-"""What stands for a result once the model has seen it, and for a reply's copy of one. Pure."""
+"""Short references that stand for an output once the model has seen it, and for a reply's copy of an output."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,61 +12,82 @@ from wisp.journal.record import Item
 from wisp.journal.results import FilePage, Result
 
 _REFERENCE_BYTES = 640
-_ARGUMENT_CHARACTERS, _LINE_CHARACTERS = 200, 100
-_WHOLE_TYPED_BYTES = 320
+_LONGEST_TOOL_NAME = 40
+_LONGEST_ARGUMENTS = 200
+_LONGEST_LINE = 100
+_WHOLE_TYPED_BYTES = 320  # A typed command's output up to this size is sent whole.
 
-_LEAST_WORDS = 24
-_LINE_NUMBER = re.compile(r"\s*\d+(?:\t|[:|] ?|$)")
+_SHORTEST_COPY_WORDS = 24
+_LINE_NUMBER = re.compile(r"^\s*\d+(?:\t|[:|] ?|$)")
 _RULE = re.compile(r"[\s|:+-]*")
 
 
-def reference(item: Item, use: ToolUse, *, recalls: bool, repeatable: bool) -> str:
-    """The result itself, if it is no longer than its reference would be."""
-    result, size, lines = use.result, byte_size(use.text), use.text.count("\n") + 1
-    hint = _recall(item.id) if recalls else "call it again if you need it" if repeatable else "do not run it again"
-    status = "failed" if not use.was_done else "ok" if use.exit_status is None else f"exit status {use.exit_status}"
+def reference(item: Item, use: ToolUse, *, can_recall: bool, is_repeatable: bool) -> str:
+    """Return a few lines that stand for a result, or the result itself if it is no longer than they would be."""
+    if can_recall:
+        hint = _recall_hint(item.id)
+    elif is_repeatable:
+        hint = "call it again if you need it"
+    else:
+        hint = "do not run it again"
+    size, line_count = byte_size(use.text), use.text.count("\n") + 1
+    call = f"{shorten(use.call.name, _LONGEST_TOOL_NAME)} at {item.time.astimezone():%H:%M:%S}"
     rows = [
-        f"[output of entry {item.id} not repeated: {shorten(use.call.name, 40)} at {item.time.astimezone():%H:%M:%S}, "
-        f"{status}, {lines} lines, {size} bytes; {hint}]",
-        f"arguments: {shorten(' '.join(use.call.arguments.split()), _ARGUMENT_CHARACTERS)}",
-        *_ends(result),
+        f"[output of entry {item.id} not repeated: {call}, {_status(use)}, {line_count} lines, {size} bytes; {hint}]",
+        f"arguments: {shorten(' '.join(use.call.arguments.split()), _LONGEST_ARGUMENTS)}",
+        *_first_and_last_lines(use.result),
     ]
     paging = ""
-    if isinstance(result, FilePage) and result.next_offset:
-        paging = f"\npaging: more from offset {result.next_offset}"
+    if isinstance(use.result, FilePage) and use.result.next_offset:
+        paging = f"\npaging: more from offset {use.result.next_offset}"
     text = first_bytes("\n".join(rows), _REFERENCE_BYTES - len(paging)) + paging
     return text if byte_size(text) < size else use.text
 
 
-def told_of(typed: CommandEntry, entry: int, *, recalls: bool) -> str:
-    """What the model is told of a command that the person ran."""
+def describe_typed_command(typed: CommandEntry, entry: int, *, can_recall: bool) -> str:
+    """Return what the model is told of a command that the person ran."""
     ending = "they stopped it" if typed.stopped else f"exit status {typed.result.exit_status}"
     opening = (
-        f"[the person ran `{shorten(typed.result.command, _ARGUMENT_CHARACTERS)}` themselves in {typed.directory}; "
+        f"[the person ran `{shorten(typed.result.command, _LONGEST_ARGUMENTS)}` themselves in {typed.directory}; "
         f"you did not. Entry {entry}: {ending}, {counted(typed.lines, 'line')} of output"
     )
     if byte_size(typed.text) <= _WHOLE_TYPED_BYTES:
         return f"{opening}]\n{typed.text}".rstrip()
-    hint = _recall(entry) if recalls else "it is not repeated, and is not to be run again"
-    return "\n".join([f"{opening}; {hint}]", *_ends(typed.result)])
+    hint = _recall_hint(entry) if can_recall else "it is not repeated, and is not to be run again"
+    return "\n".join([f"{opening}; {hint}]", *_first_and_last_lines(typed.result)])
 
 
-def _recall(entry: int) -> str:
+def _status(use: ToolUse) -> str:
+    if not use.was_done:
+        return "failed"
+    if use.exit_status is None:
+        return "ok"
+    return f"exit status {use.exit_status}"
+
+
+def _recall_hint(entry: int) -> str:
     return f'to see it: memory "recall entry {entry}"'
 
 
-def _ends(result: Result) -> list[str]:
+def _first_and_last_lines(result: Result) -> list[str]:
     lines = result.body.split("\n")
     if isinstance(result, FilePage):
         lines = [f"{number}\t{line}" for number, line in enumerate(lines, result.offset)]
-    first, last = (next(filter(None, map(str.strip, order)), "") for order in (lines, reversed(lines)))
-    ends = {"first line": first, "last line": last if last != first else ""}
-    return [f"{label}: {shorten(line, _LINE_CHARACTERS)}" for label, line in ends.items() if line]
+    lines = [line.strip() for line in lines if line.strip()]
+    if not lines:
+        return []
+    rows = [f"first line: {shorten(lines[0], _LONGEST_LINE)}"]
+    if lines[-1] != lines[0]:
+        rows.append(f"last line: {shorten(lines[-1], _LONGEST_LINE)}")
+    return rows
+
+
+# Copies of an output in a reply.
 
 
 @frozen
 class _Block:
-    """A fence or a paragraph. `text` is its plain form."""
+    """A code block or a paragraph of a reply. `text` is its plain form."""
 
     start: int
     end: int
@@ -74,53 +95,75 @@ class _Block:
 
 
 def find_copies(reply: str, turn: Iterable[Item]) -> tuple[Cut, ...]:
+    """Return the long stretches of a reply that only copy an output of its turn."""
     outputs = [
         (item.id, item.content.call.name, "\n" + _plain(item.content.text))
         for item in turn
         if isinstance(item.content, ToolUse)
     ]
+    if not outputs:
+        return ()
+    blocks = [block for block in _blocks(reply) if block.text]
     cuts = []
-    blocks = [block for block in _blocks(reply) if block.text] if outputs else []
-    at = 0
-    while at < len(blocks):
-        runs = ((_run(blocks, at, output), entry, tool) for entry, tool, output in outputs)
-        run, entry, tool = max(runs, key=lambda found: len(found[0]))
-        if sum(len(block.text.split()) for block in run) >= _LEAST_WORDS:
-            cuts.append(Cut(run[0].start, run[-1].end, entry, tool))
-        at += len(run) or 1
+    position = 0
+    while position < len(blocks):
+        candidates = [(_copied_blocks(blocks, position, text), entry, tool) for entry, tool, text in outputs]
+        copied, entry, tool = max(candidates, key=lambda candidate: len(candidate[0]))
+        if sum(len(block.text.split()) for block in copied) >= _SHORTEST_COPY_WORDS:
+            cuts.append(Cut(copied[0].start, copied[-1].end, entry, tool))
+        position += max(1, len(copied))
     return tuple(cuts)
 
 
 def without_copies(reply: ReplyEntry) -> str:
+    """Return the reply with a short note in place of each copy."""
     text = reply.text
     for cut in reversed(reply.cuts):
         text = f"{text[: cut.start]}(showed the person the {cut.tool} output, entry {cut.entry}){text[cut.end :]}"
     return text
 
 
-def _run(blocks: list[_Block], first: int, output: str) -> list[_Block]:
-    """The blocks from `first` on that are consecutive lines of the output."""
+def _copied_blocks(blocks: list[_Block], first: int, output: str) -> list[_Block]:
+    """Return the blocks from `first` on that are consecutive lines of the output."""
     text, end = "\n", first
-    while end < len(blocks) and (text := text + blocks[end].text) in output:
+    while end < len(blocks):
+        text += blocks[end].text
+        if text not in output:
+            break
         end += 1
     return blocks[first:end]
 
 
 def _blocks(reply: str) -> Iterator[_Block]:
-    start = end = 0
-    fenced = False
-    for line in [*reply.splitlines(keepends=True), ""]:
+    """Split a reply at blank lines and at fences. A code block includes its two fences."""
+    start = position = 0
+    in_code = False
+    for line in reply.splitlines(keepends=True):
         is_fence = line.lstrip().startswith("```")
-        if not line or (is_fence if fenced else is_fence or not line.strip()):
-            text = reply[start : end + len(line) if fenced else end].rstrip()
-            yield _Block(start, start + len(text), _plain(text))
-            fenced = is_fence and not fenced
-            start = end if fenced else end + len(line)
-        end += len(line)
+        line_end = position + len(line)
+        if is_fence and in_code:
+            yield _block(reply, start, line_end)
+            start, in_code = line_end, False
+        elif is_fence:
+            yield _block(reply, start, position)
+            start, in_code = position, True
+        elif not in_code and not line.strip():
+            yield _block(reply, start, position)
+            start = line_end
+        position = line_end
+    yield _block(reply, start, position)
+
+
+def _block(reply: str, start: int, end: int) -> _Block:
+    text = reply[start:end].rstrip()
+    return _Block(start, start + len(text), _plain(text))
 
 
 def _plain(text: str) -> str:
-    """Each line that says something, with no line number, table markup or spacing, and a line break after it."""
-    lines = (line[number.end() :] if (number := _LINE_NUMBER.match(line)) else line for line in text.splitlines())
-    said = (line for line in lines if not _RULE.fullmatch(line) and not line.lstrip().startswith("```"))
-    return "".join(" ".join(line.replace("|", " ").split()) + "\n" for line in said)
+    """Return the lines that say something, with no line numbers, table markup or spacing, each with a line break."""
+    lines = []
+    for line in text.splitlines():
+        line = _LINE_NUMBER.sub("", line)
+        if not _RULE.fullmatch(line) and not line.lstrip().startswith("```"):
+            lines.append(" ".join(line.replace("|", " ").split()) + "\n")
+    return "".join(lines)

@@ -1,4 +1,4 @@
-"""What a request needs, as far as its words can tell: which tools, which facts, and whether it is a new task. Pure."""
+"""Rules that tell from a prompt's words which tools and facts it needs, and whether it sets a new task."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,10 +13,14 @@ from wisp.models.protocol import ModelRequest, ToolSpec, User
 from wisp.models.schemas import record_of, words_up_to
 
 _ALWAYS = frozenset({"run_command", "memory"})
-_SHORT_WORDS, _FOLLOW_UP_WORDS = 3, 12
-_REQUEST_CHARACTERS, _MOST_TOKENS = 1500, 256
-_NAMED_FACTS, _REPEATED_FACTS = 30, 4
+_SHORT_WORDS = 3
+_FOLLOW_UP_WORDS = 12
+_REQUEST_CHARACTERS = 1500  # Only so much of a prompt is read.
+_MOST_TOKENS = 256
+_NAMED_FACTS = 30  # How many the model may pick from.
+_REPEATED_FACTS = 4
 
+# Words that suggest each tool.
 _DOMAINS = {
     "current_date": r"date|time|today|tomorrow|yesterday|clock|weekday",
     "read_file": r"read|open|files?|readme|[\w-]+\.[a-z]{1,4}",
@@ -39,50 +43,67 @@ _WORD = re.compile(r"\b(?!(?:the|and|for|are|was|you|not)\b)\w{3,}")
 
 
 def catalogue(tools: Iterable[ToolSpec]) -> str:
+    """Return a list of the tools, with the first sentence of each one's description."""
     return "\n".join(f"- {tool.name}: {tool.description.partition('. ')[0].rstrip('.')}" for tool in tools)
 
 
 def tools_named(prompt: str, allowed: Iterable[str]) -> set[str]:
-    """The tools whose name or domain is in the request."""
-    patterns = {name: "|".join(filter(None, [re.escape(name), _DOMAINS.get(name)])) for name in allowed}
-    return {
-        name for name, pattern in patterns.items() if re.search(rf"\b(?:{pattern})\b", _start(prompt), re.IGNORECASE)
-    }
+    """Return the tools that the prompt names, or suggests by a word of their domain."""
+    named = set()
+    for name in allowed:
+        pattern = re.escape(name)
+        if name in _DOMAINS:
+            pattern += f"|{_DOMAINS[name]}"
+        if re.search(rf"\b(?:{pattern})\b", _start(prompt), re.IGNORECASE):
+            named.add(name)
+    return named
 
 
 def with_companions(chosen: Iterable[str], allowed: Sequence[str]) -> tuple[str, ...]:
-    """`chosen` with the tools that always come along, in the thread's order, and none that it does not have."""
+    """Return `chosen` and the tools that always come along, in the order of `allowed`, and none that it lacks."""
     wanted = {*chosen, *_ALWAYS}
-    return tuple(name for name in allowed if name in wanted or (name == "read_file" and "edit_file" in wanted))
+    if "edit_file" in wanted:
+        wanted.add("read_file")
+    return tuple(name for name in allowed if name in wanted)
 
 
 def tools_are_settled(prompt: str, allowed: Sequence[str], previous: Sequence[str]) -> bool:
+    """Return whether the rules can choose the tools with no help from the model."""
     nothing_to_choose = set(allowed) <= _ALWAYS
     continues = bool(previous) and _is_follow_up(prompt)
     return nothing_to_choose or continues or _is_short(prompt) or bool(tools_named(prompt, allowed))
 
 
 def task_is_settled(prompt: str, task: Fact | None, *, only_if_restated: bool) -> bool:
-    if _is_short(prompt) or (task and task.rank == PERSONS_RANK):
+    """Return whether the prompt leaves the thread's task as it is, so that the model need not be asked."""
+    if _is_short(prompt):
         return True
-    return task is not None and (_is_follow_up(prompt) or (only_if_restated and not _NEW_TASK.search(_start(prompt))))
+    if task is None:
+        return False
+    if task.rank == PERSONS_RANK or _is_follow_up(prompt):
+        return True
+    return only_if_restated and not _NEW_TASK.search(_start(prompt))
 
 
 def relevant_facts(prompt: str, books: Books, picked: Sequence[str]) -> list[TopicView]:
-    """The model's picks, then those that share the most words with the request."""
+    """Return a few facts to repeat: those that the model `picked`, then those that share most words with the prompt."""
     words = set(_WORD.findall(_start(prompt).casefold()))
-    scored = [((each.winner.id in picked, len(words & each.winner.words)), each) for each in _candidates(books)]
-    scored.sort(key=lambda pair: pair[0], reverse=True)
-    return [each for score, each in scored[:_REPEATED_FACTS] if any(score)]
+
+    def score(topic: TopicView) -> tuple[bool, int]:
+        return topic.winner.id in picked, len(words & topic.winner.words)
+
+    best = sorted(_candidates(books), key=score, reverse=True)[:_REPEATED_FACTS]
+    return [topic for topic in best if any(score(topic))]
 
 
 def reminders(prompt: str, books: Books) -> tuple[str, ...]:
-    """What dropped turns said that bears on the request. Left far above it, a small model denies having been told."""
-    return tuple(line_of(each) for each in relevant_facts(prompt, books, ()) if each.winner.method == "distilled")
+    """Return the facts from dropped turns that bear on the prompt. A small model overlooks those far above it."""
+    return tuple(line_of(topic) for topic in relevant_facts(prompt, books, ()) if topic.winner.method == "distilled")
 
 
 def request_for(prompt: str, tools: Sequence[ToolSpec], books: Books, previous: Sequence[str]) -> ModelRequest:
-    facts = [standing.winner for standing in _candidates(books)[-_NAMED_FACTS:]]
+    """Return the question to the model, for a prompt that the rules cannot settle."""
+    facts = [topic.winner for topic in _candidates(books)[-_NAMED_FACTS:]]
     words = wording().assessing
     question = words["request"].format(
         task=shorten(books.task.value, 300) if books.task else "none",
@@ -107,9 +128,12 @@ def _some_of(choices: list[str], most: int) -> Json:
 
 
 def _candidates(books: Books) -> list[TopicView]:
-    """The task and the session's facts stand just before the request anyway."""
-    standings = (each for each in books.standings.values() if each.winner.identity.subject != TASK)
-    return [each for each in standings if each.winner.identity.scope != "session"]
+    """Return all but the task and the session's facts, which stand just ahead of the prompt anyway."""
+    return [
+        topic
+        for topic in books.standings.values()
+        if topic.winner.identity.subject != TASK and topic.winner.identity.scope != "session"
+    ]
 
 
 def _start(prompt: str) -> str:

@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 @frozen
 class Wording:
+    """The tables of `prompts/context.toml`."""
+
     distilling: Json
     summarising: Json
     assessing: Json
@@ -27,7 +29,10 @@ def wording() -> Wording:
 
 
 async def ask_aside(model: Model, request: ModelRequest, answer: type[T]) -> T:
-    """Greedy, with thinking off. Every failure is a `ModelError`, which should not end the turn."""
+    """Ask a question whose answer has a schema, with greedy sampling and no thinking, and return the answer typed.
+
+    Every failure is a `ModelError`, which the caller should not let end the turn.
+    """
     if Capability.SCHEMAS not in model.info.capabilities:
         raise ModelError(f"{model.info.name} cannot follow a schema")
     completion = await model.generate(evolve(request, think=False, temperature=0))

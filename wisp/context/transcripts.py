@@ -1,11 +1,13 @@
-"""Conversations saved by name: each is a copy of a journal, in one JSON file, and is kept for good. It all blocks."""
+"""Conversations that were saved by name. Each is a copy of a journal in one JSON file, and is kept for good.
+
+Every function here blocks.
+"""
 
 import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 
 from attrs import frozen
@@ -19,6 +21,7 @@ from wisp.journal.file import VERSION, entry_from
 from wisp.journal.record import Record
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
+_LONGEST_STEM = 50  # This leaves room in a name for ".previous" and a number.
 
 
 @frozen
@@ -33,6 +36,7 @@ class Saved:
 
 
 def check_name(name: str) -> str:
+    """Return `name`, or raise `UsageError` if a conversation cannot be saved under it."""
     if not _NAME.fullmatch(name):
         raise UsageError(f"{name!r} cannot name a conversation; use up to 64 letters, digits, dots, dashes or _")
     return name
@@ -47,6 +51,7 @@ def exists(folder: Path, name: str) -> bool:
 
 
 def save(folder: Path, name: str, entries: Sequence[JournalEntry]) -> Path:
+    """Save the entries under `name`, in place of any that it had."""
     path = path_of(folder, name)
     try:
         private_folder(folder)
@@ -58,32 +63,26 @@ def save(folder: Path, name: str, entries: Sequence[JournalEntry]) -> Path:
 
 
 def move_aside(folder: Path, name: str) -> str | None:
-    """Free `name`. If a conversation had it, that one's new name, which no other had."""
-    if not (path := path_of(folder, name)).exists():
+    """Free `name`. If a conversation had it, return the unused name that this conversation has now."""
+    path = path_of(folder, name)
+    if not path.exists():
         return None
-    names = (f"{name[:50]}.previous{number if number > 1 else ''}" for number in count(1))
-    free = next(each for each in names if not path_of(folder, each).exists())
-    path.rename(path_of(folder, free))
-    return free
+    stem = f"{name[:_LONGEST_STEM]}.previous"
+    new_name, number = stem, 1
+    while path_of(folder, new_name).exists():
+        number += 1
+        new_name = f"{stem}{number}"
+    path.rename(path_of(folder, new_name))
+    return new_name
 
 
 def load(folder: Path, name: str) -> tuple[JournalEntry, ...]:
+    """Return the entries of a saved conversation, in any format that wisp has written. Raises `UsageError`."""
     path = path_of(folder, name)
     try:
         with open_regular(path) as file:
-            data = parse(file.read())
-        version = data.get("version") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise UsageError(f"{path} was saved by a newer wisp (format {version}); upgrade wisp to resume it")
-        if version == 1:
-            from wisp.journal.format_1 import entries_from
-
-            entries = tuple(entries_from(data))
-        elif version in range(2, VERSION + 1) and isinstance(data.get("entries"), list):
-            entries = tuple(map(entry_from, data["entries"]))
-        else:
-            raise Malformed("it gives no version, or no entries")
-        Record.of(entries)  # Each raises if they make no sense.
+            entries = _entries_in(parse(file.read()), path)
+        Record.of(entries)  # Each of these raises if the entries make no sense.
         book_from(entries)
     except FileNotFoundError:
         hint = did_you_mean(name, (file.stem for file in folder.glob("*.json"))) or "; wisp chat --list shows them"
@@ -96,8 +95,21 @@ def load(folder: Path, name: str) -> tuple[JournalEntry, ...]:
     return entries
 
 
+def _entries_in(data: object, path: Path) -> tuple[JournalEntry, ...]:
+    match data:
+        case {"version": int(version)} if version > VERSION:
+            raise UsageError(f"{path} was saved by a newer wisp (format {version}); upgrade wisp to resume it")
+        case dict({"version": 1}):
+            from wisp.journal.format_1 import entries_from  # Few people still have such a file.
+
+            return tuple(entries_from(data))
+        case {"version": int(version), "entries": list(entries)} if version > 1:
+            return tuple(entry_from(entry) for entry in entries)
+    raise Malformed("it gives no version, or no entries")
+
+
 def listing(folder: Path) -> list[Saved]:
-    """Newest first."""
+    """List the saved conversations, the newest first."""
     rows = []
     for path in folder.glob("*.json"):
         with suppress(OSError):  # It may have just been removed.

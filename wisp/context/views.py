@@ -1,4 +1,4 @@
-"""A context as a person reads it, in Markdown. Those that are saved go in files, which blocks."""
+"""Show a person what a request carries, as Markdown, and save that to files."""
 
 import logging
 from datetime import datetime
@@ -17,6 +17,7 @@ from wisp.journal.record import Item, Record
 logger = logging.getLogger("wisp.agent")
 
 _PROMPT_CHARACTERS = 60
+_SCANNED_CHARACTERS = 400
 _LABELS = {
     "prompt": "prompt",
     "reply": "reply",
@@ -38,7 +39,7 @@ class Section:
 
 @frozen
 class Changed:
-    """Since the turn before: turns dropped, copies cut from its reply, and outputs that became references."""
+    """What has changed since the turn before: turns dropped, copies cut, and outputs that became references."""
 
     condensed: int
     cut: int
@@ -47,6 +48,8 @@ class Changed:
 
 @frozen
 class TurnRow:
+    """One row of the table of turns."""
+
     turn: int
     time: datetime
     prompt: str
@@ -59,44 +62,47 @@ def label_of(item: Item) -> str:
 
 
 def sections(composer: Composer, record: Record, frame: RequestFrame) -> list[Section]:
+    """Return the parts of a request that are not empty, in the order in which the model reads them."""
     tools = ", ".join(tool.name for tool in composer.offered(frame))
     parts = [Section("instructions", composer.instructions), Section("tools", tools), Section("earlier", frame.earlier)]
-    now = [Section("now", frame.now)]
     for item in carried(record, frame):
         if item.turn == frame.turn and isinstance(item.content, PromptEntry):
-            parts.append(now.pop())
-        text = "\n".join(map(text_of, composer.as_sent(item, frame)))
+            parts.append(Section("now", frame.now))
+        text = "\n".join(text_of(message) for message in composer.as_sent(item, frame))
         parts.append(Section(label_of(item), text, item.id, item.turn))
-    return [part for part in parts + now if part.text]
+    if frame.turn > record.turns:  # The next request has no prompt yet.
+        parts.append(Section("now", frame.now))
+    return [part for part in parts if part.text]
 
 
 def context_markdown(composer: Composer, record: Record, frame: RequestFrame) -> str:
+    """Return the whole of a request, with a heading for each part."""
     title = "the next request" if frame.turn > record.turns else f"turn {frame.turn}"
     dropped = f"; {counted(frame.first_turn - 1, 'turn')} dropped" if frame.first_turn > 1 else ""
     rows = [f"# The context of {title}", f"About {composer.tokens(record, frame):,} tokens{dropped}."]
     for part in sections(composer, record, frame):
         heading = f"Entry {part.entry}, turn {part.turn}: {part.label}" if part.entry else part.label.capitalize()
-        rows += [f"## {heading}", fenced(part.text)]
+        rows += [f"## {heading}", _fenced(part.text)]
     return "\n\n".join(rows) + "\n"
 
 
 def turn_row(composer: Composer, record: Record, turn: int) -> TurnRow:
-    frame, before = record.frame_of(turn), record.between(turn - 1, turn - 1)
-    asked, prompt = next((i, i.content.text) for i in record.between(turn, turn) if isinstance(i.content, PromptEntry))
-    changed = Changed(
-        frame.first_turn - record.frame_of(turn - 1).first_turn,
-        sum(len(item.content.cuts) for item in before if isinstance(item.content, ReplyEntry)),
-        sum(
-            composer.reference(item, item.content) != item.content.text
-            for item in before
-            if isinstance(item.content, ToolUse)
-        ),
-    )
+    frame = record.frame_of(turn)
+    cut = referenced = 0
+    for item in record.items_of(turn - 1):
+        if isinstance(item.content, ReplyEntry):
+            cut += len(item.content.cuts)
+        elif isinstance(item.content, ToolUse) and composer.reference(item, item.content) != item.content.text:
+            referenced += 1
+    changed = Changed(frame.first_turn - record.frame_of(turn - 1).first_turn, cut, referenced)
+    started = next(item.time for item in record.items_of(turn) if isinstance(item.content, PromptEntry))
+    prompt = " ".join(record.prompt_of(turn)[:_SCANNED_CHARACTERS].split())
     tokens = sum(tokens_in(part.text) for part in sections(composer, record, frame))
-    return TurnRow(turn, asked.time, shorten(" ".join(prompt[:400].split()), _PROMPT_CHARACTERS), tokens, changed)
+    return TurnRow(turn, started, shorten(prompt, _PROMPT_CHARACTERS), tokens, changed)
 
 
 def turns_markdown(composer: Composer, record: Record) -> str:
+    """Return a table of the turns, with the size of each one's request and what changed in it."""
     if not record.turns:
         return "There are no turns yet.\n"
     rows = ["| Turn | Time | Tokens | Changed | Prompt |", "| --- | --- | --- | --- | --- |"]
@@ -110,12 +116,16 @@ def turns_markdown(composer: Composer, record: Record) -> str:
 
 
 def summary_markdown(record: Record, *, every_version: bool) -> str:
+    """Return the running summary, or every version of it that is kept."""
     summaries = record.summaries if every_version else record.summaries[-1:]
-    parts = [f"## Summary {s.version}: turns 1-{s.covered}, by {s.model}\n\n{s.text}\n" for s in summaries]
+    parts = [
+        f"## Summary {summary.version}: turns 1-{summary.covered}, by {summary.model}\n\n{summary.text}\n"
+        for summary in summaries
+    ]
     return "\n".join(parts) or "There is no summary yet. One is written once three turns have been dropped.\n"
 
 
-def fenced(text: str) -> str:
+def _fenced(text: str) -> str:
     fence = "```"
     while fence in text:
         fence += fence
@@ -133,12 +143,10 @@ def save(folder: Path, name: str, composer: Composer, record: Record, frame: Req
 def save_pair(
     folder: Path, name: str, composer: Composer, before: tuple[Record, RequestFrame], after: tuple[Record, RequestFrame]
 ) -> tuple[str | None, str | None]:
-    """The contexts around a condensing, for a person to compare."""
+    """Save the contexts around a condensing, and return their paths. A failure is only logged. It blocks."""
     try:
-        first, second = (
-            save(folder, f"{name}-before", composer, *before),
-            save(folder, f"{name}-after", composer, *after),
-        )
+        first = save(folder, f"{name}-before", composer, *before)
+        second = save(folder, f"{name}-after", composer, *after)
     except OSError as error:
         logger.error("the context could not be saved: %s", error)
         return None, None

@@ -1,4 +1,4 @@
-"""The flags of `wisp watch`."""
+"""The command `wisp watch`, and its flags."""
 
 import math
 import os
@@ -12,10 +12,10 @@ from wisp.faces.cli.approver import person_if_present
 from wisp.faces.cli.group import shell_line
 from wisp.faces.cli.sessions import model_flag, run_session, yes_flag
 from wisp.faces.watch.files import watching
-from wisp.faces.watch.fixing import Fixer
 from wisp.faces.watch.loop import Loop
 from wisp.faces.watch.runs import Runs, When
 from wisp.faces.watch.tree import Tree
+from wisp.jobs.repair.retry_policy import RetryPolicy
 from wisp.session.services import Options
 from wisp.session.session import Session
 from wisp.shell.shell import Command
@@ -66,9 +66,12 @@ def command(
     """
     if no_files and (paths or not every):
         raise click.UsageError("--no-files needs --every, and cannot go with --path.")
-    if not (line := shell_line(words)).strip():
+    line = shell_line(words)
+    if not line.strip():
         raise click.UsageError('The command is empty; give one, as in wisp watch "pytest -q".')
-    roots = () if no_files else tuple(_root(path, directory) for path in paths) or (directory,)
+    roots = tuple(_root(path, directory) for path in paths)
+    if not roots and not no_files:
+        roots = (directory,)
     os.chdir(directory)
 
     async def watch(session: Session) -> None:
@@ -78,14 +81,15 @@ def command(
             cleared = await place.shell.clear(Command(line, timeout_seconds=timeout), session.audit)
             async with watching(Tree(directory, roots, own), quiet) as files:
                 runs = Runs(session, place, cleared, notify, not no_triage)
-                fixer = Fixer(session, line) if fix else None
-                await Loop(runs, files, fixer, every or math.inf, max_runs or math.inf).until_stopped()
+                retries = RetryPolicy(session.directory) if fix else None
+                await Loop(runs, files, retries, every or math.inf, max_runs or math.inf).until_stopped()
 
-    run_session(Options("watch", tools=("edit_file",) * fix, model=model, yes=yes, allow_edits=fix), watch)
+    tools = ("edit_file",) if fix else ()
+    run_session(Options("watch", tools=tools, model=model, yes=yes, allow_edits=fix), watch)
 
 
 def _root(path: str, directory: Path) -> Path:
-    """A relative path is looked for where the command runs, and then where wisp was started."""
+    """Return a path to watch. A relative one is looked for where the command runs, then where wisp was started."""
     for candidate in (directory / path, Path(path)):
         if candidate.exists():
             return candidate.resolve()
@@ -93,5 +97,5 @@ def _root(path: str, directory: Path) -> Path:
 
 
 def _own_output() -> list[Path]:
-    """The files that stdout and stderr were redirected to."""
+    """Return the files that stdout and stderr were redirected to."""
     return [Path(file.path) for file in psutil.Process().open_files() if file.fd in (1, 2)]

@@ -1,4 +1,4 @@
-"""Waiting for files to change. An event only wakes us; a look at the tree says what really did."""
+"""Wait for files to change. An event only ends the wait, and a look at the tree then says what really changed."""
 
 import math
 import os
@@ -16,41 +16,46 @@ from wisp.faces.watch.tree import Changes, Tree
 
 # A file that never rests must not hold back every run.
 _MOST_SETTLES = 10
-_LEAST_PATIENCE = 10
+_LEAST_SECONDS = 10
 # watchfiles looks for cancellation only between waits.
 _WAIT_MILLISECONDS = 250
 
 
 @frozen
 class Files:
+    """The watched files, for a task on Trio. `_settle` is how many seconds with no event count as quiet."""
+
     _tree: Tree
     _events: trio.MemoryReceiveChannel[set[Path]]
     _settle: float
 
     async def take_changes(self) -> Changes:
+        """Return what has changed since the last call."""
         drain(self._events)
         return await trio.to_thread.run_sync(self._tree.take_changes)
 
     async def remember_contents(self) -> None:
         await trio.to_thread.run_sync(self._tree.remember_contents)
 
-    async def stirred(self) -> None:
+    async def wait_for_an_event(self) -> None:
         """Wait for an event on a watched file."""
         async for paths in self._events:
             if await trio.to_thread.run_sync(any, map(self._tree.covers, paths)):
                 return
 
-    async def settled(self) -> None:
-        with trio.move_on_after(max(_LEAST_PATIENCE, _MOST_SETTLES * self._settle)):
+    async def wait_until_quiet(self) -> None:
+        """Wait until no event has come for a while, or until it is clear that they will not stop."""
+        with trio.move_on_after(max(_LEAST_SECONDS, _MOST_SETTLES * self._settle)):
             while True:
                 with trio.move_on_after(self._settle) as quiet:
-                    await self.stirred()
+                    await self.wait_for_an_event()
                 if quiet.cancelled_caught:
                     return
 
 
 @asynccontextmanager
 async def watching(tree: Tree, settle: float) -> AsyncIterator[Files]:
+    """Listen for events on the tree's files for the length of the block."""
     sender, events = trio.open_memory_channel[set[Path]](math.inf)
     folders = [root for root in tree.roots if os.path.isdir(root)]
     # A watch on a file itself ends when an editor renames a new one over it.

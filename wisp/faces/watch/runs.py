@@ -1,4 +1,4 @@
-"""One run of the watched command: its line, its failures, its notification and its event."""
+"""Run the watched command once: print its line and its failures, notify the person, and audit it."""
 
 from datetime import datetime
 from typing import Literal
@@ -13,6 +13,7 @@ from wisp.condense.builds import triage
 from wisp.condense.capture import of_outcome
 from wisp.condense.condenser import Call
 from wisp.condense.running import report_on
+from wisp.faces.cli.approver import person_if_present
 from wisp.faces.cli.output import print_data, print_note
 from wisp.faces.cli.progress import ProgressLine
 from wisp.notify.notice import Notice
@@ -25,57 +26,76 @@ When = Literal["change", "failure", "always", "never"]
 
 @define
 class Runs:
+    """The runs of one approved command."""
+
     session: Session
     place: Workplace
     cleared: Cleared
     notify: When
-    triages: bool
+    triages: bool  # Whether to list what failed.
     count: int = 0
     previous: State | None = None
     _progress: ProgressLine = field(factory=ProgressLine)
 
     async def run(self, trigger: Trigger) -> Outcome:
+        """Run the command, and report on it."""
         self.count += 1
-        audit, line = self.session.audit.for_turn(self.count), self.cleared.command.line
+        line = self.cleared.command.line
+        audit = self.session.audit.for_turn(self.count)
         # With no turn to put them down to, the person's saves during a run are never something to undo.
         outcome = await self.place.shell.run(self.cleared, evolve(audit, turn_id=""))
         state: State = "fail" if outcome.timed_out or outcome.exit_status else "pass"
         changed = self.previous not in (None, state)
         ending = "timed out" if outcome.timed_out else f"exit {outcome.exit_status}"
-        verdict = f"{state}, {ending}, {outcome.seconds:.1f} s" + (f"; was {self.previous}" if changed else "")
+        verdict = f"{state}, {ending}, {outcome.seconds:.1f} s"
+        if changed:
+            verdict += f"; was {self.previous}"
         print_data(f"[{datetime.now():%H:%M:%S}] run {self.count} ({trigger}): {verdict}")
 
         is_news = state != (self.previous or "pass")
         notifies = {"change": is_news, "failure": state == "fail", "always": True, "never": False}[self.notify]
-        found, problem = None, None
+        found, triage_error = None, None
         if state == "fail" and self.triages and (is_news or notifies):
             try:
                 found = await self._triage(outcome)
             except WispError as error:
-                print_note(problem := f"the output could not be triaged: {error}")
+                triage_error = f"the output could not be triaged: {error}"
+                print_note(triage_error)
         notified = False
         if notifies:
             notice = Notice(f"wisp watch: {state}", _headline(found) or verdict, line, sound=state == "fail")
             notified = (await self.place.notifications.post(notice, "watch", audit)).outcome == "posted"
+
         event = WatchRun(
-            line,
-            self.count,
-            trigger,
-            outcome.exit_status,
-            outcome.timed_out,
-            state,
-            self.previous,
-            changed,
-            outcome.seconds,
-            len(found.findings) if found else None,
-            problem,
-            notified,
+            command=line,
+            run=self.count,
+            trigger=trigger,
+            exit_status=outcome.exit_status,
+            timed_out=outcome.timed_out,
+            state=state,
+            previous=self.previous,
+            changed=changed,
+            seconds=outcome.seconds,
+            findings=len(found.findings) if found else None,
+            triage_error=triage_error,
+            notified=notified,
         )
         await audit.record(event)
         self.previous = state
         return outcome
 
+    async def fix(self) -> None:
+        """Take a turn whose whole request is to make the command pass, as `wisp fix` does."""
+        from wisp.faces.cli.respond import show_turn  # A watch without --fix need not load it.
+
+        line = self.cleared.command.line
+        try:
+            await show_turn(person_if_present(line), "", self.session, check=line)
+        except WispError as error:
+            print_note(f"no fix was tried: {error}")
+
     async def _triage(self, outcome: Outcome) -> triage.Triage:
+        """Find the failures in a run's output, and print them."""
         session, tool = self.session, triage.CONDENSER
         captured = await trio.to_thread.run_sync(of_outcome, self.cleared.command.line, session.directory, outcome)
         call = Call(session.audit, session.settings, session.models, self._progress.show)
@@ -93,4 +113,5 @@ def _headline(found: triage.Triage | None) -> str | None:
     if not (found and found.failures):
         return None
     first = found.findings[0]
-    return f"{counted(found.failures, 'failure')}: {' '.join(filter(None, (first.location, first.message)))}"
+    described = " ".join(part for part in (first.location, first.message) if part)
+    return f"{counted(found.failures, 'failure')}: {described}"
