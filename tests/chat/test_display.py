@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from wisp.base.wire import Malformed
 from wisp.faces.chat.display import transcript
-from wisp.faces.chat.display.text import MarkdownStream, render_markdown
+from wisp.faces.chat.display.markdown import MarkdownStream, render_markdown
 from wisp.faces.chat.display.transcript import Transcript
 from wisp.faces.chat.fronts.piped import question_rows, reply_to
 from wisp.faces.chat.outputs import excerpt_of

@@ -1,4 +1,4 @@
-"""`wisp chat`: its flags, and choosing a front. On a terminal it has already handed over to `wisp-tui`, if it can."""
+"""The command `wisp chat`. On a terminal, `wisp` hands over to `wisp-tui` if it can, and does not come here."""
 
 import os
 from functools import partial
@@ -19,7 +19,7 @@ from wisp.session.resuming import conversations
 from wisp.session.services import Options
 from wisp.session.session import open_session
 
-_PICK = "?"
+_PICK = "?"  # The value of --resume when it is given no name.
 
 
 @click.command()
@@ -49,11 +49,17 @@ def command(
     if save is not None:
         transcripts.check_name(save)
     name_process("wisp chat", os.environ.pop(CLIENT_VARIABLE, None))
-    front = "json_lines" if as_json else "plain" if on_a_terminal() else "piped"
+    if as_json:
+        front = "json_lines"
+    elif on_a_terminal():
+        front = "plain"
+    else:
+        front = "piped"
     run(partial(_chat, evolve(options, resume=None if pick else resume), front, save, pick))
 
 
 async def _chat(options: Options, front_name: str, save_as: str | None, pick: bool) -> None:
+    # These are slow to load. --help and --list need none of them, and a chat needs only one front.
     from wisp.faces.chat.loop import converse
 
     open_front = import_module(f"wisp.faces.chat.fronts.{front_name}").open_front

@@ -20,26 +20,28 @@ class InputLine:
 
 
 @define(eq=False)
-class _Waiting:
+class _OpenQuestion:
     settled: trio.Event = field(factory=trio.Event)
     reply: Answer | Choose | None = None
 
 
 @define
 class ChatInput(Actor):
-    """`current` begins as the work of starting up."""
+    """Holds what the front has sent until the loop wants it. `current` is the line that the loop is acting on."""
 
     send: Callable[[Outgoing], None]
     current: InputLine | None
     hello: Hello | None = None
     queued: deque[InputLine] = field(factory=deque)
     arrived: trio.Event = field(factory=trio.Event)
-    questions: dict[str, _Waiting] = field(factory=dict)
+    questions: dict[str, _OpenQuestion] = field(factory=dict)
     input_ended: bool = False
 
 
 @frozen
 class KeepHello(Request[ChatInput, None]):
+    """Remember what the front has said that it can do."""
+
     hello: Hello
 
     async def handle(self, inputs: ChatInput, /) -> None:
@@ -54,6 +56,8 @@ class ReadHello(Request[ChatInput, Hello | None]):
 
 @frozen
 class Enqueue(Request[ChatInput, None]):
+    """Add a line for the loop to act on, after those before it."""
+
     text: str
 
     async def handle(self, inputs: ChatInput, /) -> None:
@@ -63,7 +67,7 @@ class Enqueue(Request[ChatInput, None]):
 
 @frozen
 class NextLine(Request[ChatInput, InputLine | None]):
-    """The last line is done. Replies with the next when it comes, or `None` at the end of input."""
+    """Reply with the next line when it comes, or with `None` at the end of input. The last line is done."""
 
     async def handle(self, inputs: ChatInput, /) -> InputLine | Later[InputLine | None] | None:
         inputs.current = inputs.queued.popleft() if inputs.queued else None
@@ -81,11 +85,16 @@ class NextLine(Request[ChatInput, InputLine | None]):
 
 @frozen
 class PressCtrlC(Request[ChatInput, None]):
-    """Ctrl-C: the first press stops the line, and the second kills it."""
+    """Stop the current line, or kill it if it has been stopped already."""
 
     async def handle(self, inputs: ChatInput, /) -> None:
-        if line := inputs.current or next(iter(inputs.queued), None):
-            (line.kill if line.stop.is_set() else line.stop).set()
+        line = inputs.current or next(iter(inputs.queued), None)
+        if line is None:
+            return
+        if line.stop.is_set():
+            line.kill.set()
+        else:
+            line.stop.set()
 
 
 @frozen
@@ -97,7 +106,7 @@ class AskPerson(Request[ChatInput, Answer | Choose | None]):
     async def handle(self, inputs: ChatInput, /) -> Later[Answer | Choose | None] | None:
         if inputs.input_ended:
             return None
-        waiting = inputs.questions[self.question.id] = _Waiting()
+        waiting = inputs.questions[self.question.id] = _OpenQuestion()
         inputs.send(self.question)
 
         async def wait() -> Answer | Choose | None:
@@ -114,18 +123,21 @@ class AskPerson(Request[ChatInput, Answer | Choose | None]):
 
 @frozen
 class TakeAnswer(Request[ChatInput, None]):
-    """Only the first answer to an open question counts."""
+    """Pass an answer to the question that waits for it. Only the first answer counts."""
 
     reply: Answer | Choose
 
     async def handle(self, inputs: ChatInput, /) -> None:
-        if (waiting := inputs.questions.get(self.reply.id)) and not waiting.settled.is_set():
+        waiting = inputs.questions.get(self.reply.id)
+        if waiting and not waiting.settled.is_set():
             waiting.reply = self.reply
             waiting.settled.set()
 
 
 @frozen
 class EndInput(Request[ChatInput, None]):
+    """Note that no more will come, and leave every open question unanswered."""
+
     async def handle(self, inputs: ChatInput, /) -> None:
         inputs.input_ended = True
         inputs.arrived.set()
@@ -135,7 +147,7 @@ class EndInput(Request[ChatInput, None]):
 
 @frozen
 class Abandon(Request[ChatInput, None]):
-    """The front has gone: kill the line, and start no other."""
+    """Kill the current line and start no other, since the front has gone."""
 
     async def handle(self, inputs: ChatInput, /) -> None:
         inputs.queued.clear()

@@ -1,4 +1,4 @@
-"""An output that was shown folded: finding it again, whole if it was kept, and cutting it into pages."""
+"""Find an output that was shown folded, read all of it if it was kept, and cut it into pages."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -21,6 +21,8 @@ PAGE_BYTES = 64 << 10
 SHORTEST_ID = 4
 
 _EXCERPT_BYTES = 16 << 10
+_LONGEST_TITLE = 40
+# The kinds of event that have an output, and the detail that holds it.
 _TEXT_KEYS = {"tool.result": "output", "command.typed": "output", "model.reasoning": "text"}
 _ABOUT = {
     "stored": "the whole output",
@@ -32,32 +34,30 @@ _ABOUT = {
 
 @frozen
 class FoldedOutput:
-    """`id` is its event's. `sessions` are those whose store may hold the whole.
+    """An output that `/show` can show."""
 
-    If `text` is only a part, it `is_cut`, and the whole was `stored` under that id.
-    """
-
-    id: str
+    id: str  # That of its audit event.
     title: str
     text: str
-    sessions: tuple[str, ...]
-    is_cut: bool = False
-    stored: str | None = None
+    sessions: tuple[str, ...]  # Those whose output store may hold the whole.
+    is_cut: bool = False  # Whether `text` is only a part.
+    stored: str | None = None  # The id of the whole in the store.
 
 
 def output_of(kind: str, details: Json) -> str | None:
-    """The text of an event that has some to show."""
+    """Return the output in an event's details, if its kind has one."""
     text = details.get(_TEXT_KEYS.get(kind, ""))
     return text if isinstance(text, str) else None
 
 
 def excerpt_of(id: str, text: str, shown_lines: int, opening: int | None = None) -> EventOutput:
+    """Return the start of an output, to be sent with its event."""
     start = first_bytes(text, _EXCERPT_BYTES)
     return EventOutput(id, start, _lines_in(text), byte_size(text), start != text, shown_lines, opening)
 
 
 def in_record(record: Record) -> dict[int, FoldedOutput]:
-    """By entry number."""
+    """Return the outputs of a conversation, by the numbers of their entries."""
     outputs, sessions = {}, record.sessions
     for item in record.items:
         match item.content:
@@ -69,52 +69,78 @@ def in_record(record: Record) -> dict[int, FoldedOutput]:
 
 
 def in_entries(entries: Iterable[AuditEntry]) -> list[FoldedOutput]:
-    return [
-        _from_use(entry.id, entry.event.tool, entry.event.use, (entry.session,))
-        if isinstance(entry.event, ToolResult)
-        else _from_event(entry.id, entry.event.kind, to_json(entry.event), entry.session, None)
-        for entry in entries
-    ]
+    """Return the outputs of events that this chat has shown, which may be from before a `/new`."""
+    outputs = []
+    for entry in entries:
+        if isinstance(entry.event, ToolResult):
+            outputs.append(_from_use(entry.id, entry.event.tool, entry.event.use, (entry.session,)))
+        else:
+            outputs.append(_from_event(entry.id, entry.event.kind, to_json(entry.event), entry.session, None))
+    return outputs
 
 
 def in_log(home: Home, session: str | None, prefix: str) -> list[FoldedOutput]:
-    """It blocks."""
+    """Return the outputs in the audit log whose ids start with `prefix`. It blocks."""
     found, kept = [], set()
     with reader.Tail(home.audit_file, reader.Filter(session, (*_TEXT_KEYS, OutputKept.kind))) as log:
         for event in log.advance():
+            id = str(event.raw.get("id"))
             if event.kind == OutputKept.kind:
                 kept.add(event.call)
-            elif (id := str(event.raw.get("id"))).startswith(prefix):
+            elif id.startswith(prefix):
                 stored = event.call if event.call in kept else None
                 found.append(_from_event(id, event.kind, event.details, event.session, stored))
     return found
 
 
 def named(prefix: str, outputs: Sequence[FoldedOutput]) -> FoldedOutput | None:
-    matches = {output.id: output for output in outputs if len(prefix) >= SHORTEST_ID and output.id.startswith(prefix)}
+    """Return the one output whose id starts with `prefix`, if there is one."""
+    if len(prefix) < SHORTEST_ID:
+        return None
+    matches = {output.id: output for output in outputs if output.id.startswith(prefix)}
     if len(matches) > 1:
         raise WispError(f"{prefix} is the start of {len(matches)} ids; give more of it")
     return next(iter(matches.values()), None)
 
 
 def whole_view(output: FoldedOutput, home: Home, turns: int) -> View:
-    """It blocks."""
+    """Return a view of as much of an output as is still to be had, with a header that says how much. It blocks."""
     view = View("output", None, turns, output.text, output.id, output.sessions[-1], source="returned")
     if output.is_cut:
-        view = evolve(view, source="gone" if output.stored else "not-kept")
-        for session in output.sessions:
-            if found := OutputStore(home.output / session).read(output.stored or ""):
-                kept, text = found
-                view = evolve(view, text=text, session=session, source="stored")
-                view = evolve(view, cut=True, total_bytes=kept.total_bytes) if kept.cut else view
+        view = _with_stored_text(view, output, home)
     size, lines = byte_size(view.text or ""), _lines_in(view.text or "")
     about = f"what was kept of {human_size(view.total_bytes)}" if view.total_bytes else _ABOUT[view.source or ""]
-    header = f"{shorten(one_line(output.title), 40)}: {counted(lines, 'line')}, {human_size(size)}, {about}"
+    header = f"{shorten(one_line(output.title), _LONGEST_TITLE)}: {counted(lines, 'line')}, {human_size(size)}, {about}"
     return evolve(view, header=header, bytes=size, lines=lines, page=1, pages=1)
 
 
+def _with_stored_text(view: View, output: FoldedOutput, home: Home) -> View:
+    if not output.stored:
+        return evolve(view, source="not-kept")
+    for session in reversed(output.sessions):
+        if found := OutputStore(home.output / session).read(output.stored):
+            kept, text = found
+            if kept.cut:
+                view = evolve(view, cut=True, total_bytes=kept.total_bytes)
+            return evolve(view, text=text, session=session, source="stored")
+    return evolve(view, source="gone")
+
+
 def missing_view(id: str, session: str, turns: int) -> View:
-    return View("output", None, turns, None, id, session, 1, 0, f"there is no output {id}", "missing", 0, 0)
+    header = f"there is no output {id}"
+    return View(
+        "output",
+        None,
+        turns,
+        id=id,
+        session=session,
+        page=1,
+        pages=0,
+        header=header,
+        source="missing",
+        bytes=0,
+        lines=0,
+    )
 
 
 def page_of(view: View, number: int) -> View:
@@ -124,13 +150,14 @@ def page_of(view: View, number: int) -> View:
 
 
 def _pages(content: bytes) -> Iterator[bytes]:
-    """Whole lines, unless one alone is longer than a page."""
+    """Yield pages of whole lines, unless one line alone is longer than a page."""
     start = 0
     while start < len(content):
         end = start + PAGE_BYTES
         if end < len(content):
             whole_characters = content[start:end].decode(errors="ignore").encode()
-            end = start + (whole_characters.rfind(b"\n") + 1 or len(whole_characters))
+            line_break = whole_characters.rfind(b"\n")
+            end = start + (len(whole_characters) if line_break < 0 else line_break + 1)
         yield content[start:end]
         start = end
 

@@ -1,4 +1,7 @@
-"""Requests that wait in `wisp mcp` servers: put to a front that can show them unbidden, and announced to any other."""
+"""Bring the person the requests that wait in `wisp mcp` servers: commands to approve, facts to keep and questions.
+
+A front that has said that it can show such a request at any time is asked it. Any other is told how to answer it.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,8 +34,9 @@ _ENDINGS = reader.Filter(kinds=("approval.settled", "inquiry.settled"))
 
 
 async def watch(chat: Chat) -> None:
+    """Look for new requests until cancelled, and bring each to the person."""
     home = chat.session.home
-    known: dict[Pending, trio.Event] = {}
+    known: dict[Pending, trio.Event] = {}  # Each event is set when its request no longer waits.
     async with open_nursery() as nursery:
         while True:
             await trio.sleep(_POLL_SECONDS)
@@ -43,7 +47,7 @@ async def watch(chat: Chat) -> None:
                 for request in waiting:
                     if request not in known:
                         known[request] = trio.Event()
-                        nursery.start_soon(_interruptibly, chat, request, known[request])
+                        nursery.start_soon(_bring_up, chat, request, known[request])
 
 
 async def list_waiting(kind: type[Pending], chat: Chat, _: str) -> None:
@@ -60,18 +64,20 @@ async def suggest_waiting(kind: type[Pending], chat: Chat, before: list[str]) ->
 
 
 async def pick(chat: Chat, kind: type[P], request_id: str, title: str) -> P | None:
-    """The request of that id, or with no id the one that the person chooses. Only a person at a terminal may."""
+    """Return the request of that id, or with no id the one that the person chooses. A script may not do this."""
     if not (chat.person.front.on_terminal or _EFFECTS[kind.kind] in await chat.person.effects()):
         raise WispError("only the person can answer a request, from a chat on a terminal")
     if request_id:
         return await answering.find(chat.session.home, kind, request_id)
-    if not (waiting := {request.id: request for request in await answering.waiting(chat.session.home, kind)}):
+    waiting = {request.id: request for request in await answering.waiting(chat.session.home, kind)}
+    if not waiting:
         raise WispError(f"no {kind.kind} is waiting")
     options = (Option(id, gist(request), f"{request.origin}, {id}") for id, request in waiting.items())
     return waiting.get(await chat.person.choose(title, options) or "")
 
 
 async def deliver(chat: Chat, request: Pending, decision: str, text: str | None = None) -> None:
+    """Send the person's decision to the server that waits for it."""
     session = chat.session
     via: Via = "tui" if chat.person.front.remote else "chat"
     if isinstance(request, PendingFact):
@@ -83,9 +89,11 @@ async def deliver(chat: Chat, request: Pending, decision: str, text: str | None 
 
 
 def gist(request: Pending) -> str:
+    """Return one line that says what a request asks."""
     match request:
         case PendingCommand(line=line, level=level, outside_sandbox=outside):
-            return f"[{level}{', OUTSIDE the sandbox' if outside else ''}] {one_line(line)}"
+            warning = ", OUTSIDE the sandbox" if outside else ""
+            return f"[{level}{warning}] {one_line(line)}"
         case PendingFact(fact=fact):
             return one_line(f"{fact.subject} {fact.name} = {fact.value}")
     assert isinstance(request, PendingQuestion)
@@ -93,6 +101,7 @@ def gist(request: Pending) -> str:
 
 
 def question_for(request: Pending) -> Question:
+    """Return the message that puts a request to a front."""
     id = f"mcp-{request.id}"
     question: Question
     match request:
@@ -106,10 +115,12 @@ def question_for(request: Pending) -> Question:
     return evolve(question, source="mcp", thread=request.thread, client=request.client, request=request.id)
 
 
-async def _interruptibly(chat: Chat, request: Pending, gone: trio.Event) -> None:
+async def _bring_up(chat: Chat, request: Pending, gone: trio.Event) -> None:
     if _EFFECTS[request.kind] not in await chat.person.effects():
         await _announce(chat, request, gone)
-    elif reply := await race(partial(chat.person.inputs.ask, AskPerson(question_for(request))), gone.wait):
+        return
+    reply = await race(partial(chat.person.inputs.ask, AskPerson(question_for(request))), gone.wait)
+    if reply:
         try:
             await deliver(chat, request, *_decision(request, reply))
         except (WispError, OSError) as error:
@@ -117,16 +128,17 @@ async def _interruptibly(chat: Chat, request: Pending, gone: trio.Event) -> None
 
 
 def _decision(request: Pending, reply: Answer | Choose) -> tuple[str, str | None]:
-    """Whatever is not understood refuses, which is the last of a kind's decisions."""
+    """Return the decision, and any text, that a reply stands for. Whatever is not understood refuses."""
     match request, reply:
         case PendingQuestion(options=options), Choose(value=text):
             return decision_for(text, options)
         case PendingCommand() | PendingFact(), Answer(decision=decision) if decision in request.decisions:
             return decision, None
-    return request.decisions[-1], None
+    return request.decisions[-1], None  # The last of a kind's decisions is its refusal.
 
 
 async def _announce(chat: Chat, request: Pending, gone: trio.Event) -> None:
+    """Say that a request waits and how to answer it, and later say how it ended."""
     with reader.Tail(chat.session.home.audit_file, _ENDINGS) as log:
         log.skip_to_end()
         what = f"a {request.kind} waits in {one_line(request.origin)}: {shorten(gist(request), 200)}"
@@ -134,6 +146,7 @@ async def _announce(chat: Chat, request: Pending, gone: trio.Event) -> None:
         await gone.wait()
         await trio.sleep(_POLL_SECONDS)  # Its server logs how it ended just after taking it away.
         endings = [event.details for event in await trio.to_thread.run_sync(list, log.advance())]
-    ending = next((e for e in endings if request.id in (e.get("request"), e.get("inquiry"))), {})
+    ending = next((each for each in endings if request.id in (each.get("request"), each.get("inquiry"))), {})
     how = " ".join(str(ending[key]) for key in ("outcome", "decision") if key in ending)
-    chat.person.note(f"request {request.id} no longer waits" + (f": {how}" if how else ""))
+    note = f"request {request.id} no longer waits"
+    chat.person.note(f"{note}: {how}" if how else note)

@@ -40,48 +40,61 @@ class Front:
     remote: bool = False
     on_terminal: bool = False
 
+    @property
+    def is_interactive(self) -> bool:
+        """Whether a person is there, and not only a script."""
+        return self.on_terminal or self.remote
+
 
 @frozen
 class Person:
-    """Also the thread's `Approver` and `Questioner`. `patience` is how many seconds an approval or a choice waits."""
+    """The person behind a front. This is also the thread's `Approver` and `Questioner`."""
 
     front: Front
     inputs: Address[ChatInput]
-    patience: float = math.inf
+    patience: float = math.inf  # How many seconds an approval or a choice waits.
     asks_a_person: bool = True
 
     def say(self, text: str) -> None:
+        """Show data that the person has asked for."""
         for line in text.removesuffix("\n").split("\n"):
             self.front.send(LineMessage(line))
 
     def note(self, text: str, level: Literal["warning", "error"] | None = None) -> None:
+        """Show a remark of wisp's own."""
         self.front.send(NoteMessage(text, level))
 
     def show_table(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        """Padded with spaces, since tabs drift in a front's own layout."""
-        cells = [*([headings] if headings else []), *([one_line(str(cell)) for cell in row] for row in rows)]
+        """Show a table. It is padded with spaces, since tabs drift in a front's own layout."""
+        cells = [[one_line(str(cell)) for cell in row] for row in rows]
+        if headings:
+            cells.insert(0, list(headings))
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for row in cells:
             self.say("  ".join(map(str.ljust, row, widths)).rstrip())
 
     async def effects(self) -> tuple[str, ...]:
-        """What the front has said that it can do."""
+        """Return what the front has said that it can do."""
         hello = await self.inputs.ask(ReadHello())
         return hello.effects if hello else ("approve",)
 
     async def ask(self, choice: ChoiceMessage) -> Choose:
-        """A choice that lapses, or meets the end of input, comes back with no value."""
+        """Put a choice to the person. One that lapses, or meets the end of input, comes back with no value."""
         with trio.move_on_after(self.patience):
-            if isinstance(reply := await self.inputs.ask(AskPerson(choice)), Choose):
+            reply = await self.inputs.ask(AskPerson(choice))
+            if isinstance(reply, Choose):
                 return reply
         return Choose(choice.id)
 
     async def choose(
         self, title: str, options: Iterable[Option] = (), current: str | None = None, *, accepts_text: bool = False
     ) -> str | None:
+        """Return the value of the option that the person picks, or their own text if that is accepted."""
         choice = ChoiceMessage(short_id(), title, tuple(options), current, accepts_text)
         value = (await self.ask(choice)).value
-        return value if value and (accepts_text or any(value == option.value for option in choice.options)) else None
+        if value and (accepts_text or any(value == option.value for option in choice.options)):
+            return value
+        return None
 
     async def confirm(self, title: str, yes: str) -> bool:
         return await self.choose(title, (Option("no", "No"), Option("yes", yes))) == "yes"
@@ -92,6 +105,7 @@ class Person:
         self.front.send(Notify(notice.title, notice.subtitle or None, notice.body, notice.sound))
 
     async def decide(self, request: ApprovalRequest, audit: Recorder) -> Verdict:
+        """Ask the person for approval. Anything but the name of a scope refuses."""
         if "approve" not in await self.effects():
             return Denied("it needs approval, and this front end cannot ask for it")
         with trio.move_on_after(self.patience):
@@ -102,11 +116,13 @@ class Person:
         return Denied(f"nobody answered within {counted(int(self.patience), 'second')}", timed_out=True)
 
     async def reach(self, audit: Recorder) -> Reach:
+        """Return the way in which the model's questions get to the person."""
         way: Literal["json", "terminal"] = "json" if self.front.remote else "terminal"
 
         async def ask(question: Question, _parked: trio.Event) -> QuestionEnding:
             choice = choice_for(question.id, question.text, question.options)
-            if isinstance(reply := await self.inputs.ask(AskPerson(evolve(choice, thread=question.thread))), Choose):
+            reply = await self.inputs.ask(AskPerson(evolve(choice, thread=question.thread)))
+            if isinstance(reply, Choose):
                 return ending_for(*decision_for(reply.value, question.options), way)
             return QuestionEnding("unanswered", reason="the chat's input ended")
 

@@ -1,4 +1,7 @@
-"""What the chat loop and a front say to each other. Under `--json` each message is a line, named by its `type`."""
+"""What the chat loop and a front say to each other. Under `--json` each message is a line, named by its `type`.
+
+`docs/chat-protocol.md` describes every message and field.
+"""
 
 from collections.abc import AsyncIterable, AsyncIterator
 from types import UnionType
@@ -90,7 +93,7 @@ class NoteMessage:
 
 @frozen
 class StatusMessage:
-    """Input is wanted. `weights` names the model that `system` stands for."""
+    """The loop is ready for a line. `weights` names the model that `system` stands for."""
 
     type: ClassVar = "status"
     model: str
@@ -159,7 +162,7 @@ class LineMessage:
 
 @frozen
 class EventOutput:
-    """The first `opening` characters of `text` only say what the event's own line does."""
+    """The start of an event's output. The first `opening` characters of `text` only repeat the event's own line."""
 
     id: str
     text: str
@@ -205,7 +208,7 @@ class View:
 
 @frozen(kw_only=True)
 class _Relayed:
-    """Set on a question that comes from a `wisp mcp` server."""
+    """The fields that are set on a question if it comes from a `wisp mcp` server."""
 
     source: Literal["mcp"] | None = None
     thread: str | None = None
@@ -241,7 +244,7 @@ class Option:
 
 @frozen
 class Column:
-    """When room is short, the columns go in the order of `drop`; those at 0 stay."""
+    """A column of a choice. When room is short, the columns go in the order of `drop`, and those at 0 stay."""
 
     heading: str
     drop: int = 0
@@ -268,7 +271,7 @@ class Withdrawn:
 
 @frozen
 class Completions:
-    """`details` has a few words for each candidate."""
+    """The answer to `Complete`. `details` has a few words for each candidate."""
 
     type: ClassVar = "completions"
     id: str | int
@@ -299,6 +302,7 @@ Outgoing = _Told | Question | Withdrawn | Completions | Exit
 
 
 def to_line(message: Incoming | Outgoing) -> bytes:
+    """Return a message as one line of JSON."""
     text = compact({"type": message.type, **to_json(message)})
     # Legal as they are, but some readers take these three for line ends.
     for separator in "\x85\u2028\u2029":
@@ -307,7 +311,10 @@ def to_line(message: Incoming | Outgoing) -> bytes:
 
 
 def read_incoming(line: str) -> Incoming | None:
-    """A line that is no JSON object is a message. `None` is for an unknown type; a known one may be `Malformed`."""
+    """Return the message in a line from a front, or `None` if its type is unknown. Raises `Malformed`.
+
+    A line that is not a JSON object is taken as the person's own message.
+    """
     try:
         data = parse(line)
     except Malformed:
@@ -316,6 +323,7 @@ def read_incoming(line: str) -> Incoming | None:
 
 
 def read_outgoing(line: str) -> Outgoing | None:
+    """Return the message in a line from the loop, or `None` if its type is unknown."""
     data = parse(line)
     return _typed(data, Outgoing) if isinstance(data, dict) else None
 
@@ -331,6 +339,7 @@ def _typed(data: Json, kinds: UnionType) -> Any:
 
 
 async def lines_of(stream: AsyncIterable[bytes | bytearray]) -> AsyncIterator[str]:
+    """Yield the lines of a stream, without their line breaks."""
     pending = bytearray()
     async for data in stream:
         *ends, rest = bytes(data).split(b"\n")

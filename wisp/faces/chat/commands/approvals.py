@@ -26,8 +26,8 @@ suggest_questions = partial(pending.suggest_waiting, PendingQuestion)
 
 async def list_standing(chat: Chat, _: str) -> None:
     rows = [
-        (a.id, a.scope, f"{a.expires_at.astimezone():%F}", a.pattern, a.working_directory or "anywhere")
-        for a in await chat.session.approvals.ask(ListStanding())
+        (each.id, each.scope, f"{each.expires_at.astimezone():%F}", each.pattern, each.working_directory or "anywhere")
+        for each in await chat.session.approvals.ask(ListStanding())
     ]
     if rows:
         chat.person.show_table(("ID", "SCOPE", "EXPIRES", "PATTERN", "WHERE"), rows)
@@ -36,19 +36,25 @@ async def list_standing(chat: Chat, _: str) -> None:
 
 
 async def revoke(chat: Chat, wanted: str) -> None:
+    wanted = wanted or await _choose_standing(chat)
     if not wanted:
-        if not (standing := await suggest_standing(chat, [])):
-            raise WispError("there are no standing approvals")
-        options = (Option(id, about, id) for id, about in standing.items())
-        if not (wanted := await chat.person.choose("Revoke which approval?", options) or ""):
-            return
+        return
+    file, id = chat.session.home.approvals_file, wanted.casefold()
     revoked = await trio.to_thread.run_sync(
-        change_standing, chat.session.home.approvals_file, lambda held: [a for a in held if a.id != wanted.casefold()]
+        change_standing, file, lambda held: [each for each in held if each.id != id]
     )
     if not revoked:
         raise WispError(f"there is no approval {wanted}; /approvals lists them")
     await chat.session.audit.record(ApprovalRevoked(revoked[0].id, revoked[0].pattern))
     chat.person.say(f"revoked {revoked[0].pattern}")
+
+
+async def _choose_standing(chat: Chat) -> str:
+    standing = await suggest_standing(chat, [])
+    if not standing:
+        raise WispError("there are no standing approvals")
+    options = (Option(id, about, id) for id, about in standing.items())
+    return await chat.person.choose("Revoke which approval?", options) or ""
 
 
 async def suggest_standing(chat: Chat, before: list[str]) -> Mapping[str, str]:
@@ -58,7 +64,9 @@ async def suggest_standing(chat: Chat, before: list[str]) -> Mapping[str, str]:
 
 async def approve(chat: Chat, arguments: str) -> None:
     words = arguments.casefold().split()
-    scope = words.pop() if words and words[-1] in tuple(Scope) else Scope.ONCE.value
+    scope = Scope.ONCE.value
+    if words and words[-1] in tuple(Scope):
+        scope = words.pop()
     if len(words) > 1:
         raise UsageError(f"give an id, and then perhaps one of {', '.join(Scope)}")
     await _answer_command(chat, "".join(words), scope, "Approve which command?")
@@ -69,7 +77,9 @@ async def deny(chat: Chat, request_id: str) -> None:
 
 
 async def suggest_commands(chat: Chat, before: list[str]) -> Mapping[str, str]:
-    return dict.fromkeys(Scope, "") if before else await pending.suggest_waiting(PendingCommand, chat, before)
+    if before:
+        return dict.fromkeys(Scope, "")
+    return await pending.suggest_waiting(PendingCommand, chat, before)
 
 
 async def _answer_command(chat: Chat, request_id: str, decision: str, title: str) -> None:
@@ -80,7 +90,8 @@ async def _answer_command(chat: Chat, request_id: str, decision: str, title: str
 
 
 async def answer(chat: Chat, request_id: str) -> None:
-    if not (request := await pending.pick(chat, PendingQuestion, request_id, "Answer which question?")):
+    request = await pending.pick(chat, PendingQuestion, request_id, "Answer which question?")
+    if request is None:
         return
     choice = evolve(pending.question_for(request), id=short_id())
     assert isinstance(choice, ChoiceMessage)

@@ -1,4 +1,4 @@
-"""Commands about the conversation itself."""
+"""The commands about the conversation itself, such as `/new`, `/resume`, `/undo` and `/show`."""
 
 from collections.abc import Mapping
 
@@ -7,9 +7,10 @@ import trio
 from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.base.wire import now
-from wisp.faces.chat.chat import Chat, where_it_left_off
+from wisp.faces.chat.chat import Chat
 from wisp.faces.chat.outputs import SHORTEST_ID, in_entries
 from wisp.faces.chat.protocol import Option
+from wisp.faces.chat.startup import where_it_left_off
 from wisp.session import resuming
 from wisp.workspace.history import History
 from wisp.workspace.restore import where_copies_are
@@ -17,6 +18,7 @@ from wisp.workspace.undo import diff_turns, undo_turns
 from wisp.workspace.undo_folder import turns_of
 
 _MOST_TO_PICK_FROM = 30
+_MOST_DIGITS = 8
 
 
 async def leave(chat: Chat, _: str) -> None:
@@ -24,15 +26,19 @@ async def leave(chat: Chat, _: str) -> None:
 
 
 async def start_over(chat: Chat, _: str) -> None:
-    """The new conversation has no name, so it cannot overwrite the one before, which stays if it cannot be saved."""
+    """Begin a new conversation. It has no name, so it cannot overwrite the one before."""
     last = chat.name
     await chat.switch_to(None)
-    chat.person.note("a new conversation" + (f"; the last one stays saved as {last}" if last else ""))
+    if last:
+        chat.person.note(f"a new conversation; the last one stays saved as {last}")
+    else:
+        chat.person.note("a new conversation")
 
 
 async def resume(chat: Chat, name: str) -> None:
-    """It goes on with this chat's model, tools and instructions."""
-    if not (name := name or await _pick(chat)):
+    """Go on with another conversation, under this chat's model, tools and instructions."""
+    name = name or await _pick(chat)
+    if not name:
         return
     resumed = await trio.to_thread.run_sync(resuming.find, chat.session.home, chat.session.directory, name)
     snapshot = await chat.thread.snapshot()
@@ -74,9 +80,11 @@ async def save(chat: Chat, name: str) -> None:
 
 
 def _turns(given: str) -> int:
-    if given and not (given.isdecimal() and len(given) < 9 and int(given)):
+    if not given:
+        return 1
+    if not given.isdecimal() or len(given) > _MOST_DIGITS or int(given) == 0:
         raise WispError(f"{given} is not a number of turns")
-    return int(given or 1)
+    return int(given)
 
 
 async def diff(chat: Chat, turns: str) -> None:
@@ -93,7 +101,8 @@ async def undo(chat: Chat, turns: str) -> None:
 
 
 async def show(chat: Chat, wanted: str) -> None:
-    if not (output := await chat.find_output(wanted)):
+    output = await chat.find_output(wanted)
+    if output is None:
         hint = f"give an entry's number, or {SHORTEST_ID} or more characters of the id under a folded output"
         raise WispError(f"there is no output {wanted}; {hint}" if wanted else "there is no output to show yet")
     chat.person.front.send(await chat.view_of(output))

@@ -20,12 +20,14 @@ suggest_pending = partial(pending.suggest_waiting, PendingFact)
 
 
 async def state_or_move(chat: Chat, rest: str) -> None:
-    before, is_statement, value = rest.partition("=")
+    """State a fact if the line has an `=`, and otherwise move one to another scope."""
+    before, equals_sign, value = rest.partition("=")
     words = before.split()
-    if is_statement and words:
+    scopes = {str(scope): scope for scope in ID_PREFIXES}
+    if equals_sign and words:
         fact = await chat.thread.facts.state(words[0], " ".join(words[1:]), value)
-    elif len(words) == 2 and (scope := next((each for each in ID_PREFIXES if each == words[1].lower()), None)):
-        fact = await chat.thread.facts.move(words[0], scope)
+    elif len(words) == 2 and words[1].lower() in scopes:
+        fact = await chat.thread.facts.move(words[0], scopes[words[1].lower()])
     else:
         raise UsageError(f"give it as {_FORMS}")
     chat.person.say(f"{fact_line(fact)} ({fact.identity.scope})")
@@ -44,16 +46,20 @@ async def task(chat: Chat, text: str) -> None:
         await facts.set_task(text)
         await chat.save()
     fact = (await facts.books()).task
-    chat.person.say(
-        f"task: {one_line(fact.value)} — from {origin_of(fact)}" if fact else "no task; /task TEXT sets one"
-    )
+    if fact:
+        chat.person.say(f"task: {one_line(fact.value)} — from {origin_of(fact)}")
+    else:
+        chat.person.say("no task; /task TEXT sets one")
 
 
 async def suggest(chat: Chat, before: list[str]) -> Mapping[str, str]:
     ids = await suggest_ids(chat, [])
-    if before:
-        return dict.fromkeys(get_args(Scope), "") if len(before) == 1 and before[0] in ids else {}
-    return {**{kind.name: kind.description for kind in chat.thread.facts.kinds.values()}, **ids}
+    if not before:
+        subjects = {kind.name: kind.description for kind in chat.thread.facts.kinds.values()}
+        return {**subjects, **ids}
+    if len(before) == 1 and before[0] in ids:
+        return dict.fromkeys(get_args(Scope), "")
+    return {}
 
 
 async def suggest_ids(chat: Chat, before: list[str]) -> Mapping[str, str]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import trio
 
@@ -11,7 +12,6 @@ from wisp.audit import reader
 from wisp.base.errors import UsageError, WispError
 from wisp.base.text import counted
 from wisp.base.wire import Json, compact, to_json
-from wisp.config.home import Home
 from wisp.context import views
 from wisp.faces.chat.chat import Chat
 from wisp.faces.chat.protocol import View
@@ -21,6 +21,7 @@ from wisp.journal.record import Record
 from wisp.tools.inspect import Status
 
 _SHOWN = 20
+_MOST_DIGITS = 9
 _NEEDS_NO_QUOTES = re.compile(r"(?!(?:true|false|null|yes|no|on|off)$)[A-Za-z_/][\w./-]*(?::[\w./-]+)*", re.IGNORECASE)
 
 
@@ -64,23 +65,26 @@ async def status(chat: Chat, _: str) -> None:
 
 async def audit(chat: Chat, session: str) -> None:
     wanted = reader.Filter(session or chat.session.audit.session)
-    if not (events := await trio.to_thread.run_sync(reader.read, _logging(chat).audit_file, wanted, _SHOWN)):
+    events = await trio.to_thread.run_sync(reader.read, _audit_file(chat), wanted, _SHOWN)
+    if not events:
         raise WispError(f"the log has no session {wanted.session}; /audit sessions lists them")
     chat.person.say("\n".join(map(reader.summary, events)))
 
 
 async def sessions(chat: Chat, _: str) -> None:
-    rows = await trio.to_thread.run_sync(_sessions, _logging(chat))
+    rows = await trio.to_thread.run_sync(_sessions, _audit_file(chat))
     chat.person.show_table(("SESSION", "STARTED", "BY", "EVENTS"), rows[-_SHOWN:])
 
 
 def as_yaml(data: Json) -> str:
-    """JSON is valid YAML, and serves for whatever would need quoting."""
+    """Return data as YAML. A value that would need quoting is written as JSON, which is valid YAML."""
 
     def scalar(value: object) -> str:
         if isinstance(value, list):
             return f"[{', '.join(map(scalar, value))}]"
-        return value if isinstance(value, str) and _NEEDS_NO_QUOTES.fullmatch(value) else compact(value)
+        if isinstance(value, str) and _NEEDS_NO_QUOTES.fullmatch(value):
+            return value
+        return compact(value)
 
     def lines(section: Json, indent: str) -> Iterator[str]:
         for key, value in section.items():
@@ -93,16 +97,16 @@ def as_yaml(data: Json) -> str:
     return "\n".join(lines(data, ""))
 
 
-def _logging(chat: Chat) -> Home:
+def _audit_file(chat: Chat) -> Path:
     if not chat.session.settings.audit.enabled:
         raise WispError("the audit log is off, by the setting audit.enabled")
-    return chat.session.home
+    return chat.session.home.audit_file
 
 
-def _sessions(home: Home) -> list[tuple[str, str, str, int]]:
+def _sessions(file: Path) -> list[tuple[str, str, str, int]]:
     firsts: dict[str, reader.Logged] = {}
     counts = Counter[str]()
-    with reader.Tail(home.audit_file) as log:
+    with reader.Tail(file) as log:
         for event in log.advance():
             firsts.setdefault(event.session, event)
             counts[event.session] += 1
@@ -110,9 +114,9 @@ def _sessions(home: Home) -> list[tuple[str, str, str, int]]:
 
 
 async def context(chat: Chat, which: str) -> None:
-    snapshot, send = await chat.thread.snapshot(), chat.person.front.send
-    composer = snapshot.composer
-    record = snapshot.record
+    """Show the next request, a turn's request or the table of turns. With no word, save the next request."""
+    snapshot = await chat.thread.snapshot()
+    record, composer, send = snapshot.record, snapshot.composer, chat.person.front.send
     match which.casefold():
         case "":
             folder, name = chat.session.home.contexts, f"{chat.thread.audit.session}-turn{record.turns}"
@@ -124,9 +128,8 @@ async def context(chat: Chat, which: str) -> None:
         case "next":
             send(View("context", None, record.turns, views.context_markdown(composer, record, snapshot.next_frame)))
         case "turns":
-            send(
-                View("turns", None, record.turns, await trio.to_thread.run_sync(views.turns_markdown, composer, record))
-            )
+            table = await trio.to_thread.run_sync(views.turns_markdown, composer, record)
+            send(View("turns", None, record.turns, table))
         case _:
             turn = _turn(which, record)
             send(View("context", turn, record.turns, views.context_markdown(composer, record, record.frame_of(turn))))
@@ -155,16 +158,23 @@ async def summary(chat: Chat, which: str) -> None:
 async def thinking(chat: Chat, which: str) -> None:
     record = (await chat.thread.snapshot()).record
     thoughts = [(item.turn, item.content.text) for item in record.items if isinstance(item.content, ThinkingEntry)]
-    turn = _turn(which, record) if which else thoughts[-1][0] if thoughts else None
-    if parts := [text for each, text in thoughts if each == turn]:
+    turn = None
+    if which:
+        turn = _turn(which, record)
+    elif thoughts:
+        turn = thoughts[-1][0]
+    parts = [text for number, text in thoughts if number == turn]
+    if parts:
         text = "\n\n".join([f"## The thinking in turn {turn}", *parts]) + "\n"
+    elif turn:
+        text = f"The model did no thinking in turn {turn}.\n"
     else:
-        text = f"The model did no thinking {f'in turn {turn}' if turn else 'so far'}.\n"
+        text = "The model did no thinking so far.\n"
     chat.person.front.send(View("thinking", turn, record.turns, text))
 
 
 def _turn(word: str, record: Record) -> int:
-    if not (word.isdecimal() and len(word) < 10 and 1 <= int(word) <= record.turns):
+    if not (word.isdecimal() and len(word) <= _MOST_DIGITS and 1 <= int(word) <= record.turns):
         raise UsageError(f"there is no turn {word}; the conversation has {counted(record.turns, 'turn')}")
     return int(word)
 

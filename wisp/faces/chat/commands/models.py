@@ -39,7 +39,7 @@ async def use(chat: Chat, _: str) -> None:
 
 
 async def list_models(chat: Chat, _: str) -> None:
-    """A front with pickers gets the list as one, in which models are turned off and on."""
+    """List the models. A remote front gets the list as a choice, in which the person turns models off and on."""
     catalogue = await _catalogue(chat)
     if not chat.person.front.remote:
         headings, *rows = catalogue.table(_TABLE_WIDTH if chat.person.front.on_terminal else None)
@@ -49,16 +49,18 @@ async def list_models(chat: Chat, _: str) -> None:
         Option(entry.description.name, entry.description.name, cells=entry.cells(), on=entry.enabled)
         for entry in catalogue.entries
     )
-    columns = tuple(
-        Column(name, _DROP_ORDER.index(name) + 1 if name in _DROP_ORDER else 0) for name in inventory.HEADINGS
-    )
-    title, current = "Which models are enabled? * marks the default.", (await chat.thread.snapshot()).model_name
-    left_on = (
-        await chat.person.ask(ChoiceMessage(short_id(), title, options, current, toggles=True, columns=columns))
-    ).values
+    drop_ranks = {name: rank for rank, name in enumerate(_DROP_ORDER, 1)}
+    columns = tuple(Column(name, drop_ranks.get(name, 0)) for name in inventory.HEADINGS)
+    title = "Which models are enabled? * marks the default."
+    current = (await chat.thread.snapshot()).model_name
+    answer = await chat.person.ask(ChoiceMessage(short_id(), title, options, current, toggles=True, columns=columns))
+    if answer.values is None:
+        return
     for option in options:
-        if left_on is not None and option.on != (option.value in left_on):
-            await (disable if option.on else enable)(chat, option.value)
+        if option.on and option.value not in answer.values:
+            await disable(chat, option.value)
+        elif not option.on and option.value in answer.values:
+            await enable(chat, option.value)
 
 
 async def enable(chat: Chat, names: str) -> None:
@@ -103,6 +105,8 @@ async def suggest(chat: Chat, before: list[str]) -> Mapping[str, str]:
 
 @frozen
 class _PullQuestions:
+    """Puts the questions of a download to the person."""
+
     person: Person
 
     async def about_publisher(self, plan: Plan) -> Literal["once", "trust", "refused"]:
@@ -114,7 +118,11 @@ class _PullQuestions:
         answer = await self.person.choose(
             f"{plan}\n{plan.publisher} is not a trusted publisher. Pull from it?", options
         )
-        return "once" if answer == "once" else "trust" if answer == "trust" else "refused"
+        if answer == "once":
+            return "once"
+        if answer == "trust":
+            return "trust"
+        return "refused"
 
     async def about_download(self, plan: Plan) -> bool:
         return await self.person.confirm(f"Download {plan}?", "Download it")
@@ -130,5 +138,5 @@ def _acting(chat: Chat) -> Acting:
 
 
 def _spelled(names: str) -> list[str]:
-    """All are checked before any is acted on."""
+    """Return the names in their full spelling, so that all are checked before any is acted on."""
     return [str(parse_model(name)) for name in names.split()]

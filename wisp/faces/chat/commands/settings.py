@@ -28,25 +28,24 @@ async def list_all(chat: Chat, _: str) -> None:
 
 
 async def get(chat: Chat, name: str) -> None:
-    if name := name or await _choose_key(chat, "Show which setting?"):
+    name = name or await _choose_key(chat, "Show which setting?")
+    if name:
         chat.person.say(f"{name} = {view.as_text(view.value_of(await _stored(chat), name))}")
 
 
 async def change(chat: Chat, arguments: str) -> None:
-    name, value = (*arguments.split(maxsplit=1), "", "")[:2]
-    if not (name := name or await _choose_key(chat, "Change which setting?")):
+    words = arguments.split(maxsplit=1)
+    name = words[0] if words else await _choose_key(chat, "Change which setting?")
+    if not name:
         return
-    if not value:
-        key, current = find_key(name)[0], view.as_text(view.value_of(await _stored(chat), name))
-        options = [Option(word, word) for word in await suggest(chat, [name])]
-        title = f"{name} is {current}. {key.rules.help}"
-        value = await chat.person.choose(title, options, current, accepts_text=not key.choices) or ""
+    value = words[1] if len(words) > 1 else await _choose_value(chat, name)
     if value:
         await _store(chat, name, value)
 
 
 async def unset(chat: Chat, name: str) -> None:
-    if name := name or await _choose_key(chat, "Return which setting to its default?"):
+    name = name or await _choose_key(chat, "Return which setting to its default?")
+    if name:
         await _store(chat, name, None)
 
 
@@ -65,7 +64,10 @@ async def _store(chat: Chat, name: str, text: str | None) -> None:
     changed = await trio.to_thread.run_sync(set_from_text, chat.session.home, name, text, as_stored)
     await chat.session.audit.record(ConfigChange(name, changed.old, changed.new, "chat", None))
     await get(chat, name)
-    chat.person.note("it applies from the next start" + ("; /model switches now" if name == "model" else ""))
+    if name == "model":
+        chat.person.note("it applies from the next start; /model switches now")
+    else:
+        chat.person.note("it applies from the next start")
     if changed.weakens:
         chat.person.note(f"this lowers wisp's guard; to take it back: /config unset {name}", "warning")
 
@@ -75,10 +77,18 @@ async def _choose_key(chat: Chat, title: str) -> str:
     return await chat.person.choose(title, options, accepts_text=True) or ""
 
 
+async def _choose_value(chat: Chat, name: str) -> str:
+    key = find_key(name)[0]
+    current = view.as_text(view.value_of(await _stored(chat), name))
+    options = [Option(word, word) for word in await suggest(chat, [name])]
+    title = f"{name} is {current}. {key.rules.help}"
+    return await chat.person.choose(title, options, current, accepts_text=not key.choices) or ""
+
+
 def _changeable() -> dict[str, str]:
     return {key.name: key.rules.help for key in KEYS if not key.rules.by_hand and ANY_NAME not in key.path}
 
 
 async def _stored(chat: Chat) -> Settings:
-    """What the file says now, which may be newer than what this chat started with."""
+    """Return what the file says now, which may be newer than what this chat started with."""
     return (await trio.to_thread.run_sync(load, chat.session.home)).settings

@@ -22,22 +22,22 @@ _MOST_PATHS = 200
 
 @frozen
 class _Row:
-    """`phrase` is the words that select it, and `run` gets the rest of the line.
+    """One slash command. `/help` lists those of one word, and `/help WORD` all that start with that word."""
 
-    `arguments` is for the help: with none it takes none, and with no opening bracket it needs some. The help lists the
-    phrases of one word, and `/help WORD` those that start with it.
-    """
-
-    phrase: str
-    arguments: str
+    phrase: str  # The words that select it.
+    arguments: str  # As the help shows them. They are optional if this starts with a bracket.
     summary: str
-    run: Callable[[Chat, str], Awaitable[None]]
+    run: Callable[[Chat, str], Awaitable[None]]  # It gets the rest of the line.
     suggest: Suggest | None = None
     aliases: tuple[str, ...] = ()
 
     @property
     def usage(self) -> str:
         return f"{self.phrase} {self.arguments}".rstrip()
+
+    @property
+    def needs_arguments(self) -> bool:
+        return bool(self.arguments) and not self.arguments.startswith("[")
 
 
 async def _help(chat: Chat, word: str) -> None:
@@ -46,13 +46,13 @@ async def _help(chat: Chat, word: str) -> None:
         chat.person.show_table((), [(row.usage, row.summary) for row in COMMANDS if row.phrase.split()[0] == first])
         return
     firsts = (row for row in COMMANDS if " " not in row.phrase)
-    rows = [(f"{row.phrase} …" if _after([row.phrase]) else row.usage, row.summary) for row in firsts]
+    rows = [(f"{row.phrase} …" if _words_after([row.phrase]) else row.usage, row.summary) for row in firsts]
     chat.person.show_table((), [*rows, ("!CMD, !!CMD", "Run a command yourself: in the sandbox, or outside it")])
     chat.person.say("\nA command with … has more forms, which /help COMMAND lists.")
 
 
 async def _suggest_topics(chat: Chat, before: list[str]) -> Mapping[str, str]:
-    return {} if before else {word[1:]: summary for word, summary in _after([]).items()}
+    return {} if before else {word[1:]: summary for word, summary in _words_after([]).items()}
 
 
 COMMANDS = (
@@ -111,28 +111,29 @@ COMMANDS = (
 
 
 def is_command(text: str) -> bool:
-    """A message may well start with a path."""
+    """Return whether a line is a slash command. One that starts with a path, such as /etc/hosts, is a message."""
     return text.casefold() in _BARE or bool(re.match(r"/[^\s/.]*(\s|$)", text))
 
 
 async def run_command(chat: Chat, text: str) -> None:
+    """Run a slash command, or raise `UsageError` with how to give it."""
     row, rest = _find(_BARE.get(text.casefold(), text))
     if rest and not row.arguments:
-        if verbs := _after(row.phrase.split()):
+        if verbs := _words_after(row.phrase.split()):
             raise UsageError(f"{row.phrase} has no {rest.split()[0]}; it has {', '.join(verbs)}")
         raise UsageError(f"{row.phrase} takes nothing after it")
-    if not rest and row.arguments[:1] not in ("", "["):
+    if not rest and row.needs_arguments:
         raise UsageError(f"give it as {row.usage}")
     await row.run(chat, rest)
 
 
 async def complete(chat: Chat, text: str) -> tuple[int, dict[str, str]]:
-    """Where the word that ends `text` starts, and what it could become."""
+    """Return where the last word of `text` starts, and what it could become, each with a few words about it."""
     *before, word = re.split(r"\s+", text.lstrip())
     if not is_command(text.lstrip()) or not text.lstrip().startswith("/"):
         word = word.lstrip("!\"'`")
         return len(text) - len(word), await trio.to_thread.run_sync(_paths, word, chat.session.directory)
-    found = _after([part.casefold() for part in before])
+    found = _words_after([part.casefold() for part in before])
     with suppress(WispError, OSError):
         row, rest = _find(" ".join(before))
         if row.suggest:
@@ -142,26 +143,36 @@ async def complete(chat: Chat, text: str) -> tuple[int, dict[str, str]]:
 
 
 def _find(text: str) -> tuple[_Row, str]:
-    """The row with the longest phrase that opens `text`, and what follows the phrase."""
+    """Return the row with the longest phrase that opens `text`, and what follows the phrase."""
     phrases = {phrase: row for row in COMMANDS for phrase in (row.phrase, *row.aliases)}
     for length in (3, 2, 1):
         words = text.split(maxsplit=length)
         if row := phrases.get(" ".join(words[:length]).casefold()):
             return row, "".join(words[length:])
     word = "".join(text.split()[:1])
-    raise UsageError(f"there is no command {word}{did_you_mean(word, _after([])) or '; /help lists them'}")
+    raise UsageError(f"there is no command {word}{did_you_mean(word, _words_after([])) or '; /help lists them'}")
 
 
-def _after(words: list[str]) -> dict[str, str]:
-    """The words that can follow these in a phrase, each with its row's summary."""
-    phrases = [(phrase.split(), row) for row in COMMANDS for phrase in (row.phrase, *row.aliases * bool(words))]
-    return {phrase[-1]: row.summary for phrase, row in phrases if phrase[:-1] == words}
+def _words_after(words: list[str]) -> dict[str, str]:
+    """Return the words that can follow these in a phrase, each with its row's summary."""
+    following = {}
+    for row in COMMANDS:
+        # An alias such as /q is not offered as a first word, but one such as "/inspect audit" is as a second.
+        phrases = (row.phrase, *row.aliases) if words else (row.phrase,)
+        for phrase in phrases:
+            *start, last = phrase.split()
+            if start == words:
+                following[last] = row.summary
+    return following
 
 
 def _paths(word: str, directory: Path) -> dict[str, str]:
-    start = word[: word.rfind("/") + 1]
-    name = word.removeprefix(start)
-    with suppress(OSError, ValueError), os.scandir(directory / os.path.expanduser(start)) as entries:
-        matching = (entry for entry in entries if entry.name.startswith(name) and (name or entry.name[0] != "."))
-        return dict.fromkeys(sorted(start + entry.name + "/" * entry.is_dir() for entry in matching)[:_MOST_PATHS], "")
-    return {}
+    """Return the paths that `word` is the start of. A hidden file is offered only once its dot is typed."""
+    folder = word[: word.rfind("/") + 1]
+    name = word.removeprefix(folder)
+    paths = []
+    with suppress(OSError, ValueError), os.scandir(directory / os.path.expanduser(folder)) as entries:
+        for entry in entries:
+            if entry.name.startswith(name) and (name or not entry.name.startswith(".")):
+                paths.append(f"{folder}{entry.name}/" if entry.is_dir() else f"{folder}{entry.name}")
+    return dict.fromkeys(sorted(paths)[:_MOST_PATHS], "")

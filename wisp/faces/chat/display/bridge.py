@@ -1,4 +1,4 @@
-"""prompt-toolkit runs on asyncio and wisp on Trio. Import this before prompt_toolkit, which crashes otherwise."""
+"""Run prompt-toolkit, which needs asyncio, on Trio. Import this before prompt_toolkit, which crashes otherwise."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -10,7 +10,7 @@ OnAsyncio = Callable[[Callable[[], Awaitable[object]]], Awaitable[None]]
 
 @asynccontextmanager
 async def open_bridge() -> AsyncIterator[OnAsyncio]:
-    """A way for any Trio task to await asyncio's work. The loops share a thread, so plain calls need no bridge."""
+    """Give a function with which a Trio task awaits asyncio's work. Plain calls need none: there is one thread."""
 
     async def started_there(work: Callable[[], Awaitable[object]]) -> None:
         await work()

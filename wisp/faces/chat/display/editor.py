@@ -26,11 +26,12 @@ from wisp.faces.chat.protocol import Complete, Completions
 
 _RECALLED_LINES = 100
 _MOST_ROWS = 6
+_MOST_UNSCROLLED_NAMES = 18
 _MARKER_CELLS = 2
 
 
 class _History(FileHistory):
-    """Private to the user. A home that cannot be written costs only the history."""
+    """A history file that only the user can read. A home that cannot be written costs only the history."""
 
     def load_history_strings(self) -> Iterable[str]:
         with suppress(OSError):
@@ -55,7 +56,7 @@ class _Offer:
 
 
 class Editor:
-    """`marker` gives what opens the first row, and `hint` what an empty box says."""
+    """The input box. `ask` requests completions, `marker` opens the first row, and `hint` fills an empty box."""
 
     def __init__(
         self,
@@ -67,7 +68,7 @@ class Editor:
     ) -> None:
         self._ask = ask
         self._offer: _Offer | None = None
-        self._asked = 0  # Numbers the requests, so that a late answer is known for one.
+        self._asked = 0  # The id of the last request, so that an answer to an earlier one is ignored.
         self._tabbed = False
         self.buffer = Buffer(history=_History(history), multiline=True, on_text_changed=self._changed)
         placeholder = ConditionalProcessor(AfterInput(hint, "dim"), Condition(lambda: not self.buffer.text))
@@ -80,13 +81,14 @@ class Editor:
         )
 
     def take(self, *, remember: bool = True) -> str:
+        """Empty the box, and return what was in it."""
         text = self.buffer.text
         self.buffer.reset(append_to_history=remember and bool(text.strip()))
         self.forget_offer()
         return text
 
     def move_by_row(self, step: int, columns: int) -> bool:
-        """Up or down a row as it is wrapped, and past the last into the history. False if there is nowhere to go."""
+        """Move up or down one row as it is wrapped, or past the end into the history. Return whether it moved."""
         buffer, before = self.buffer, (self.buffer.working_index, self.buffer.cursor_position)
         room, column = max(1, columns - _MARKER_CELLS), buffer.document.cursor_position_col
         length = len(buffer.document.current_line)
@@ -102,20 +104,24 @@ class Editor:
         return before != (buffer.working_index, buffer.cursor_position)
 
     def tab(self, step: int = 1) -> None:
-        """The first Tab fills in what the candidates share. Further ones go through them."""
+        """Handle Tab. The first fills in what the candidates share, and further ones go through them."""
         offer = self._offer
-        if offer and self._tabbed and len(offer.candidates) > 1:
-            self._select(offer, (min(step, 0) if offer.index is None else offer.index + step) % len(offer.candidates))
-        else:
+        if not (offer and self._tabbed and len(offer.candidates) > 1):
             self._request(tabbed=True)
+        elif offer.index is None:
+            self._select(offer, 0 if step > 0 else len(offer.candidates) - 1)
+        else:
+            self._select(offer, (offer.index + step) % len(offer.candidates))
 
     def receive(self, answer: Completions) -> None:
+        """Take the candidates for the last request, and fill in the box if a Tab asked for them."""
         if answer.id != self._asked:
             return
         offer = _Offer(answer.from_, answer.candidates, answer.details)
         self._offer = offer if offer.candidates else None
         if self._tabbed and len(offer.candidates) == 1:
-            self._fill(offer.start, offer.candidates[0] + " " * (not offer.candidates[0].endswith("/")))
+            [word] = offer.candidates
+            self._fill(offer.start, word if word.endswith("/") else f"{word} ")
         elif self._tabbed and offer.candidates:
             shared = os.path.commonprefix(offer.candidates)  # noqa: RUF071  By letter is what is wanted.
             if len(shared) > self.buffer.cursor_position - offer.start:
@@ -128,19 +134,23 @@ class Editor:
         self._offer, self._tabbed = None, False
 
     def offer_rows(self, width: int) -> Rows:
-        if not (offer := self._offer):
+        """Return the rows that list the candidates, under the box."""
+        offer = self._offer
+        if offer is None:
             return []
         names = [styled(name, "reverse" if i == offer.index else ACCENT) for i, name in enumerate(offer.candidates)]
         first = max(0, (offer.index or 0) - _MOST_ROWS + 1)
         if not offer.details:
-            rows = wrap(Text("  ").join(names[first if len(names) > _MOST_ROWS * 3 else 0 :]), width, "  ")
-            return rows[:_MOST_ROWS]
+            shown = names[first:] if len(names) > _MOST_UNSCROLLED_NAMES else names
+            return wrap(Text("  ").join(shown), width, "  ")[:_MOST_ROWS]
         room = max(name.cell_len for name in names) + 2
         rows = [
             clip(Text.assemble("  ", name, " " * (room - name.cell_len), styled(detail, "dim")), width)
             for name, detail in islice(zip(names, offer.details, strict=True), first, first + _MOST_ROWS)
         ]
-        return rows + [styled(f"  {len(names)} in all; Tab goes through them", "dim")] * (len(names) > _MOST_ROWS)
+        if len(names) > _MOST_ROWS:
+            rows.append(styled(f"  {len(names)} in all; Tab goes through them", "dim"))
+        return rows
 
     def _changed(self, buffer: Buffer) -> None:
         if buffer.text.startswith("/") and "\n" not in buffer.text:

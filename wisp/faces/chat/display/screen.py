@@ -24,11 +24,13 @@ from wisp.faces.chat.display.text import Rows, to_ansi
 
 _FRAME_SECONDS = 1 / 60
 _ESCAPE_SECONDS = 0.05
-_HOLD_THE_PICTURE, _SHOW_THE_PICTURE = "\x1b[?2026h", "\x1b[?2026l"  # Where a terminal knows these, nothing flickers.
+# A terminal that knows synchronised output shows nothing between these two, so nothing flickers.
+_BEGIN_UPDATE = "\x1b[?2026h"
+_END_UPDATE = "\x1b[?2026l"
 
 
 class Screen:
-    """`above` and `below` give the rows on either side of `editor`, for a width and a height."""
+    """The live rows of a terminal. `above` and `below` give those on either side of `editor`, for a size."""
 
     _on_asyncio: OnAsyncio
 
@@ -55,13 +57,13 @@ class Screen:
             max_render_postpone_time=None,
             min_redraw_interval=_FRAME_SECONDS,
             before_render=self._prepare,
-            after_render=lambda _: self.emit(_SHOW_THE_PICTURE),
+            after_render=lambda _: self.emit(_END_UPDATE),
         )
         self._app.ttimeoutlen = self._app.timeoutlen = _ESCAPE_SECONDS
 
     @property
     def width(self) -> int:
-        """One short of the terminal's, since terminals disagree on what follows a write to the last column."""
+        """One column short of the terminal, since terminals disagree on what follows a write to the last column."""
         return max(1, self._app.output.get_size().columns - 1)
 
     @property
@@ -69,6 +71,7 @@ class Screen:
         return self._app.output.get_size().rows
 
     def print(self, rows: Rows) -> None:
+        """Add rows to the scrollback, above the live ones."""
         self._finished += rows
         self.redraw()
 
@@ -86,7 +89,7 @@ class Screen:
 
     @asynccontextmanager
     async def open(self, on_hang_up: Callable[[], None]) -> AsyncIterator[None]:
-        """However the block ends, the terminal is left as it was found, with everything printed."""
+        """Take the terminal for the block. However that ends, it is left as it was found, with everything printed."""
         started = trio.Event()
 
         async def run() -> None:
@@ -109,7 +112,7 @@ class Screen:
                     self._app.exit()
 
     def _prepare(self, app: Application[None]) -> None:
-        """Runs before each frame, so that erasing, printing and drawing again come as one."""
+        """Work out the next frame, and print the finished rows, so that erasing, printing and drawing come as one."""
         columns = app.output.get_size().columns
         if columns < self._columns:
             # The terminal has wrapped the old frame's long rows, and the toolkit erased only as many as it drew.
@@ -122,7 +125,7 @@ class Screen:
         # tmux remembers how long a row once was unless it is erased whole, and would wrap it by that length.
         shrunk = any(new.cell_len < old.cell_len for new, old in zip(self._above, drawn, strict=False))
         if self._finished or shrunk or len(self._above) != len(drawn):
-            app.output.write_raw(_HOLD_THE_PICTURE)
+            app.output.write_raw(_BEGIN_UPDATE)
             app.renderer.erase()
         if self._finished:
             app.output.write_raw(to_ansi(self._finished).replace("\n", "\r\n") + "\r\n")

@@ -38,10 +38,11 @@ _SPIN_SECONDS = 0.1
 
 
 class TerminalFront(ABC):
-    """Keys arrive on asyncio's side and messages on Trio's, but on one thread, and no method of either waits.
+    """A front on a terminal. A subclass says what is drawn around the input box.
 
     It is `busy` from sending a line until the next status. Keys typed meanwhile go into the box, and a line that is
-    entered waits its turn.
+    entered waits its turn. Keys arrive on asyncio's side and messages on Trio's, but no method waits, and both sides
+    share one thread, so they need no lock.
     """
 
     def __init__(self, send: Callable[[Incoming | EndOfInput], None], processors: Iterable[Processor] = ()) -> None:
@@ -59,16 +60,20 @@ class TerminalFront(ABC):
         self.screen = Screen(self.above, self.editor.window, self.below, keys)
 
     @abstractmethod
-    def above(self, width: int, height: int) -> Rows: ...
+    def above(self, width: int, height: int) -> Rows:
+        """Return the live rows above the input box."""
 
     @abstractmethod
-    def below(self, width: int, height: int) -> Rows: ...
+    def below(self, width: int, height: int) -> Rows:
+        """Return the live rows below the input box."""
 
     @abstractmethod
-    def marker(self) -> StyleAndTextTuples: ...
+    def marker(self) -> StyleAndTextTuples:
+        """Return what opens the first row of the input box."""
 
     @abstractmethod
-    def hint(self) -> str: ...
+    def hint(self) -> str:
+        """Return what the input box says while it is empty."""
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -91,14 +96,15 @@ class TerminalFront(ABC):
         self.screen.print(self.transcript.add(part, rows, self.screen.width))
 
     def print_question(self, rows: Rows) -> None:
-        """Set off from what came before, with its outcome straight under it."""
+        """Print a question after a blank row. Its outcome will follow with no gap."""
         self.transcript.gap = True
         self.print("step", rows)
 
     def live_rows(self, width: int) -> Rows:
-        """The end of the reply, and a line for what is happening."""
+        """Return the end of the reply, a line for what is happening, and the lines that wait their turn."""
         rows = self.transcript.pending(width)
-        if (activity := self.activity).doing:
+        activity = self.activity
+        if activity.doing:
             if activity.doing == WAITING and self.transcript.replying:
                 activity = evolve(activity, doing="replying")
             rows += [Text(), transcript.activity_row(activity, time.monotonic() - self._started, width)]
@@ -113,8 +119,13 @@ class TerminalFront(ABC):
         self.send(UserMessage(text))
 
     def enter(self) -> None:
-        if self.editor.buffer.text.strip():
-            (self.submit if self.status and not self.busy else self._queued.append)(self.editor.take())
+        if not self.editor.buffer.text.strip():
+            return
+        text = self.editor.take()
+        if self.status and not self.busy:
+            self.submit(text)
+        else:
+            self._queued.append(text)
 
     def interrupt(self) -> None:
         """Stop the work; a second time, kill it and leave. With no work, clear the box; with an empty box, leave."""
@@ -142,7 +153,7 @@ class TerminalFront(ABC):
                 self.screen.redraw()
 
     def _shared_keys(self) -> KeyBindings:
-        """On top of the toolkit's own, which are those of Emacs and readline."""
+        """Return the keys to add to the toolkit's own, which are those of Emacs and readline."""
         keys, editor = KeyBindings(), self.editor
         actions: dict[tuple[str, ...], Callable[[], object]] = {
             ("enter",): self.enter,

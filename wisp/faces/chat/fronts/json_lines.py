@@ -30,6 +30,7 @@ _FLUSH_SECONDS = 30
 
 @asynccontextmanager
 async def open_front() -> AsyncIterator[Front]:
+    """Read and write JSON Lines for the length of the block. The last line written is `exit`."""
     to_loop, incoming = trio.open_memory_channel[Incoming | EndOfInput](math.inf)
     to_front, outgoing = trio.open_memory_channel[Outgoing](math.inf)
     writing = trio.CancelScope(shield=True)
@@ -38,14 +39,15 @@ async def open_front() -> AsyncIterator[Front]:
     async def read() -> None:
         async for line in lines_of(read_stdin()):
             try:
-                if line.strip() and (message := read_incoming(line)):
+                message = read_incoming(line) if line.strip() else None
+                if message:
                     to_loop.send_nowait(message)
             except Malformed as error:
                 to_front.send_nowait(NoteMessage(str(error), "error"))
         to_loop.send_nowait(end)
 
     async def write() -> None:
-        """In a thread, so that a front end that is slow to read can still interrupt."""
+        """Write from a worker thread, so that a front end that is slow to read can still interrupt."""
         with writing, suppress(BrokenPipeError):
             async for message in outgoing:
                 lines = b"".join(map(to_line, [message, *drain(outgoing)]))
@@ -64,7 +66,7 @@ async def open_front() -> AsyncIterator[Front]:
 
 
 def _is_a_script() -> bool:
-    """Whether all the input is there already. Its end then says nothing about a front end having gone."""
+    """Return whether all the input is there already. Its end then says nothing about a front end having gone."""
     poll = select.poll()
     poll.register(0, select.POLLIN)
     return stat.S_ISREG(os.fstat(0).st_mode) or any(events & select.POLLHUP for _, events in poll.poll(0))

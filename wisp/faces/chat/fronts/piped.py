@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 
 import trio
 from attrs import define, field
-from rich.text import Text
 
 from wisp.base.tasks import alongside
 from wisp.faces.chat.display import transcript
@@ -42,27 +41,35 @@ _UNWRAPPED = 1 << 15
 
 
 def question_rows(question: Question, width: int) -> Rows:
+    """Show a question that is answered by typing a line."""
     if isinstance(question, Approval):
         return [*transcript.approval_rows(question, width), transcript.approval_keys_row(question)]
     rows = transcript.choice_title_rows(question, width)
     for number, option in enumerate(question.options, 1):
-        detail = "  ".join(filter(None, ["(current)" * (option.value == question.current), option.detail]))
-        words = Text.assemble(styled(option.label), styled(f"  {detail}" if detail else "", "dim"))
+        words = styled(option.label)
+        if option.value == question.current:
+            words.append(styled("  (current)", "dim"))
+        if option.detail:
+            words.append(styled(f"  {option.detail}", "dim"))
         rows += wrap(words, width, styled(f"{number:>3}. ", ACCENT))
-    ways = ["a number"] * bool(question.options) + ["your own answer"] * question.accepts_text
+    ways = []
+    if question.options:
+        ways.append("a number")
+    if question.accepts_text:
+        ways.append("your own answer")
     return [*rows, styled(f"  Type {' or '.join(ways)}; an empty line leaves it.", "dim")]
 
 
 def reply_to(question: Question, line: str) -> Answer | Choose:
-    """Whatever is not understood refuses."""
+    """Return the answer that a typed line stands for. Whatever is not understood refuses."""
     line = line.strip()
     if isinstance(question, ChoiceMessage):
         numbered = {str(number): option.value for number, option in enumerate(question.options, 1)}
         return Choose(question.id, numbered.get(line, line) or None)
     keys = transcript.approval_keys(question)
-    known = (
-        {"yes": "once", "s": "session", "p": "project", "a": "always"} | keys | {word: word for word in keys.values()}
-    )
+    whole_words = {decision: decision for decision in keys.values()}
+    # A scope that was not offered still approves, and the gate then narrows it.
+    known = {"yes": "once", "s": "session", "p": "project", "a": "always"} | keys | whole_words
     return Answer(question.id, known.get(line.casefold(), "no"))
 
 
@@ -76,7 +83,7 @@ async def open_front() -> AsyncIterator[Front]:
 
 @define
 class _Pipes:
-    """A line is taken only when one is `wanted`, so that a script's answers meet their questions."""
+    """A front on pipes. It takes a line only when one is `wanted`, so a script's answers meet their questions."""
 
     to_loop: trio.MemorySendChannel[Incoming | EndOfInput]
     wanted: StatusMessage | Question | None = None
@@ -91,10 +98,14 @@ class _Pipes:
                 self.asked = trio.Event()
                 await self.asked.wait()
             wanted, self.wanted = self.wanted, None
-            self.to_loop.send_nowait(UserMessage(line) if isinstance(wanted, StatusMessage) else reply_to(wanted, line))
+            if isinstance(wanted, StatusMessage):
+                self.to_loop.send_nowait(UserMessage(line))
+            else:
+                self.to_loop.send_nowait(reply_to(wanted, line))
         self.to_loop.send_nowait(EndOfInput())
 
     def interrupt(self) -> None:
+        """Stop the work under way. With none, or at a second Ctrl-C, leave."""
         idle = isinstance(self.wanted, StatusMessage)
         self.presses += 1
         if not idle:
@@ -126,10 +137,12 @@ class _Pipes:
             case TurnMessage():
                 self._aside(transcript.turn_rows(message, _UNWRAPPED))
             case Activity(doing=doing, progress=float(progress)):
-                self._once(message, f"{doing}: {progress // 0.1 / 10:.0%}")
+                self._print_if_changed(message, f"{doing}: {progress // 0.1 / 10:.0%}")
             case StatusMessage():
                 model, used, place, approval = (part.plain for part in transcript.status_parts(message, _UNWRAPPED))
-                self._once(message, f"{model}{used and ':'}{used} · {place} · {approval}")
+                if used:
+                    model += f":{used}"
+                self._print_if_changed(message, f"{model} · {place} · {approval}")
                 self.presses = 0
                 self._want(message)
             case Approval() | ChoiceMessage():
@@ -145,7 +158,7 @@ class _Pipes:
             sys.stderr.write("› ")
             sys.stderr.flush()
 
-    def _once(self, message: Outgoing, text: str) -> None:
+    def _print_if_changed(self, message: Outgoing, text: str) -> None:
         if self.last_aside.get(type(message)) != text:
             self.last_aside[type(message)] = text
             print_aside(text)

@@ -24,7 +24,8 @@ from wisp.faces.chat.protocol import Approval, ChoiceMessage, EndOfInput, Incomi
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 
-_NOT_FOUND = 127
+_NOT_FOUND = 127  # The shell's exit status for a missing program.
+_PROMPT_ROWS = 4
 
 
 @asynccontextmanager
@@ -41,17 +42,17 @@ async def open_front() -> AsyncIterator[Front]:
             await prompt.screen.lend(partial(_run_pager, text))
             paging = False
 
-    # The pager has the terminal in its usual state, so a Ctrl-C that is meant for it reaches wisp too.
-    async with (
-        prompt.open(),
-        alongside(page),
-        alongside(lambda: on_sigint(lambda: None if paging else prompt.interrupt())),
-    ):
+    def interrupt() -> None:
+        # The pager has the terminal in its usual state, so a Ctrl-C that is meant for it reaches wisp too.
+        if not paging:
+            prompt.interrupt()
+
+    async with prompt.open(), alongside(page), alongside(partial(on_sigint, interrupt)):
         yield Front(prompt.show, incoming, on_terminal=True)
 
 
 class _Prompt(TerminalFront):
-    """While a `question` has the box, `draft` holds what was in it, so that typing ahead can answer nothing."""
+    """The plain front. While a question has the box, what was in it is set aside, so typing ahead answers nothing."""
 
     def __init__(self, send: Callable[[Incoming | EndOfInput], None], page: Callable[[str], None]) -> None:
         super().__init__(send)
@@ -104,22 +105,20 @@ class _Prompt(TerminalFront):
         return line
 
     def _view(self, view: View) -> None:
+        """Print a view if it fits on the screen, and otherwise give it to the pager."""
         text = view.text or ""
-        rows = (
-            transcript.view_rows(view, self.screen.width)
-            if len(text) < self.screen.width * self.screen.height
-            else None
-        )
         if view.header:
             self.print("view", [styled(view.header, "dim")])
-        if rows is not None and len(rows) < self.screen.height - 4:
-            self.print("view", rows)
-        else:
-            self._page(visible(without_colour(text).replace("\r\n", "\n")))
+        if len(text) < self.screen.width * self.screen.height:  # Or it is not worth rendering to find out.
+            rows = transcript.view_rows(view, self.screen.width)
+            if len(rows) < self.screen.height - _PROMPT_ROWS:
+                self.print("view", rows)
+                return
+        self._page(visible(without_colour(text).replace("\r\n", "\n")))
 
 
 def _run_pager(text: str) -> None:
-    """With no pager to be had, the text is printed whole."""
+    """Show text in the person's pager, or print it whole if there is none. It blocks."""
     content = encode(text.removesuffix("\n") + "\n")
     if subprocess.run(os.environ.get("PAGER") or "less -R", shell=True, input=content).returncode == _NOT_FOUND:
         with open(1, "wb", closefd=False) as stdout:

@@ -8,12 +8,13 @@ import trio
 
 
 async def read_stdin() -> AsyncIterator[bytes]:
-    """In a thread, since making the descriptor non-blocking would change it for every process that shares it."""
+    """Read in a worker thread, since making stdin non-blocking would change it for every process that shares it."""
     while data := await trio.to_thread.run_sync(os.read, 0, 1 << 16, abandon_on_cancel=True):
         yield data
 
 
 async def on_sigint(react: Callable[[], None]) -> None:
+    """Call `react` at each Ctrl-C, until cancelled."""
     with trio.open_signal_receiver(signal.SIGINT) as presses:
         async for _ in presses:
             react()
