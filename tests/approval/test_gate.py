@@ -11,7 +11,7 @@ from tests.support.approvers import Person
 from wisp.approval.approvals import Approvals, change_standing, read_standing
 from wisp.approval.gate import ApprovalGate, Gate
 from wisp.approval.request import Approved, Denied, NotApproved, Scope, Unattended
-from wisp.audit.events.approvals import ApprovalDecided, ClassifierVerdict
+from wisp.audit.events.decisions import ApprovalDecided, ClassifierVerdict
 from wisp.risk.verdict import Level, Verdict
 
 

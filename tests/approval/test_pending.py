@@ -12,7 +12,7 @@ from wisp.approval.pending import answering
 from wisp.approval.pending.asking import RequestGone, file_request
 from wisp.approval.pending.folder import Folder
 from wisp.approval.pending.requests import Pending, PendingCommand, PendingFact, PendingQuestion, ShownFact
-from wisp.audit.events.approvals import ApprovalAnswered, ApprovalSettled
+from wisp.audit.events.decisions import ApprovalAnswered, ApprovalSettled
 from wisp.base.errors import UsageError, WispError
 from wisp.base.wire import now
 from wisp.risk.verdict import Level

@@ -4,7 +4,7 @@ from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wisp.context.fitting import budget_for, fit
+from wisp.context.truncation import budget_for, fit
 from wisp.journal.calls import ToolCall, ToolUse
 from wisp.journal.results import CommandResult
 

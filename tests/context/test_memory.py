@@ -4,7 +4,7 @@ import pytest
 
 from wisp.config.settings import Settings
 from wisp.models.protocol import Completion, ModelError
-from wisp.session.tools import select
+from wisp.session.toolset import select
 
 
 @pytest.fixture

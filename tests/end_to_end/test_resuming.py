@@ -5,7 +5,7 @@ import pytest
 import wisp
 from tests.support.cli import WISP, run_wisp, wait_until
 from tests.support.model_server import calls
-from wisp.session import resuming
+from wisp.session import saved_threads
 
 
 @pytest.fixture(autouse=True)
@@ -51,8 +51,8 @@ def test_a_killed_turn_is_closed_and_not_run_again(home, project, tmp_path, mode
     resumed = run_wisp(*again, "--yes", "and now?", cwd=project)
     assert "cut off in run_command echo ran" in resumed.stderr and (project / "count").read_text() == "ran\n"
     assert prompts(model_server) == ["count", "and now?"]
-    assert [(row.name, row.turns) for row in resuming.conversations(home, project)] == [("work", 2)]
-    assert [(row.name, row.turns) for row in resuming.conversations(home, tmp_path)] == [("work", 2)]
+    assert [(row.name, row.turns) for row in saved_threads.conversations(home, project)] == [("work", 2)]
+    assert [(row.name, row.turns) for row in saved_threads.conversations(home, tmp_path)] == [("work", 2)]
 
 
 def test_the_picker_and_a_fork(home, project, model_server):
@@ -62,13 +62,13 @@ def test_the_picker_and_a_fork(home, project, model_server):
     assert prompts(model_server) == ["apples", "more apples", "only in a"]
     picked = run_wisp("chat", "--resume", input="3\nmore pears\n", cwd=project)
     assert prompts(model_server) == ["pears", "more pears"] and "b: apples" in picked.stderr
-    assert [row.saved_as for row in resuming.conversations(home, project)] == [None, "a", "b"]
+    assert [row.saved_as for row in saved_threads.conversations(home, project)] == [None, "a", "b"]
 
 
 async def test_a_programs_thread_is_listed_but_not_continued(home, project):
     async with wisp.open(project) as session:
         await (await session.thread("nightly")).respond("report")
-    assert [row.name for row in resuming.conversations(home, project)] == ["nightly"]
-    assert resuming.find(home, project, "nightly").record.turns == 1
+    assert [row.name for row in saved_threads.conversations(home, project)] == ["nightly"]
+    assert saved_threads.find(home, project, "nightly").record.turns == 1
     with pytest.raises(wisp.UsageError, match="no conversation to continue"):
-        resuming.find(home, project, resuming.LATEST)
+        saved_threads.find(home, project, saved_threads.LATEST)

@@ -133,7 +133,7 @@ async def test_a_deadline_ends_a_question_unanswered(project, home):
         open_session(Options("chat", tools=("ask",)), project) as session,
         open_thread(session, Host(None, questioner=Silent())) as thread,
     ):
-        result = await thread.agent.inquiries.put(Question("1", "Which?", (), "t", 0.01), (), thread.audit)
+        result = await thread._agent.inquiries.put(Question("1", "Which?", (), "t", 0.01), (), thread.audit)
     assert result.text.startswith("nobody answered in time") and settled(home)[0]["outcome"] == "unanswered"
 
 

@@ -8,7 +8,7 @@ from tests.support.model_server import calls
 from tests.support.threads import conversation
 from wisp.approval.request import Approved, Denied, Scope, Unattended
 from wisp.config.load import load
-from wisp.session.tools import select
+from wisp.session.toolset import select
 
 MIB = 1 << 20
 

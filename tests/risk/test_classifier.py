@@ -14,7 +14,7 @@ from wisp.risk.classifier.store import DEFAULT, LABELS, SHIPPED, ClassifierStore
 from wisp.risk.classifier.training import NOWHERE, family_of, measure, train
 from wisp.risk.rating import rate_line
 from wisp.risk.verdict import Level
-from wisp.session.classifying import ModelAdviser, adviser_for
+from wisp.session.advisers import ModelAdviser, adviser_for
 
 
 @define

@@ -8,7 +8,7 @@ from tests.support.conversing import Talker
 from tests.support.threads import conversation
 from wisp.journal.calls import ToolCall
 from wisp.journal.record import Record
-from wisp.session.tools import available
+from wisp.session.toolset import available
 from wisp.tools.dispatch import call_tool
 
 
@@ -40,11 +40,11 @@ def person():
 async def use(home, project, audit):
     """With everything approved."""
     async with conversation(project, yes=True) as thread:
-        yield Use(thread.agent, audit.for_turn(1))
+        yield Use(thread._agent, audit.for_turn(1))
 
 
 @pytest.fixture
 async def use_asking(home, project, audit, person):
     """With `person` asked."""
     async with conversation(project, person) as thread:
-        yield Use(thread.agent, audit.for_turn(1))
+        yield Use(thread._agent, audit.for_turn(1))

@@ -9,7 +9,7 @@ from wisp.config.edit import store
 from wisp.config.load import load
 from wisp.config.settings import Settings, ToolSettings
 from wisp.config.view import effective
-from wisp.session.tools import BUILT_IN, select
+from wisp.session.toolset import BUILT_IN, select
 
 SAY = {
     "name": "say",

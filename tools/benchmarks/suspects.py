@@ -26,7 +26,7 @@ async def suspects_in(folder: Path, check: str, request: str) -> tuple[Suspect, 
     async with wisp.open(folder, allow_edits=True) as session:
         thread = await session.thread()
         no_model = mock.Mock(info=mock.Mock(window=8192))
-        tools = thread.agent.context_for(Record(), no_model, thread.audit.for_turn(1))
+        tools = thread._agent.context_for(Record(), no_model, thread.audit.for_turn(1))
         cleared = await tools.place.shell.clear(Command(check), tools.audit)
         run = await run_check(cleared, tools.place, tools.audit)
         return (await diagnose(run, cleared, tools, request)).suspects

@@ -13,7 +13,7 @@ from wisp.journal.calls import ToolCall
 from wisp.journal.entries import CallEntry, PromptEntry, ResultEntry
 from wisp.journal.format_1 import use_from_text
 from wisp.journal.record import Record
-from wisp.session.tools import BUILT_IN
+from wisp.session.toolset import BUILT_IN
 
 SETS = sorted(Path(__file__).parent.glob("*.toml"))
 

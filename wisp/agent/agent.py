@@ -11,9 +11,9 @@ from wisp.base.resources import prompt_text
 from wisp.base.wire import short_id
 from wisp.config.models import Think
 from wisp.context.composer import Composer
-from wisp.context.fitting import budget_for
 from wisp.context.relevance import catalogue
 from wisp.context.side_calls import wording
+from wisp.context.truncation import budget_for
 from wisp.facts.keeper import Facts
 from wisp.journal.entries import NoticeEntry
 from wisp.journal.record import Record

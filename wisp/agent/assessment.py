@@ -6,7 +6,7 @@ import trio
 from attrs import evolve, frozen
 
 from wisp.agent.agent import Agent
-from wisp.audit.events.context import Assessed
+from wisp.audit.events.context_window import Assessed
 from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.text import byte_size
 from wisp.context import relevance

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import trio
 from attrs import evolve, frozen
 
-from wisp.audit.events.context import Distilled, Summarised
+from wisp.audit.events.context_window import Distilled, Summarised
 from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.text import BYTES_PER_TOKEN, byte_size
 from wisp.base.wire import now

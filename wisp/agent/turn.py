@@ -24,8 +24,8 @@ from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.errors import WispError
 from wisp.base.tasks import run_by_size
 from wisp.base.wire import Json, compact
-from wisp.context.fitting import budget_for, fit_texts
 from wisp.context.output_references import find_copies
+from wisp.context.truncation import budget_for, fit_texts
 from wisp.jobs.job import Job
 from wisp.journal.calls import ToolCall, ToolUse
 from wisp.journal.entries import OutcomeEntry, PromptEntry, ReplyEntry

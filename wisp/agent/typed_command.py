@@ -9,7 +9,7 @@ from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.errors import WispError
 from wisp.base.tasks import drain, is_cancelled
 from wisp.base.text import byte_size
-from wisp.context.fitting import fit_texts
+from wisp.context.truncation import fit_texts
 from wisp.journal.entries import CommandEntry
 from wisp.journal.record import Journal
 from wisp.journal.results import CommandResult

@@ -14,7 +14,7 @@ import trio
 from attrs import define, evolve, field, frozen
 
 from wisp.agent.agent import Agent
-from wisp.audit.events.context import Assessed, Referenced
+from wisp.audit.events.context_window import Assessed, Referenced
 from wisp.audit.events.turns import Condensation
 from wisp.audit.recorder import Recorder
 from wisp.base.text import BYTES_PER_TOKEN, byte_size

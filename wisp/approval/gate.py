@@ -33,7 +33,7 @@ from wisp.approval.request import (
     NotApproved,
     Scope,
 )
-from wisp.audit.events.approvals import ApprovalRequested, ClassifierVerdict
+from wisp.audit.events.decisions import ApprovalRequested, ClassifierVerdict
 from wisp.audit.recorder import Recorder
 from wisp.base.files import real_path
 from wisp.base.wire import short_id

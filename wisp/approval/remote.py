@@ -10,7 +10,7 @@ from attrs import define, evolve, field, frozen
 from wisp.approval.pending.asking import Filing, file_request
 from wisp.approval.pending.requests import PendingCommand
 from wisp.approval.request import Answer, ApprovalRequest, Approved, Denied, Scope
-from wisp.audit.events.approvals import ApprovalPending, ApprovalSettled, Outcome
+from wisp.audit.events.decisions import ApprovalPending, ApprovalSettled, Outcome
 from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.errors import WispError
 from wisp.base.tasks import open_nursery

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from wisp.audit.entry import Event
-from wisp.audit.events.approvals import ApprovalDecided
-from wisp.audit.events.context import CopyCut
+from wisp.audit.events.context_window import CopyCut
+from wisp.audit.events.decisions import ApprovalDecided
 from wisp.audit.events.tools import ToolCalled, ToolResult
 from wisp.audit.events.turns import Failure, JobOutcome, JobPlan, Prompt, Response, TurnStopped
 from wisp.base.text import BYTES_PER_TOKEN, byte_size

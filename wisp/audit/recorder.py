@@ -13,7 +13,7 @@ from attrs import define, evolve, field, frozen
 from actors import Actor, Address, Request, cleanup
 from wisp import __version__
 from wisp.audit.entry import AuditEntry, Event, new_event_id
-from wisp.audit.events.approvals import ApprovalDecided
+from wisp.audit.events.decisions import ApprovalDecided
 from wisp.audit.log_file import AuditFile
 from wisp.base.tasks import WORTH_A_THREAD
 from wisp.base.text import encode

@@ -6,14 +6,14 @@ Every face shows a turn's steps with these lines, so all faces word them alike.
 from collections.abc import Callable
 
 from wisp.audit.entry import Event
-from wisp.audit.events.approvals import (
+from wisp.audit.events.commands import CommandTyped, PolicyDecision
+from wisp.audit.events.decisions import (
     ApprovalDecided,
     ApprovalPending,
     ApprovalRequested,
     ApprovalSettled,
     ClassifierVerdict,
 )
-from wisp.audit.events.commands import CommandTyped, PolicyDecision
 from wisp.audit.events.tools import InquiryRequested, ToolCalled, ToolResult
 from wisp.audit.events.turns import Condensation, JobPlan, JobStep, Reasoning
 from wisp.base.text import one_line, shorten

@@ -11,7 +11,7 @@ from actors import Address, Request, cleanup
 from wisp.approval.pending import answering
 from wisp.approval.pending.asking import POLL_SECONDS, Filing, file_request
 from wisp.approval.pending.requests import FiledAnswer, PendingFact, ShownFact, Via
-from wisp.audit.events.approvals import ApprovalPending, ApprovalSettled, Delivery
+from wisp.audit.events.decisions import ApprovalPending, ApprovalSettled, Delivery
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
 from wisp.base.text import shorten

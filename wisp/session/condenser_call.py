@@ -15,7 +15,7 @@ from wisp.condense.running import condense
 from wisp.condense.runs import runs_folder
 from wisp.models.names import parse_model
 from wisp.models.protocol import Note, Progress, ignore
-from wisp.session.auditing import audited
+from wisp.session.audit_session import audited
 from wisp.session.services import Host
 from wisp.session.session import Session
 

@@ -32,8 +32,8 @@ from wisp.models.registry import Registry
 from wisp.notify.notifier import Notifications, Notifier
 from wisp.notify.routes import Routes
 from wisp.risk.verdict import Classifier
-from wisp.session.resuming import Resumed
-from wisp.session.tools import select
+from wisp.session.saved_threads import Resumed
+from wisp.session.toolset import select
 from wisp.shell.access import is_in_a_hidden_store
 from wisp.shell.confinement import Confinement
 from wisp.shell.runner import CommandRunner

@@ -25,12 +25,12 @@ from wisp.models.names import parse_model
 from wisp.models.registry import open_models
 from wisp.notify.notifier import Notifier
 from wisp.risk.classifier.opinion import open_classifier
-from wisp.session import resuming
-from wisp.session.auditing import open_audit
-from wisp.session.classifying import adviser_for
-from wisp.session.registry import Hold, HoldThread, Release, ThreadInfo, ThreadRegistry
+from wisp.session import saved_threads
+from wisp.session.advisers import adviser_for
+from wisp.session.audit_session import open_audit
 from wisp.session.services import AS_THE_SESSION, Options, Services, ThreadOptions
-from wisp.session.tools import BUILT_IN, available, select
+from wisp.session.thread_registry import Hold, HoldThread, Release, ThreadInfo, ThreadRegistry
+from wisp.session.toolset import BUILT_IN, available, select
 from wisp.shell.confinement import confine
 from wisp.shell.runner import CommandRunner
 from wisp.tools.tool import Tool
@@ -151,7 +151,7 @@ async def _run_actors(options: Options, home: Home, settings: Settings, director
     tools = tuple(tool.name for tool in select(options.tools, settings, options.own_tools))
     resumed = None
     if options.resume is not None:
-        resumed = resuming.find(home, directory, options.resume)
+        resumed = saved_threads.find(home, directory, options.resume)
         settings = _with_model_of(resumed, settings, options)
     confinement = confine(settings.command_policy.sandbox, home, directory)
     permanent = fact_file.read(home.facts_file) if settings.facts.enabled else fact_file.StoredFacts()
@@ -223,7 +223,7 @@ def _remove_old_files(home: Home, settings: Settings) -> OutputSweep | None:
     return outputs.sweep(home.output, settings.context.output_days)
 
 
-def _with_model_of(resumed: resuming.Resumed, settings: Settings, options: Options) -> Settings:
+def _with_model_of(resumed: saved_threads.Resumed, settings: Settings, options: Options) -> Settings:
     """Go on with the model that the conversation last had, unless another is named or that one is turned off."""
     model = resumed.record.model
     if not model or options.model or is_among(model, settings.models.disabled):

@@ -32,7 +32,7 @@ from wisp.models.names import parse_model
 from wisp.models.protocol import ModelInfo, Report, ignore
 from wisp.models.steps import check_abilities
 from wisp.notify.notifier import Notifications
-from wisp.session.resuming import Resumed
+from wisp.session.saved_threads import Resumed
 from wisp.session.services import AS_THE_SESSION, Host, OpenJournal, Services, ThreadOptions
 from wisp.session.thread_actor import (
     CloseJournal,
@@ -70,7 +70,7 @@ class Thread:
     actor: Address[ThreadActor]
     closed: trio.Event
     _queue: Address[TurnQueue]
-    agent: Agent
+    _agent: Agent
     _services: Services
     _host: Host
     _notices: trio.MemorySendChannel[NoticeEntry]
@@ -172,8 +172,8 @@ class Thread:
         with suppress(ActorStopped):
             async with open_nursery() as nursery:
                 nursery.start_soon(self._queue.ask, CloseQueue())
-                if self.agent.inquiries:  # An open question must not hold the turn up.
-                    await self.agent.inquiries.close()
+                if self._agent.inquiries:  # An open question must not hold the turn up.
+                    await self._agent.inquiries.close()
             await self.actor.ask(CloseJournal())
         self.closed.set()
 
@@ -181,15 +181,15 @@ class Thread:
 
     @property
     def tools(self) -> tuple[Tool, ...]:
-        return self.agent.tools
+        return self._agent.tools
 
     @property
     def facts(self) -> Facts:
-        return self.agent.facts
+        return self._agent.facts
 
     @property
     def notifications(self) -> Notifications:
-        return self.agent.place.notifications
+        return self._agent.place.notifications
 
     async def snapshot(self) -> Snapshot:
         """Return the thread as it stands, without waiting for a turn under way."""
@@ -197,9 +197,9 @@ class Thread:
 
     async def inquiries(self) -> "tuple[Inquiry, ...]":
         """Return the model's latest questions to the person, oldest first."""
-        if not self.agent.inquiries:
+        if not self._agent.inquiries:
             return ()
-        return await self.agent.inquiries.history()
+        return await self._agent.inquiries.history()
 
     async def run_typed(self, line: str, outside_sandbox: bool, on_event: OnEvent = ignore) -> tuple[str, ...]:
         """Run the person's own command, and return the shell's notes. The next turn tells the model, if it ran."""

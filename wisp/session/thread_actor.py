@@ -24,14 +24,14 @@ from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.tasks import drain, is_cancelled
 from wisp.base.wire import now, short_id
 from wisp.context.composer import Composer
-from wisp.context.fitting import budget_for
+from wisp.context.truncation import budget_for
 from wisp.facts.book import Book, Books, book_from, changes_between
 from wisp.facts.fact import Fact
 from wisp.journal.entries import InterruptionEntry, JournalEntry, ModelEntry, NoticeEntry, RequestFrame, SettingsEntry
 from wisp.journal.file import JournalFile
 from wisp.journal.record import Journal, Record
 from wisp.models.protocol import ASSUMED_WINDOW, Model, ModelInfo
-from wisp.session.resuming import Resumed
+from wisp.session.saved_threads import Resumed
 from wisp.session.services import Host, Services
 from wisp.session.turn_events import Events, publish
 from wisp.workspace.undo_folder import take_notices, turns_of, undo_folder

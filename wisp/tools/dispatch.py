@@ -13,8 +13,8 @@ from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.errors import WispError
 from wisp.base.text import byte_size, first_bytes, shorten
 from wisp.base.wire import Malformed, parse
-from wisp.context.fitting import fit
 from wisp.context.outputs import OutputStore
+from wisp.context.truncation import fit
 from wisp.journal.calls import HeldBack, ToolCall, ToolUse
 from wisp.journal.results import CheckResult, CommandResult, Failed, FileChange, FilePage, Refused, Result, TextResult
 from wisp.shell.shell import CommandRefused

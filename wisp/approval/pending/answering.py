@@ -10,7 +10,7 @@ import trio
 from wisp.approval.pending.asking import Filing, answered_event
 from wisp.approval.pending.folder import ID, Folder
 from wisp.approval.pending.requests import KINDS, FiledAnswer, Pending, PendingQuestion, Via
-from wisp.audit.events.approvals import ApprovalSettled, Delivery
+from wisp.audit.events.decisions import ApprovalSettled, Delivery
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import UsageError, WispError
 from wisp.base.text import one_line, shorten

@@ -17,7 +17,7 @@ from attrs import frozen
 from actors import cleanup
 from wisp.approval.pending.folder import Folder
 from wisp.approval.pending.requests import FiledAnswer, Pending, PendingQuestion, Via
-from wisp.audit.events.approvals import ApprovalAnswered, Delivery, InquiryAnswered
+from wisp.audit.events.decisions import ApprovalAnswered, Delivery, InquiryAnswered
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
 from wisp.base.wire import Malformed

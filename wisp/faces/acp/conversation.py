@@ -23,7 +23,7 @@ from wisp.base.wire import short_id
 from wisp.faces.acp import updates
 from wisp.faces.acp.editor import EditorClient
 from wisp.faces.turn_notes import lines_under, opening_notes
-from wisp.session.resuming import title
+from wisp.session.saved_threads import title
 from wisp.session.services import Host, Options
 from wisp.session.session import Session, open_session
 from wisp.session.thread import open_thread

@@ -26,7 +26,7 @@ from wisp.faces.acp.conversation import COMMANDS, EditorSession, open_conversati
 from wisp.faces.acp.editor import EditorClient
 from wisp.faces.acp.updates import prompt_from
 from wisp.journal.file import check_name, fresh_name
-from wisp.session import resuming
+from wisp.session import saved_threads
 from wisp.session.services import Options
 
 T = TypeVar("T")
@@ -176,10 +176,10 @@ def _folder(cwd: str) -> Path:
 def _sessions_in(cwd: str | None) -> list[schema.SessionInfo]:
     """List the person's conversations in the folder `cwd`, or in every folder, newest first."""
     home = Home.locate()
-    projects = resuming.projects(home) if cwd is None else [_folder(cwd)]
+    projects = saved_threads.projects(home) if cwd is None else [_folder(cwd)]
     found = []
     for project in projects:
-        found += [(row, cwd or str(project)) for row in resuming.journalled(home, project) if row.by_a_person]
+        found += [(row, cwd or str(project)) for row in saved_threads.journalled(home, project) if row.by_a_person]
     return [
         schema.SessionInfo(session_id=row.journal or "", cwd=place, title=row.title, updated_at=timestamp(row.modified))
         for row, place in sorted(found, key=lambda pair: pair[0].modified, reverse=True)

@@ -16,8 +16,8 @@ from wisp.faces.chat.narrator import Narrator
 from wisp.faces.chat.outputs import FoldedOutput
 from wisp.faces.chat.person import Person
 from wisp.faces.chat.protocol import View
-from wisp.session import resuming
-from wisp.session.resuming import Resumed
+from wisp.session import saved_threads
+from wisp.session.saved_threads import Resumed
 from wisp.session.session import Session
 
 _REMEMBERED_LINES = 100
@@ -39,7 +39,7 @@ class Chat:
     def take_name(self, name: str | None, claimed: BinaryIO | None = None) -> None:
         """Save under `name` from now on. No other process can do so until this chat lets the name go."""
         if name and not claimed:
-            claimed = resuming.claim(self.session.home, name)
+            claimed = saved_threads.claim(self.session.home, name)
         self.close()
         self.name, self._claim = name, claimed
 
@@ -79,7 +79,7 @@ class Chat:
     async def _taking_name(self, name: str | None) -> AsyncIterator[None]:
         """Claim `name` before the block, and make it the chat's own only if the block succeeds."""
         with ExitStack() as on_failure:
-            claimed = on_failure.enter_context(resuming.claim(self.session.home, name)) if name else None
+            claimed = on_failure.enter_context(saved_threads.claim(self.session.home, name)) if name else None
             yield
             on_failure.pop_all()
         self.take_name(name, claimed)

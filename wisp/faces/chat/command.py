@@ -15,7 +15,7 @@ from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_aside, print_table
 from wisp.faces.cli.sessions import continue_flag, session_flags, what_to_resume
 from wisp.faces.tui import CLIENT_VARIABLE, on_a_terminal
-from wisp.session.resuming import conversations
+from wisp.session.saved_threads import conversations
 from wisp.session.services import Options
 from wisp.session.session import open_session
 

@@ -8,7 +8,7 @@ from attrs import define, evolve, field
 
 import wisp
 from wisp.audit.entry import AuditEntry, Event
-from wisp.audit.events.approvals import ApprovalRequested, ClassifierVerdict
+from wisp.audit.events.decisions import ApprovalRequested, ClassifierVerdict
 from wisp.audit.events.tools import InquiryRequested, ToolCalled, ToolResult
 from wisp.audit.events.turns import Condensation, JobStep, Prompt, Reasoning
 from wisp.audit.recorder import seconds_since

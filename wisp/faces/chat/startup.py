@@ -9,7 +9,7 @@ from wisp.base.text import counted, shorten
 from wisp.faces.chat.chat import Chat
 from wisp.journal.entries import PromptEntry, ReplyEntry
 from wisp.models.protocol import ModelUnavailable
-from wisp.session.resuming import Resumed
+from wisp.session.saved_threads import Resumed
 
 _FALLBACK = "system"
 _RECALLED_CHARACTERS = 300

@@ -9,7 +9,7 @@ from wisp.approval.approvals import Standing, change_standing, inspect_standing
 from wisp.approval.pending import answering
 from wisp.approval.pending.requests import PendingCommand
 from wisp.approval.request import Scope
-from wisp.audit.events.approvals import ApprovalRevoked
+from wisp.audit.events.decisions import ApprovalRevoked
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
 from wisp.base.text import counted, one_line

@@ -28,7 +28,7 @@ from wisp.risk.classifier import training
 from wisp.risk.classifier.coreml import exported
 from wisp.risk.classifier.store import DEFAULT, LABELS, PREFIX, SHIPPED, ClassifierStore, LinearAdviser, write_version
 from wisp.risk.classifier.training import Accuracy, examples_from_audit, family_of
-from wisp.session.classifying import adviser_for
+from wisp.session.advisers import adviser_for
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 

@@ -12,7 +12,7 @@ from attrs import define, evolve, field
 
 from wisp import Event, Reply
 from wisp.audit.entry import AuditEntry
-from wisp.audit.events.approvals import ApprovalDecided, ApprovalRequested, ClassifierVerdict
+from wisp.audit.events.decisions import ApprovalDecided, ApprovalRequested, ClassifierVerdict
 from wisp.base.errors import UsageError
 from wisp.base.text import human_size
 from wisp.base.wire import Json, Malformed, parse_handwritten, pretty, to_json
@@ -25,7 +25,7 @@ from wisp.faces.cli.sessions import continue_flag, run_session, session_flags, w
 from wisp.faces.event_lines import line_for
 from wisp.faces.turn_notes import lines_under, opening_notes
 from wisp.models.protocol import Note, Progress, Text
-from wisp.session.resuming import claim
+from wisp.session.saved_threads import claim
 from wisp.session.services import Host, Options
 from wisp.session.session import Session
 from wisp.session.thread import check_schema, open_thread

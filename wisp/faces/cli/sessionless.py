@@ -9,7 +9,7 @@ from wisp.config.load import load
 from wisp.config.settings import Settings
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_note
-from wisp.session.auditing import bare_start, open_audit
+from wisp.session.audit_session import bare_start, open_audit
 
 
 def load_settings() -> tuple[Home, Settings]:

@@ -14,10 +14,10 @@ from wisp.config.home import Home
 from wisp.config.load import load
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_note
-from wisp.session.resuming import LATEST
+from wisp.session.saved_threads import LATEST
 from wisp.session.services import Options
 from wisp.session.session import Session, open_session
-from wisp.session.tools import available
+from wisp.session.toolset import available
 from wisp.shell.runner import KillAll
 
 T = TypeVar("T")

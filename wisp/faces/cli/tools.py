@@ -10,7 +10,7 @@ from wisp.config.settings import Settings
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.output import print_data, print_note, print_table
 from wisp.faces.cli.sessionless import load_settings
-from wisp.session.tools import available
+from wisp.session.toolset import available
 from wisp.tools import catalogue
 from wisp.tools.tool import Tool
 

@@ -25,7 +25,7 @@ from wisp.base.wire import Malformed
 from wisp.config.context_settings import FactSettings
 from wisp.config.load import load
 from wisp.context import transcripts
-from wisp.context.fitting import budget_for
+from wisp.context.truncation import budget_for
 from wisp.faces.doctor.engine import describe_engine, unused_gpus
 from wisp.faces.doctor.runner import Installation
 from wisp.faces.tui import find_tui
@@ -37,7 +37,7 @@ from wisp.notify.notice import NotShown
 from wisp.notify.routes import Routes, bus_of, plan, reach_desktop
 from wisp.risk.classifier.store import DEFAULT, PREFIX
 from wisp.risk.rating import rate_line
-from wisp.session.classifying import adviser_for
+from wisp.session.advisers import adviser_for
 from wisp.shell.access import hidden, listed
 from wisp.shell.confinement import SETTINGS, confine
 from wisp.shell.runner import ChooseSandbox, CommandRunner

@@ -17,9 +17,9 @@ from wisp.faces.mcp.calls import Caller, Calls
 from wisp.faces.mcp.questioner import ClientQuestioner
 from wisp.faces.mcp.roots import ReadRoots, Roots, UseRoots
 from wisp.privacy.json_masking import masked
-from wisp.session.registry import FindThread, ThreadInfo, from_journal
 from wisp.session.services import Host
 from wisp.session.session import Session
+from wisp.session.thread_registry import FindThread, ThreadInfo, from_journal
 
 THREAD_ID = "[A-Za-z0-9._-]{1,64}"
 

@@ -25,8 +25,8 @@ from wisp.faces.mcp.dispatch import Context, call_tool, tools
 from wisp.faces.mcp.roots import Roots, RootsChanged
 from wisp.faces.mcp.served import Served, invalid
 from wisp.faces.mcp.wire import open_wire
-from wisp.session.registry import StopThreads
 from wisp.session.session import Session
+from wisp.session.thread_registry import StopThreads
 
 _INSTRUCTIONS = (
     "wisp does work on this machine with a small local model, under its own policy, sandbox and audit. Use the "

@@ -10,7 +10,7 @@ import trio
 from wisp.base.errors import WispError
 from wisp.base.files import open_regular
 from wisp.base.text import decode, without_colour
-from wisp.context.fitting import fit_texts
+from wisp.context.truncation import fit_texts
 from wisp.jobs.asking import Rejected
 from wisp.jobs.context import WritingContext
 from wisp.jobs.everyday.shell_lines import missing_programs, write_line

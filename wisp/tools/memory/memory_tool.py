@@ -5,7 +5,7 @@ import re
 import trio
 from attrs import evolve, frozen
 
-from wisp.audit.events.context import MemoryUsed
+from wisp.audit.events.context_window import MemoryUsed
 from wisp.base.errors import WispError
 from wisp.base.text import byte_size, counted, first_bytes, shorten
 from wisp.condense.judge import Chunk, chunks

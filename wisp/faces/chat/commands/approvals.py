@@ -9,7 +9,7 @@ from attrs import evolve
 from wisp.approval.approvals import ListStanding, change_standing
 from wisp.approval.pending.requests import PendingCommand, PendingQuestion
 from wisp.approval.request import Scope
-from wisp.audit.events.approvals import ApprovalRevoked
+from wisp.audit.events.decisions import ApprovalRevoked
 from wisp.base.errors import UsageError, WispError
 from wisp.base.wire import short_id
 from wisp.faces.approval_text import describe

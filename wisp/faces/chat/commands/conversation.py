@@ -11,7 +11,7 @@ from wisp.faces.chat.chat import Chat
 from wisp.faces.chat.outputs import SHORTEST_ID, in_entries
 from wisp.faces.chat.protocol import Option
 from wisp.faces.chat.startup import where_it_left_off
-from wisp.session import resuming
+from wisp.session import saved_threads
 from wisp.workspace.history import History
 from wisp.workspace.restore import where_copies_are
 from wisp.workspace.undo import diff_turns, undo_turns
@@ -40,7 +40,7 @@ async def resume(chat: Chat, name: str) -> None:
     name = name or await _pick(chat)
     if not name:
         return
-    resumed = await trio.to_thread.run_sync(resuming.find, chat.session.home, chat.session.directory, name)
+    resumed = await trio.to_thread.run_sync(saved_threads.find, chat.session.home, chat.session.directory, name)
     snapshot = await chat.thread.snapshot()
     if resumed.name in (chat.name, snapshot.journal):
         raise WispError(f"{resumed.name} is this conversation")
@@ -48,8 +48,8 @@ async def resume(chat: Chat, name: str) -> None:
     chat.person.note(where_it_left_off(resumed, snapshot.model_name))
 
 
-async def _others(chat: Chat) -> list[resuming.Conversation]:
-    rows = await trio.to_thread.run_sync(resuming.conversations, chat.session.home, chat.session.directory)
+async def _others(chat: Chat) -> list[saved_threads.Conversation]:
+    rows = await trio.to_thread.run_sync(saved_threads.conversations, chat.session.home, chat.session.directory)
     own = (chat.name, (await chat.thread.snapshot()).journal)
     return [row for row in rows if row.name not in own]
 

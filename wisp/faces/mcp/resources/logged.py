@@ -18,7 +18,7 @@ from wisp.condense.runs import PAGE_LINES, Selection, read_page, runs_folder
 from wisp.context.outputs import OutputStore
 from wisp.faces.mcp.resources.resource import PLAIN, Resource, ResourceRead
 from wisp.faces.mcp.served import thread_uri
-from wisp.session.registry import ListThreads
+from wisp.session.thread_registry import ListThreads
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from wisp.base.errors import WispError
 from wisp.base.text import encode
 from wisp.base.wire import Json
 from wisp.faces.mcp.served import THREAD_ID, Served, invalid
-from wisp.session.registry import ThreadInfo
+from wisp.session.thread_registry import ThreadInfo
 
 JSON = "application/json"
 MARKDOWN = "text/markdown"

@@ -17,8 +17,8 @@ from wisp.faces.mcp.resources import facts, logged, threads
 from wisp.faces.mcp.resources.resource import JSON, MARKDOWN, Resource, ResourceRead
 from wisp.faces.mcp.served import Served, invalid
 from wisp.models.measurements import shipped_measurements
-from wisp.session.registry import ListThreads
-from wisp.session.tools import available
+from wisp.session.thread_registry import ListThreads
+from wisp.session.toolset import available
 from wisp.tools import catalogue
 from wisp.tools.inspect import Status
 from wisp.tools.tool import Tool

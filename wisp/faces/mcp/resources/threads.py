@@ -8,7 +8,7 @@ from wisp.faces.mcp.questioner import inquiry_as_json
 from wisp.faces.mcp.resources import facts
 from wisp.faces.mcp.resources.resource import MARKDOWN, Resource, ResourceRead
 from wisp.faces.mcp.served import thread_uri
-from wisp.session.registry import ListThreads, ThreadInfo
+from wisp.session.thread_registry import ListThreads, ThreadInfo
 
 
 async def _threads(reading: ResourceRead) -> Json:
@@ -71,10 +71,11 @@ _THREADS = (
 
 async def _turns(reading: ResourceRead) -> Json:
     thread, thread_id = await reading.thread(), reading.parts["thread_id"]
-    record = (await thread.snapshot()).record
+    snapshot = await thread.snapshot()
+    record = snapshot.record
     page = reading.rows("turns", range(1, record.turns + 1))
     rows = [
-        to_json(views.turn_row(thread.agent.composer, record, turn)) | {"uri": thread_uri(thread_id, "context", turn)}
+        to_json(views.turn_row(snapshot.composer, record, turn)) | {"uri": thread_uri(thread_id, "context", turn)}
         for turn in page["turns"]
     ]
     return page | {"turns": rows, "next_request": thread_uri(thread_id, "context", "next")}
@@ -83,15 +84,16 @@ async def _turns(reading: ResourceRead) -> Json:
 async def _next(reading: ResourceRead) -> str:
     thread = await reading.thread()
     snapshot = await thread.snapshot()
-    return reading.text(views.context_markdown(thread.agent.composer, snapshot.record, snapshot.next_frame))
+    return reading.text(views.context_markdown(snapshot.composer, snapshot.record, snapshot.next_frame))
 
 
 async def _of_turn(reading: ResourceRead) -> str:
     thread, turn = await reading.thread(), reading.parts["turn"]
-    record = (await thread.snapshot()).record
+    snapshot = await thread.snapshot()
+    record = snapshot.record
     if not (turn.isdecimal() and 1 <= int(turn) <= record.turns):
         raise WispError(f"there is no turn {turn}; the thread has {counted(record.turns, 'turn')}")
-    return reading.text(views.context_markdown(thread.agent.composer, record, record.frame_of(int(turn))))
+    return reading.text(views.context_markdown(snapshot.composer, record, record.frame_of(int(turn))))
 
 
 async def _summary(reading: ResourceRead) -> Json:

@@ -26,7 +26,7 @@ from wisp.jobs.report import fenced
 from wisp.journal.outcomes import Done, Outcome
 from wisp.journal.results import Hunk
 from wisp.privacy.json_masking import is_shallow
-from wisp.session.registry import Hold
+from wisp.session.thread_registry import Hold
 from wisp.workspace.diffs import patch
 
 # Some clients cut the middle out of a text past 10 KiB or 256 lines, and others refuse a result of 25,000 tokens.

@@ -21,9 +21,9 @@ from wisp.facts.fact import Scope
 from wisp.facts.keeper import LONGEST_STATED
 from wisp.facts.keeping import AskToKeep
 from wisp.models.names import parse_model
-from wisp.session.registry import CloseThread
 from wisp.session.services import AS_THE_SESSION, ThreadOptions
 from wisp.session.thread import check_schema
+from wisp.session.thread_registry import CloseThread
 
 
 @frozen(kw_only=True)
@@ -141,7 +141,7 @@ async def _move_fact(arguments: _ScopeArguments, served: Served, caller: Caller)
 
 async def _ask_to_keep(arguments: _ScopeArguments, thread: Thread, served: Served, caller: Caller) -> Result:
     """Ask the person to make a fact permanent, and return without waiting for the answer."""
-    session, notifications = served.session, thread.agent.place.notifications
+    session, notifications = served.session, thread.notifications
     fact = (await thread.facts.books()).in_force(arguments.fact_id)
     request = await session.facts.ask(
         AskToKeep(thread.facts, fact.id, session.home, notifications, caller.client, session.audit)
