@@ -60,7 +60,9 @@ async def assess(prompt: str, record: Record, agent: Agent, model: Model, audit:
     chosen = relevance.with_companions([*by_rules, *opinion.tools], allowed)
     offered = None
     if settings.tools != "all" and event.method != "fallback":
-        kept = [] if event.task_changed else _tools_of_task(record, books, only_grow=settings.tools == "task")
+        kept = []
+        if not event.task_changed:
+            kept = _tools_of_task(record, books, only_grow=settings.tools == "task")
         offered = relevance.with_companions([*chosen, *kept], allowed)
         event = evolve(event, registered=offered)
     topics = relevance.relevant_facts(prompt, books, opinion.facts)

@@ -55,6 +55,8 @@ class FoundFact:
 
 @frozen
 class FoundFacts:
+    """The model's answer."""
+
     facts: tuple[FoundFact, ...]
 
 

@@ -308,6 +308,8 @@ class Snapshot:
 
 @frozen
 class TakeSnapshot(Request[ThreadActor, Snapshot]):
+    """Reply with the thread as it stands, even in the middle of a turn."""
+
     async def handle(self, thread: ThreadActor, /) -> Snapshot:
         books = await thread.catch_up()
         record, composer = thread.record, thread.agent.composer

@@ -9,6 +9,8 @@ from wisp.audit.entry import Event
 
 @frozen
 class PolicyDecision(Event):
+    """A command was allowed to run, denied by the policy, or not approved."""
+
     kind = "policy.decision"
     command: str
     working_directory: str
@@ -24,6 +26,8 @@ class PolicyDecision(Event):
 
 @frozen
 class CommandOutcome(Event):
+    """A command has ended. If its output was `truncated`, only the ends of it are here."""
+
     kind = "command.outcome"
     command: str
     exit_status: int
@@ -44,7 +48,10 @@ class CommandOutcome(Event):
 
 @frozen
 class CommandTyped(Event):
-    """`exit_status` is set only if it ran. `stored` is the id of the whole output, when `output` is a part of it."""
+    """The person typed a command in chat.
+
+    `exit_status` is set only if it ran. `stored` is the id of the whole output, when `output` is a part of it.
+    """
 
     kind = "command.typed"
     command: str

@@ -9,6 +9,8 @@ from wisp.audit.entry import Event
 
 @frozen
 class Referenced(Event):
+    """An output is from now on sent only as a short reference. `tokens` is what that saves."""
+
     kind = "context.reference"
     entry: int
     tool: str
@@ -20,6 +22,8 @@ class Referenced(Event):
 
 @frozen
 class CopyCut(Event):
+    """A reply's copy of an output is left out of later requests."""
+
     kind = "context.cut"
     entry: int
     output: int
@@ -34,6 +38,8 @@ class CopyCut(Event):
 
 @frozen
 class Distilled(Event):
+    """The model was asked for the facts in the turns that leave the context."""
+
     kind = "context.distillation"
     turns: tuple[int, ...]
     entries: tuple[int, ...]
@@ -47,6 +53,8 @@ class Distilled(Event):
 
 @frozen
 class Summarised(Event):
+    """The model was asked for a new version of the running summary."""
+
     kind = "context.summary"
     turns: tuple[int, ...]
     entries: tuple[int, ...]
@@ -63,6 +71,8 @@ class Summarised(Event):
 
 @frozen
 class Assessed(Event):
+    """The tools and the facts for a turn were chosen."""
+
     kind = "context.assessment"
     method: Literal["rules", "model", "fallback", "retry"]
     tools: tuple[str, ...]
@@ -81,7 +91,7 @@ class Assessed(Event):
 
 @frozen
 class MemoryUsed(Event):
-    """Which of the optional fields are set depends on `action`."""
+    """The model used its `memory` tool. Which of the optional fields are set depends on `action`."""
 
     kind = "context.memory"
     request: str

@@ -15,6 +15,8 @@ Outcome = Literal["answered", "timed-out", "abandoned", "failed", "stale", "hand
 
 @frozen
 class ClassifierVerdict(Event):
+    """The risk of a command, a read or an edit was rated."""
+
     kind = "classifier.verdict"
     command: str
     pattern: str
@@ -28,6 +30,8 @@ class ClassifierVerdict(Event):
 
 @frozen
 class ApprovalRequested(Event):
+    """The gate has asked the approver."""
+
     kind = "approval.requested"
     command: str
     pattern: str
@@ -38,7 +42,7 @@ class ApprovalRequested(Event):
 
 @frozen
 class ApprovalDecided(Event):
-    """The log's form of a `Decision`. `line` is set only if the command was a part of a longer one."""
+    """The gate has made a `Decision`. `line` is set only if the command was a part of a longer one."""
 
     kind = "approval.decided"
     command: str
@@ -70,6 +74,8 @@ class ApprovalDecided(Event):
 
 @frozen
 class ApprovalRevoked(Event):
+    """The person took back a standing approval."""
+
     kind = "approval.revoked"
     approval_id: str = field(metadata={"key": "approvalID"})
     pattern: str
@@ -77,7 +83,7 @@ class ApprovalRevoked(Event):
 
 @frozen(kw_only=True)
 class _About(Event):
-    """Filled from a request's `about`: a command's fields, or a fact's."""
+    """The fields that say what a filed request is about: either a command's or a fact's."""
 
     request: str
     thread: str | None
@@ -94,6 +100,8 @@ class _About(Event):
 
 @frozen(kw_only=True)
 class ApprovalPending(_About):
+    """An MCP server has filed a request, for the person to answer from another process."""
+
     kind = "approval.pending"
     client: str | None
     outcome: Literal["filed", "failed"]
@@ -108,6 +116,8 @@ class ApprovalPending(_About):
 
 @frozen(kw_only=True)
 class ApprovalAnswered(_About):
+    """The person answered a filed request. `delivery` says what became of the answer."""
+
     kind = "approval.answered"
     decision: str | None
     via: str | None
@@ -117,6 +127,8 @@ class ApprovalAnswered(_About):
 
 @frozen(kw_only=True)
 class ApprovalSettled(_About):
+    """A filed request no longer waits."""
+
     kind = "approval.settled"
     outcome: Outcome
     seconds: float
@@ -129,6 +141,8 @@ class ApprovalSettled(_About):
 
 @frozen
 class InquiryAnswered(Event):
+    """The person answered a model's question from another process."""
+
     kind = "inquiry.answered"
     inquiry: str
     via: str | None

@@ -7,6 +7,8 @@ from wisp.audit.entry import Event
 
 @frozen
 class FactRecorded(Event):
+    """A new fact, or a new version of one, was recorded."""
+
     kind = "fact.recorded"
     id: str
     scope: str
@@ -25,6 +27,8 @@ class FactRecorded(Event):
 
 @frozen
 class FactSuperseded(Event):
+    """A fact was replaced `by` a newer one."""
+
     kind = "fact.superseded"
     id: str
     subject: str
@@ -35,6 +39,8 @@ class FactSuperseded(Event):
 
 @frozen
 class FactDeleted(Event):
+    """The person deleted a fact."""
+
     kind = "fact.deleted"
     id: str
     subject: str
@@ -46,6 +52,8 @@ class FactDeleted(Event):
 
 @frozen
 class FactMoved(Event):
+    """A fact was moved to another scope, where its id is `now`."""
+
     kind = "fact.scope.changed"
     fact: str
     origin: str = field(metadata={"key": "from"})
@@ -62,6 +70,8 @@ class FactMoved(Event):
 
 @frozen
 class ConflictRaised(Event):
+    """Sources have come to disagree about a fact."""
+
     kind = "fact.conflict.raised"
     subject: str
     name: str
@@ -71,4 +81,6 @@ class ConflictRaised(Event):
 
 @frozen
 class ConflictResolved(ConflictRaised):
+    """Sources no longer disagree about a fact."""
+
     kind = "fact.conflict.resolved"

@@ -14,6 +14,8 @@ PullOutcome = Literal["fetched", "linked", "declined", "failed", "cancelled"]
 
 @frozen
 class PublisherScreened(Event):
+    """It was decided whether a model may be downloaded from its publisher."""
+
     kind = "model.publisher"
     repository: str
     publisher: str
@@ -28,7 +30,7 @@ class PublisherScreened(Event):
 
 @frozen
 class Pulled(Event):
-    """`reused` counts the files that were already here, and `seeded` the bytes of an earlier attempt."""
+    """A download has ended. `reused` counts the files already here, and `seeded` the bytes of an earlier attempt."""
 
     kind = "model.pull"
     model: str
@@ -51,6 +53,8 @@ class Pulled(Event):
 
 @frozen
 class ModelCheckResult:
+    """One trial of what a model can do."""
+
     check: str
     passed: bool
     detail: str
@@ -59,6 +63,8 @@ class ModelCheckResult:
 
 @frozen
 class Checked(Event):
+    """A model was tried, and what it can do was recorded."""
+
     kind = "model.verified"
     model: str
     trigger: Literal["enable", "check"]

@@ -12,6 +12,8 @@ State = Literal["pass", "fail"]
 
 @frozen
 class HostHello(Event):
+    """A front end of chat has said what it can do."""
+
     kind = "host.hello"
     effects: tuple[str, ...]
     client: str | None = None
@@ -20,6 +22,8 @@ class HostHello(Event):
 
 @frozen
 class ModelFallback(Event):
+    """Chat could not open its model, and uses another."""
+
     kind = "model.fallback"
     model: str
     reason: str
@@ -28,6 +32,8 @@ class ModelFallback(Event):
 
 @frozen
 class McpRequest(Event):
+    """An MCP client has called a tool."""
+
     kind = "mcp.request"
     tool: str
     arguments: str
@@ -35,6 +41,8 @@ class McpRequest(Event):
 
 @frozen
 class McpResult(Event):
+    """An MCP client's call has ended."""
+
     kind = "mcp.result"
     tool: str
     is_error: bool
@@ -44,6 +52,8 @@ class McpResult(Event):
 
 @frozen
 class WatchRun(Event):
+    """`wisp watch` has run its command once."""
+
     kind = "watch.run"
     command: str
     run: int
@@ -61,6 +71,8 @@ class WatchRun(Event):
 
 @frozen
 class ScannedSource:
+    """Where the text that was scanned for secrets came from."""
+
     command: str | None = None
     working_directory: str | None = None
     path: str | None = None
@@ -69,6 +81,8 @@ class ScannedSource:
 
 @frozen
 class SecretsScan(Event):
+    """A text was scanned for secrets. The secrets themselves are never logged."""
+
     kind = "secrets.scan"
     source: ScannedSource
     bytes: int
@@ -82,6 +96,8 @@ class SecretsScan(Event):
 
 @frozen
 class Redaction(Event):
+    """The secrets in a text were replaced."""
+
     kind = "redaction"
     source: ScannedSource
     bytes: int
@@ -94,6 +110,8 @@ class Redaction(Event):
 
 @frozen
 class ModelRouted(Event):
+    """A model was chosen for a condenser's task."""
+
     kind = "model.routed"
     task: str
     input_bytes: int
@@ -103,6 +121,8 @@ class ModelRouted(Event):
 
 @frozen
 class ClassifierTrained(Event):
+    """A risk classifier was trained."""
+
     kind = "classifier.train"
     path: str
     examples_source: str

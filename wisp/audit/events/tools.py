@@ -19,7 +19,7 @@ Source = Literal["model", "user", "watch", "approval", "inquiry"]
 
 @frozen
 class ToolCalled(Event):
-    """The log's form of `call`."""
+    """A tool call has begun. `call` is for displays, and is not logged."""
 
     kind = "tool.call"
     call: ToolCall = field(metadata={"omit": True})
@@ -34,7 +34,7 @@ class ToolCalled(Event):
 
 @frozen
 class ToolResult(Event):
-    """The log's form of `use`. A display reads `use`, and never `output`."""
+    """A tool call has ended. A display reads `use`, which is not logged, and never parses `output`."""
 
     kind = "tool.result"
     use: ToolUse = field(metadata={"omit": True})
@@ -51,6 +51,8 @@ class ToolResult(Event):
 
 @frozen
 class OutputKept(Event):
+    """A whole output was put in the output store."""
+
     kind = "output.kept"
     tool: str
     bytes: int
@@ -62,6 +64,8 @@ class OutputKept(Event):
 
 @frozen
 class FileWrite(Event):
+    """wisp has written a file of the project."""
+
     kind = "file.write"
     path: str
     mode: str
@@ -72,6 +76,8 @@ class FileWrite(Event):
 
 @frozen
 class FileUndone(Event):
+    """A change to a file was taken back, or could not be."""
+
     kind = "file.undo"
     path: str
     outcome: str
@@ -79,6 +85,8 @@ class FileUndone(Event):
 
 @frozen
 class InquiryRequested(Event):
+    """The model has asked the person a question."""
+
     kind = "inquiry.requested"
     inquiry: str
     question: str
@@ -91,6 +99,8 @@ class InquiryRequested(Event):
 
 @frozen
 class InquiryParked(Event):
+    """The turn goes on without the answer to a question, which still waits."""
+
     kind = "inquiry.parked"
     inquiry: str
     question: str
@@ -99,6 +109,8 @@ class InquiryParked(Event):
 
 @frozen
 class InquirySettled(Event):
+    """A model's question no longer waits."""
+
     kind = "inquiry.settled"
     inquiry: str
     question: str
@@ -114,6 +126,8 @@ class InquirySettled(Event):
 
 @frozen
 class Notification(Event):
+    """A notification was posted, or refused."""
+
     kind = "notification"
     title: str
     body: str

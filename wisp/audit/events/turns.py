@@ -13,6 +13,8 @@ from wisp.journal.outcomes import Verdict
 
 @frozen
 class OutputSweep:
+    """The sessions whose old outputs were `removed` at start-up, and those `deferred` to a later start."""
+
     removed: int
     bytes: int
     deferred: int
@@ -20,6 +22,8 @@ class OutputSweep:
 
 @frozen
 class SessionStart(Event):
+    """A session has begun. One with a `parent` is a thread, or a condenser's call, within another."""
+
     kind = "session.start"
     entry_point: str
     system_prompt_extension: str | None
@@ -37,6 +41,8 @@ class SessionStart(Event):
 
 @frozen
 class StartedOver(Event):
+    """A chat has left its conversation for a new or a resumed one."""
+
     kind = "session.start"
     tools: tuple[str, ...]
     model: str
@@ -46,6 +52,8 @@ class StartedOver(Event):
 
 @frozen
 class SessionEnd(Event):
+    """A session has ended."""
+
     kind = "session.end"
     reason: Literal["closed", "evicted"]
 
@@ -61,6 +69,8 @@ class JobPlan(Event):
 
 @frozen
 class JobStep(Event):
+    """A job says what it is doing."""
+
     kind = "job.step"
     job: str
     text: str
@@ -79,6 +89,8 @@ class JobOutcome(Event):
 
 @frozen
 class Prompt(Event):
+    """A turn was asked for."""
+
     kind = "prompt"
     text: str
     schema: Json | None = None
@@ -91,6 +103,8 @@ class Prompt(Event):
 
 @frozen
 class Response(Event):
+    """A turn has come to its reply."""
+
     kind = "response"
     text: str
     condensed: bool
@@ -101,6 +115,8 @@ class Response(Event):
 
 @frozen
 class TurnStopped(Event):
+    """A turn was cancelled."""
+
     kind = "turn.stopped"
     seconds: float
     killed: bool
@@ -108,6 +124,8 @@ class TurnStopped(Event):
 
 @frozen
 class Reasoning(Event):
+    """The model has begun or ended a stretch of thinking."""
+
     kind = "model.reasoning"
     phase: Literal["start", "end"]
     text: str | None = None
@@ -118,6 +136,8 @@ class Reasoning(Event):
 
 @frozen
 class Failure(Event):
+    """Something failed. `context` is `turn`, or the name of the tool that was running."""
+
     kind = "error"
     message: str
     context: str
@@ -125,6 +145,8 @@ class Failure(Event):
 
 @frozen
 class ModelResolved(Event):
+    """A thread has opened a model."""
+
     kind = "model.resolved"
     model: str
     backend: str
@@ -138,6 +160,8 @@ class ModelResolved(Event):
 
 @frozen
 class ConfigChange(Event):
+    """A setting was changed."""
+
     kind = "config.change"
     path: str
     old: Any
@@ -148,6 +172,8 @@ class ConfigChange(Event):
 
 @frozen
 class Condensation(Event):
+    """The context was condensed. `floor` is set if it could not be brought down to its `target`."""
+
     kind = "context.condensation"
     reason: Literal["budget", "overflow"]
     turns_before: int
@@ -166,6 +192,8 @@ class Condensation(Event):
 
 @frozen
 class Unsupported:
+    """A claim in a reply that nothing supports, and the reader that found it."""
+
     reader: str
     claim: str
     reason: str
@@ -173,6 +201,8 @@ class Unsupported:
 
 @frozen
 class Verification(Event):
+    """A reply's claims were checked against the turn's calls."""
+
     kind = "response.verification"
     method: Literal["readers", "model"]
     status: Literal["verified", "unsupported"]

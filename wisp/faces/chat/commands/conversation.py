@@ -103,8 +103,10 @@ async def undo(chat: Chat, turns: str) -> None:
 async def show(chat: Chat, wanted: str) -> None:
     output = await chat.find_output(wanted)
     if output is None:
+        if not wanted:
+            raise WispError("there is no output to show yet")
         hint = f"give an entry's number, or {SHORTEST_ID} or more characters of the id under a folded output"
-        raise WispError(f"there is no output {wanted}; {hint}" if wanted else "there is no output to show yet")
+        raise WispError(f"there is no output {wanted}; {hint}")
     chat.person.front.send(await chat.view_of(output))
 
 

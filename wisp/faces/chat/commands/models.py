@@ -93,7 +93,10 @@ async def trust(chat: Chat, publisher: str) -> None:
 
 async def cancel(chat: Chat, repository: str) -> None:
     stopped = await pulls.cancel_pulls(_acting(chat), repository or None)
-    chat.person.say(f"cancelled the pull of {', '.join(stopped)}" if stopped else "no such pull is under way")
+    if stopped:
+        chat.person.say(f"cancelled the pull of {', '.join(stopped)}")
+    else:
+        chat.person.say("no such pull is under way")
 
 
 async def suggest(chat: Chat, before: list[str]) -> Mapping[str, str]:
