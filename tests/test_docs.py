@@ -26,6 +26,14 @@ def test_the_readme_lists_every_page():
     assert set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text())) == {page.name for page in PAGES[1:]}
 
 
-def test_the_files_that_a_turn_is_said_to_pass_through_exist():
-    files = re.findall(r"^\| \d+ \| `(wisp/\S+)`", (DOCS / "architecture.md").read_text(), re.MULTILINE)
-    assert [(DOCS.parent / file).is_file() for file in files] == [True] * 10
+def test_the_architecture_names_only_files_that_exist():
+    paths = re.findall(r"`((?:wisp|tests|resources)/[\w/.]*)`", (DOCS / "architecture.md").read_text())
+    missing = [path for path in paths if not (DOCS.parent / path).exists() and not re.search("licence|NAME", path)]
+    assert paths and not missing
+
+
+def test_each_file_on_the_path_of_a_turn_defines_the_name_to_begin_at():
+    rows = re.findall(r"^\| \d+ \| `(wisp/\S+)` \| `(\w+)`", (DOCS / "architecture.md").read_text(), re.MULTILINE)
+    assert len(rows) >= 10
+    for file, name in rows:
+        assert re.search(rf"(def|class) {name}\b", (DOCS.parent / file).read_text()), f"{name} in {file}"
