@@ -1,4 +1,4 @@
-"""This process's hold on the inference processes: it starts one when there is none, and again when it has died."""
+"""The actor that starts an engine process when a model has none, and again when it has died."""
 
 import fcntl
 import os
@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -29,11 +28,11 @@ Process = subprocess.Popen[bytes]
 
 
 class WillNotLoad(ModelUnavailable):
-    """The fault is in the model's file, so another model may do."""
+    """The model's file is at fault, so another model may load."""
 
 
 class StoppedAtStart(ModelUnavailable):
-    """The fault is the machine's or the engine's, and would meet any model."""
+    """The machine or the engine is at fault, so no other model would load either."""
 
 
 class ShortOfRoom(StoppedAtStart):
@@ -42,13 +41,16 @@ class ShortOfRoom(StoppedAtStart):
 
 @define
 class Engine(Actor):
+    """Owns the engine processes that this wisp has started. Their files are in `folder`."""
+
     folder: Path
     started: list[Process] = field(factory=list)
     _folder_descriptor: int | None = None
 
     def start(self, files: EngineFiles, launch: EngineLaunch, use_gpu: bool) -> Process | None:
-        """`None` if the model already has an engine."""
-        if not (record := try_lock(files.record, fcntl.LOCK_EX)):
+        """Start an engine for the model, or return `None` if it already has one."""
+        record = try_lock(files.record, fcntl.LOCK_EX)
+        if not record:
             return None
         with record, open(files.log, "wb", opener=open_private) as log:
             record.truncate(0)
@@ -68,8 +70,8 @@ class Engine(Actor):
         self.started = [*(earlier for earlier in self.started if earlier.poll() is None), process]
         return process
 
-    def reach(self, socket: Path) -> str:
-        """A path to `socket` that is short enough to connect to, and that no other program could redirect."""
+    def short_path(self, socket: Path) -> str:
+        """Return a path to `socket` that is short enough to connect to, and that no other program could redirect."""
         if len(os.fsencode(socket)) <= _LONGEST_SOCKET_PATH:
             return str(socket)
         if sys.platform == "darwin":
@@ -80,7 +82,7 @@ class Engine(Actor):
         return f"/proc/self/fd/{self._folder_descriptor}/{socket.name}"
 
     async def close(self) -> None:
-        """The engines live on, each until it has been idle for long enough."""
+        """Let go of the engines. Each runs on until it has been idle for long enough."""
         for process in self.started:
             assert process.stdin
             process.stdin.close()
@@ -90,8 +92,9 @@ class Engine(Actor):
 
 @frozen
 class Ensure(Request[Engine, str | None]):
-    """The socket of an engine that is ready, or `None` if another's has just ended and the caller should ask again.
+    """Start the model's engine if need be, and reply with its socket once it is ready.
 
+    The reply is `None` if an engine that another process started has just ended, and the caller should then ask again.
     A load carries on when its caller is cancelled.
     """
 
@@ -101,39 +104,55 @@ class Ensure(Request[Engine, str | None]):
 
     async def handle(self, engine: Engine, /) -> Later[str | None]:
         own = engine.start(self.files, self.launch, self.use_gpu)
-        return Later(partial(self._wait, own, engine.reach(self.files.socket)))
+        return Later(partial(self._wait, own, engine.short_path(self.files.socket)))
 
     async def _wait(self, own: Process | None, socket: str) -> str | None:
         while not await _is_ready(socket):
             await trio.sleep(POLL_SECONDS)
-            if own and (status := own.poll()) is not None:
-                raise _why_it_stopped(self.files.log, status)
-            if not (own or self.files.is_alive):
+            if own is None and not self.files.is_alive:
                 return None
+            if own is not None and own.poll() is not None:
+                raise _why_it_stopped(self.files.log, own.returncode)
         return socket
 
 
 async def _is_ready(socket: str) -> bool:
-    with trio.move_on_after(_PATIENCE_SECONDS) as patience, suppress(OSError, trio.BrokenResourceError):
-        async with await trio.open_unix_socket(socket) as stream:
-            await stream.send_all(b"GET /health HTTP/1.0\r\n\r\n")
-            return b" 200 " in (await stream.receive_some())[:16]
-    if patience.cancelled_caught:
-        raise ModelUnavailable("the engine does not answer; wisp engine stop ends it, and the next prompt starts one")
-    return False
+    # Every session starts this actor, and one that opens no model should not wait for httpx to load.
+    import httpx
+
+    from wisp.models.servers.http import plain_local_client
+
+    with trio.move_on_after(_PATIENCE_SECONDS):
+        try:
+            async with plain_local_client(timeout=None, socket=socket) as client:
+                return (await client.get("http://localhost/health")).is_success
+        except httpx.HTTPError:
+            return False
+    raise ModelUnavailable("the engine does not answer; wisp engine stop ends it, and the next prompt starts one")
 
 
 def _why_it_stopped(log: Path, status: int) -> ModelUnavailable:
+    """Make the error for an engine that ended before it was ready, from its log and its exit status."""
     lines = decode(log.read_bytes()).strip().splitlines() or [f"it ended with status {status}"]
-    of_loading = next(filter(None, (line.partition("error loading model: ")[2] for line in lines)), None)
-    if of_loading and not _FAULT_OF_THE_MACHINE.search(of_loading):
-        return WillNotLoad(shorten(of_loading, 300))
+    load_error = _load_error_in(lines)
+    if load_error and not _FAULT_OF_THE_MACHINE.search(load_error):
+        return WillNotLoad(shorten(load_error, 300))
     if status == -signal.SIGKILL:
         cause = "it was killed, most likely for lack of memory; close other programs, or lower engine.contextLength"
     elif status < 0:
         cause = f"it got the signal {signal.strsignal(-status)}"
     else:
-        cause = shorten(of_loading or lines[-1], 300)
-    is_passing = status in (-signal.SIGKILL, -signal.SIGTERM, os.EX_TEMPFAIL)
-    kind = ShortOfRoom if is_passing else StoppedAtStart
-    return kind(f"the engine stopped as it started ({cause}); see {log}")
+        cause = shorten(load_error or lines[-1], 300)
+    message = f"the engine stopped as it started ({cause}); see {log}"
+    if status in (-signal.SIGKILL, -signal.SIGTERM, os.EX_TEMPFAIL):
+        return ShortOfRoom(message)
+    return StoppedAtStart(message)
+
+
+def _load_error_in(lines: list[str]) -> str | None:
+    """Find llama.cpp's reason for not loading a model."""
+    for line in lines:
+        reason = line.partition("error loading model: ")[2]
+        if reason:
+            return reason
+    return None

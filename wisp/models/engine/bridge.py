@@ -106,7 +106,7 @@ def serve(load: Callable[[], Runtime], socket: str) -> object:
             pass
 
         def do_GET(self) -> None:
-            with suppress(ConnectionError):  # A check of its health hangs up after the status line.
+            with suppress(ConnectionError):
                 self._begin()
                 self.wfile.write(json.dumps(runtime.props if self.path == "/props" else {}).encode())
 

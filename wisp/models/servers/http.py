@@ -1,8 +1,8 @@
-"""A model server's address, and every way that talking to it can fail, as one line with the remedy."""
+"""Make HTTP requests to a model's server, and turn each kind of failure into one line with a remedy."""
 
 import ipaddress
-import math
 import re
+import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
@@ -15,12 +15,14 @@ from attrs import field, frozen
 from wisp.base.text import decode, encode, shorten
 from wisp.base.wire import Json, Malformed, compact, parse
 from wisp.models.protocol import GarbledCall, ModelError, ModelUnavailable, Overflow
-from wisp.models.servers import direct
 
 T = TypeVar("T")
 
+_CONNECT_SECONDS = 10
 _LAST_BYTES_SECONDS = 0.02
 _LONGEST_LINE = 16 << 20
+# The lines of a server-sent event that carry no data. A comment has an empty label.
+_LABELS_WITHOUT_DATA = (b"", b"event", b"id", b"retry")
 
 _OVERFLOW_TYPES = ("exceed_context_size_error", "context_length_exceeded")
 _OVERFLOW_WORDING = re.compile(
@@ -51,12 +53,8 @@ class NotFound(ModelUnavailable):
 
 
 @lru_cache
-def _parsed(url: str) -> httpx.URL:
-    return httpx.URL(url)
-
-
-@lru_cache
 def is_on_this_machine(url: str) -> bool:
+    """Say whether `url` names this machine. An address that cannot be parsed does not."""
     try:
         host = httpx.URL(url.strip()).host
     except httpx.InvalidURL:
@@ -68,9 +66,20 @@ def is_on_this_machine(url: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
+def plain_local_client(timeout: httpx.Timeout | None, socket: str | None = None) -> httpx.AsyncClient:
+    """Make a client for plain HTTP to this machine, over TCP or over a Unix `socket`. It uses no proxy."""
+    # It never uses TLS, and loading the usual certificates would take far longer than a request.
+    trusts_nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(verify=trusts_nobody, uds=socket), timeout=timeout)
+
+
 @frozen
 class Server:
-    """`section` is the part of the settings that describes it, and `remedy` says how to start it."""
+    """A model's server: where it is, and how to speak of it in an error.
+
+    `section` is the part of the settings that describes it, and `remedy` says how to start it. A request fails once the
+    server has sent nothing for `silence_seconds`, unless that is 0.
+    """
 
     title: str
     url: str
@@ -81,10 +90,13 @@ class Server:
     socket: str | None = None
 
     def __str__(self) -> str:
-        return self.title if self.socket else f"{self.title} at {self.shown_url}"
+        if self.socket:
+            return self.title
+        return f"{self.title} at {self.shown_url}"
 
     @property
     def shown_url(self) -> str:
+        """The address, without any user name and password in it."""
         return re.sub(r"//[^/]*@", "//", self.url)
 
     @property
@@ -92,35 +104,44 @@ class Server:
         return is_on_this_machine(self.url)
 
     async def fetch(self, path: str, read: Callable[[Any], T], body: Json | None = None) -> T:
-        """One JSON reply, made typed by `read`. With a `body` it is a POST."""
+        """Fetch one JSON reply, and return what `read` makes of it. With a `body`, the request is a POST."""
         async with self._exchange(path, body) as chunks:
-            return self._read(await _whole(chunks), read)
+            return self._read(b"".join([chunk async for chunk in chunks]), read)
 
     async def stream(self, path: str, body: Json, read: Callable[[Any], None]) -> bool:
-        """Give `read` each JSON line or server-sent event. True if the server marked the end with `[DONE]`."""
+        """Post `body`, and pass each JSON line or server-sent event of the reply to `read`.
+
+        Return whether the server marked the end with `[DONE]`.
+        """
         splitter = LineSplitter()
         async with self._exchange(path, body) as chunks:
             async for chunk in chunks:
                 if self._read_lines(splitter.feed(chunk), read):
-                    await _finish(chunks)
+                    await _drain(chunks)
                     return True
         return self._read_lines(splitter.feed(b"\n"), read)
 
     def cut_short(self) -> ModelError:
+        """Make the error for a reply that ended early."""
         return CutShort(f"{self} stopped in the middle of its reply; check that it still runs, and try again")
 
     def silent(self, seconds: float) -> ModelError:
+        """Make the error for a server that has sent nothing for `seconds`."""
         remedy = f"if it is only slow, raise {self.section}.timeoutSeconds in config.json"
         return ModelError(f"{self} sent nothing for {round(seconds, 1):g} s; {remedy}")
 
     def _read_lines(self, lines: list[bytes], read: Callable[[Any], None]) -> bool:
+        """Pass the JSON of each line to `read`, and say whether `[DONE]` came."""
         for line in lines:
             label, _, data = line.partition(b":")
-            if label == b"data" and data.strip() == b"[DONE]":
-                return True
             if label == b"error":
                 raise self._refusal(500, data)
-            if (payload := data if label == b"data" else line).strip() and label not in _SSE_ASIDES:
+            if label in _LABELS_WITHOUT_DATA:
+                continue
+            if label == b"data" and data.strip() == b"[DONE]":
+                return True
+            payload = data if label == b"data" else line
+            if payload.strip():
                 self._read(payload, read)
         return False
 
@@ -138,24 +159,19 @@ class Server:
 
     @asynccontextmanager
     async def _exchange(self, path: str, body: Json | None) -> AsyncIterator[AsyncIterator[bytes]]:
-        """The body of a successful response, as it arrives."""
-        headers = {"Content-Type": "application/json"}
-        if self.api_key:
-            if not (self.api_key.isascii() and self.api_key.isprintable()):
-                raise ModelUnavailable(f"the API key holds a character that no key has; {self._key_remedy}")
-            headers["Authorization"] = f"Bearer {self.api_key}"
-        url, content = self._address(path), b"" if body is None else encode(compact(body))
+        """Send a request, and yield the body of a successful response as it arrives. Leaving the block hangs up."""
+        headers, url = self._headers(), self._address(path)
+        method, content = "GET", b""
+        if body is not None:
+            method, content = "POST", encode(compact(body))
         try:
-            if self.is_local and url.scheme == "http" and not url.userinfo:
-                silence = self.silence_seconds or math.inf
-                async with direct.exchange(url, self.socket, headers, content, silence) as response:
-                    yield await self._accepted(response.status, response)
-            else:
-                async with (
-                    self._client() as client,
-                    client.stream("POST" if content else "GET", url, content=content, headers=headers) as streamed,
-                ):
-                    yield await self._accepted(streamed.status_code, streamed.aiter_bytes())
+            async with (
+                self._client(url) as client,
+                client.stream(method, url, content=content, headers=headers) as response,
+            ):
+                if not response.is_success:
+                    raise self._refusal(response.status_code, await response.aread())
+                yield response.aiter_bytes()
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             cause = " (its certificate is not trusted)" if "CERTIFICATE" in str(error) else ""
             raise Unreachable(f"cannot reach {self}{cause}; {self.remedy}") from error
@@ -164,22 +180,27 @@ class Server:
         except httpx.HTTPError as error:
             raise self.cut_short() from error
 
-    async def _accepted(self, status: int, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        if not httpx.codes.is_success(status):
-            raise self._refusal(status, await _whole(chunks))
-        return chunks
+    def _headers(self) -> dict[str, str]:
+        headers = {"Content-Type": "application/json"}
+        if self.api_key:
+            if not (self.api_key.isascii() and self.api_key.isprintable()):
+                raise ModelUnavailable(f"the API key holds a character that no key has; {self._key_remedy}")
+            headers["Authorization"] = f"Bearer {self.api_key}"
+        return headers
 
     def _address(self, path: str) -> httpx.URL:
         try:
-            url = _parsed(self.url.strip().rstrip("/") + path)
+            url = httpx.URL(self.url.strip().rstrip("/") + path)
             if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
                 return url
         except httpx.InvalidURL:
             pass
         raise ModelUnavailable(f"{self.section}.baseURL is not an address such as http://127.0.0.1:8080; correct it")
 
-    def _client(self) -> httpx.AsyncClient:
-        timeout = httpx.Timeout(self.silence_seconds or None, connect=direct.CONNECT_SECONDS)
+    def _client(self, url: httpx.URL) -> httpx.AsyncClient:
+        timeout = httpx.Timeout(self.silence_seconds or None, connect=_CONNECT_SECONDS)
+        if self.is_local and url.scheme == "http":
+            return plain_local_client(timeout, self.socket)
         if self.is_local:  # A transport of our own takes no proxy from the environment.
             return httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(), timeout=timeout)
         try:
@@ -194,6 +215,7 @@ class Server:
         return f"set WISP_{self.section.upper()}_API_KEY, or {self.section}.apiKey in config.json"
 
     def _refusal(self, status: int, content: bytes) -> ModelError:
+        """Choose the error that fits what the server said when it refused a request."""
         error = _error_in(content)
         message = self._quoted(str(error["message"]))
         if error.get("type") in _OVERFLOW_TYPES or error.get("code") in _OVERFLOW_TYPES:
@@ -209,25 +231,28 @@ class Server:
             return NotFound(f"{self} answered 404 ({message}); check {self.section}.baseURL and the model's name")
         if status in (429, 503):
             return ModelUnavailable(f"{self} is not ready ({message}); try again in a moment")
-        # vLLM refuses tools unless it was started with a parser for them.
-        remedy = "wisp models check finds a way round" if "tool choice" in message else "its log may say more"
-        return ModelError(f"{self} failed the request ({message or status})" + ("" if self.socket else f"; {remedy}"))
+        failure = f"{self} failed the request ({message or status})"
+        if self.socket:
+            return ModelError(failure)
+        if "tool choice" in message:  # vLLM refuses tools unless it was started with a parser for them.
+            return ModelError(f"{failure}; wisp models check finds a way round")
+        return ModelError(f"{failure}; its log may say more")
 
     def _quoted(self, text: str) -> str:
-        """The server's own words, on one line. Some servers repeat the key that they were sent."""
-        return shorten(" ".join((text.replace(self.api_key, "(key)") if self.api_key else text)[:2000].split()), 300)
-
-
-_SSE_ASIDES = (b"", b"event", b"id", b"retry")
+        """Put the server's words on one short line, without the API key, which some servers repeat."""
+        if self.api_key:
+            text = text.replace(self.api_key, "(key)")
+        return shorten(" ".join(text[:2000].split()), 300)
 
 
 class LineSplitter:
-    """Lines from bytes. httpx's own also splits on U+2028, which JSON may hold."""
+    """Splits a stream of bytes into lines. httpx's own splitter also cuts at U+2028, which JSON may hold."""
 
     def __init__(self) -> None:
         self._rest = bytearray()
 
     def feed(self, chunk: bytes) -> list[bytes]:
+        """Add a chunk, and return the lines that it completes."""
         self._rest += chunk
         if b"\n" not in chunk:
             if len(self._rest) > _LONGEST_LINE:
@@ -237,11 +262,7 @@ class LineSplitter:
         return [bytes(line) for line in lines]
 
 
-async def _whole(chunks: AsyncIterator[bytes]) -> bytes:
-    return b"".join([chunk async for chunk in chunks])
-
-
-async def _finish(chunks: AsyncIterator[bytes]) -> None:
+async def _drain(chunks: AsyncIterator[bytes]) -> None:
     """Read to the end, so that httpx's generators are not left for the garbage collector to close."""
     with trio.move_on_after(_LAST_BYTES_SECONDS), suppress(httpx.HTTPError):
         async for _ in chunks:
@@ -249,20 +270,28 @@ async def _finish(chunks: AsyncIterator[bytes]) -> None:
 
 
 def _error_in(content: bytes) -> Json:
-    """Servers send an object under `error`, a string under it, the object alone, or plain text."""
+    """Find the error in a response, as an object that has a `message`.
+
+    Servers send an object under `error`, a string under it, the object alone, or plain text.
+    """
     try:
         error = parse(content)
     except Malformed:
         error = decode(content)
     if isinstance(error, dict):
         error = error.get("error") or error
-    return {"message": decode(content)} | error if isinstance(error, dict) else {"message": error}
+    if isinstance(error, dict):
+        return {"message": decode(content)} | error
+    return {"message": error}
 
 
 def _overflow(error: Json) -> Overflow:
-    window, tokens = (
-        value if isinstance(value := error.get(key), int) else None for key in ("n_ctx", "n_prompt_tokens")
-    )
-    if not window and (stated := _WINDOW.search(str(error["message"]))):
+    window = _whole_number(error.get("n_ctx"))
+    stated = _WINDOW.search(str(error["message"]))
+    if stated and not window:
         window = int(stated[1])
-    return Overflow(window, tokens)
+    return Overflow(window, _whole_number(error.get("n_prompt_tokens")))
+
+
+def _whole_number(value: object) -> int | None:
+    return value if isinstance(value, int) else None
