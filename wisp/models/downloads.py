@@ -1,4 +1,4 @@
-"""The owner of downloads and conversions, which carry on when whoever asked for them is cancelled."""
+"""The actor that runs downloads and conversions, so that they carry on when their caller is cancelled."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -17,6 +17,8 @@ Work = Callable[[Tell], Awaitable[Path]]
 
 @define
 class _Download:
+    """One download. `followers` hear of its progress, and one that joins late is first given the `notes` so far."""
+
     job: Job[Path]
     followers: list[Report] = field(factory=list)
     notes: list[Note] = field(factory=list)
@@ -24,10 +26,12 @@ class _Download:
 
 @define
 class Downloads(Actor):
+    """Owns the downloads that are under way, by name."""
+
     under_way: dict[str, _Download] = field(factory=dict)
 
     def begin(self, name: str, work: Work) -> bool:
-        """False if it was already under way."""
+        """Start `work` and return `True`, unless a download of that name is already under way."""
         if name in self.under_way:
             return False
         address = self.address
@@ -44,6 +48,8 @@ class Downloads(Actor):
 
 @frozen
 class Begin(Request[Downloads, bool]):
+    """Start a download without waiting for it. The reply is `False` if it was already under way."""
+
     name: str
     work: Work
 
@@ -53,7 +59,7 @@ class Begin(Request[Downloads, bool]):
 
 @frozen
 class Cancel(Request[Downloads, list[str]]):
-    """Stop the download called `name`, or all. The reply, their names, comes when they have ended."""
+    """Stop the download called `name`, or all of them. The reply gives their names, once they have ended."""
 
     name: str | None
 

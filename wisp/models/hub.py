@@ -1,6 +1,7 @@
-"""Files from the Hugging Face Hub, kept in its own cache so that other programs share them.
+"""Download files from the Hugging Face Hub into its own cache, so that other programs share them.
 
-huggingface-hub only lists them: it is slow to import, and its downloader can neither be cancelled nor resume.
+The huggingface-hub library only lists the files, since its downloader can neither be cancelled nor resume. It is slow
+to load, so it is imported where it is used.
 """
 
 import fcntl
@@ -26,7 +27,12 @@ from wisp.models.downloads import Tell
 from wisp.models.protocol import ModelUnavailable, Progress
 
 _REPOSITORY = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
-_VARIABLES = {"HF_HUB_CACHE": "", "HUGGINGFACE_HUB_CACHE": "", "HF_HOME": "hub", "XDG_CACHE_HOME": "huggingface/hub"}
+_CACHE_VARIABLES = {
+    "HF_HUB_CACHE": "",
+    "HUGGINGFACE_HUB_CACHE": "",
+    "HF_HOME": "hub",
+    "XDG_CACHE_HOME": "huggingface/hub",
+}
 _PATIENCE_SECONDS = 30
 _REFUSALS = {
     401: "check the name, or set HF_TOKEN if it is private or gated",
@@ -40,11 +46,15 @@ _PIECE_BYTES = 1 << 20
 
 
 def cache_folder() -> Path:
-    chosen = (Path(os.environ[name], below) for name, below in _VARIABLES.items() if os.environ.get(name))
-    return next(chosen, Path("~/.cache/huggingface/hub")).expanduser().absolute()
+    """Return the folder of the hub's cache, chosen as huggingface-hub chooses it."""
+    for variable, below in _CACHE_VARIABLES.items():
+        if os.environ.get(variable):
+            return Path(os.environ[variable], below).expanduser().absolute()
+    return Path("~/.cache/huggingface/hub").expanduser()
 
 
 def flat_name(repository: str) -> str:
+    """Turn ORG/NAME into ORG--NAME, for use in a file's name. Raise `UsageError` for any other spelling."""
     if not _REPOSITORY.fullmatch(repository) or "--" in repository or ".." in repository:
         raise UsageError(f"'{repository}' is not a Hugging Face repository, which is written ORG/NAME")
     return repository.replace("/", "--")
@@ -55,7 +65,7 @@ def repository_folder(repository: str) -> Path:
 
 
 def snapshots(repository: str) -> list[Path]:
-    """The revisions that are here, in whole or in part, the main one first."""
+    """List the folders of the revisions that are here, in whole or in part, with the main one first."""
     folder = repository_folder(repository)
     reference = folder / "refs" / "main"
     main = decode(reference.read_bytes()).strip() if reference.is_file() else None
@@ -63,6 +73,7 @@ def snapshots(repository: str) -> list[Path]:
 
 
 def files_in(folder: Path) -> list[str]:
+    """List every file below `folder`, by its path from there."""
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
@@ -89,7 +100,7 @@ class HubUnreachable(ModelUnavailable):
 
 @frozen
 class RemoteFile:
-    """`digest` is the SHA-256 of a large file, or git's object id of a small one."""
+    """A file on the hub. `digest` is the SHA-256 of a large file, or git's object id of a small one."""
 
     name: str
     size: int
@@ -99,7 +110,7 @@ class RemoteFile:
 
 @frozen
 class Listing:
-    """`token` is the one that the hub took, if any."""
+    """The files of one revision of a repository. `token` is the one that the hub accepted, if any."""
 
     repository: str
     revision: str
@@ -112,13 +123,14 @@ class Listing:
         return repository_folder(self.repository) / "snapshots" / self.revision
 
 
-def failure(repository: str, status: int) -> ModelUnavailable:
+def _error_for_status(repository: str, status: int) -> ModelUnavailable:
     if status in _REFUSALS:
         return HubRefused(f"the hub refused {repository} ({status} {HTTPStatus(status).phrase})", _REFUSALS[status])
     return HubUnreachable(repository, f"it answered {status}")
 
 
 async def list_repository(repository: str) -> Listing:
+    """Ask the hub for the files of a repository's newest revision."""
     with trio.move_on_after(_PATIENCE_SECONDS):
         listing = await trio.to_thread.run_sync(_ask_hub, repository, abandon_on_cancel=True)
         # These become paths in the cache.
@@ -148,7 +160,7 @@ def _list(repository: str, token: str | None) -> Listing:
         about = api.model_info(repository)
         tree = list(api.list_repo_tree(repository, recursive=True, revision=about.sha))
     except HfHubHTTPError as error:
-        raise failure(repository, error.response.status_code) from error
+        raise _error_for_status(repository, error.response.status_code) from error
     except OfflineModeIsEnabled as error:
         raise HubUnreachable(repository, "HF_HUB_OFFLINE is set") from error
     except Exception as error:  # The library lets through the errors of whichever HTTP client it uses.
@@ -167,6 +179,7 @@ def _list(repository: str, token: str | None) -> Listing:
 
 
 def missing_bytes(listing: Listing) -> int:
+    """Count the bytes that are still to be downloaded."""
     return sum(file.size - _bytes_here(listing, file) for file in listing.files)
 
 
@@ -175,15 +188,17 @@ def missing_files(listing: Listing) -> list[RemoteFile]:
 
 
 def require_space(*needs: tuple[Path, int]) -> None:
-    """Refuse unless every folder's disk has room, counting together those that share a disk."""
+    """Raise `ModelUnavailable` unless each folder has room for its bytes. Folders on one disk are counted together."""
     totals = Counter[int]()
     for folder, size in needs:
         existing = next(place for place in (folder, *folder.parents) if place.exists())
-        totals[disk := existing.stat().st_dev] += size
-        if size and (free := shutil.disk_usage(existing).free) < totals[disk] + _SPARE_BYTES:
+        disk = existing.stat().st_dev
+        totals[disk] += size
+        needed, free = totals[disk] + _SPARE_BYTES, shutil.disk_usage(existing).free
+        if size and free < needed:
             raise ModelUnavailable(
-                f"the model needs {human_size(totals[disk] + _SPARE_BYTES)} in {folder}, and {human_size(free)} is "
-                "free; make room, or point HF_HOME and WISP_HOME at a larger disk"
+                f"the model needs {human_size(needed)} in {folder}, and {human_size(free)} is free; "
+                "make room, or point HF_HOME and WISP_HOME at a larger disk"
             )
 
 
@@ -203,7 +218,7 @@ async def exclusively(lock: Path, waiting: Callable[[], Awaitable[None]]) -> Asy
 
 
 async def fetch(listing: Listing, tell: Tell) -> Path:
-    """Bring the listed files into the cache, carrying on from any earlier attempt. Returns their folder."""
+    """Download the listed files into the cache, resuming any earlier attempt, and return their folder."""
     folder = repository_folder(listing.repository)
     total = sum(file.size for file in listing.files)
 
@@ -215,7 +230,8 @@ async def fetch(listing: Listing, tell: Tell) -> Path:
             await _download(listing, file, progress)
         # Linked last, so that a snapshot never shows half a model.
         for file in sorted(listing.files, key=lambda file: file.size):
-            if not (link := listing.snapshot / file.name).exists():
+            link = listing.snapshot / file.name
+            if not link.exists():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.unlink(missing_ok=True)
                 link.symlink_to(os.path.relpath(_blob(listing, file), link.parent))
@@ -244,11 +260,13 @@ def _bytes_here(listing: Listing, file: RemoteFile) -> int:
 
 
 async def _download(listing: Listing, file: RemoteFile, progress: Callable[[], Awaitable[None]]) -> None:
+    """Download one file and check its digest. A broken connection is retried for as long as each try gains ground."""
     part = _part(listing, file)
     part.parent.mkdir(parents=True, exist_ok=True)
     part.touch()
     token = listing.token
-    while (before := part.stat().st_size) < file.size:
+    while part.stat().st_size < file.size:
+        before = part.stat().st_size
         try:
             await _append_rest(listing, file, token, progress)
             cause = "the connection closed early"
@@ -281,7 +299,7 @@ async def _append_rest(
         client.stream("GET", file.url, headers=headers) as response,
     ):
         if not response.is_success:
-            raise failure(listing.repository, response.status_code)
+            raise _error_for_status(listing.repository, response.status_code)
         async with await trio.open_file(part, "ab" if response.status_code == 206 else "wb") as output:
             async for piece in response.aiter_bytes(_PIECE_BYTES):
                 await output.write(piece)
@@ -292,6 +310,8 @@ async def _append_rest(
 
 
 def _digest(part: Path, file: RemoteFile) -> str:
-    hasher = hashlib.sha256() if len(file.digest) == 64 else hashlib.sha1(b"blob %d\0" % file.size)
+    """Compute the kind of digest that the hub gave for the file."""
+    is_sha256 = len(file.digest) == 64
+    hasher = hashlib.sha256() if is_sha256 else hashlib.sha1(b"blob %d\0" % file.size)
     with part.open("rb") as content:
         return hashlib.file_digest(content, lambda: hasher).hexdigest()

@@ -1,4 +1,4 @@
-"""A model that is sent only masked requests."""
+"""Mask credentials in a request before it reaches a model."""
 
 from collections.abc import Awaitable, Callable
 
@@ -25,7 +25,7 @@ from wisp.privacy.redaction import mask_secrets
 
 @frozen
 class MaskedModel:
-    """Every request passes `mask` on its way to `model`."""
+    """Wraps `model`, and passes every request through `mask` first."""
 
     model: Model
     mask: Callable[[ModelRequest], Awaitable[ModelRequest]]
@@ -44,7 +44,7 @@ class MaskedModel:
 
 
 async def without_credentials(request: ModelRequest) -> ModelRequest:
-    """The request with each credential masked that the rules know, as in what leaves over MCP."""
+    """Return the request with every credential that the rules know masked."""
     return await trio.to_thread.run_sync(_without_credentials, request)
 
 

@@ -1,4 +1,4 @@
-"""How well each model was found to do each task, and choosing one by that."""
+"""The measured success of each model at each task, and the choice of a model from those figures."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ _GOOD_ENOUGH = 0.8
 
 @frozen
 class Measurement:
-    """`max_input_bytes` is the largest input that the figures hold for."""
+    """How one model did at one task. `max_input_bytes` is the largest input that the figures hold for."""
 
     task: str
     model: str
@@ -34,10 +34,16 @@ def shipped_measurements() -> tuple[Measurement, ...]:
 
 
 def route(task: str, size: int, ladder: Sequence[str], measurements: Sequence[Measurement]) -> tuple[str, str]:
-    """The first rung that did well on inputs of this size, else the last; and the reason."""
-    for rung in ladder:
-        for found in measurements:
-            applies = found.task == task and parse_model(found.model).identity == parse_model(rung).identity
-            if applies and size <= (found.max_input_bytes or 0) and found.passed >= _GOOD_ENOUGH * found.total > 0:
-                return rung, f"passed {found.passed} of {found.total} on up to {human_size(found.max_input_bytes or 0)}"
+    """Choose the first model of `ladder` that did well on inputs of this size, or else the last.
+
+    Return the model's name, and the reason for the choice.
+    """
+    for model in ladder:
+        for measured in measurements:
+            if measured.task != task or parse_model(measured.model).identity != parse_model(model).identity:
+                continue
+            largest = measured.max_input_bytes or 0
+            did_well = measured.total > 0 and measured.passed >= _GOOD_ENOUGH * measured.total
+            if did_well and size <= largest:
+                return model, f"passed {measured.passed} of {measured.total} on up to {human_size(largest)}"
     return ladder[-1], f"the last rung, since none is measured at {_GOOD_ENOUGH:.0%} on {human_size(size)}"

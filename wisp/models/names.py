@@ -1,4 +1,4 @@
-"""How a model is spelled."""
+"""Parse a model's name, such as `system`, `ollama:qwen3` or the path of a GGUF file."""
 
 import os
 
@@ -15,7 +15,7 @@ _MODEL_SETTINGS = ("model", "models.disabled", "routing.ladder", "routing.tasks.
 
 @frozen
 class ModelName:
-    """`name` is empty for a backend that has one model only."""
+    """A backend, and a model's name within it. `name` is empty for a backend that has only one model."""
 
     backend: str
     name: str = ""
@@ -29,36 +29,45 @@ class ModelName:
 
 
 def parse_model(spelling: str) -> ModelName:
+    """Parse a name as a person wrote it, or raise `UsageError` with a hint. A path is made absolute."""
     text = spelling.strip()
-    scheme, colon, name = text.partition(":")
-    scheme = {"pcc": "private-cloud"}.get(scheme.casefold(), scheme.casefold())
     if not text.isprintable():
         raise UsageError(f"'{one_line(text)}' is not a model's name: it holds a control character")
+    scheme, colon, name = text.partition(":")
+    scheme = scheme.casefold()
+    if scheme == "pcc":
+        scheme = "private-cloud"
     if scheme in SOLE_MODELS and not colon:
         return ModelName(scheme)
     if scheme in SCHEMES:
         if not name:
             raise UsageError(f"{scheme}:NAME needs a name; wisp models lists them")
-        return ModelName(scheme, _absolute(name) if scheme in ("gguf", "mlx") and _is_path(name) else name)
+        if scheme in ("gguf", "mlx") and _is_path(name):
+            name = _absolute(name)
+        return ModelName(scheme, name)
     if _is_path(text):
         return ModelName("gguf", _absolute(text))
     raise UsageError(f"unknown model '{text}'; {_hint(text, scheme, name)}")
 
 
 def as_stored(key: str, value: object) -> object:
-    """A setting's new value, with each model's name checked and a relative path made absolute."""
+    """Prepare a setting's new value for the file: check each model's name, and make a relative path absolute."""
     if key not in _MODEL_SETTINGS:
         return value
     if isinstance(value, list):
         return [as_stored(key, name) for name in value]
-    return str(parse_model(value)) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return str(parse_model(value))
+    return value
 
 
 def _is_path(text: str) -> bool:
+    """Say whether `text` names a GGUF file or a checkpoint's folder, rather than a repository."""
     if text.startswith(("/", "./", "../", "~")) or text in (".", ".."):
         return True
-    is_file = text.casefold().endswith(".gguf") and ("/" not in text or os.path.isfile(text))
-    return is_file or os.path.isfile(os.path.join(text or os.devnull, "config.json"))
+    if text.casefold().endswith(".gguf") and ("/" not in text or os.path.isfile(text)):
+        return True
+    return bool(text) and os.path.isfile(os.path.join(text, "config.json"))
 
 
 def _absolute(path: str) -> str:

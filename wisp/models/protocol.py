@@ -1,4 +1,4 @@
-"""The one shape that every model has, whatever runs it."""
+"""The interface that every model has, whatever runs it: its requests, replies and errors."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -24,7 +24,7 @@ class ModelError(WispError):
 
 
 class ModelUnavailable(ModelError):
-    """The model cannot be had: its server is down, refuses the key or lacks it, or it is not downloaded."""
+    """The model cannot be used: its server is down, refuses the key or lacks the model, or it is not downloaded."""
 
 
 class GarbledCall(ModelError):
@@ -32,20 +32,25 @@ class GarbledCall(ModelError):
 
 
 class ReplyTooLong(ModelError):
-    """A reply that is of use only whole met its limit."""
+    """A reply that is useful only when complete reached its limit of tokens."""
 
 
 class Overflow(ModelError):
     """The request does not fit the window. The figures are the runtime's own, when it gives them."""
 
     def __init__(self, window: int | None = None, prompt_tokens: int | None = None, cause: str = "") -> None:
-        super().__init__(f"the request does not fit the model's context window{cause and f' ({cause})'}")
+        message = "the request does not fit the model's context window"
+        if cause:
+            message += f" ({cause})"
+        super().__init__(message)
         self.window = window
         self.prompt_tokens = prompt_tokens
         self.cause = cause
 
 
 class Capability(StrEnum):
+    """Something that a model can do. The values are the names used in `config.json`."""
+
     TOOLS = "toolCalling"
     SCHEMAS = "guidedGeneration"
     THINKING = "reasoning"
@@ -54,6 +59,12 @@ class Capability(StrEnum):
 
 @frozen
 class ModelInfo:
+    """What is known of a model that is open.
+
+    `window` is its context window in tokens, and `window_note` says where that figure came from. `asset` is its file,
+    or its server's address.
+    """
+
     name: str
     backend: str
     window: int
@@ -68,6 +79,8 @@ class ModelInfo:
 
 @frozen
 class ToolSpec:
+    """A tool as a model sees it. `parameters` is a JSON Schema."""
+
     name: str
     description: str
     parameters: Json
@@ -76,27 +89,32 @@ class ToolSpec:
 
 @frozen
 class User:
-    """`text` is the person's words. `background` is what wisp adds, and is sent ahead of them."""
+    """A message from the person. `text` is their words, and `background` is what wisp sends ahead of them."""
 
     text: str
     background: str = ""
 
     @property
     def whole(self) -> str:
-        return f"{self.background}\n\n{self.text}" if self.background else self.text
+        """The background and the text, as one message."""
+        if self.background:
+            return f"{self.background}\n\n{self.text}"
+        return self.text
 
 
 @frozen
 class Assistant:
+    """An earlier message from the model: its text, and any calls that it made."""
+
     text: str
     calls: tuple[ToolCall, ...] = ()
 
 
 @frozen
 class ToolOutput:
-    """Answers the calls of the `Assistant` before it, in order. A backend that needs call ids numbers them.
+    """The result of one call. Outputs follow an `Assistant` message, in the order of its calls.
 
-    `result` is what `text` was made from, unless `text` only refers to a result that the model has seen.
+    `result` is what `text` was made from. It is `None` if `text` only refers to a result that the model has seen.
     """
 
     name: str
@@ -109,14 +127,16 @@ Message = User | Assistant | ToolOutput
 
 @frozen
 class ModelRequest:
-    """`think`, `max_tokens` and `temperature` left as `None` mean the model's own setting.
+    """Everything that a model is given for one response.
 
-    `examples` counts the first messages that, like `system`, are the same in every conversation. Without
-    `may_call` the model must reply; its tools stay in the request, so that the runtime's cache of it does.
-    `must_call` rules out a reply, where the runtime can.
+    If `think`, `max_tokens` or `temperature` is `None`, the model's own setting applies. `examples` counts the first
+    messages that, like `system`, are the same in every conversation.
 
-    `begin` is the first words of the reply, which the model continues, and `pattern` is a regular expression that
-    the whole reply must match. Not every runtime can do these, so check the reply. A `schema` overrides both.
+    Without `may_call` the model must reply. Its tools stay in the request, so that the runtime's prompt cache stays
+    valid. `must_call` rules out a reply, where the runtime can do that.
+
+    `begin` is the first words of the reply, which the model continues, and `pattern` is a regular expression that the
+    whole reply must match. Not every runtime honours these two, so check the reply. A `schema` overrides both.
     """
 
     system: str
@@ -136,11 +156,15 @@ class ModelRequest:
 
 @frozen
 class Text:
+    """A piece of the reply, as it streams."""
+
     text: str
 
 
 @frozen
 class Thinking:
+    """A piece of the model's reasoning, as it streams."""
+
     text: str
 
 
@@ -165,9 +189,10 @@ Fragment = Text | Thinking | Progress
 
 @frozen
 class Completion:
-    """A whole response. `truncated` means that it met `max_tokens` or the end of the window.
+    """A whole response.
 
-    With `by_wisp`, the text is wisp's own report, and no claim of a model's.
+    `truncated` means that it reached `max_tokens` or the end of the window. With `by_wisp`, the text is wisp's own
+    report, and no model wrote it.
     """
 
     text: str
@@ -189,15 +214,20 @@ Report = Callable[[Note | Progress], None]
 
 
 def ignore(_: object) -> None:
-    """For a caller with no use for fragments or reports."""
+    """Do nothing. A caller that has no use for fragments or reports passes this."""
 
 
 class Model(Protocol):
+    """A language model that is ready for requests."""
+
     @property
     def info(self) -> ModelInfo: ...
 
     async def generate(self, request: ModelRequest, emit: Callable[[Fragment], None] = ignore) -> Completion:
-        """Stream one response. Cancelling stops the runtime's work. A stream that ends early raises `ModelError`."""
+        """Return one response, and pass each fragment to `emit` as it is written.
+
+        Cancelling stops the runtime's work. A stream that ends early raises `ModelError`.
+        """
 
 
 @runtime_checkable

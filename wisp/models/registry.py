@@ -1,4 +1,4 @@
-"""From a model's name to the model: the table of backends, and what each is given."""
+"""Open a model by its name. Each backend is a module, listed in `BACKENDS`."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -31,7 +31,7 @@ BACKENDS = {
     "lmstudio": "wisp.models.servers.lmstudio",
     "openai": "wisp.models.servers.openai",
 }
-_OUT_OF_REACH = {
+_UNSUPPORTED = {
     "private-cloud": "Apple's SDK for Python has no Private Cloud Compute; use apple for the model on this Mac",
     "coreai": "Apple's SDK for Python cannot load Core AI models; use mlx:NAME or gguf:REPO",
 }
@@ -39,6 +39,8 @@ _OUT_OF_REACH = {
 
 @frozen
 class BackendServices:
+    """What a backend is given to work with."""
+
     settings: Settings
     home: Home
     engine: Address[Engine]
@@ -46,19 +48,22 @@ class BackendServices:
 
 
 class Backend(Protocol):
-    async def open_model(self, name: str, host: BackendServices, report: Report, download: bool) -> Model: ...
+    """The two functions that a backend's module defines."""
+
+    async def open_model(self, name: str, host: BackendServices, report: Report, download: bool) -> Model:
+        """Make a model ready. Without `download`, one that is not on this machine is `ModelUnavailable`."""
 
     async def list_models(self, host: BackendServices) -> list[Description]:
-        """What it could open, found without loading or downloading anything."""
+        """Describe the models that the backend could open, without loading or downloading anything."""
 
 
 def backend_named(name: str) -> Backend:
-    """A backend is imported only when it is used."""
+    """Import a backend. Most runs need only one, and some are slow to load."""
     return cast(Backend, import_module(BACKENDS[name]))
 
 
 async def survey(host: BackendServices, names: Sequence[str], *, seconds: float) -> tuple[list[Description], list[str]]:
-    """The models of these backends, and what went wrong with those that gave no list."""
+    """Ask several backends for their models at once. Return the models, and a line for each backend that failed."""
     backends = {name: backend_named(name) for name in names}
     found: dict[str, list[Description]] = {}
     failures = {name: f"{name} gave no list of its models in {seconds} s" for name in names}
@@ -73,24 +78,32 @@ async def survey(host: BackendServices, names: Sequence[str], *, seconds: float)
         async with open_nursery() as nursery:
             for name in names:
                 nursery.start_soon(ask, name)
-    return [one for name in names for one in found.get(name, ())], [failures[n] for n in names if n not in found]
+    models = [model for name in names for model in found.get(name, ())]
+    return models, [failures[name] for name in names if name not in found]
 
 
 @define
 class ModelSettings(Actor):
-    """Other settings wait for the next session, but a model that is enabled or checked is usable at once."""
+    """Owns the settings that the backends see.
+
+    Other settings change only with the next session, but a model that is enabled or checked can be used at once.
+    """
 
     host: BackendServices
 
 
 @frozen
 class CurrentHost(Request[ModelSettings, BackendServices]):
+    """Reply with what a backend is given now."""
+
     async def handle(self, state: ModelSettings, /) -> BackendServices:
         return state.host
 
 
 @frozen
 class Adopt(Request[ModelSettings, None]):
+    """Take the settings of models from `stored`, which was just read from the file."""
+
     stored: Settings
 
     async def handle(self, state: ModelSettings, /) -> None:
@@ -101,12 +114,15 @@ class Adopt(Request[ModelSettings, None]):
 
 @frozen
 class Registry:
+    """Every model that this process can reach."""
+
     settings: Address[ModelSettings]
 
     async def host(self) -> BackendServices:
         return await self.settings.ask(CurrentHost())
 
     async def open(self, name: str, report: Report = ignore, *, download: bool = True) -> Model:
+        """Open a model unless it is disabled. A model on another machine is sent no credentials."""
         model, host = parse_model(name), await self.host()
         if is_among(str(model), host.settings.models.disabled):
             raise UsageError(f"{model} is disabled; wisp models enable {model} allows it again")
@@ -117,15 +133,17 @@ class Registry:
 
 
 async def open_in(host: BackendServices, model: ModelName, report: Report, *, download: bool) -> Model:
-    """Whether it is disabled or not."""
-    if reason := _OUT_OF_REACH.get(model.backend):
-        raise ModelUnavailable(f"{model} cannot be used: {reason}")
+    """Open a model with its backend, even if it is disabled."""
+    if model.backend in _UNSUPPORTED:
+        raise ModelUnavailable(f"{model} cannot be used: {_UNSUPPORTED[model.backend]}")
     opened = await backend_named(model.backend).open_model(model.name, host, report, download)
-    return evolve(opened, info=evolve(opened.info, max_reply_tokens=host.settings.models.max_reply_tokens))  # type: ignore[misc]
+    info = evolve(opened.info, max_reply_tokens=host.settings.models.max_reply_tokens)
+    return evolve(opened, info=info)  # type: ignore[misc]  # Every backend's model is an attrs class.
 
 
 @asynccontextmanager
 async def open_models(settings: Settings, home: Home) -> AsyncIterator[Registry]:
+    """Start the actors that models need, for the length of the block."""
     async with (
         spawn(Engine(home.engine)) as engine,
         spawn(Downloads()) as downloads,

@@ -46,7 +46,7 @@ async def one_at_a_time(
 
 
 def only_progress(report: Callable[[Progress], None]) -> Callable[[Fragment], None]:
-    """Pass on how far the reading has got, and drop the text, which several replies would jumble."""
+    """Wrap `report` so that it gets only the progress. The text of several replies would come jumbled."""
 
     def emit(fragment: Fragment) -> None:
         if isinstance(fragment, Progress):

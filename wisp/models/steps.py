@@ -1,6 +1,7 @@
-"""Asking a model for a step: calls, or a reply. There are two encodings, and nothing above knows which is in use.
+"""Ask a model for its next step, which is either tool calls or a reply.
 
-This file has the native one, and the reply that both fall back on. The other is in `constrained.py`.
+A step has two encodings, and callers do not know which is in use. This file has the one for models with native tool
+calls, and `constrained.py` has the one for models that can only follow a schema.
 """
 
 from collections.abc import Callable
@@ -30,7 +31,7 @@ Emit = Callable[[Fragment], None]
 
 
 def check_abilities(info: ModelInfo, *, tools: bool, schema: bool, think: Think | None = None) -> None:
-    """Refuse before generating what the model is known not to do."""
+    """Raise `ModelError` if the model is known to lack something that the turn needs."""
     if isinstance(think, str) and info.backend != "ollama":
         raise ModelError(f"only Ollama has levels of thinking; for {info.name}, give think as true or false")
     if Capability.SCHEMAS in info.capabilities:
@@ -42,20 +43,25 @@ def check_abilities(info: ModelInfo, *, tools: bool, schema: bool, think: Think 
 
 
 async def next_step(model: Model, request: ModelRequest, emit: Emit) -> Completion:
-    """It has calls only if `request.may_call`. A reply is emitted as it is written, unless a schema shapes it."""
+    """Return the model's next step, which has calls only if `request.may_call`.
+
+    A reply is emitted as it is written, unless the request has a schema.
+    """
     if Capability.TOOLS in model.info.capabilities:
         return await _native_step(model, request, emit)
-    from wisp.models.constrained import next_call, retold
+    # Few models need this encoding, so it is kept out of start-up.
+    from wisp.models.constrained import next_call, with_calls_as_prose
 
     if request.tools and request.may_call:
         call = await next_call(model, request)
         if call:
             return Completion("", (call,))
-    return await _reply(model, retold(request), emit)
+    return await _reply(model, with_calls_as_prose(request), emit)
 
 
 async def _native_step(model: Model, request: ModelRequest, emit: Emit) -> Completion:
-    if not request.may_call:  # Merely held back, a model that has made several calls writes the next as its reply.
+    if not request.may_call:
+        # Unless it is told why, a model that has made several calls writes the next one as its reply.
         *earlier, last = request.messages
         request = evolve(request, messages=(*earlier, evolve(last, text=f"{last.text}\n{_LAST_CALL}")))
     if not request.tools or (request.schema and not request.may_call):
@@ -70,7 +76,10 @@ async def _native_step(model: Model, request: ModelRequest, emit: Emit) -> Compl
 
 
 async def _with_tools(model: Model, request: ModelRequest, emit: Emit) -> Completion:
-    """A call that a runtime cannot read comes back as an error or as nothing at all, so that gets one more try."""
+    """Generate a step with tools on offer, and try once more if the runtime could not read the model's call.
+
+    Such a call comes back as an error, or as an empty response.
+    """
     with suppress(GarbledCall):
         step = await model.generate(request, emit)
         if step.text or step.calls or step.truncated:
@@ -79,10 +88,11 @@ async def _with_tools(model: Model, request: ModelRequest, emit: Emit) -> Comple
 
 
 async def _reply(model: Model, request: ModelRequest, emit: Emit) -> Completion:
-    """With no tools in sight."""
+    """Generate a reply, with no tools in the request."""
     request = evolve(request, tools=())
     if request.schema:
         system = f"{request.system}\n\nReply with JSON of this shape: {compact(request.schema)}"
         think = request.think or False
         request = evolve(request, system=system, max_tokens=SHAPED_REPLY_TOKENS, think=think, temperature=0)
-    return evolve(await model.generate(request, ignore if request.schema else emit), calls=())
+        emit = ignore
+    return evolve(await model.generate(request, emit), calls=())

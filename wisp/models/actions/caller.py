@@ -1,4 +1,4 @@
-"""Who takes an action, and how its changes reach the settings."""
+"""The caller of an action on models, and the way that its changes reach the settings."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from wisp.models.registry import Adopt, Registry
 
 @frozen
 class Acting:
-    """`approval` is the id of the approval behind a model's request."""
+    """Who asked for an action. If a model did, `approval` is the id of the person's approval."""
 
     models: Registry
     audit: Recorder
@@ -24,10 +24,11 @@ class Acting:
     approval: str | None = None
 
     async def stored(self) -> Settings:
-        """The settings in the file now, which another process may have changed and no flag overrides."""
+        """Read the settings as they are in the file now, with no flag applied."""
         return load((await self.models.host()).home).settings
 
     async def change(self, path: tuple[str, ...], value: Any) -> None:
+        """Store one setting, audit the change, and put it into force for this process's models."""
         old = await trio.to_thread.run_sync(store, (await self.models.host()).home, path, value)
         if old != value:
             await self.audit.record(ConfigChange(".".join(path), old, value, self.source, self.approval))

@@ -1,4 +1,4 @@
-"""Every model that could be used here, as rows and as JSON."""
+"""List every model that could be used here, as a table and as JSON."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ HEADINGS = ("MODEL", "RUNTIME", "PARAMS", "SIZE", "FORMAT", "CONTEXT", "FROM", "
 LEAST_NEEDED_FIRST = ("WHERE", "RUNTIME", "FROM", "FORMAT", "PARAMS", "SIZE")
 _ROOM_FOR_CAPABILITIES = 24
 _PATIENCE_SECONDS = 10
-_WORDS = {
+_CAPABILITY_WORDS = {
     Capability.TOOLS: "tools",
     Capability.SCHEMAS: "schemas",
     Capability.THINKING: "thinking",
@@ -27,6 +27,8 @@ _WORDS = {
 
 @frozen
 class Entry:
+    """One model of the list."""
+
     description: Description
     enabled: bool
     default: bool
@@ -41,10 +43,10 @@ class Entry:
         return [capability for capability in Capability if able and capability in able.capabilities]
 
     def cells(self) -> tuple[str, ...]:
-        """One for each of `HEADINGS`. A model's problem takes the place of its capabilities."""
+        """Return a cell for each of `HEADINGS`. A model's problem takes the place of its capabilities."""
         model, window = self.description, self.description.window
         cells = (
-            model.name + "*" * self.default,
+            f"{model.name}*" if self.default else model.name,
             model.runtime,
             model.parameters,
             human_size(model.bytes) if model.bytes else None,
@@ -53,7 +55,7 @@ class Entry:
             window and window.source,
             model.location,
             "yes" if self.enabled else "no",
-            model.problem or ", ".join(_WORDS[capability] for capability in self.capabilities),
+            model.problem or ", ".join(_CAPABILITY_WORDS[capability] for capability in self.capabilities),
         )
         return tuple(str(cell or "-") for cell in cells)
 
@@ -81,7 +83,7 @@ class Entry:
 
 @frozen
 class Catalogue:
-    """`unreachable` has a line for each runtime that gave no list."""
+    """The list of models. `unreachable` has a line for each runtime that gave no list."""
 
     entries: Sequence[Entry]
     unreachable: Sequence[str]
@@ -91,12 +93,12 @@ class Catalogue:
         return next((entry for entry in self.entries if is_among(entry.description.name, [spelled])), None)
 
     def without_problems(self) -> "Catalogue":
-        """The default and the disabled stay, since someone chose them."""
+        """Leave out the models that cannot be used. The default and disabled ones stay, since someone chose them."""
         shown = [entry for entry in self.entries if entry.usable or entry.default or not entry.enabled]
         return evolve(self, entries=shown)
 
     def table(self, width: int | None = None) -> list[tuple[str, ...]]:
-        """The headings, then a row for each model. To fit `width`, whole columns are left out."""
+        """Return the headings and then a row for each model. To fit `width`, whole columns are left out."""
         columns = {column[0]: column for column in zip(HEADINGS, *map(Entry.cells, self.entries), strict=True)}
         for heading in LEAST_NEEDED_FIRST:
             fixed = sum(max(map(len, cells)) + 2 for cells in list(columns.values())[:-1])
@@ -109,23 +111,33 @@ class Catalogue:
 
 
 async def list_models(models: Registry, *, tools: bool = True) -> Catalogue:
-    """With `tools`, a model that could not use them has that as its problem."""
+    """Ask every backend for its models. With `tools`, a model that could not use tools has that as its problem."""
     host = await models.host()
     default, disabled = str(parse_model(host.settings.model)), host.settings.models.disabled
     found, unreachable = await survey(host, list(BACKENDS), seconds=_PATIENCE_SECONDS)
     for name in (default, *disabled):
-        if not is_among(name, [description.name for description in found]):
-            runtime, _, rest = name.partition(":")
-            problem = None if rest.startswith("/") or runtime == "gguf" else "its runtime does not list it"
-            found.append(Description(name, "engine" if runtime == "gguf" else runtime, problem=problem))
+        if not is_among(name, [model.name for model in found]):
+            found.append(_unlisted(name))
+    if tools:
+        found = [_requiring_tools(model) for model in found]
     entries = [
-        Entry(_judged(one) if tools else one, not is_among(one.name, disabled), is_among(one.name, [default]))
-        for one in found
+        Entry(model, enabled=not is_among(model.name, disabled), default=is_among(model.name, [default]))
+        for model in found
     ]
     return Catalogue(entries, unreachable)
 
 
-def _judged(model: Description) -> Description:
+def _unlisted(name: str) -> Description:
+    """Describe a model that the settings name and no backend lists."""
+    runtime, _, rest = name.partition(":")
+    if runtime == "gguf":  # It is downloaded on first use.
+        return Description(name, "engine")
+    if rest.startswith("/"):
+        return Description(name, runtime)
+    return Description(name, runtime, problem="its runtime does not list it")
+
+
+def _requiring_tools(model: Description) -> Description:
     if model.problem or not model.abilities or model.abilities.capabilities & {Capability.TOOLS, Capability.SCHEMAS}:
         return model
     return evolve(model, problem="it can neither call tools nor follow a schema; use it with --no-tools")

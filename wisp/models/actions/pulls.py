@@ -1,4 +1,4 @@
-"""Pulling a model: what that would fetch is found first, before anyone is asked about it."""
+"""Pull a model from the Hugging Face Hub. What a pull would fetch is found first, so that the person can be asked."""
 
 import re
 import sys
@@ -18,7 +18,8 @@ from wisp.base.text import counted, human_size
 from wisp.models.actions.caller import Acting
 from wisp.models.downloads import Begin, Cancel, Obtain, Tell, Work
 from wisp.models.engine import system, weights
-from wisp.models.engine.weights import checkpoint_files, gguf_files, needed_part
+from wisp.models.engine.checkpoints import checkpoint_files
+from wisp.models.engine.weights import gguf_files, needed_part
 from wisp.models.hub import (
     HubRefused,
     Listing,
@@ -49,6 +50,8 @@ _REASONS: dict[Decision, str] = {
 
 @frozen
 class Plan:
+    """What a pull would fetch. `missing` is the bytes that are not yet here, and `trusted` is about its publisher."""
+
     model: ModelName
     listing: Listing
     missing: int
@@ -75,31 +78,50 @@ class Plan:
 
 
 async def plan_pull(models: Registry, name: str) -> Plan:
-    """`name` is `ORG/NAME[:QUANT]`. With no `gguf:` or `mlx:` before it, its files decide the runtime."""
-    wanted = ModelName("", name.strip()) if "/" in name.partition(":")[0] else _with_runtime(name)
+    """Find what pulling `ORG/NAME[:QUANT]` would fetch. Without `gguf:` or `mlx:`, its files decide the runtime."""
+    wanted = _parse_pull(name)
     repository, _, quantisation = wanted.name.partition(":")
-    flat_name(repository)
+    flat_name(repository)  # This refuses a malformed name before the hub is asked.
     listing = await list_repository(repository)
-    names = [file.name for file in listing.files]
-    suits_mlx = "mlx" in repository.casefold() or (sys.platform == "darwin" and mlx.is_installed())
-    if wanted.backend == "mlx" or (not wanted.backend and suits_mlx and not quantisation and not gguf_files(names, "")):
-        if not (needed := checkpoint_files(names)):
-            raise HubRefused(f"{repository} holds no safetensors checkpoint", f"try gguf:{repository}")
-        model = ModelName("mlx", repository)
-        listing = evolve(listing, files=tuple(file for file in listing.files if file.name in needed))
+    if (wanted.backend or _backend_for(listing, quantisation)) == "mlx":
+        model, listing = ModelName("mlx", repository), _checkpoint_part(listing)
     else:
         model, listing = ModelName("gguf", wanted.name), needed_part(listing, quantisation)
     trusted = (mlx.COMMUNITY, *(await models.host()).settings.mlx.trusted_publishers)
     return Plan(model, listing, missing_bytes(listing), repository.partition("/")[0] in trusted)
 
 
-def _with_runtime(name: str) -> ModelName:
-    if ":" in name and (model := parse_model(name)).backend in ("gguf", "mlx"):
-        return model
+def _parse_pull(name: str) -> ModelName:
+    """Parse the name of a model to pull. Its backend is empty if the name gives none."""
+    if "/" in name.partition(":")[0]:
+        return ModelName("", name.strip())
+    if ":" in name:
+        model = parse_model(name)
+        if model.backend in ("gguf", "mlx"):
+            return model
     raise UsageError(f"wisp pulls system, or ORG/NAME from the Hugging Face Hub; a server fetches its own, not {name}")
 
 
+def _backend_for(listing: Listing, quantisation: str) -> str:
+    if quantisation or gguf_files((file.name for file in listing.files), ""):
+        return "gguf"
+    if "mlx" in listing.repository.casefold():
+        return "mlx"
+    if sys.platform == "darwin" and mlx.is_installed():
+        return "mlx"
+    return "gguf"
+
+
+def _checkpoint_part(listing: Listing) -> Listing:
+    needed = checkpoint_files(file.name for file in listing.files)
+    if not needed:
+        raise HubRefused(f"{listing.repository} holds no safetensors checkpoint", f"try gguf:{listing.repository}")
+    return evolve(listing, files=tuple(file for file in listing.files if file.name in needed))
+
+
 class PullDialog(Protocol):
+    """The two questions that a face puts to the person before a pull."""
+
     async def about_publisher(self, plan: Plan) -> Literal["once", "trust", "refused"]: ...
 
     async def about_download(self, plan: Plan) -> bool: ...
@@ -108,16 +130,20 @@ class PullDialog(Protocol):
 async def pull(
     acting: Acting, name: str, dialog: PullDialog, report: Report = ignore, *, trust_publisher: bool = False
 ) -> Pulled:
-    """Ask, then fetch. Cancelling stops the download, and keeps what has arrived for the next pull."""
+    """Ask the person, and then fetch. Cancelling stops the download, and keeps what has arrived for the next pull."""
     plan, host = await plan_pull(acting.models, name), await acting.models.host()
-    decision: Decision = "trusted" if plan.trusted else "flag"
-    if not (plan.trusted or trust_publisher):
+    decision: Decision
+    if plan.trusted:
+        decision = "trusted"
+    elif trust_publisher:
+        decision = "flag"
+    else:
         decision = await dialog.about_publisher(plan)
-    await _screened(acting, plan, decision)
-    if decision == "refused" or (plan.missing and not await dialog.about_download(plan)):
-        event = _event(acting, plan, "declined", _REASONS[decision] if decision == "refused" else "the answer was no")
-        await acting.audit.record(event)
-        return event
+    await _record_decision(acting, plan, decision)
+    if decision == "refused":
+        return await _decline(acting, plan, _REASONS[decision])
+    if plan.missing and not await dialog.about_download(plan):
+        return await _decline(acting, plan, "the answer was no")
     endings: list[Pulled] = []
 
     async def ended(event: Pulled) -> None:
@@ -129,13 +155,21 @@ async def pull(
         with cleanup():
             await host.downloads.ask(Cancel(plan.repository))
         raise
-    return endings[0] if endings else _event(acting, plan, "fetched", "another pull fetched it")
+    if not endings:
+        return _event(acting, plan, "fetched", "another pull fetched it")
+    return endings[0]
+
+
+async def _decline(acting: Acting, plan: Plan, reason: str) -> Pulled:
+    event = _event(acting, plan, "declined", reason)
+    await acting.audit.record(event)
+    return event
 
 
 async def start_pull(acting: Acting, plan: Plan, ended: Ended) -> None:
-    """For a pull that the person has approved: it runs in the background, and gives `ended` its record."""
+    """Start in the background a pull that the person has approved. `ended` is given its record."""
     host = await acting.models.host()
-    await _screened(acting, plan, "trusted" if plan.trusted else "once")
+    await _record_decision(acting, plan, "trusted" if plan.trusted else "once")
     if not await host.downloads.ask(Begin(plan.repository, _work(acting, plan, host, ended))):
         raise WispError(f"{plan.repository} is already being pulled")
 
@@ -151,7 +185,8 @@ async def pull_system(acting: Acting, report: Report = ignore) -> str:
     before = {file for _, file in weights.installed(host.home)}
     system.choice_file(host.home).unlink(missing_ok=True)
     file = Path((await acting.models.open("system", report)).info.asset or "")
-    source, size, new = system.candidates(host.home)[0], file.stat().st_size, file not in before
+    source, size = system.candidates(host.home)[0], file.stat().st_size
+    is_new = file not in before
     event = Pulled(
         model="system",
         repository=source.partition(":")[0],
@@ -159,12 +194,12 @@ async def pull_system(acting: Acting, report: Report = ignore) -> str:
         cache=str(cache_folder()),
         files=1,
         bytes=size,
-        reused=int(not new),
+        reused=int(not is_new),
         seeded=0,
-        fetched_files=int(new),
-        fetched=size * new,
+        fetched_files=int(is_new),
+        fetched=size if is_new else 0,
         link=None,
-        outcome="fetched" if new else "linked",
+        outcome="fetched" if is_new else "linked",
         reason=None,
         seconds=seconds_since(started),
         source=acting.source,
@@ -175,6 +210,7 @@ async def pull_system(acting: Acting, report: Report = ignore) -> str:
 
 
 async def trust(acting: Acting, publisher: str) -> str:
+    """Add a publisher to those whose models are pulled without a question about the publisher."""
     if not re.fullmatch(r"\w[\w.-]*", publisher, re.ASCII):
         raise UsageError(f"'{publisher}' is not a publisher, which is the ORG of ORG/NAME")
     trusted = (await acting.stored()).mlx.trusted_publishers
@@ -189,7 +225,7 @@ def describe_pull(pulled: Pulled) -> str:
     return f"the pull of {pulled.repository} {ending}: {pulled.reason}"
 
 
-async def _screened(acting: Acting, plan: Plan, decision: Decision) -> None:
+async def _record_decision(acting: Acting, plan: Plan, decision: Decision) -> None:
     if decision == "trust":
         await trust(acting, plan.publisher)
     asked = decision not in ("trusted", "flag")
@@ -198,6 +234,8 @@ async def _screened(acting: Acting, plan: Plan, decision: Decision) -> None:
 
 
 def _work(acting: Acting, plan: Plan, host: BackendServices, ended: Ended) -> Work:
+    """Make the work of a download, which records how it ended even if it fails or is cancelled."""
+
     async def work(tell: Tell) -> Path:
         started, files_before = trio.current_time(), len(missing_files(plan.listing))
         event = _event(acting, plan, "cancelled", "pull it again to carry on")
@@ -222,8 +260,9 @@ def _work(acting: Acting, plan: Plan, host: BackendServices, ended: Ended) -> Wo
 
 async def _fetch(plan: Plan, host: BackendServices, tell: Tell) -> tuple[Path, Link | None]:
     if plan.model.backend == "gguf":
-        ready = None if plan.missing else weights.find(plan.model.name, host.home)
-        return ready or await weights.fetch_listed(plan.listing, plan.model.name, host.home, tell), None
+        if not plan.missing and (ready := weights.find(plan.model.name, host.home)):
+            return ready, None
+        return await weights.fetch_listed(plan.listing, plan.model.name, host.home, tell), None
     require_space((cache_folder(), plan.missing))
     snapshot = await fetch(plan.listing, tell)
     place = private_folder(models_folder(host)) / plan.repository.partition("/")[2]
@@ -231,6 +270,7 @@ async def _fetch(plan: Plan, host: BackendServices, tell: Tell) -> tuple[Path, L
 
 
 def _link(place: Path, snapshot: Path) -> Link:
+    """Make `place` a link to `snapshot`, unless it is a real folder, and say what was done."""
     link: Link = "created"
     if place.is_symlink():
         link = "unchanged" if place.readlink() == snapshot else "replaced link"

@@ -1,4 +1,4 @@
-"""Turning models off and on. Each action returns what to tell the person."""
+"""Enable and disable models. Each action returns what to tell the person."""
 
 from wisp.base.errors import UsageError, WispError
 from wisp.config.models import is_among
@@ -11,6 +11,7 @@ _DISABLED = ("models", "disabled")
 
 
 async def disable(acting: Acting, name: str) -> str:
+    """Add a model to `models.disabled`. The default model cannot be disabled."""
     model, settings = str(parse_model(name)), await acting.stored()
     if is_among(model, [str(parse_model(settings.model))]):
         raise UsageError(f"{model} is the default and cannot be disabled; first run wisp config set model OTHER")
@@ -21,7 +22,10 @@ async def disable(acting: Acting, name: str) -> str:
 
 
 async def enable(acting: Acting, name: str, report: Report = ignore) -> str:
-    """A model whose runtime needs checks is checked first, and stays as it was if it gives no reply."""
+    """Take a model out of `models.disabled`.
+
+    If its runtime needs checks, the model is checked first, and stays as it was if it gives no reply.
+    """
     model, findings = parse_model(name), []
     if model.backend in CHECKED_RUNTIMES:
         checked = await check(acting, name, report, "enable")

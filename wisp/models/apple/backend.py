@@ -1,4 +1,4 @@
-"""Opening Apple's model."""
+"""The backend for `apple`."""
 
 import sys
 from importlib.util import find_spec
@@ -19,7 +19,7 @@ async def open_model(name: str, host: BackendServices, report: Report, download:
     description, launch = _describe(), EngineLaunch("apple", "apple", host.settings.engine.idle_seconds)
     if not description.problem:
         description = evolve(description, window=(await load(host, launch, "apple", report)).window)
-    return EngineModel(description.usable_info(), host, launch, None)
+    return EngineModel(description.usable_info(), host, launch, think=None, continues=False)
 
 
 async def list_models(host: BackendServices) -> list[Description]:

@@ -1,4 +1,4 @@
-"""apple-fm-sdk inside the engine process, since it needs asyncio and blocks its loop while it streams."""
+"""Run Apple's model with apple-fm-sdk, in an engine process since the SDK needs asyncio and blocks its loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -46,8 +46,9 @@ class AppleRuntime:
         if request.schema is not None:
             reply = asyncio.create_task(session.respond(prompt, json_schema=for_apple(request.schema), options=options))
             while not (await asyncio.wait([reply], timeout=0.2))[0]:
-                send("")
-            send(text := reply.result().to_json())
+                send("")  # This raises once the client has left.
+            text = reply.result().to_json()
+            send(text)
         else:
             async for snapshot in session.stream_response(prompt, options):  # Each is the whole reply so far.
                 send(snapshot[len(text) :])
@@ -59,8 +60,10 @@ class AppleRuntime:
 
 
 def _instructions_and_prompt(messages: list[Json]) -> tuple[str, str]:
-    """A session is made for each request, so the earlier turns go in as text."""
+    """Flatten a conversation. Each request gets a new session, so earlier turns go into the prompt as text."""
     instructions = "".join(message["content"] for message in messages if message["role"] == "system")
     *earlier, last = (message for message in messages if message["role"] != "system")
+    if not earlier:
+        return instructions, last["content"]
     history = "".join(f"{message['role']}: {message['content']}\n\n" for message in earlier)
-    return instructions, f"The conversation so far:\n\n{history}user: {last['content']}" if earlier else last["content"]
+    return instructions, f"The conversation so far:\n\n{history}user: {last['content']}"

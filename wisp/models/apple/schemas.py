@@ -1,4 +1,4 @@
-"""JSON Schema in the dialect that Apple's framework decodes: named definitions, with the order of properties stated."""
+"""Translate JSON Schema into the dialect of Apple's framework, which wants named definitions and ordered properties."""
 
 from wisp.base.wire import Json
 
@@ -6,7 +6,7 @@ _KEPT = ("type", "description", "enum", "minimum", "maximum", "minItems", "maxIt
 
 
 def for_apple(schema: Json) -> Json:
-    """Limits that the framework has no word for, such as `maxLength`, are left to the check of the reply."""
+    """Translate a schema. Limits that the framework lacks, such as `maxLength`, are left to the check of the reply."""
     definitions: Json = {}
 
     def translate(node: Json, title: str) -> Json:
@@ -42,4 +42,6 @@ def for_apple(schema: Json) -> Json:
     for name, node in (schema.get("$defs") or schema.get("definitions") or {}).items():
         definitions[name] = translate(node, name)
     root = translate(schema, "Reply")
-    return root | ({"$defs": definitions} if definitions else {})
+    if definitions:
+        root["$defs"] = definitions
+    return root

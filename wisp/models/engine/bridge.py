@@ -1,4 +1,4 @@
-"""The little of llama-server's API that wisp uses, in front of a runtime that is a Python library."""
+"""Serve a runtime that is a Python library through the small part of llama-server's API that wisp uses."""
 
 import codecs
 import json
@@ -33,6 +33,7 @@ class Client:
         self.send({"choices": [{"index": index, "delta": {"content": text}} for index in replies]})
 
     def end(self, reply: int, usage: Usage | None, *, truncated: bool = False) -> None:
+        """End one reply. `truncated` means that it reached its limit of tokens."""
         event: Json = {"choices": [{"index": reply, "finish_reason": "length" if truncated else "stop"}]}
         if usage:
             cached = {"cached_tokens": usage.cached}
@@ -55,10 +56,11 @@ class ReplyText:
     _text: str = ""
 
     def add(self, piece: bytes) -> str:
-        """Return the text that is now certain."""
+        """Add a token's bytes, and return the text that is now certain."""
         self._bytes += piece
         text, used = codecs.utf_8_decode(self._bytes, "replace", False)
-        self._bytes, text, self._text = self._bytes[used:], self._text + text, ""
+        self._bytes = self._bytes[used:]
+        text, self._text = self._text + text, ""
         begun, text = text[: self.given], text[self.given :]
         self.given -= len(begun)
         return begun + self._before_stop(text)
@@ -81,6 +83,8 @@ class ReplyText:
 
 
 class Runtime(Protocol):
+    """A library that runs a model. `props` is its answer to `/props`."""
+
     @property
     def props(self) -> Json: ...
 
@@ -89,6 +93,7 @@ class Runtime(Protocol):
 
 
 def props(window: int, template: str = "", *, tools: bool = False) -> Json:
+    """Describe a model as llama-server's `/props` does."""
     return {
         "default_generation_settings": {"n_ctx": window},
         "chat_template": template,
@@ -129,6 +134,7 @@ def serve(load: Callable[[], Runtime], socket: str) -> object:
 
 
 def _answer(runtime: Runtime, body: Json, client: Client) -> None:
+    """Run one request, and send any failure to the client as llama-server would."""
     try:
         client.send({})  # It may have left while it waited for its turn.
         runtime.generate(ChatRequest.of(body), client)

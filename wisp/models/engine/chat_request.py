@@ -32,6 +32,7 @@ class ChatRequest:
 
     @classmethod
     def of(cls, body: Json) -> Self:
+        """Read the JSON body of a request. A last message from the assistant is the beginning of the reply."""
         messages = list(body["messages"])
         for message in messages:
             for call in message.get("tool_calls", ()):  # Templates expect an object, where the API has its text.
@@ -97,8 +98,10 @@ def reply_grammar(schema: Json | None, pattern: str | None, begin: str, *, after
 
 def _call_schema(function: Json) -> Json:
     # A reference would point into the schema that this one becomes a part of.
-    is_whole = '"$ref"' not in compact(function["parameters"])
-    arguments = {"additionalProperties": False} | function["parameters"] if is_whole else {"type": "object"}
+    arguments: Json = {"type": "object"}
+    if '"$ref"' not in compact(function["parameters"]):
+        arguments = {"additionalProperties": False} | function["parameters"]
+
     properties = {"name": {"const": function["name"]}, "arguments": arguments}
     return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
 
@@ -108,7 +111,7 @@ def _json_rule(schema: Json) -> str:
 
 
 def _regex_rule(pattern: str) -> str:
-    """Put a pattern between slashes, which with line breaks are all that must then be escaped."""
+    """Write a pattern as a rule of the grammar: between slashes, with its own slashes and line breaks escaped."""
     pieces = re.findall(r"\\.|.", pattern, re.DOTALL)
     escapes = {"/": r"\/", "\n": r"\n", "\\\n": r"\n"}
     return f"/{''.join(escapes.get(piece, piece) for piece in pieces)}/"

@@ -1,7 +1,7 @@
-"""A safetensors checkpoint to a GGUF file. A program of its own, so that it can be stopped and its memory is returned.
+"""Convert a safetensors checkpoint to a GGUF file.
 
-Run as `python -m wisp.models.engine.convert FOLDER TARGET QUANTISATION`. It prints the bytes done and the total after
-each tensor.
+This is a program of its own, so that it can be stopped and its memory is returned. Run it as `python -m
+wisp.models.engine.convert FOLDER TARGET QUANTISATION`. After each tensor it prints the bytes done and the total.
 """
 
 import json
@@ -33,6 +33,8 @@ _PRE_TOKENIZERS = {
 
 @frozen
 class Tensor:
+    """A tensor of the checkpoint, with its name in GGUF and the `kind` of number that it becomes."""
+
     name: str
     stored: NDArray[Any]
     kind: Kind
@@ -44,6 +46,7 @@ class Tensor:
 
 
 def convert(folder: Path, target: Path, quantisation: str = "Q8_0") -> Iterator[tuple[int, int]]:
+    """Write the GGUF file, and yield the bytes done and the total after each tensor."""
     config = json.loads((folder / "config.json").read_bytes())
     # Every architecture that wisp converts names its tensors as Llama does.
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
@@ -92,7 +95,7 @@ def _read_safetensors(file: Path) -> Iterator[tuple[str, NDArray[Any]]]:
 
 
 def _as_llama_cpp_rotates(tensor: Tensor, config: Json) -> NDArray[Any]:
-    """Transformers rotates the two halves of a head against each other; llama.cpp rotates neighbours."""
+    """Reorder the rows of queries and keys: llama.cpp rotates neighbours where Transformers rotates halves."""
     values = tensor.stored
     if ".attn_q." not in tensor.name and ".attn_k." not in tensor.name:
         return values
@@ -104,8 +107,9 @@ def _quantised(kind: Kind, values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _widened(values: NDArray[Any]) -> NDArray[np.float32]:
-    """numpy has no bfloat16, which is the upper half of a float32."""
-    return (values.astype(np.uint32) << 16).view(np.float32) if values.dtype == np.uint16 else values.astype(np.float32)
+    if values.dtype == np.uint16:  # numpy has no bfloat16, which is the upper half of a float32.
+        return (values.astype(np.uint32) << 16).view(np.float32)
+    return values.astype(np.float32)
 
 
 def _head_size(config: Json) -> int:
@@ -134,7 +138,7 @@ def _describe_shape(writer: gguf.GGUFWriter, config: Json) -> None:
 
 
 def _describe_sampling(writer: gguf.GGUFWriter, file: Path) -> None:
-    """The makers' advice, which llama.cpp takes from the file. To Transformers, no `do_sample` means greedy."""
+    """Copy the makers' advice on sampling into the file. To Transformers, no `do_sample` means greedy."""
     advice = json.loads(file.read_bytes()) if file.exists() else {}
     writer.add_sampling_temp(advice.get("temperature", 1.0) if advice.get("do_sample") else 0.0)
     writer.add_sampling_top_p(advice.get("top_p", 1.0))
@@ -146,7 +150,8 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> 
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     cutter = tokenizer["pre_tokenizer"] or {}
     steps = [step.get("type") for step in cutter.get("pretokenizers", [cutter])]
-    if not (pre_tokenizer := _PRE_TOKENIZERS.get((config["model_type"], *steps))):
+    pre_tokenizer = _PRE_TOKENIZERS.get((config["model_type"], *steps))
+    if not pre_tokenizer:
         raise ValueError("its tokenizer is not that of SmolLM2, SmolLM3 or Granite 3")
     entries = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
     for token in tokenizer["added_tokens"]:

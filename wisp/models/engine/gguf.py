@@ -1,4 +1,4 @@
-"""`gguf:REPO[:QUANT]` and `gguf:PATH`, any model that the embedded engine can run, and the table of default ones."""
+"""The backend for `gguf:REPO[:QUANT]` and `gguf:PATH`, and the table of default models."""
 
 import os
 import shutil
@@ -17,6 +17,7 @@ from wisp.models.description import Description, Window, abilities, configured_w
 from wisp.models.engine.actor import WillNotLoad
 from wisp.models.engine.gguf_header import Header, NotGguf, read_header
 from wisp.models.engine.llama import window_of
+from wisp.models.engine.llama_model import LlamaModel
 from wisp.models.engine.model import EngineModel, load
 from wisp.models.engine.runtimes import open_quickest
 from wisp.models.engine.sharing import EngineLaunch
@@ -54,7 +55,8 @@ async def open_model(name: str, host: BackendServices, report: Report, download:
         size = header.metadata.get("general.size_label")
         description = Description(f"gguf:{name}", "engine", window, properties.abilities, size, location=str(file))
         sampling = _sampling(name, settings)
-        return EngineModel(description.usable_info(), host, launch, settings.think, sampling, header.markers)
+        kind = LlamaModel if launch.runtime == "llama.cpp" else EngineModel
+        return kind(description.usable_info(), host, launch, settings.think, sampling, header.markers)
 
     return await open_quickest(launch, header, host, open_on, report)
 
@@ -64,6 +66,7 @@ async def list_models(host: BackendServices) -> list[Description]:
 
 
 async def describe(source: str, file: Path, settings: EngineSettings) -> Description:
+    """Describe a model from its file's header, without loading it."""
     description = Description(f"gguf:{source}", "engine", format=quantisation_of(file.name), location=str(file))
     try:
         _server_path(settings)
@@ -89,12 +92,13 @@ def _window(header: Header, file: Path, settings: EngineSettings) -> Window:
 
 
 def _sampling(source: str, settings: EngineSettings) -> Sampling:
-    """The person's, then the makers' advice. What neither gives, llama.cpp takes from the file."""
+    """Combine the person's sampling settings with the makers' advice. What neither gives comes from the file."""
     own = asdict(settings.sampling, filter=lambda _, value: value is not None)
     return evolve(advised_sampling(source), **own)
 
 
 def _server_path(settings: EngineSettings) -> str | None:
+    """Return the path of the person's own llama-server, or `None` for the built-in one. Raise if there is neither."""
     if settings.server_path:
         if found := shutil.which(os.path.expanduser(settings.server_path)):
             return os.path.abspath(found)
@@ -109,7 +113,7 @@ def _server_path(settings: EngineSettings) -> str | None:
 
 @frozen
 class DefaultModel:
-    """`sources` hold the same weights, the quickest to get first."""
+    """A row of `resources/default-models.toml`. Its `sources` hold the same weights, the quickest to fetch first."""
 
     sources: tuple[str, ...]
     memory_gib: float = field(metadata={"key": "memoryGiB"})
@@ -117,11 +121,12 @@ class DefaultModel:
 
 
 def ranked(installed_bytes: int) -> list[str]:
+    """List the sources of the default models that fit in this much memory, the best first."""
     return [source for model in _table() if model.memory_gib * 2**30 <= installed_bytes for source in model.sources]
 
 
 def advised_sampling(source: str) -> Sampling:
-    """What the makers advise, at any quantisation."""
+    """Return the sampling that a default model's makers advise, at any quantisation."""
     by_repository = {_repository(one): model.sampling for model in _table() for one in model.sources}
     return by_repository.get(_repository(source), Sampling())
 

@@ -1,4 +1,4 @@
-"""What a GGUF file says of its model, which the `gguf` package takes seconds to read."""
+"""Read the header of a GGUF file. The `gguf` package takes seconds to do the same."""
 
 import mmap
 import struct
@@ -21,7 +21,7 @@ _REPLACEMENTS = {"<|tool_call|>": "granite-3.jinja", "xml_tools": "smollm3.jinja
 
 
 class NotGguf(ModelUnavailable):
-    pass
+    """The file is not in the GGUF format, or is damaged."""
 
 
 @frozen
@@ -47,9 +47,12 @@ class Header:
     @property
     def better_template(self) -> Path | None:
         """wisp's own template for the model, if the file's would lose its tool calls."""
-        names = (name for phrase, name in _REPLACEMENTS.items() if phrase in self.template)
-        name = None if "tool_calls" in self.template else next(names, None)
-        return RESOURCES / "templates" / name if name else None
+        if "tool_calls" in self.template:
+            return None
+        for phrase, name in _REPLACEMENTS.items():
+            if phrase in self.template:
+                return RESOURCES / "templates" / name
+        return None
 
     @property
     def working_template(self) -> str:
@@ -61,12 +64,14 @@ class Header:
     @property
     def markers(self) -> frozenset[str]:
         """The tokens that mean something to the model besides their text."""
-        tokens, kinds = (self.metadata.get(f"tokenizer.ggml.{key}", ()) for key in ("tokens", "token_type"))
+        tokens = self.metadata.get("tokenizer.ggml.tokens", ())
+        kinds = self.metadata.get("tokenizer.ggml.token_type", ())
         special = (token for token, kind in zip(tokens, kinds, strict=False) if kind in (_CONTROL_TOKEN, _ADDED_TOKEN))
         return frozenset(decode(token) for token in special if len(token) > 2 and token[0] in b"<[")
 
 
 def read_header(path: Path) -> Header:
+    """Read a file's metadata and its list of tensors, or raise `NotGguf`. It blocks."""
     with open_regular(path) as file:
         try:
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -82,6 +87,8 @@ def read_header(path: Path) -> Header:
 
 @define
 class _Reader:
+    """Reads GGUF's values one after another. `at` is the offset of the next."""
+
     content: mmap.mmap
     at: int = 0
 
@@ -96,7 +103,9 @@ class _Reader:
         if kind != _ARRAY:
             return self.unpack(_SCALARS[kind])[0]
         element, count = self.unpack("IQ")
-        return self._strings(count) if element == _STRING else list(self.unpack(f"{count}{_SCALARS[element]}"))
+        if element == _STRING:
+            return self._strings(count)
+        return list(self.unpack(f"{count}{_SCALARS[element]}"))
 
     def tensors(self, count: int, alignment: int) -> dict[str, StoredTensor]:
         """Read the list of tensors. Their offsets count from its end, and their shapes are stored backwards."""
@@ -109,11 +118,12 @@ class _Reader:
         return {name: StoredTensor(shape, kind, start + offset) for name, shape, kind, offset in listed}
 
     def _strings(self, count: int) -> list[bytes]:
-        """A vocabulary and its merges are some 400,000, so this loop is kept tight."""
+        """Read `count` strings. A vocabulary and its merges have some 400,000, so this loop is kept tight."""
         content, at, length_at, strings = self.content, self.at, _LENGTH.unpack_from, []
         for _ in range(count):
             start = at + 8
-            if (at := start + length_at(content, at)[0]) > len(content):
+            at = start + length_at(content, at)[0]
+            if at > len(content):
                 raise ValueError(at)
             strings.append(content[start:at])
         self.at = at

@@ -23,6 +23,7 @@ _POLL_SECONDS = 0.5
 
 
 def main(launch: EngineLaunch, files: EngineFiles, *, use_gpu: bool) -> None:
+    """Serve the model until nobody wants it, and then end this process and its children."""
     os.umask(0o077)
     try:
         _server = _serve(launch, files, use_gpu)
@@ -38,13 +39,21 @@ def main(launch: EngineLaunch, files: EngineFiles, *, use_gpu: bool) -> None:
 
 
 def _wait_until_unwanted(files: EngineFiles, idle_seconds: int) -> BinaryIO | None:
-    """With no idle time, that is when the wisp that started it has ended. It ends too if its home is removed."""
+    """Wait until the engine has been idle for long enough, or its home is removed. Return the lock on `busy`, if any.
+
+    If `idle_seconds` is 0, wait instead until the wisp that started the engine has ended, which closes our input.
+    """
     while files.record.exists():
         time.sleep(_POLL_SECONDS)
-        expired = files.idle_seconds > idle_seconds if idle_seconds else select.select([sys.stdin], [], [], 0)[0]
-        with suppress(FileNotFoundError):
-            if expired and (lock := try_lock(files.busy, fcntl.LOCK_EX)):
-                return lock
+        if idle_seconds:
+            is_unwanted = files.idle_seconds > idle_seconds
+        else:
+            readable, _, _ = select.select([sys.stdin], [], [], 0)
+            is_unwanted = bool(readable)
+        if is_unwanted:
+            with suppress(FileNotFoundError):
+                if lock := try_lock(files.busy, fcntl.LOCK_EX):
+                    return lock
     return None
 
 
@@ -53,6 +62,7 @@ def _show(files: EngineFiles, progress: Progress) -> None:
 
 
 def _serve(launch: EngineLaunch, files: EngineFiles, use_gpu: bool) -> object:
+    """Start the launch's runtime. Only that one is imported, since each is slow to load and may not be installed."""
     socket = files.socket.name
     match launch.runtime:
         case "llama.cpp":

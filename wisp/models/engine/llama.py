@@ -1,4 +1,4 @@
-"""llama.cpp's server inside the engine process: the built-in one, or a person's own."""
+"""Run llama.cpp's server inside the engine process: the built-in one, or a person's own."""
 
 import os
 import subprocess
@@ -24,12 +24,15 @@ _ERRORS_ONLY = 1
 
 
 def window_of(header: Header, weight_bytes: int) -> Window:
+    """Size the window of a GGUF model to the free memory, up to the engine's usual limit."""
     window = size_window(Shape.of_gguf(header.metadata), weight_bytes, Memory.now())
-    return window if window.tokens <= _LONGEST_WINDOW else Window(_LONGEST_WINDOW, "memory", "the engine's usual limit")
+    if window.tokens > _LONGEST_WINDOW:
+        return Window(_LONGEST_WINDOW, "memory", "the engine's usual limit")
+    return window
 
 
 def serve(launch: EngineLaunch, socket: str, *, use_gpu: bool = True) -> object:
-    """Start serving, for as long as the result is kept."""
+    """Start serving. The server runs for as long as the caller keeps the result."""
     header = read_header(Path(launch.model))
     start = _own_server if launch.server_path else _built_in_server
     return start(sized(launch, header), socket, header.better_template, use_gpu)
@@ -49,7 +52,7 @@ def _built_in_server(launch: EngineLaunch, socket: str, template: Path | None, u
     # OpenMP's threads otherwise spin for each other so long that one busy core, as in a build, stalls them all.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     try:
-        import xllamacpp
+        import xllamacpp  # Only the engine process loads it. Other processes import this module to size a window.
     except ImportError as error:
         raise ImportError(f"{error}; install that library (libgomp1 on Debian), or set engine.serverPath") from None
 
@@ -90,7 +93,10 @@ def _own_server(launch: EngineLaunch, socket: str, template: Path | None, use_gp
         "--chat-template-file": template,
         "--device": None if use_gpu else "none",
     }
-    words = [str(word) for option in options.items() if option[1] is not None for word in option]
+    words = []
+    for option, value in options.items():
+        if value is not None:
+            words += [option, str(value)]
     # It inherits the lock that marks the engine as alive, so it can be found and stopped if this process is killed.
     server = subprocess.Popen(
         [str(launch.server_path), "--jinja", "--kv-unified", *words],
@@ -103,6 +109,6 @@ def _own_server(launch: EngineLaunch, socket: str, template: Path | None, use_gp
 
 
 def _cores() -> int:
-    """Threads beyond the physical cores that this process may use only slow llama.cpp down."""
+    """Count the physical cores that this process may use. More threads than that only slow llama.cpp down."""
     allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
     return min(len(allowed), max(psutil.cpu_count(logical=False) or 0, 4))

@@ -1,4 +1,4 @@
-"""Which runtime runs a GGUF file: OpenVINO where it is the quicker and has passed a trial, and else llama.cpp."""
+"""Choose the runtime for a GGUF file: OpenVINO where it is quicker and has passed a trial, and else llama.cpp."""
 
 import hashlib
 import os
@@ -44,33 +44,34 @@ class Trial:
 
 
 def trials_file(home: Home) -> Path:
+    """Return the file that holds the result of each trial."""
     return home.models / "runtimes.json"
 
 
 async def open_quickest(
-    llama: EngineLaunch, header: Header, host: BackendServices, open: Open, report: Report
+    llama: EngineLaunch, header: Header, host: BackendServices, open_on: Open, report: Report
 ) -> EngineModel:
     """Open the model of `llama`, a launch for llama.cpp, on the runtime that suits it."""
     wanted = host.settings.engine.runtime
-    quick = evolve(llama, runtime="openvino", prepared=str(host.home.models.resolve() / "openvino"))
+    openvino = evolve(llama, runtime="openvino", prepared=str(host.home.models.resolve() / "openvino"))
     if wanted == "llama.cpp" or llama.server_path:
-        return await open(llama)
+        return await open_on(llama)
     if wanted == "openvino":
         if reason := _why_it_cannot_run(header):
             raise ModelUnavailable(f"OpenVINO cannot run this model, since {reason}; unset engine.runtime")
-        return await open(quick)
+        return await open_on(openvino)
     if why_not_openvino(llama, header, host.home):
-        return await open(llama)
+        return await open_on(llama)
     is_first_use = _key(llama) not in _trials(host.home)
     try:
-        model = await open(quick)
+        model = await open_on(openvino)
         if is_first_use:
-            await _try_out(model, partial(open, llama))
+            await _try_out(model, partial(open_on, llama))
             await _remember(host.home, llama, Trial(None))
         return model
     except ModelError as error:
-        await _stop(host, quick)
-        fallback = await open(llama)  # If this fails too, the fault is not OpenVINO's.
+        await _stop(host, openvino)
+        fallback = await open_on(llama)  # If this fails too, the fault is not OpenVINO's.
         report(Note(f"OpenVINO was passed over ({shorten(str(error), 300)}); using llama.cpp, which is slower"))
         if is_first_use and not isinstance(error, ShortOfRoom):
             await _remember(host.home, llama, Trial(str(error)))
@@ -78,7 +79,7 @@ async def open_quickest(
 
 
 def why_not_openvino(launch: EngineLaunch, header: Header, home: Home) -> str | None:
-    """Give the reason for which llama.cpp runs this model unless the settings choose, if there is one."""
+    """Return the reason why the model runs on llama.cpp by default, or `None` if it runs on OpenVINO."""
     if reason := _why_it_cannot_run(header):
         return reason
     if "avx2" not in _processor().split():
@@ -137,7 +138,7 @@ def _processor() -> str:
 
 
 def _key(launch: EngineLaunch) -> str:
-    """Name a trial after all that its result depends on."""
+    """Name a trial by a digest of everything that its result depends on."""
     spec = find_spec("openvino")
     installed = os.stat(spec.origin).st_mtime_ns if spec and spec.origin else 0
     facts = [launch.model, launch.changed, launch.version, installed, _processor()]

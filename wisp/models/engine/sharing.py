@@ -1,4 +1,4 @@
-"""How every wisp process finds, uses and stops the one engine of a model.
+"""The files through which every wisp process finds, uses and stops the one engine of a model.
 
 The engine holds a lock on its record for as long as it lives, and clients share a lock on `busy` during each request.
 The kernel frees a lock when its holder dies, so neither can go stale.
@@ -33,10 +33,12 @@ _ROOM_BESIDE_WEIGHTS = 2 << 30
 
 @frozen
 class EngineLaunch:
-    """An engine that was started with any other value here is replaced. Other versions read it, so fields only grow.
+    """What an engine is started with. A running engine that was started with any other value is replaced.
 
-    `changed` is when the model's file last did. A `window` of `None` is sized as the engine starts. `prepared`
-    is the folder in which the runtime keeps its own form of the weights.
+    `changed` is when the model's file last changed. A `window` of `None` is sized as the engine starts. `prepared` is
+    the folder in which the runtime keeps its own form of the weights.
+
+    Other versions of wisp read this from the engine's record, so add fields but never remove one.
     """
 
     runtime: Literal["llama.cpp", "openvino", "mlx", "apple"]
@@ -51,10 +53,15 @@ class EngineLaunch:
     version: str = __version__
     prepared: str | None = None
 
+    @property
+    def can_do_without_gpu(self) -> bool:
+        """Whether the runtime tries a GPU, and can be told not to."""
+        return self.runtime == "llama.cpp"
+
 
 @frozen
 class RunningEngine:
-    """`pid` is also that of the engine's process group."""
+    """The content of an engine's record. `pid` is also the id of the engine's process group."""
 
     pid: int
     started: float
@@ -63,6 +70,8 @@ class RunningEngine:
 
 @frozen
 class EngineFiles:
+    """The files of one model's engine. They are named after its `record`, which holds a `RunningEngine`."""
+
     record: Path
 
     @classmethod
@@ -72,7 +81,7 @@ class EngineFiles:
 
     @classmethod
     def of_running(cls, folder: Path) -> list[Self]:
-        """Those with a live engine, the longest unused first."""
+        """List the files of each live engine, the longest unused first."""
         engines = (cls(record) for record in folder.glob("*.json"))
         return sorted((files for files in engines if files.is_alive), key=lambda files: -files.idle_seconds)
 
@@ -86,12 +95,12 @@ class EngineFiles:
 
     @property
     def progress(self) -> Path:
-        """How far a starting engine has got."""
+        """The file in which a starting engine says how far it has got."""
         return self.record.with_suffix(".progress")
 
     @property
     def busy(self) -> Path:
-        """It was last changed when a request last ended."""
+        """The file that clients lock during a request. Its time of change is when the last request ended."""
         return self.record.with_suffix(".busy")
 
     @property
@@ -110,14 +119,17 @@ class EngineFiles:
 
     @property
     def running(self) -> RunningEngine | None:
-        """`None` with no engine, and for a moment as one starts."""
-        with suppress(FileNotFoundError, Malformed):
-            return from_json(parse(self.record.read_bytes()), RunningEngine) if self.is_alive else None
-        return None
+        """The engine's record. It is `None` if there is no engine, and for a moment while one starts."""
+        try:
+            if not self.is_alive:
+                return None
+            return from_json(parse(self.record.read_bytes()), RunningEngine)
+        except (FileNotFoundError, Malformed):
+            return None
 
 
 def try_lock(path: Path, mode: int) -> BinaryIO | None:
-    """The file, locked until it is closed, unless someone else's lock is in the way."""
+    """Open and lock a file, or return `None` if another lock is in the way. Closing the file unlocks it."""
     file = open(path, "ab", opener=open_private)  # noqa: SIM115
     try:
         fcntl.flock(file, mode | fcntl.LOCK_NB)
@@ -135,7 +147,10 @@ def _is_held(path: Path, mode: int) -> bool:
 
 @asynccontextmanager
 async def lease(files: EngineFiles, launch: EngineLaunch) -> AsyncIterator[None]:
-    """Keep the engine from being idle during the block. One of another version or other settings is ended first."""
+    """Mark the engine as busy during the block.
+
+    An engine of another version, or with other settings, is first stopped as soon as it is idle.
+    """
     while (running := files.running) and running.launch != launch:
         if not await stop_if_idle(files):
             await trio.sleep(POLL_SECONDS)
@@ -149,7 +164,10 @@ async def lease(files: EngineFiles, launch: EngineLaunch) -> AsyncIterator[None]
 
 
 async def stop(files: EngineFiles) -> None:
-    """Whatever the engine is doing. Not by SIGKILL at first, which whoever started it takes for a lack of memory."""
+    """Stop the engine, whatever it is doing.
+
+    SIGTERM comes first, since the process that started the engine would take SIGKILL for a lack of memory.
+    """
     running = files.running
     for number in (signal.SIGTERM, signal.SIGKILL):
         if running and files.running == running:
@@ -161,12 +179,13 @@ async def stop(files: EngineFiles) -> None:
 
 
 def forget_oldest_prefixes(folder: Path) -> None:
-    """Bound the disk that the engines' readings of fixed prompts take."""
-    total = 0
+    """Remove the least recently used prompt prefixes until the rest fit their limit. The newest always stays."""
     with suppress(FileNotFoundError):
-        for number, file in enumerate(sorted(folder.glob("*.prefix"), key=lambda file: -file.stat().st_mtime)):
+        newest_first = sorted(folder.glob("*.prefix"), key=lambda file: file.stat().st_mtime, reverse=True)
+        total = 0
+        for file in newest_first:
             total += file.stat().st_size
-            if number and total > _MOST_PREFIX_BYTES:
+            if total > _MOST_PREFIX_BYTES and file != newest_first[0]:
                 file.unlink()
 
 
@@ -179,7 +198,7 @@ async def stop_if_idle(files: EngineFiles) -> bool:
 
 
 async def _make_room(folder: Path, needed: int) -> None:
-    """Someone who tries one model after another should not be left holding them all."""
+    """Stop idle engines until `needed` bytes of memory are free, as when someone tries one model after another."""
     for other in EngineFiles.of_running(folder):
         if Memory.now().free < needed:
             await stop_if_idle(other)

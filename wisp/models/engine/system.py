@@ -1,4 +1,4 @@
-"""`system`, this machine's embedded model: the best of a ranked list that can be had."""
+"""The backend for `system`, this machine's embedded model: the best one of a ranked list that is available."""
 
 import shlex
 from contextlib import suppress
@@ -26,7 +26,7 @@ _USUAL_SERVERS = ("ollama", "lmstudio", "llamacpp")
 
 @frozen
 class Choice:
-    """What earlier starts found out."""
+    """What earlier starts found out: the source that worked, and those that could not be fetched or loaded."""
 
     chosen: str | None = None
     passed_over: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ def choice_file(home: Home) -> Path:
 
 
 def candidates(home: Home) -> list[str]:
-    """The sources to try, in order."""
+    """List the sources to try, in order."""
     choice = _remembered(home)
     sources = [choice.chosen] if choice.chosen else []
     sources += ranked(Memory.now().installed)
@@ -45,21 +45,22 @@ def candidates(home: Home) -> list[str]:
 
 
 async def open_model(name: str, host: BackendServices, report: Report, download: bool) -> Model:
+    """Open the first candidate that can be fetched and loaded, and remember which it was."""
     sources = candidates(host.home)
     if download and host.settings.model == "system" and not choice_file(host.home).exists():
         await _mention_running_servers(host, report)
-    unloadable = 0
+    one_would_not_load = False
     while sources:
         source = sources.pop(0)
         try:
             model = await gguf.open_model(source, host, report, download)
-        except (HubRefused, WillNotLoad) as error:
-            unloadable += isinstance(error, WillNotLoad)
-            if unloadable > 1:  # Two bad files are less likely than one bad engine, and each try is gigabytes.
+        except HubRefused as error:
+            await _pass_over(source, error.cause, sources, host.home, report)
+        except WillNotLoad as error:
+            if one_would_not_load:  # Two bad files are less likely than one bad engine, and each try is gigabytes.
                 raise
-            cause = error.cause if isinstance(error, HubRefused) else error
-            report(Note(f"{cause}; trying {sources[0]}" if sources else str(cause)))
-            await _remember(host.home, Choice(None, (*_remembered(host.home).passed_over, source)))
+            one_would_not_load = True
+            await _pass_over(source, str(error), sources, host.home, report)
         except (HubUnreachable, NotDownloaded) as error:
             sources = [source for source in sources if find(source, host.home)]
             if not sources and download:
@@ -76,6 +77,12 @@ async def open_model(name: str, host: BackendServices, report: Report, download:
     raise ModelUnavailable("none of the default models can be had; name another with -m gguf:REPO or -m ollama:NAME")
 
 
+async def _pass_over(source: str, cause: str, others: list[str], home: Home, report: Report) -> None:
+    """Tell the person why `source` is not used, and leave it out of later starts."""
+    report(Note(f"{cause}; trying {others[0]}" if others else cause))
+    await _remember(home, Choice(None, (*_remembered(home).passed_over, source)))
+
+
 async def list_models(host: BackendServices) -> list[Description]:
     sources = candidates(host.home) or ranked(Memory.now().installed)
     for source in sources:
@@ -85,7 +92,7 @@ async def list_models(host: BackendServices) -> list[Description]:
 
 
 async def _mention_running_servers(host: BackendServices, report: Report) -> None:
-    """Someone who already has a model may not want to wait for another."""
+    """Name the models of any server that already runs here, since the person may prefer one to a download."""
     local = [name for name in _USUAL_SERVERS if is_on_this_machine(getattr(host.settings, name).base_url)]
     found, _ = await survey(host, local, seconds=2)
     if names := [description.name for description in found if not description.problem]:

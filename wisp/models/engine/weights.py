@@ -1,30 +1,30 @@
-"""From `REPO[:QUANT]` or a path to a GGUF file on this machine, converting a checkpoint if need be."""
+"""Find, download or convert the GGUF file of a source, which is `REPO[:QUANT]` or an absolute path."""
 
 import hashlib
 import os
 import re
-import subprocess
-import sys
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-import trio
 from attrs import evolve
 
-from actors import cleanup
-from wisp.base.files import private_folder
-from wisp.base.text import decode, human_size, shorten
-from wisp.base.wire import Malformed, parse
+from wisp.base.text import human_size
 from wisp.config.home import Home
 from wisp.models.downloads import Obtain, Tell
-from wisp.models.engine.actor import WillNotLoad
+from wisp.models.engine.checkpoints import (
+    BITS,
+    checkpoint_files,
+    convert,
+    converted_size,
+    require_convertible,
+    usual_quantisation,
+)
 from wisp.models.hub import (
     HubRefused,
     Listing,
     cache_folder,
     cached_repositories,
-    exclusively,
     fetch,
     files_in,
     flat_name,
@@ -33,72 +33,77 @@ from wisp.models.hub import (
     require_space,
     snapshots,
 )
-from wisp.models.protocol import ModelUnavailable, Note, Progress, Report
+from wisp.models.protocol import ModelUnavailable, Note, Report
 from wisp.models.registry import BackendServices
 
-_PREFERRED = ("Q4_K_M", "Q8_0", "Q5_K_M", "Q6_K", "Q4_K_S", "Q4_0")
-_SHARD = re.compile(r"(?:-\d{5}-of-(\d{5}))?\.gguf$", re.IGNORECASE)
-BITS = {"Q4_0": 4.8, "Q8_0": 8.5}
-"""What wisp converts to, with about how many bits a weight then takes."""
-
-_ARCHITECTURES = ("llama", "granite", "smollm3")
-_WEIGHTS = re.compile(r"model(?:-\d+-of-(\d+))?\.safetensors")
-_DESCRIPTIONS = re.compile(r"[^/]+\.(?:json|jinja|tiktoken)|merges\.txt|tokenizer\.model")
+_PREFERRED_QUANTISATIONS = ("Q4_K_M", "Q8_0", "Q5_K_M", "Q6_K", "Q4_K_S", "Q4_0")
+_GGUF_ENDING = re.compile(r"(?:-\d{5}-of-(\d{5}))?\.gguf$", re.IGNORECASE)
 
 
 class NotDownloaded(ModelUnavailable):
-    pass
+    """The model is not on this machine, and the caller did not allow a download."""
 
 
 def gguf_files(names: Iterable[str], quantisation: str) -> list[str]:
-    """The file, or all the shards in order, of one quantisation. With none named, the usual favourite."""
+    """Pick the file of one quantisation, or all its shards in order. With none named, pick the preferred one."""
+    variants = _whole_variants(names)
+    wanted = [_GGUF_ENDING.sub("", quantisation)] if quantisation else _PREFERRED_QUANTISATIONS
+    for ending in wanted:
+        stems = [stem for stem in variants if re.search(rf"(^|[-_./]){re.escape(ending)}$", stem, re.IGNORECASE)]
+        if stems:
+            return variants[min(stems, key=len)]
+    if quantisation:
+        return []
+    return next(iter(variants.values()), [])
+
+
+def _whole_variants(names: Iterable[str]) -> dict[str, list[str]]:
+    """Group a model's GGUF files by their stems, and leave out any group that lacks a shard."""
     variants: dict[str, list[str]] = {}
     for name in sorted(names):
-        if _SHARD.search(name) and not re.search("mmproj|imatrix", name, re.IGNORECASE):
-            variants.setdefault(_SHARD.sub("", name), []).append(name)
-    whole = {stem: files for stem, files in variants.items() if len(files) == _shard_count(files[0])}
-    for wanted in [_SHARD.sub("", quantisation)] if quantisation else _PREFERRED:
-        if stems := [stem for stem in whole if re.search(rf"(^|[-_./]){re.escape(wanted)}$", stem, re.IGNORECASE)]:
-            return whole[min(stems, key=len)]
-    return [] if quantisation else next(iter(whole.values()), [])
+        if _GGUF_ENDING.search(name) and not re.search("mmproj|imatrix", name, re.IGNORECASE):
+            variants.setdefault(_GGUF_ENDING.sub("", name), []).append(name)
+    return {stem: files for stem, files in variants.items() if len(files) == _shard_count(files[0])}
 
 
 def find(source: str, home: Home) -> Path | None:
-    """The GGUF file of `source`, if it is here and ready."""
+    """Return the GGUF file of `source`, if it is on this machine and ready."""
     if source.startswith("/"):
-        path = Path(source)
+        path, quantisation = Path(source), ""
         if not path.exists():
             raise ModelUnavailable(f"there is no model at {path}; check the path")
         if not path.is_dir():
             return path
-        folders, quantisation = [path], ""
+        if files := gguf_files(os.listdir(path), quantisation):
+            return path / files[0]
     else:
         repository, _, quantisation = source.partition(":")
-        folders = snapshots(repository)
-    for folder in folders:
-        if files := gguf_files(os.listdir(folder) if source.startswith("/") else files_in(folder), quantisation):
-            return folder / files[0]
-    converted = (_converted_file(source, one, home) for one in BITS if quantisation.upper() in ("", one))
+        for snapshot in snapshots(repository):
+            if files := gguf_files(files_in(snapshot), quantisation):
+                return snapshot / files[0]
+    converted = (_converted_file(source, each, home) for each in BITS if quantisation.upper() in ("", each))
     return next((file for file in converted if file.exists()), None)
 
 
 def quantisation_of(file_name: str) -> str:
-    return re.split(r"[-./]", _SHARD.sub("", file_name))[-1]
+    """Read the quantisation, such as Q4_K_M, from the name of a GGUF file."""
+    return re.split(r"[-./]", _GGUF_ENDING.sub("", file_name))[-1]
 
 
 def installed(home: Home) -> list[tuple[str, Path]]:
-    """Each source that is ready, with its file."""
+    """List each source that is ready, with its file."""
     sources = set()
     for file in (home.models / "gguf").glob("*--*.gguf"):
         repository = file.stem.rpartition(".")[0].replace("--", "/")
         sources.add(repository if find(repository, home) == file else f"{repository}:{quantisation_of(file.name)}")
     for repository in cached_repositories():
-        names = (name for snapshot in snapshots(repository) for name in files_in(snapshot) if _SHARD.search(name))
+        names = (name for snapshot in snapshots(repository) for name in files_in(snapshot) if _GGUF_ENDING.search(name))
         sources |= {f"{repository}:{quantisation_of(name)}" for name in names}
     return [(source, found) for source in sorted(sources) if (found := find(source, home))]
 
 
 async def obtain(source: str, host: BackendServices, report: Report, download: bool) -> Path:
+    """Return the GGUF file of `source`. With `download`, fetch or convert it if it is not ready."""
     if found := find(source, host.home):
         return found
     if not download:
@@ -108,11 +113,13 @@ async def obtain(source: str, host: BackendServices, report: Report, download: b
 
 
 def needed_part(listing: Listing, quantisation: str) -> Listing:
-    """`listing` with only the files that the engine needs."""
+    """Narrow `listing` to the files that the engine needs: a GGUF file, or else a checkpoint to convert."""
     names = [file.name for file in listing.files]
-    needed = gguf_files(names, quantisation) or (checkpoint_files(names) if _converts_to(quantisation) else [])
+    needed = gguf_files(names, quantisation)
+    if not needed and _converts_to(quantisation):
+        needed = checkpoint_files(names)
     if not needed:
-        offered = sorted({quantisation_of(name) for name in names if _SHARD.search(name)})
+        offered = sorted({quantisation_of(name) for name in names if _GGUF_ENDING.search(name)})
         hint = f"it offers {', '.join(offered)}" if offered else "choose a repository with GGUF files"
         raise HubRefused(f"{listing.repository} has no {quantisation or 'model'} that the engine can run", hint)
     return evolve(listing, files=tuple(file for file in listing.files if file.name in needed))
@@ -120,28 +127,40 @@ def needed_part(listing: Listing, quantisation: str) -> Listing:
 
 async def _fetch_repository(source: str, home: Home, tell: Tell) -> Path:
     repository, _, quantisation = source.partition(":")
-    for snapshot in snapshots(repository) if _converts_to(quantisation) else ():
-        if "tokenizer.json" in checkpoint_files(files_in(snapshot)):
+    for snapshot in snapshots(repository):
+        if _converts_to(quantisation) and "tokenizer.json" in checkpoint_files(files_in(snapshot)):
             return await _convert(snapshot, source, home, tell)
     return await fetch_listed(needed_part(await list_repository(repository), quantisation), source, home, tell)
 
 
 async def fetch_listed(listing: Listing, source: str, home: Home, tell: Tell) -> Path:
+    """Download the files of `listing`, convert them if they are a checkpoint, and return the GGUF file."""
     repository, _, quantisation = source.partition(":")
     ready = gguf_files((file.name for file in listing.files), quantisation)
     total = sum(file.size for file in listing.files)
-    converted = 0 if ready else converted_size(total, quantisation.upper() or usual_quantisation(total))
+    if ready:
+        require_space((cache_folder(), missing_bytes(listing)))
+        await _announce_download(listing, source, total, tell)
+        return await fetch(listing, tell) / ready[0]
+    converted = converted_size(total, quantisation.upper() or usual_quantisation(total))
     require_space((cache_folder(), missing_bytes(listing)), (home.models, converted))
-    if not ready:
-        config = evolve(listing, files=tuple(file for file in listing.files if file.name == "config.json"))
-        require_known(await fetch(config, _silently) / "config.json", repository)
+    # This one small file says whether the large ones would be of any use.
+    config = evolve(listing, files=tuple(file for file in listing.files if file.name == "config.json"))
+    require_convertible(await fetch(config, _silently) / "config.json", repository)
+    await _announce_download(listing, source, total, tell)
+    return await _convert(await fetch(listing, tell), source, home, tell)
+
+
+async def _announce_download(listing: Listing, source: str, total: int, tell: Tell) -> None:
     left = missing_bytes(listing)
-    size = human_size(total) if left > total * 0.99 else f"the last {human_size(left)} of {human_size(total)}"
-    licence = f", licence {listing.licence}" if listing.licence else ""
-    if left:
-        await tell(Note(f"downloading {source} ({size}{licence}) to {cache_folder()}; this happens once"))
-    snapshot = await fetch(listing, tell)
-    return snapshot / ready[0] if ready else await _convert(snapshot, source, home, tell)
+    if not left:
+        return
+    details = human_size(total)
+    if left <= total * 0.99:
+        details = f"the last {human_size(left)} of {details}"
+    if listing.licence:
+        details += f", licence {listing.licence}"
+    await tell(Note(f"downloading {source} ({details}) to {cache_folder()}; this happens once"))
 
 
 async def _convert_folder(source: str, home: Home, tell: Tell) -> Path:
@@ -151,7 +170,7 @@ async def _convert_folder(source: str, home: Home, tell: Tell) -> Path:
 
 
 async def _convert(folder: Path, source: str, home: Home, tell: Tell) -> Path:
-    require_known(folder / "config.json", source)
+    require_convertible(folder / "config.json", source)
     stored = sum(file.stat().st_size for file in folder.glob("model*.safetensors"))
     named = "" if source.startswith("/") else source.partition(":")[2]
     quantisation = named.upper() or usual_quantisation(stored)
@@ -177,79 +196,9 @@ def _converts_to(quantisation: str) -> bool:
 
 
 def _shard_count(name: str) -> int:
-    shard = _SHARD.search(name)
+    shard = _GGUF_ENDING.search(name)
     return int(shard[1]) if shard and shard[1] else 1
 
 
 async def _silently(_: object) -> None:
     pass
-
-
-def checkpoint_files(names: Iterable[str]) -> list[str]:
-    """Those of `names` that make up a checkpoint, or none unless it is whole. Code is never among them."""
-    files = [name for name in names if _WEIGHTS.fullmatch(name) or _DESCRIPTIONS.fullmatch(name)]
-    shards = [int(match[1] or 1) for name in files if (match := _WEIGHTS.fullmatch(name))]
-    return files if shards and len(shards) >= shards[0] and {"config.json", "tokenizer_config.json"} <= {*files} else []
-
-
-def usual_quantisation(checkpoint_bytes: int) -> str:
-    """Four bits read and write faster, but cost a model of under two billion weights too many right answers."""
-    return "Q4_0" if checkpoint_bytes >= 4 * 10**9 else "Q8_0"
-
-
-def converted_size(checkpoint_bytes: int, quantisation: str) -> int:
-    return int(checkpoint_bytes * BITS[quantisation] / 16)
-
-
-def require_known(config_file: Path, name: str) -> None:
-    try:
-        config = parse(config_file.read_bytes())
-        rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
-        plain_rope = rope.get("rope_type", rope.get("type", "default")) == "default"
-        known = config.get("model_type") in _ARCHITECTURES and plain_rope and "quantization" not in config
-    except (Malformed, AttributeError):
-        known = False
-    if not known:
-        raise WillNotLoad(f"wisp converts only checkpoints like those of SmolLM and Granite 3; use a GGUF of {name}")
-
-
-async def convert(folder: Path, target: Path, quantisation: str, name: str, tell: Tell) -> Path:
-    label = f"converting {name}"
-    private_folder(target.parent)
-    async with exclusively(target.with_suffix(".lock"), partial(tell, Progress(label))):
-        if not target.exists():
-            part = target.with_suffix(".part")
-            try:
-                await _run_converter(folder, part, quantisation, label, tell)
-                part.replace(target)
-            finally:
-                part.unlink(missing_ok=True)
-    return target
-
-
-async def _run_converter(folder: Path, part: Path, quantisation: str, label: str, tell: Tell) -> None:
-    await tell(Progress(label))
-    process = await trio.lowlevel.open_process(
-        [sys.executable, "-P", "-m", "wisp.models.engine.convert", folder, part, quantisation],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-        umask=0o077,
-    )
-    assert process.stdout
-    last_line = "it was killed"
-    try:
-        async with process.stdout as output:
-            async for chunk in output:
-                for line in filter(None, decode(bytes(chunk)).splitlines()):
-                    if figures := re.fullmatch(r"(\d+) (\d+)", line):
-                        await tell(Progress(label, int(figures[1]), int(figures[2])))
-                    else:
-                        last_line = line
-        if await process.wait():
-            raise ModelUnavailable(f"{label} failed ({shorten(last_line, 200)}); use a GGUF of it")
-    finally:
-        process.kill()
-        with cleanup():
-            await process.wait()

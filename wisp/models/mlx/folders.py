@@ -1,4 +1,4 @@
-"""What a model's folder says about it."""
+"""Read an MLX model's size, window and chat template from its folder."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +9,7 @@ from wisp.models.description import Memory, Shape, Window, size_window
 
 
 def read_json(file: Path) -> Json:
+    """Read a JSON object from a file. One that is missing or malformed counts as empty."""
     with suppress(OSError, Malformed):
         if isinstance(content := parse(file.read_bytes()), dict):
             return content
@@ -30,5 +31,5 @@ def template_of(folder: Path) -> str:
 
 
 def template_calls_tools(template: str) -> bool:
-    """In a form that wisp can read back from the reply. Other models get their tools by constrained decoding."""
+    """Say whether a chat template has tool calls in a form that wisp can read back from the reply."""
     return "tools" in template and ("<tool_call>" in template or "[ARGS]" in template) and "<arg_key>" not in template

@@ -1,4 +1,4 @@
-"""mlx-lm inside the engine process."""
+"""Run a model with mlx-lm, inside the engine process."""
 
 from contextlib import closing
 from copy import deepcopy
@@ -44,6 +44,8 @@ class _Work:
 
 @define
 class _Reply:
+    """One reply as it is being written."""
+
     index: int
     detokenizer: Any
     text: ReplyText
@@ -67,6 +69,8 @@ class _Reply:
 
 
 class MlxRuntime:
+    """Runs one MLX model, and keeps the prompts that it has read for later requests."""
+
     def __init__(self, launch: EngineLaunch) -> None:
         self._window = launch.window or window_of(Path(launch.model)).tokens
         self._model, self._tokenizer = mlx_lm.load(launch.model, tokenizer_config={"trust_remote_code": False})[:2]
@@ -101,27 +105,28 @@ class MlxRuntime:
             make_sampler(_TEMPERATURE if temperature is None else temperature, top_p=0.95),
             client,
         )
-        usages = [Usage(len(prompt), cached=len(prompt) - 1 - len(unread))] + [Usage()] * (request.count - 1)
-        given = len(request.begin) if grammar else 0  # Otherwise they are a part of the prompt.
-        replies = [
-            _Reply(
-                index,
-                self._detokenizer(goes_on=bool(request.begin) and not grammar),
-                ReplyText(request.stop, given),
-                usage,
-            )
-            for index, usage in enumerate(usages)
-        ]
-        if request.count == 1:
+        replies = [self._new_reply(index, request, has_grammar=bool(grammar)) for index in range(request.count)]
+        replies[0].usage = Usage(len(prompt), cached=len(prompt) - 1 - len(unread))  # The prompt is counted once.
+        self._write(work, replies, cache)
+
+    def _new_reply(self, index: int, request: ChatRequest, *, has_grammar: bool) -> _Reply:
+        # Under a grammar, the model itself writes `request.begin`. Otherwise those words end the prompt.
+        if has_grammar:
+            return _Reply(index, self._detokenizer(goes_on=False), ReplyText(request.stop, len(request.begin)), Usage())
+        return _Reply(index, self._detokenizer(goes_on=bool(request.begin)), ReplyText(request.stop), Usage())
+
+    def _write(self, work: _Work, replies: list[_Reply], cache: list[Any]) -> None:
+        """Write the replies, and keep `cache` for later requests."""
+        if len(replies) == 1:
             self._write_one(work, replies[0], cache)
-            self._prefixes.insert_cache("", prompt + replies[0].tokens, cache)
+            self._prefixes.insert_cache("", work.prompt + replies[0].tokens, cache)
             return
         if all(hasattr(layer, "merge") for layer in cache):
             self._write_batch(work, replies, cache)
         else:
             for reply in replies:
                 self._write_one(work, reply, deepcopy(cache))
-        self._prefixes.insert_cache("", prompt[:-1], cache)
+        self._prefixes.insert_cache("", work.prompt[:-1], cache)
 
     def _detokenizer(self, *, goes_on: bool) -> Any:
         """Make a detokenizer. A new one drops a leading space, which a reply that has been begun must keep."""

@@ -1,9 +1,10 @@
-"""The prompt cache: which blocks of the network's memory hold which tokens.
+"""The prompt cache, which knows which blocks of the network's memory hold which tokens.
 
-Texts that begin alike share their first blocks, be they two requests or two samples of one reply.
+Texts that begin alike share their first blocks, whether they are two requests or two samples of one reply.
 """
 
 import io
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,19 +43,20 @@ class BlockCache:
         self._kept: list[Held] = []  # The longest unused first.
 
     def longest_prefix(self, tokens: Sequence[int]) -> Held:
-        """Take a share of as much of the start of `tokens` as has been read before."""
+        """Return the longest start of `tokens` that has been read before, sharing its blocks."""
         best = max(self._kept, key=lambda kept: shared_length(kept.tokens, tokens), default=Held())
         return self.fork(best, shared_length(best.tokens, tokens))
 
     def fork(self, held: Held, length: int) -> Held:
-        """Take a share of the first `length` tokens of `held`."""
+        """Return the first `length` tokens of `held`, sharing their blocks."""
         blocks = held.blocks[: self._blocks_for(length)]
         self._users.update(blocks)
         return Held(held.tokens[:length], blocks)
 
     def make_room(self, held: Held, count: int) -> None:
         """Give `held` blocks of its own for `count` more tokens."""
-        if len(held.tokens) % self._block_tokens and self._users[held.blocks[-1]] > 1:
+        last_block_has_room = len(held.tokens) % self._block_tokens != 0
+        if last_block_has_room and self._users[held.blocks[-1]] > 1:  # Writing into it would spoil another text.
             copy = self._allocate()
             self._memory[:, copy] = self._memory[:, held.blocks[-1]]
             self._release([held.blocks.pop()])
@@ -97,7 +99,7 @@ class BlockCache:
         return held
 
     def _blocks_for(self, length: int) -> int:
-        return -(-length // self._block_tokens)
+        return math.ceil(length / self._block_tokens)
 
     def _allocate(self) -> int:
         while not self._free:

@@ -24,7 +24,10 @@ _MOST_DRAFTED = 15
 
 @define(eq=False)
 class Branch:
-    """The reply of `samples` so far. It has `written` tokens, of which the model has yet to read `unread`."""
+    """The reply so far of the `samples` that agree.
+
+    It has `written` tokens, of which the model has yet to read `unread`.
+    """
 
     samples: list[int]
     held: Held
@@ -94,6 +97,7 @@ class Decoder:
         self.end_finished()
 
     def end_finished(self) -> None:
+        """Finish each branch that has ended or has reached the limit of tokens."""
         for branch in list(self.branches):
             if branch.has_ended or branch.written >= self.max_tokens:
                 self._finish(branch, truncated=not branch.has_ended)
@@ -108,9 +112,9 @@ class Decoder:
         if not branch.written:
             return []
         matched, following = guess_ahead(branch.held.tokens + branch.unread)
-        crowd = len(self.branches)
+        branch_count = len(self.branches)
         # One branch leaves the processor waiting for memory, and several do not.
-        length = matched if crowd == 1 else matched // (crowd + 1)
+        length = matched if branch_count == 1 else matched // (branch_count + 1)
         length = min(length, _MOST_DRAFTED, self.max_tokens - branch.written - 1)
         return branch.guide.allowed_part(list(following[:length]))
 

@@ -161,12 +161,12 @@ class _Graph:
 
     def _attention(self, state: Node, layer: int) -> Node:
         quantised = self._quantise(state)
-        query = self._placed(self._linear(quantised, f"blk.{layer}.attn_q"), layer, "q", self._shape.heads)
-        key = self._placed(self._linear(quantised, f"blk.{layer}.attn_k"), layer, "k", self._shape.key_heads)
+        query = self._with_positions(self._linear(quantised, f"blk.{layer}.attn_q"), layer, "q", self._shape.heads)
+        key = self._with_positions(self._linear(quantised, f"blk.{layer}.attn_k"), layer, "k", self._shape.key_heads)
         value = self._linear(quantised, f"blk.{layer}.attn_v")
         caches = [self._input(f"{part}_cache.{layer}", [-1] * 4, ov.Type.dynamic) for part in ("key", "value")]
         inputs = [query, key, value, *caches, *self._places, _floats(self._shape.attention_scale)]
-        inputs += [_unused("0"), _unused("f"), self._longest]
+        inputs += [_unused("0"), _unused("f"), self._longest]  # No sliding window, and no ALiBi slopes.
         # Scores, rotation of the cache, sparse attention, sinks, eviction, token types and a bias among the queries.
         inputs += [_unused(kind) for kind in "iiiff00s0iiiibi"]
         attention = ov.op._PagedAttentionExtension([node.output(0) for node in inputs])
@@ -175,8 +175,8 @@ class _Graph:
             attention.get_rt_info()[f"{part}_head_size"] = self._shape.head_size
         return op.reshape(attention.output(0), [-1, self._shape.heads * self._shape.head_size], False)
 
-    def _placed(self, state: Node, layer: int, part: str, heads: int) -> Node:
-        """Turn each head of the queries or the keys by its token's position."""
+    def _with_positions(self, state: Node, layer: int, part: str, heads: int) -> Node:
+        """Apply the rotary position encoding to the queries or the keys."""
         size = self._shape.head_size
         state = self._norm(op.reshape(state, [-1, heads, size], False), f"blk.{layer}.attn_{part}_norm")
         if layer not in self._shape.layers_without_positions:
@@ -225,7 +225,11 @@ class _Graph:
 
 
 def _unused(kind: str) -> Node:
-    """Make the value that switches off one of paged attention's features: a zero, or an empty tensor of some kind."""
+    """Make the value that switches off one of paged attention's features.
+
+    Its `kind` is "0" for a zero, "i", "f" or "b" for an empty vector of integers, floats or bytes, and "s" for an empty
+    tensor of sinks.
+    """
     shapes = {"0": (), "s": (0, 0, 0, 0)}
     types = {"0": np.int32, "i": np.int32, "f": np.float32, "s": np.float32, "b": np.uint8}
     return op.constant(np.zeros(shapes.get(kind, (0,)), types[kind]))

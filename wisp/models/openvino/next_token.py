@@ -19,8 +19,9 @@ _TERSE_ERRORS = llguidance.LLParserLimits(verbose_errors=False)
 class Guide:
     """Holds one reply to its grammar.
 
-    The grammar applies from the start, or else after each `trigger` token, such as the one that opens a call. With
-    `ends_reply`, the reply is over when the grammar is. `opening` and `banned` are tokens that it must and cannot have.
+    The grammar applies from the start, or else a copy of `fresh` applies after each `trigger` token, such as the one
+    that opens a call. With `ends_reply`, the reply is over when the grammar is. The reply must begin with the tokens of
+    `opening`, and cannot have those of `banned`.
     """
 
     fresh: llguidance.LLMatcher | None = None
@@ -32,24 +33,29 @@ class Guide:
 
     @classmethod
     def of(cls, request: ChatRequest, vocabulary: Vocabulary, calls: CallFormat | None, prompt: str) -> Self:
+        """Make the guide for a request's schema or pattern, or else for its tool calls, or else one that allows all."""
         markers = vocabulary.markers
-        is_open = prompt.rstrip().endswith("<think>")
-        thinks = "</think>" in markers and "<think>" in markers and bool(is_open or request.think)
-        if grammar := reply_grammar(request.schema, request.pattern, request.begin, after_thinking=thinks):
-            matcher = _compiled(grammar, vocabulary)
-            if not thinks:
-                return cls(matcher=matcher)
-            return cls(matcher, markers["</think>"], opening=() if is_open else (markers["<think>"],))
-        if not (request.tools and calls and calls.opener in markers):
+        is_thinking = prompt.rstrip().endswith("<think>")
+        can_think = "<think>" in markers and "</think>" in markers
+        thinks = can_think and bool(is_thinking or request.think)
+        grammar = reply_grammar(request.schema, request.pattern, request.begin, after_thinking=thinks)
+        if grammar and not thinks:
+            return cls(matcher=_compiled(grammar, vocabulary))
+        if grammar:
+            opening = () if is_thinking else (markers["<think>"],)
+            return cls(fresh=_compiled(grammar, vocabulary), trigger=markers["</think>"], opening=opening)
+
+        if not request.tools or not calls or calls.opener not in markers:
             return cls()
         opener = markers[calls.opener]
         if request.tool_choice == "none":
             return cls(banned=(opener,))
         opening = (opener,) if request.tool_choice == "required" and not thinks else ()
         try:
-            return cls(_compiled(call_grammar(calls, request.tools), vocabulary), opener, False, opening)
+            matcher = _compiled(call_grammar(calls, request.tools), vocabulary)
         except ValueError:  # Another server's tool may have any schema. Its calls are then checked when they are made.
             return cls(opening=opening)
+        return cls(fresh=matcher, trigger=opener, ends_reply=False, opening=opening)
 
     def copy(self) -> Self:
         return evolve(self, matcher=self._matcher.deep_copy() if self._matcher else None)
@@ -73,7 +79,10 @@ class Guide:
         return self._matcher.compute_ff_tokens() if self._matcher else []
 
     def allowed_part(self, tokens: list[int]) -> list[int]:
-        return tokens[: self._matcher.validate_tokens(tokens)] if self._matcher and tokens else tokens
+        """Cut a draft at its first token that the grammar does not allow."""
+        if not self._matcher or not tokens:
+            return tokens
+        return tokens[: self._matcher.validate_tokens(tokens)]
 
     def restrict(self, logits: Floats) -> None:
         """Rule out the tokens that cannot come next."""
@@ -91,7 +100,7 @@ def _compiled(grammar: str, vocabulary: Vocabulary) -> llguidance.LLMatcher:
 
 @frozen
 class Sampler:
-    """Draws tokens as llama.cpp does: the three cuts come first, and the temperature last."""
+    """Draws tokens as llama.cpp does: `top_k`, `top_p` and `min_p` apply first, and the temperature last."""
 
     temperature: float
     top_p: float

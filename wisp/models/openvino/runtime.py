@@ -1,4 +1,4 @@
-"""The OpenVINO runtime inside the engine process: from a request to its prompt, and on to the decoder."""
+"""Run a model with OpenVINO, inside the engine process: turn a request into a prompt, and hand it to the decoder."""
 
 import hashlib
 import os
@@ -11,10 +11,10 @@ from attrs import asdict
 
 from wisp.audit.events.turns import Usage
 from wisp.base.text import encode
-from wisp.base.wire import compact
+from wisp.base.wire import Json, compact
 from wisp.models.engine.bridge import Client, ReplyText, props
 from wisp.models.engine.chat_request import ChatRequest, call_format_of
-from wisp.models.engine.gguf_header import read_header
+from wisp.models.engine.gguf_header import Header, read_header
 from wisp.models.engine.llama import sized
 from wisp.models.engine.sharing import EngineLaunch, forget_oldest_prefixes
 from wisp.models.openvino.architecture import Architecture
@@ -26,9 +26,19 @@ from wisp.models.openvino.vocabulary import Vocabulary
 from wisp.models.openvino.weights import Weights
 from wisp.models.protocol import Overflow, Progress
 
-_SHORTEST_ON_DISK = 64
+_FEWEST_TOKENS_ON_DISK = 64
 _MOST_KEPT_BLOCKS = 8192  # Each request looks through all that is kept.
 _SPARE_BLOCKS = 16  # For a draft, and for the block that each sample copies from the prompt's end.
+
+
+def _advised_sampling(header: Header) -> Json:
+    """Read the makers' advice on sampling from the file. What it does not give is as in llama.cpp."""
+    return {
+        "temperature": header.metadata.get("general.sampling.temp", 0.8),
+        "top_p": header.metadata.get("general.sampling.top_p", 0.95),
+        "top_k": header.metadata.get("general.sampling.top_k", 40),
+        "min_p": header.metadata.get("general.sampling.min_p", 0.05),
+    }
 
 
 class OpenVinoRuntime:
@@ -48,6 +58,7 @@ class OpenVinoRuntime:
                 report(Progress("loading the model"))
 
         weights = Weights(source, header, Path(launch.prepared), launch.threads, preparing)
+        # A key and a value take two bytes each.
         block_bytes = 4 * architecture.layers * architecture.key_heads * architecture.head_size * BLOCK_TOKENS
         most_kept = min((launch.cache_mib << 20) // block_bytes, _MOST_KEPT_BLOCKS)
         blocks = max(self._window // BLOCK_TOKENS + _SPARE_BLOCKS, most_kept)
@@ -55,10 +66,7 @@ class OpenVinoRuntime:
         self._cache = BlockCache(self._network.memory, most_kept)
         self._vocabulary = Vocabulary(header)
         self._calls = call_format_of(header.working_template)
-        # What the file does not advise is as in llama.cpp.
-        usual = {"temp": 0.8, "top_p": 0.95, "top_k": 40, "min_p": 0.05}
-        self._advice = {key: header.metadata.get(f"general.sampling.{key}", value) for key, value in usual.items()}
-        self._advice["temperature"] = self._advice.pop("temp")
+        self._advice = _advised_sampling(header)
         self.props = props(self._window, header.working_template, tools="tool_calls" in header.working_template)
 
     def generate(self, request: ChatRequest, client: Client) -> None:
@@ -100,9 +108,10 @@ class OpenVinoRuntime:
         messages = [*request.messages[: request.fixed_messages], {"role": "user", "content": "\0"}]
         other = self._vocabulary.encode(self._vocabulary.render(messages, request.tools, request.think))
         length = shared_length(prompt[:-1], other)
-        return prompt[:length] if length >= _SHORTEST_ON_DISK else []
+        return prompt[:length] if length >= _FEWEST_TOKENS_ON_DISK else []
 
     def _already_read(self, prompt: list[int], fixed: list[int]) -> Held:
+        """Find as much of `prompt` as was read before: in the cache, or else its `fixed` part on disk."""
         held = self._cache.longest_prefix(prompt)
         if len(held.tokens) >= len(fixed):
             return held
@@ -117,6 +126,7 @@ class OpenVinoRuntime:
         return restored
 
     def _save(self, fixed: list[int]) -> None:
+        """Write the cache of the `fixed` tokens to disk, unless it is there already."""
         file = self._file_of(fixed)
         if not fixed or file.exists():
             return

@@ -89,6 +89,7 @@ class Weights:
         return "output.weight" if "output.weight" in self._offsets else "token_embd.weight"
 
     def matrix(self, name: str) -> Matrix:
+        """Return a prepared matrix, as a view of the file."""
         rows, columns = self.tensors.stored[name].shape
         values = np.frombuffer(self._content, np.int8, rows * columns, self._offsets[name])
         figures = np.frombuffer(self._content, np.float32, 2 * rows, self._offsets[name] + values.size)

@@ -1,4 +1,4 @@
-"""Tool calls that a model wrote as reply text."""
+"""Recognise tool calls that a model wrote as text in its reply, in the formats of the common model families."""
 
 import ast
 import json
@@ -13,8 +13,8 @@ from wisp.base.wire import Json, Malformed, compact, parse
 from wisp.models.protocol import ToolCall, ToolSpec
 
 # Tags mark a call at the start of any line. Plain JSON is a call only when it is the whole reply.
-_TAGS = ("<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>", "<|tool_call|>", "<|tool_call_start|>")
-_PLAIN = ("{", "[{", "[ ", "[\n", "```json", "```\n{", "```\n[", "```tool")
+_TAG_OPENERS = ("<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>", "<|tool_call|>", "<|tool_call_start|>")
+_JSON_OPENERS = ("{", "[{", "[ ", "[\n", "```json", "```\n{", "```\n[", "```tool")
 
 _WRAPPING = re.compile(
     r"(?:\s|[,;]|</?tool_call>|\[TOOL_CALLS\]|<\|(?:python_tag|tool_call\w*)\|>|```(?:json|tool\w*)?|</function>)*"
@@ -40,7 +40,7 @@ class CallCatcher:
     _in_fence: bool = False
 
     def feed(self, text: str) -> str:
-        """The part of `text`, and of what was held, that is surely prose."""
+        """Add text, and return the part of it, and of what was held back, that is surely prose."""
         if self._holding:
             self._held.append(text)
             return ""
@@ -55,18 +55,20 @@ class CallCatcher:
                 self._undecided = text[start:]
                 break
             end = text.find("\n", start) + 1 or len(text)
-            self._pass(text[start:end])
+            self._note_prose(text[start:end])
             start = end
         return text[:start]
 
     def finish(self) -> tuple[str, tuple[ToolCall, ...]]:
-        """What was held: as prose, or else as calls."""
+        """Return what was held back, as a pair of prose and calls of which one is empty."""
         held = self._undecided + "".join(self._held)
         calls = read_calls(held, self.tools)
-        return "" if calls else held, calls
+        if calls:
+            return "", calls
+        return held, ()
 
     def holds_a_broken_call(self) -> bool:
-        """Whether what was held names one of the tools as a call does, but cannot be read from its very start."""
+        """Say whether the held text names a tool as a call does, but cannot be read from its very start."""
         held = "".join(self._held)
         named = _NAMED_TOOL.search(held)
         try:
@@ -76,20 +78,28 @@ class CallCatcher:
         return False
 
     def _openers(self) -> tuple[str, ...]:
+        """Return the texts that would begin a call at this point of the reply."""
         if self._line or self._in_fence or _INTRODUCES_EXAMPLE.search(self._last_line):
             return ()
+        if self._last_line:
+            return _TAG_OPENERS
         named = (form.format(name) for name in self.tools for form in ("{}[ARGS]", "{}(", "[{}("))
-        return _TAGS if self._last_line else (*_TAGS, *_PLAIN, *named)
+        return (*_TAG_OPENERS, *_JSON_OPENERS, *named)
 
-    def _pass(self, text: str) -> None:
+    def _note_prose(self, text: str) -> None:
+        """Keep track of the current line, the last one that was not blank, and fenced code."""
         self._line += text
-        if text.endswith("\n"):
-            self._in_fence ^= self._line.lstrip().startswith(("```", "~~~"))
-            self._last_line, self._line = self._line.strip() or self._last_line, ""
+        if not text.endswith("\n"):
+            return
+        line, self._line = self._line.strip(), ""
+        if line.startswith(("```", "~~~")):
+            self._in_fence = not self._in_fence
+        if line:
+            self._last_line = line
 
 
 def read_calls(text: str, tools: Mapping[str, ToolSpec]) -> tuple[ToolCall, ...]:
-    """The calls, if `text` is nothing but calls that each name one of `tools` and give what it requires."""
+    """Return the calls in `text`, if it holds nothing else and each gives one of `tools` what it requires."""
     try:
         found = list(_scan(text, tools))
     except _UNREADABLE:
@@ -100,9 +110,14 @@ def read_calls(text: str, tools: Mapping[str, ToolSpec]) -> tuple[ToolCall, ...]
 
 
 def _scan(text: str, tools: Mapping[str, ToolSpec]) -> Iterator[tuple[ToolSpec, Any]]:
+    """Yield the tool and the arguments of each call in `text`. Raise one of `_UNREADABLE` at anything else."""
     decoder = json.JSONDecoder(strict=False)
     at = 0
-    while (wrapping := _WRAPPING.match(text, at)) and (at := wrapping.end()) < len(text):
+    while True:
+        if wrapping := _WRAPPING.match(text, at):
+            at = wrapping.end()
+        if at == len(text):
+            return
         if named := _NAME.match(text, at):
             tool, at = tools[named[1] or named[2]], named.end()
             if text.startswith("{", at):
@@ -120,7 +135,7 @@ def _scan(text: str, tools: Mapping[str, ToolSpec]) -> Iterator[tuple[ToolSpec, 
 
 
 def _python_calls(text: str, tools: Mapping[str, ToolSpec]) -> Iterator[tuple[ToolSpec, Any]]:
-    """The text is only parsed, and an argument must be a literal."""
+    """Read calls written as Python. The text is only parsed, never run, and each argument must be a literal."""
     tree = ast.parse(text, mode="eval").body
     for call in tree.elts if isinstance(tree, ast.List) else [tree]:
         if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
@@ -140,6 +155,7 @@ def _json_call(call: Any, tools: Mapping[str, ToolSpec]) -> tuple[ToolSpec, Any]
 
 
 def _parameters(text: str, at: int, tool: ToolSpec) -> tuple[Json, int]:
+    """Read arguments written as `<parameter=NAME>` tags. Return them, and the place where they end."""
     arguments = {}
     while parameter := _PARAMETER.match(text, at):
         name, value, at = parameter[1], parameter[2], parameter.end()
@@ -153,5 +169,5 @@ def _parameters(text: str, at: int, tool: ToolSpec) -> tuple[Json, int]:
 
 
 def _fits(arguments: Any, tool: ToolSpec) -> bool:
-    """The tool itself checks the types, and tells the model what is wrong with them."""
+    """Say whether the required arguments are there. The tool itself checks their types."""
     return isinstance(arguments, dict) and all(name in arguments for name in tool.parameters.get("required", ()))

@@ -1,4 +1,4 @@
-"""The OpenAI-style chat completions API, streamed."""
+"""A model behind the OpenAI-style chat completions API, with replies streamed."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -28,8 +28,8 @@ from wisp.models.sampling import one_at_a_time, only_progress
 from wisp.models.servers.common import arguments_of, as_function, as_sent, well_formed
 from wisp.models.servers.http import CutShort, Server
 
-_SHORTEST_SHOWN_READING = 96
-_FAILURES = ("abort", "error")
+_FEWEST_TOKENS_WITH_PROGRESS = 96
+_FAILED_ENDINGS = ("abort", "error")
 
 
 @frozen
@@ -56,6 +56,7 @@ class ChatModel:
     async def generate_many(
         self, request: ModelRequest, count: int, deliver: Callable[[Completion], None], report: Report = ignore
     ) -> None:
+        """Give `deliver` each of `count` replies, asking for as many at once as the server allows."""
         left = count
 
         def deliver_one(completion: Completion) -> None:
@@ -87,11 +88,15 @@ class ChatModel:
 
 
 def thinking_switch(configured: bool | None, request: ModelRequest) -> Json:
+    """Return the field that turns thinking on or off, if the request or else the settings say which."""
     think = configured if request.think is None else request.think
-    return {} if think is None else {"chat_template_kwargs": {"enable_thinking": bool(think)}}
+    if think is None:
+        return {}
+    return {"chat_template_kwargs": {"enable_thinking": bool(think)}}
 
 
 def _standard_fields(request: ModelRequest) -> Json:
+    """Return the fields that every server knows. Those that are `None` are not sent."""
     schema = {"name": "reply", "schema": request.schema}
     return {
         "messages": list(_messages(request)),
@@ -107,11 +112,16 @@ def _standard_fields(request: ModelRequest) -> Json:
 
 
 def _tool_choice(request: ModelRequest) -> str | None:
-    return "none" if not request.may_call else "required" if request.must_call else None
+    if not request.may_call:
+        return "none"
+    if request.must_call:
+        return "required"
+    return None
 
 
 def _messages(request: ModelRequest) -> Iterator[Json]:
-    call_ids, result_ids = ((f"call{number:05}" for number in count(1)) for _ in range(2))
+    # Results come in the order of their calls, so counting both gives each result the id of its call.
+    call_ids, result_ids = _ids(), _ids()
     if request.system:
         yield {"role": "system", "content": request.system}
     for message in well_formed(request.messages):
@@ -129,9 +139,13 @@ def _messages(request: ModelRequest) -> Iterator[Json]:
         yield {"role": "assistant", "content": request.begin}
 
 
+def _ids() -> Iterator[str]:
+    return (f"call{number:05}" for number in count(1))
+
+
 @lru_cache(maxsize=256)
 def _function(call: ToolCall) -> Json:
-    """Every later request of a thread carries the call again."""
+    """Encode a call. This is cached, since every later request of a thread carries the call again."""
     return {"name": call.name, "arguments": compact(arguments_of(call))}
 
 
@@ -149,19 +163,15 @@ class _ChunkReader:
     _usage: Usage | None = None
 
     def read(self, chunk: Json) -> None:
-        if usage := chunk.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-            self._usage = Usage(
-                int(usage.get("prompt_tokens") or 0),
-                int(usage.get("completion_tokens") or 0),
-                int(cached or (chunk.get("timings") or {}).get("cache_n") or 0),
-                int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0),
-            )
-        if reading := chunk.get("prompt_progress"):
-            done, total = (reading[key] - reading.get("cache", 0) for key in ("processed", "total"))
-            if total >= _SHORTEST_SHOWN_READING:
+        if chunk.get("usage"):
+            self._usage = _usage_in(chunk)
+        if progress := chunk.get("prompt_progress"):
+            cached = progress.get("cache", 0)
+            done, total = progress["processed"] - cached, progress["total"] - cached
+            if total >= _FEWEST_TOKENS_WITH_PROGRESS:
                 self.emit(Progress("reading", done, total, "tokens"))
-        for choice in (chunk.get("choices") or ())[: self.count]:
+        choices = chunk.get("choices") or ()
+        for choice in choices[: self.count]:
             index = int(choice.get("index") or 0) if self.count > 1 else 0
             if index not in self._delivered:
                 self._read_choice(index, choice)
@@ -169,9 +179,12 @@ class _ChunkReader:
     def finish(self, marked_done: bool) -> bool:
         """Deliver the replies that are left, and say whether the stream was whole."""
         waiting = self._relays.keys() - self._delivered if self._relays else {0}
-        endings = [self._endings.get(index) for index in waiting]
-        if any(ending in _FAILURES or not (ending or marked_done) for ending in endings):
-            return False
+        for index in waiting:
+            ending = self._endings.get(index)
+            if ending in _FAILED_ENDINGS:
+                return False
+            if not ending and not marked_done:
+                return False
         for index in sorted(waiting):
             self._deliver(index)
         return True
@@ -188,7 +201,7 @@ class _ChunkReader:
             relay.call(str(function.get("name") or ""), text, id=call.get("id"), index=call.get("index"))
         if ending := choice.get("finish_reason"):
             self._endings[index] = ending
-            if ending not in _FAILURES and len(self._delivered) < self.count - 1:
+            if ending not in _FAILED_ENDINGS and len(self._delivered) < self.count - 1:
                 self._deliver(index)
 
     def _relay(self, index: int) -> Relay:
@@ -200,3 +213,16 @@ class _ChunkReader:
         self._delivered.add(index)
         usage, self._usage = self._usage, None
         self.deliver(self._relay(index).finish(usage, truncated=self._endings.get(index) == "length"))
+
+
+def _usage_in(chunk: Json) -> Usage:
+    usage = chunk["usage"]
+    prompt_details = usage.get("prompt_tokens_details") or {}
+    reply_details = usage.get("completion_tokens_details") or {}
+    timings = chunk.get("timings") or {}  # These are llama.cpp's own.
+    return Usage(
+        input=int(usage.get("prompt_tokens") or 0),
+        output=int(usage.get("completion_tokens") or 0),
+        cached=int(prompt_details.get("cached_tokens") or timings.get("cache_n") or 0),
+        reasoning=int(reply_details.get("reasoning_tokens") or 0),
+    )

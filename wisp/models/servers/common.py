@@ -1,7 +1,4 @@
-"""What every server's backend does: the steps of opening a model, and making a request that the server can take.
-
-A request goes in the order that a strict chat template insists on, and must be read whole.
-"""
+"""What the servers' backends share: the steps of opening a model, and of making a request that a server accepts."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -38,26 +35,30 @@ _NO_REPLY = "(interrupted)"
 
 
 def root_of(base_url: str) -> str:
-    """People give a server's address with and without its `/v1`."""
+    """Strip any `/v1` from a server's address, since people give it both with and without."""
     return base_url.strip().rstrip("/").removesuffix("/v1")
 
 
 def keyed_server(
     title: str, section: str, settings: LlamaCppSettings | LmStudioSettings | OpenAiSettings, start: str
 ) -> Server:
+    """Describe a server that may want an API key. `start` tells a person how to start it."""
     key = os.environ.get(f"WISP_{section.upper()}_API_KEY") or settings.api_key
     url = root_of(settings.base_url)
     remedy = f"{start}, or set {section}.baseURL"
     return Server(title, url, section, remedy, settings.timeout_seconds, key.strip() if key else None)
 
 
-def lacks(server: Server, name: str, offered: Sequence[str], remedy: str) -> ModelUnavailable:
-    hint = did_you_mean(name, offered) or (f"; it has {shorten(', '.join(offered), 200)}." if offered else ".")
-    return ModelUnavailable(f"{server} has no model {name}{hint} {remedy}")
+def no_such_model(server: Server, name: str, offered: Sequence[str], remedy: str) -> ModelUnavailable:
+    """Make the error for a name that is not among those `offered`."""
+    hint = did_you_mean(name, offered)
+    if not hint and offered:
+        hint = f"; it has {shorten(', '.join(offered), 200)}."
+    return ModelUnavailable(f"{server} has no model {name}{hint or '.'} {remedy}")
 
 
 def announce(description: Description, server: Server, report: Report) -> ModelInfo:
-    """The model's facts, with a note of what its user would not expect."""
+    """Return the model's facts, and tell the person if its server is remote or its window is unknown."""
     info = description.usable_info()
     if not server.is_local:
         report(Note(f"{server} is not on this machine, so prompts and what the tools read leave it"))
@@ -67,7 +68,10 @@ def announce(description: Description, server: Server, report: Report) -> ModelI
 
 
 def as_sent(request: ModelRequest, info: ModelInfo, markers: Iterable[str] = (), *, continues: bool) -> ModelRequest:
-    """Bound the reply and escape the markers. A reply stays begun only if the server `continues` one."""
+    """Prepare a request for a server: limit the reply's length, and escape the markers.
+
+    `request.begin` is dropped unless the server `continues` a reply that has been begun.
+    """
     request = evolve(request, max_tokens=request.max_tokens or info.max_reply_tokens)
     if request.schema is not None or not continues:
         request = evolve(request, begin="")
@@ -77,9 +81,9 @@ def as_sent(request: ModelRequest, info: ModelInfo, markers: Iterable[str] = (),
 
 
 def well_formed(messages: Iterable[Message]) -> list[Message]:
-    """The same conversation with the user first, roles that alternate, and one result for every call.
+    """Put a conversation in the order that a strict chat template insists on.
 
-    Each background is folded into its text.
+    The user speaks first, the roles alternate, and every call has one result. Each background is folded into its text.
     """
     result: list[Message] = []
     unanswered: list[ToolCall] = []
@@ -94,7 +98,8 @@ def well_formed(messages: Iterable[Message]) -> list[Message]:
             message = User(message.whole)
         result += map(_interrupted, unanswered)
         unanswered = list(message.calls) if isinstance(message, Assistant) else []
-        match result[-1] if result else None, message:
+        previous = result[-1] if result else None
+        match previous, message:
             case User(earlier), User(text):
                 result[-1] = User(f"{earlier}\n\n{text}")
             case Assistant(earlier), Assistant(text, calls):
@@ -113,7 +118,7 @@ def _interrupted(call: ToolCall) -> ToolOutput:
 
 
 def arguments_of(call: ToolCall) -> Json:
-    """Servers refuse a whole conversation over one earlier call whose arguments are not an object."""
+    """Return a call's arguments, or none if they are not an object. A server would refuse the request over those."""
     try:
         arguments = parse(call.arguments)
     except Malformed:
@@ -132,8 +137,12 @@ def estimated_tokens(request: ModelRequest) -> int:
 
 
 def require_read_whole(request: ModelRequest, usage: Usage, server: str, window: int | None = None) -> None:
-    """For a server that may answer from a part of the prompt. `window` is the one that it turned out to have."""
+    """Raise `Overflow` if the server seems to have answered from only a part of the prompt.
+
+    `window` is the one that the server turned out to have.
+    """
     sent = estimated_tokens(request)
-    far_fewer = usage.input < min(sent // 2, sent - _SURELY_LOST_TOKENS)
-    if usage.input and (far_fewer or (window and sent > window)):
+    read_far_fewer = usage.input < min(sent // 2, sent - _SURELY_LOST_TOKENS)
+    is_too_long = window is not None and sent > window
+    if usage.input and (read_far_fewer or is_too_long):
         raise Overflow(window, sent, f"{server} cut the prompt, reading {usage.input:,} of about {sent:,} tokens")

@@ -1,4 +1,4 @@
-"""`llamacpp:NAME`, a model of llama.cpp's `llama-server`."""
+"""The backend for `llamacpp:NAME`, a model of llama.cpp's `llama-server`."""
 
 from functools import partial
 from pathlib import PurePosixPath
@@ -12,7 +12,7 @@ from wisp.models.description import Abilities, Description, Window, abilities, s
 from wisp.models.protocol import Model, ModelRequest, Report
 from wisp.models.registry import BackendServices
 from wisp.models.servers.chat import ChatModel, thinking_switch
-from wisp.models.servers.common import announce, keyed_server, lacks
+from wisp.models.servers.common import announce, keyed_server, no_such_model
 from wisp.models.servers.http import Server
 
 
@@ -27,6 +27,8 @@ class Properties:
 
 @frozen
 class _Served:
+    """A model that the server offers. `aliases` are the names that a person may give for it, in lower case."""
+
     id: str
     aliases: tuple[str, ...]
     loaded: bool
@@ -52,6 +54,7 @@ def read_properties(props: Json) -> Properties:
 
 
 def dialect(configured_think: bool | None, request: ModelRequest) -> Json:
+    """Return the fields of a request that only llama-server knows."""
     # Progress reports keep a long prompt from looking like silence.
     return {"return_progress": True} | thinking_switch(configured_think, request)
 
@@ -61,7 +64,9 @@ async def open_model(name: str, host: BackendServices, report: Report, download:
     offered = await server.fetch("/v1/models", partial(_read_models, server))
     served = next((model for model in offered if name.casefold() in model.aliases), None)
     if served is None:
-        raise lacks(server, name, [model.name for model in offered], "Start it with that model, or --alias NAME.")
+        raise no_such_model(
+            server, name, [model.name for model in offered], "Start it with that model, or --alias NAME."
+        )
     own = settings.models.get(name) or settings.models.get(served.name, Declaration())
     properties = await _properties(served, server)
     description = evolve(_describe(served, properties, own), name=f"llamacpp:{name}")
@@ -72,13 +77,14 @@ async def open_model(name: str, host: BackendServices, report: Report, download:
 
 async def list_models(host: BackendServices) -> list[Description]:
     server, declared = _server(host), host.settings.llamacpp.models
-    # In front of several models, the server would load each one that it is asked about.
-    return [
-        _describe(served, await _properties(served, server), declared.get(served.name, Declaration()))
-        if served.loaded
-        else served.description
-        for served in await server.fetch("/v1/models", partial(_read_models, server))
-    ]
+    descriptions = []
+    for served in await server.fetch("/v1/models", partial(_read_models, server)):
+        if served.loaded:
+            properties = await _properties(served, server)
+            descriptions.append(_describe(served, properties, declared.get(served.name, Declaration())))
+        else:  # A server in front of several models would load each one that it is asked about.
+            descriptions.append(served.description)
+    return descriptions
 
 
 def _server(host: BackendServices) -> Server:
@@ -108,7 +114,8 @@ def _read_models(server: Server, reply: Json) -> list[_Served]:
             format="gguf",
             location=server.shown_url,
         )
-        models.append(_Served(id, aliases, (entry.get("status") or {}).get("value", "loaded") == "loaded", description))
+        status = (entry.get("status") or {}).get("value", "loaded")
+        models.append(_Served(id, aliases, status == "loaded", description))
     return models
 
 

@@ -1,4 +1,4 @@
-"""`lmstudio:NAME`, a model of LM Studio 0.4 or later."""
+"""The backend for `lmstudio:NAME`, a model of LM Studio 0.4 or later."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,14 +10,17 @@ from wisp.models.description import Description, Window, abilities, served_windo
 from wisp.models.protocol import Completion, Fragment, Model, ModelRequest, ModelUnavailable, Report, ignore
 from wisp.models.registry import BackendServices
 from wisp.models.servers.chat import ChatModel
-from wisp.models.servers.common import announce, keyed_server, lacks, require_read_whole
+from wisp.models.servers.common import announce, keyed_server, no_such_model, require_read_whole
 from wisp.models.servers.http import NotFound, Server
 
 
 @frozen
 class LmStudioModel(ChatModel):
     async def generate(self, request: ModelRequest, emit: Callable[[Fragment], None] = ignore) -> Completion:
-        """LM Studio may drop the middle of a prompt, and may have loaded the model anew with any window."""
+        """Generate a response, and raise `Overflow` if LM Studio dropped the middle of the prompt.
+
+        It may have loaded the model again with any window, so it is asked for that each time.
+        """
         completion = await super().generate(request, emit)
         if completion.usage:
             now = (await _models(self.server)).get(self.served_as)
@@ -30,7 +33,7 @@ async def open_model(name: str, host: BackendServices, report: Report, download:
     server = _server(host)
     offered = await _models(server)
     if name not in offered:
-        raise lacks(server, name, list(offered), "Download it in LM Studio, or with lms get.")
+        raise no_such_model(server, name, list(offered), "Download it in LM Studio, or with lms get.")
     return LmStudioModel(announce(offered[name], server, report), server, name)
 
 
@@ -50,7 +53,7 @@ async def _models(server: Server) -> dict[str, Description]:
 
 
 def _read_models(server: Server, reply: Json) -> dict[str, Description]:
-    """Each model by its key, and each loaded instance by its own name, which may be the same."""
+    """List each model under its key, and each loaded instance under its own name, which may be the same."""
     models = {}
     for entry in reply["models"]:
         able, instances = entry.get("capabilities") or {}, entry.get("loaded_instances") or ()
@@ -70,6 +73,7 @@ def _read_models(server: Server, reply: Json) -> dict[str, Description]:
             location=server.shown_url,
             problem="it makes embeddings and cannot chat" if entry.get("type") == "embedding" else None,
         )
-        for name, window in ({entry["key"]: next(iter(windows.values()), unloaded)} | windows).items():
+        first_window = next(iter(windows.values()), unloaded)
+        for name, window in ({entry["key"]: first_window} | windows).items():
             models[name] = evolve(description, name=f"lmstudio:{name}", window=window)
     return models

@@ -1,4 +1,7 @@
-"""`ollama:NAME`, on Ollama's own API: its OpenAI-style one cannot set the window, and cuts prompts in silence."""
+"""The backend for `ollama:NAME`.
+
+It uses Ollama's own API, since the OpenAI-style one cannot set the window, and cuts long prompts without saying so.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -43,7 +46,7 @@ from wisp.models.servers.common import (
     arguments_of,
     as_function,
     as_sent,
-    lacks,
+    no_such_model,
     require_read_whole,
     root_of,
     well_formed,
@@ -53,6 +56,8 @@ from wisp.models.servers.http import NotFound, Server
 
 @frozen
 class OllamaModel:
+    """A model of an Ollama server, which knows it as `served_as`."""
+
     info: ModelInfo
     server: Server
     served_as: str
@@ -62,24 +67,28 @@ class OllamaModel:
         request = as_sent(request, self.info, continues=True)
         reader = _LineReader(Relay(request, emit))
         if request.tools and self.server.silence_seconds:
-            async with alongside(partial(self._watch, reader, request.max_tokens or self.info.window)):
+            async with alongside(partial(self._watch_silence, reader, request.max_tokens or self.info.window)):
                 await evolve(self.server, silence_seconds=0).stream("/api/chat", self._body(request), reader.read)
         else:
             await self.server.stream("/api/chat", self._body(request), reader.read)
-        if not (usage := reader.usage):
+        if not reader.usage:
             raise self.server.cut_short()
-        require_read_whole(request, usage, "Ollama")
-        return reader.relay.finish(usage, truncated=reader.truncated)
+        require_read_whole(request, reader.usage, "Ollama")
+        return reader.relay.finish(reader.usage, truncated=reader.truncated)
 
-    async def _watch(self, reader: "_LineReader", most_tokens: int) -> None:
-        """Ollama sends nothing while it writes a tool call. It has a second a token, while it holds the model."""
+    async def _watch_silence(self, reader: "_LineReader", most_tokens: int) -> None:
+        """Raise once the server has been silent for too long.
+
+        Ollama sends nothing while it writes a tool call. So while it has the model loaded, it is allowed a further
+        second for each token that it may write.
+        """
         limit = self.server.silence_seconds
         while True:
             await trio.sleep(limit)
             silence = trio.current_time() - reader.last_heard
             if silence >= limit:
                 loaded = map(str.casefold, await _loaded_windows(self.server))
-                if silence > limit + most_tokens or _short(self.served_as).casefold() not in loaded:
+                if silence > limit + most_tokens or _without_latest(self.served_as).casefold() not in loaded:
                     raise self.server.silent(silence)
 
     def _body(self, request: ModelRequest) -> Json:
@@ -125,6 +134,8 @@ def _messages(request: ModelRequest) -> Iterator[Json]:
 
 @define
 class _LineReader:
+    """Reads the lines of a streamed reply. `usage` is set by the last of them."""
+
     relay: Relay
     usage: Usage | None = None
     truncated: bool = False
@@ -144,6 +155,8 @@ class _LineReader:
 
 @frozen
 class _Tag:
+    """A model in Ollama's list. It has a `remote_host` if Ollama runs it in the cloud."""
+
     bytes: int
     remote_host: str | None
 
@@ -151,9 +164,10 @@ class _Tag:
 async def open_model(name: str, host: BackendServices, report: Report, download: bool) -> Model:
     server, settings = _server(host), host.settings.ollama
     tags = await server.fetch("/api/tags", _read_tags)
-    known = next((known for known in tags if known.casefold() == _short(name).casefold()), None)
+    wanted = _without_latest(name).casefold()
+    known = next((tag for tag in tags if tag.casefold() == wanted), None)
     if known is None:
-        raise lacks(server, name, list(tags), f"To download it: ollama pull {name}")
+        raise no_such_model(server, name, list(tags), f"To download it: ollama pull {name}")
     description = await _describe(known, tags[known], await _loaded_windows(server), server, settings)
     if remote_host := tags[known].remote_host:
         report(Note(f"Ollama runs {name} at {remote_host}, so prompts and what the tools read leave this machine"))
@@ -178,7 +192,7 @@ def _server(host: BackendServices) -> Server:
     )
 
 
-def _short(name: str) -> str:
+def _without_latest(name: str) -> str:
     return name.removesuffix(":latest")
 
 
@@ -187,13 +201,17 @@ def _own_settings(name: str, settings: OllamaSettings) -> OllamaModelSettings:
 
 
 def _read_tags(reply: Json) -> dict[str, _Tag]:
-    return {_short(tag["name"]): _Tag(int(tag.get("size") or 0), tag.get("remote_host")) for tag in reply["models"]}
+    return {
+        _without_latest(tag["name"]): _Tag(int(tag.get("size") or 0), tag.get("remote_host")) for tag in reply["models"]
+    }
 
 
 async def _loaded_windows(server: Server) -> dict[str, int]:
+    """Ask which models are loaded, and with what window. An old server does not say."""
     with suppress(NotFound):
         return await server.fetch(
-            "/api/ps", lambda reply: {_short(one["name"]): int(one.get("context_length", 0)) for one in reply["models"]}
+            "/api/ps",
+            lambda reply: {_without_latest(one["name"]): int(one.get("context_length", 0)) for one in reply["models"]},
         )
     return {}
 
@@ -222,9 +240,9 @@ def _read_details(
         "ollama",
         window(Shape.of_gguf(reply.get("model_info") or {})),
         abilities(tools="tools" in able, thinking="thinking" in able, vision="vision" in able),
-        details.get("parameter_size"),
-        tag.bytes,
-        details.get("quantization_level"),
-        tag.remote_host or server.shown_url,
-        None if "completion" in able else "it cannot chat; choose another model",
+        parameters=details.get("parameter_size"),
+        bytes=tag.bytes,
+        format=details.get("quantization_level"),
+        location=tag.remote_host or server.shown_url,
+        problem=None if "completion" in able else "it cannot chat; choose another model",
     )

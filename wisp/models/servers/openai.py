@@ -1,4 +1,4 @@
-"""`openai:NAME`, a model of any server with OpenAI's chat API, such as vLLM or SGLang."""
+"""The backend for `openai:NAME`, a model of any server with OpenAI's chat API, such as vLLM or SGLang."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from wisp.models.description import Abilities, Description, configured_window, s
 from wisp.models.protocol import Capability, Model, ModelRequest, Report
 from wisp.models.registry import BackendServices
 from wisp.models.servers.chat import ChatModel, thinking_switch
-from wisp.models.servers.common import announce, estimated_tokens, keyed_server, lacks
+from wisp.models.servers.common import announce, estimated_tokens, keyed_server, no_such_model
 from wisp.models.servers.http import NotFound, Server
 
 _BATCH = 8
@@ -22,7 +22,7 @@ async def open_model(name: str, host: BackendServices, report: Report, download:
     except NotFound:
         windows = {name: None}
     if name not in windows:
-        raise lacks(server, name, list(windows), "Use the name that it serves the model under.")
+        raise no_such_model(server, name, list(windows), "Use the name that it serves the model under.")
     own = settings.models.get(name, Declaration()).think
     info = announce(_describe(name, windows[name], server, settings), server, report)
     dialect = partial(_dialect, settings.think if own is None else own, server, windows[name])
@@ -40,11 +40,15 @@ def _server(host: BackendServices) -> Server:
 
 
 def _dialect(think: bool | None, server: Server, window: int | None, request: ModelRequest) -> Json:
-    # A hosted service may refuse a field that it does not know, so there the switch waits for a setting.
-    fields = thinking_switch(think, request) if think is not None or server.is_local else {}
+    fields: Json = {}
+    # A hosted service may refuse a field that it does not know, so it gets this one only if the settings give it.
+    if think is not None or server.is_local:
+        fields |= thinking_switch(think, request)
     # vLLM refuses a limit that reaches past the window, which then bounds the reply anyway.
-    reach = 2 * estimated_tokens(request) + len(compact(request.tools)) // 2 + (request.max_tokens or 0)
-    return fields | ({"max_tokens": None} if window and reach > window else {})
+    most_tokens = 2 * estimated_tokens(request) + len(compact(request.tools)) // 2 + (request.max_tokens or 0)
+    if window and most_tokens > window:
+        fields["max_tokens"] = None
+    return fields
 
 
 def _read_windows(reply: Json) -> dict[str, int | None]:
@@ -52,13 +56,12 @@ def _read_windows(reply: Json) -> dict[str, int | None]:
 
 
 def _describe(name: str, served_tokens: int | None, server: Server, settings: OpenAiSettings) -> Description:
+    configured = settings.context_length
+    if configured and (not served_tokens or configured <= served_tokens):
+        window = configured_window(configured, "openai")
+    else:
+        window = served_window(served_tokens)
+    # The API does not say what a model can do. A list in the settings replaces the presumption.
     own = settings.models.get(name, Declaration())
-    tokens = settings.context_length
-    fits = tokens and tokens <= (served_tokens or tokens)
-    return Description(
-        f"openai:{name}",
-        "openai",
-        configured_window(tokens, "openai") if tokens and fits else served_window(served_tokens),
-        (Abilities(frozenset()) if own.capabilities else _PRESUMED).declared(own),
-        location=server.shown_url,
-    )
+    presumed = Abilities(frozenset()) if own.capabilities else _PRESUMED
+    return Description(f"openai:{name}", "openai", window, presumed.declared(own), location=server.shown_url)
