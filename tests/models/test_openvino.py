@@ -33,10 +33,10 @@ if not find_spec("openvino"):  # Not `importorskip`, since only wisp may import 
 from wisp.models.openvino import decoding, network
 from wisp.models.openvino.architecture import Architecture
 from wisp.models.openvino.cache import BlockCache, CacheFull
+from wisp.models.openvino.matrices import Weights
 from wisp.models.openvino.next_token import Sampler
-from wisp.models.openvino.runtime import OpenVinoRuntime
+from wisp.models.openvino.openvino_runtime import OpenVinoRuntime
 from wisp.models.openvino.vocabulary import Vocabulary
-from wisp.models.openvino.weights import Weights
 
 TEXT = "<|im_start|>It's the  12345th café.\n\n\tthe 日本 <think>x</think> THE'S end.\n<|im_end|>"
 

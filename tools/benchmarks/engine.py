@@ -206,9 +206,9 @@ async def samples(model: Path) -> None:
 async def agree(model: Path) -> None:
     """OpenVINO reads what llama.cpp wrote, so that one difference does not lead to more."""
     from wisp.models.openvino.architecture import Architecture
+    from wisp.models.openvino.matrices import Weights
     from wisp.models.openvino.network import Network, Span
     from wisp.models.openvino.vocabulary import Vocabulary
-    from wisp.models.openvino.weights import Weights
 
     header, home = read_header(model), Home.locate()
     vocabulary = Vocabulary(header)

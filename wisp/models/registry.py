@@ -24,8 +24,8 @@ from wisp.models.protocol import Model, ModelError, ModelUnavailable, Report, ig
 BACKENDS = {
     "system": "wisp.models.engine.system",
     "gguf": "wisp.models.engine.gguf",
-    "apple": "wisp.models.apple.backend",
-    "mlx": "wisp.models.mlx.backend",
+    "apple": "wisp.models.apple.apple_backend",
+    "mlx": "wisp.models.mlx.mlx_backend",
     "ollama": "wisp.models.servers.ollama",
     "llamacpp": "wisp.models.servers.llamacpp",
     "lmstudio": "wisp.models.servers.lmstudio",

@@ -5,9 +5,9 @@ from pathlib import Path
 import trio
 
 from wisp.config.home import Home
+from wisp.models.engine.engine_model import EngineModel
 from wisp.models.engine.gguf_header import read_header
-from wisp.models.engine.model import EngineModel
-from wisp.models.engine.runtimes import llama_is_built_for_a_gpu, why_not_openvino
+from wisp.models.engine.runtime_choice import llama_is_built_for_a_gpu, why_not_openvino
 from wisp.models.protocol import Model
 
 _DEVICES = Path("/sys/bus/pci/devices")

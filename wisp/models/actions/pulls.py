@@ -31,8 +31,8 @@ from wisp.models.hub import (
     missing_files,
     require_space,
 )
-from wisp.models.mlx import backend as mlx
-from wisp.models.mlx.backend import models_folder
+from wisp.models.mlx import mlx_backend as mlx
+from wisp.models.mlx.mlx_backend import models_folder
 from wisp.models.names import ModelName, parse_model
 from wisp.models.protocol import Report, ignore
 from wisp.models.registry import BackendServices, Registry

@@ -15,11 +15,11 @@ from wisp.base.wire import from_json
 from wisp.config.models import EngineSettings, Sampling
 from wisp.models.description import Description, Window, abilities, configured_window, template_thinks
 from wisp.models.engine.actor import WillNotLoad
+from wisp.models.engine.engine_model import EngineModel, load
 from wisp.models.engine.gguf_header import Header, NotGguf, read_header
 from wisp.models.engine.llama import window_of
 from wisp.models.engine.llama_model import LlamaModel
-from wisp.models.engine.model import EngineModel, load
-from wisp.models.engine.runtimes import open_quickest
+from wisp.models.engine.runtime_choice import open_quickest
 from wisp.models.engine.sharing import EngineLaunch
 from wisp.models.engine.weights import installed, obtain, quantisation_of
 from wisp.models.protocol import ModelUnavailable, Report

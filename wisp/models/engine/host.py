@@ -72,16 +72,16 @@ def _serve(launch: EngineLaunch, files: EngineFiles, use_gpu: bool) -> object:
         case "openvino":
             os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy's threads would compete with the runtime's own.
             from wisp.models.engine import bridge
-            from wisp.models.openvino.runtime import OpenVinoRuntime
+            from wisp.models.openvino.openvino_runtime import OpenVinoRuntime
 
             return bridge.serve(partial(OpenVinoRuntime, launch, partial(_show, files)), socket)
         case "mlx":
             from wisp.models.engine import bridge
-            from wisp.models.mlx.runtime import MlxRuntime
+            from wisp.models.mlx.mlx_runtime import MlxRuntime
 
             return bridge.serve(partial(MlxRuntime, launch), socket)
         case "apple":
-            from wisp.models.apple.runtime import AppleRuntime
+            from wisp.models.apple.apple_runtime import AppleRuntime
             from wisp.models.engine import bridge
 
             return bridge.serve(AppleRuntime, socket)

@@ -17,11 +17,11 @@ from wisp.audit.events.turns import Usage
 from wisp.base.text import byte_size, encode
 from wisp.base.wire import Json, compact, short_id
 from wisp.models.engine.chat_request import reply_grammar
-from wisp.models.engine.model import EngineModel, PreparedRequest
+from wisp.models.engine.engine_model import EngineModel, PreparedRequest
 from wisp.models.engine.sharing import EngineFiles, RunningEngine, forget_oldest_prefixes
 from wisp.models.protocol import Capability, Fragment, ModelError, ModelRequest, User
 from wisp.models.sampling import only_progress
-from wisp.models.servers.chat import ChatModel
+from wisp.models.servers.chat_model import ChatModel
 
 _SHORTEST_PREFIX_BYTES = 300
 # Inside llama.cpp, llguidance fails without a word on a broken reference, or on a pattern that looks around.

@@ -11,10 +11,10 @@ from attrs import define, evolve, field
 from wisp.audit.events.turns import Usage
 from wisp.models.engine.bridge import Client, ReplyText
 from wisp.models.openvino.cache import BlockCache, CacheFull, Held
+from wisp.models.openvino.matrices import Floats
 from wisp.models.openvino.network import Network, Span
 from wisp.models.openvino.next_token import Guide, Sampler, guess_ahead
 from wisp.models.openvino.vocabulary import Vocabulary
-from wisp.models.openvino.weights import Floats
 
 # A cancel is noticed between steps, so a prompt is read in steps of about this time, as far as the sizes allow.
 _STEP_SECONDS = 0.4

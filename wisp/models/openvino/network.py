@@ -11,7 +11,7 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from wisp.models.openvino.architecture import Architecture
-from wisp.models.openvino.weights import Floats, Weights, rotation
+from wisp.models.openvino.matrices import Floats, Weights, rotation
 
 # Importing OpenVINO imports its converter, which reports that to Google Analytics. An entry of None makes an import
 # fail, and OpenVINO then does without.

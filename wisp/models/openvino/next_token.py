@@ -8,8 +8,8 @@ import numpy as np
 from attrs import define, evolve, frozen
 
 from wisp.models.engine.chat_request import CallFormat, ChatRequest, call_grammar, reply_grammar
+from wisp.models.openvino.matrices import Floats
 from wisp.models.openvino.vocabulary import Vocabulary
-from wisp.models.openvino.weights import Floats
 
 _LONGEST_MATCH = 16
 _TERSE_ERRORS = llguidance.LLParserLimits(verbose_errors=False)

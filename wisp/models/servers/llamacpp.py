@@ -11,7 +11,7 @@ from wisp.config.models import Declaration
 from wisp.models.description import Abilities, Description, Window, abilities, served_window, template_thinks
 from wisp.models.protocol import Model, ModelRequest, Report
 from wisp.models.registry import BackendServices
-from wisp.models.servers.chat import ChatModel, thinking_switch
+from wisp.models.servers.chat_model import ChatModel, thinking_switch
 from wisp.models.servers.common import announce, keyed_server, no_such_model
 from wisp.models.servers.http import Server
 

@@ -9,7 +9,7 @@ from wisp.base.wire import Json
 from wisp.models.description import Description, Window, abilities, served_window
 from wisp.models.protocol import Completion, Fragment, Model, ModelRequest, ModelUnavailable, Report, ignore
 from wisp.models.registry import BackendServices
-from wisp.models.servers.chat import ChatModel
+from wisp.models.servers.chat_model import ChatModel
 from wisp.models.servers.common import announce, keyed_server, no_such_model, require_read_whole
 from wisp.models.servers.http import NotFound, Server
 

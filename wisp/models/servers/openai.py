@@ -7,7 +7,7 @@ from wisp.config.models import Declaration, OpenAiSettings
 from wisp.models.description import Abilities, Description, configured_window, served_window
 from wisp.models.protocol import Capability, Model, ModelRequest, Report
 from wisp.models.registry import BackendServices
-from wisp.models.servers.chat import ChatModel, thinking_switch
+from wisp.models.servers.chat_model import ChatModel, thinking_switch
 from wisp.models.servers.common import announce, estimated_tokens, keyed_server, no_such_model
 from wisp.models.servers.http import NotFound, Server
 

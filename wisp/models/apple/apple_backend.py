@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from attrs import evolve
 
 from wisp.models.description import Abilities, Description
-from wisp.models.engine.model import EngineModel, load
+from wisp.models.engine.engine_model import EngineModel, load
 from wisp.models.engine.sharing import EngineLaunch
 from wisp.models.protocol import Capability, Model, Report
 from wisp.models.registry import BackendServices

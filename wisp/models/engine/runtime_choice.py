@@ -19,8 +19,8 @@ from wisp.config.home import Home
 from wisp.models.description import Memory
 from wisp.models.engine import sharing
 from wisp.models.engine.actor import ShortOfRoom
+from wisp.models.engine.engine_model import EngineModel
 from wisp.models.engine.gguf_header import Header
-from wisp.models.engine.model import EngineModel
 from wisp.models.engine.sharing import EngineFiles, EngineLaunch
 from wisp.models.openvino.architecture import Architecture, Unsupported, weight_count
 from wisp.models.protocol import ModelError, ModelRequest, ModelUnavailable, Note, Report, User

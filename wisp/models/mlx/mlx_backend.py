@@ -10,7 +10,7 @@ from wisp.base.wire import Json
 from wisp.config.models import MlxDeclaration
 from wisp.models.description import Description, abilities, configured_window, template_thinks
 from wisp.models.engine.checkpoints import checkpoint_files
-from wisp.models.engine.model import EngineModel, load
+from wisp.models.engine.engine_model import EngineModel, load
 from wisp.models.engine.sharing import EngineLaunch
 from wisp.models.hub import cached_repositories, snapshots
 from wisp.models.mlx.folders import read_json, template_calls_tools, template_of, weight_bytes, window_of

@@ -15,7 +15,7 @@ from wisp.models.engine.sharing import BATCH, EngineFiles, EngineLaunch, lease
 from wisp.models.protocol import Completion, Fragment, ModelError, ModelInfo, ModelRequest, Progress, Report, ignore
 from wisp.models.registry import BackendServices
 from wisp.models.sampling import only_progress
-from wisp.models.servers.chat import ChatModel
+from wisp.models.servers.chat_model import ChatModel
 from wisp.models.servers.http import CutShort, Server, Unreachable
 from wisp.models.servers.llamacpp import Properties, dialect, read_properties
 

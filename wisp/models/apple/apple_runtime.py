@@ -9,7 +9,7 @@ import apple_fm_sdk as fm
 
 from wisp.audit.events.turns import Usage
 from wisp.base.wire import Json
-from wisp.models.apple.schemas import for_apple
+from wisp.models.apple.schema_dialect import for_apple
 from wisp.models.engine.bridge import Client, props
 from wisp.models.engine.chat_request import ChatRequest
 from wisp.models.protocol import ModelUnavailable, Overflow

@@ -20,10 +20,10 @@ from wisp.models.engine.sharing import EngineLaunch, forget_oldest_prefixes
 from wisp.models.openvino.architecture import Architecture
 from wisp.models.openvino.cache import BlockCache, Held, shared_length
 from wisp.models.openvino.decoding import Branch, Decoder
+from wisp.models.openvino.matrices import Weights
 from wisp.models.openvino.network import BLOCK_TOKENS, Network
 from wisp.models.openvino.next_token import Guide, Sampler
 from wisp.models.openvino.vocabulary import Vocabulary
-from wisp.models.openvino.weights import Weights
 from wisp.models.protocol import Overflow, Progress
 
 _FEWEST_TOKENS_ON_DISK = 64
