@@ -1,6 +1,6 @@
 """What the chat loop and a front say to each other. Under `--json` each message is a line, named by its `type`.
 
-`docs/chat-protocol.md` describes every message and field.
+`docs/editors.md` describes every message and field.
 """
 
 from collections.abc import AsyncIterable, AsyncIterator
