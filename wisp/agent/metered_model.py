@@ -10,7 +10,7 @@ from wisp.audit.events.turns import Reasoning
 from wisp.audit.recorder import Recorder, seconds_since
 from wisp.base.tasks import open_nursery
 from wisp.base.text import BYTES_PER_TOKEN, byte_size
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.protocol import (
     Completion,
     Fragment,

@@ -13,9 +13,9 @@ from wisp.audit.entry import AuditEntry
 from wisp.base.text import one_line, shorten
 from wisp.facts.fact import Fact
 from wisp.journal.calls import Decision, ToolUse
-from wisp.journal.entries import Usage
 from wisp.journal.outcomes import Outcome, Verdict, overall_verdict
 from wisp.journal.results import CheckResult, FileChange, Refused
+from wisp.journal.usage import Usage
 
 T_co = TypeVar("T_co", covariant=True)
 

@@ -100,7 +100,7 @@ class Turn:
             self._window.check_fits(prompt)
         except WispError:
             # A prompt that is refused stays out of the conversation, but the audit log has every prompt.
-            await self._audit.record(Prompt.of(prompt))
+            await self._audit.record(Prompt(prompt.text, prompt.schema, prompt.think))
             raise
         await self._journal.append(prompt)
         await self._window.prepare(prompt, request.prompt)

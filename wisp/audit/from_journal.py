@@ -45,7 +45,7 @@ def events_for(entry: JournalEntry, record: Record) -> Iterator[DerivedEvent]:
     """Yield the audit events for one entry. `record` is the conversation just after that entry."""
     match entry:
         case PromptEntry():
-            yield DerivedEvent(Prompt.of(entry), entry.event)
+            yield DerivedEvent(Prompt(entry.text, entry.schema, entry.think), entry.event)
         case PlanEntry(tasks):
             yield DerivedEvent(JobPlan(tuple(task.job for task in tasks), tuple(task.words for task in tasks)))
         case CallEntry():

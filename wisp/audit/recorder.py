@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import trio
 from attrs import define, evolve, field, frozen
@@ -13,14 +13,14 @@ from attrs import define, evolve, field, frozen
 from actors import Actor, Address, Request, cleanup
 from wisp import __version__
 from wisp.audit.entry import AuditEntry, Event, new_event_id
-from wisp.audit.events.decisions import ApprovalDecided
 from wisp.audit.log_file import AuditFile
 from wisp.base.tasks import WORTH_A_THREAD
 from wisp.base.text import encode
 from wisp.base.wire import compact, now, short_id
-from wisp.journal.calls import Decision
-from wisp.journal.entries import DecisionEntry
-from wisp.journal.record import Journal
+
+if TYPE_CHECKING:
+    from wisp.journal.calls import Decision
+    from wisp.journal.record import Journal
 
 logger = logging.getLogger("wisp.audit")
 
@@ -94,7 +94,7 @@ class Recorder:
     turn: int | None = None
     call: str | None = None
     turn_id: str = ""  # Tells one turn from another, which its number cannot: a chat's `/new` counts from 1 again.
-    journal: Journal | None = field(default=None, eq=False, repr=False)  # That of the turn, if it has one.
+    journal: "Journal | None" = field(default=None, eq=False, repr=False)  # That of the turn, if it has one.
 
     def for_session(self, session: str) -> "Recorder":
         return Recorder(self.log, session)
@@ -114,8 +114,12 @@ class Recorder:
             await self.log.ask(_Write(entry))
         return entry
 
-    async def record_decision(self, decision: Decision) -> None:
+    async def record_decision(self, decision: "Decision") -> None:
         """Record a decision of the gate. In a turn it goes to the journal, from which the log then gets it."""
+        # Every command that logs anything loads this module, and most of them never come to a decision.
+        from wisp.audit.events.decisions import ApprovalDecided
+        from wisp.journal.entries import DecisionEntry
+
         if self.journal:
             await self.journal.append(DecisionEntry(decision, call_id=self.call))
         else:

@@ -5,7 +5,7 @@ log, and one named `call_id` holds the id that all the lines of one tool call sh
 """
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Literal
 
 from attrs import field, frozen
 
@@ -13,6 +13,7 @@ from wisp.base.wire import Encodable, Json, compact, now
 from wisp.journal.calls import Decision, HeldBack, ToolCall, ToolUse
 from wisp.journal.outcomes import Outcome, Task
 from wisp.journal.results import CommandResult, Result
+from wisp.journal.usage import Usage
 
 
 @frozen
@@ -101,24 +102,6 @@ class Cut:
     end: int
     entry: int
     tool: str
-
-
-@frozen
-class Usage:
-    """Counts of tokens. `cached` is the part of `input` that was not read again. `reasoning` is part of `output`."""
-
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-    reasoning: int = 0
-
-    def __add__(self, other: Self) -> "Usage":
-        return Usage(
-            self.input + other.input,
-            self.output + other.output,
-            self.cached + other.cached,
-            self.reasoning + other.reasoning,
-        )
 
 
 @frozen

@@ -1,14 +1,13 @@
 """Sessions, turns, and the check of a reply against its calls."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from attrs import frozen
 
 from wisp.audit.entry import Event
 from wisp.base.wire import Json
-from wisp.journal.entries import PromptEntry
-from wisp.journal.entries import Usage as Usage
-from wisp.journal.outcomes import Verdict
+from wisp.journal.results import Verdict
+from wisp.journal.usage import Usage as Usage
 
 
 @frozen
@@ -95,10 +94,6 @@ class Prompt(Event):
     text: str
     schema: Json | None = None
     think: bool | str | None = None
-
-    @classmethod
-    def of(cls, entry: PromptEntry) -> Self:
-        return cls(entry.text, entry.schema, entry.think)
 
 
 @frozen
