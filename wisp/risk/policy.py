@@ -13,41 +13,48 @@ _PIPED_SHELLS = ("sh", "bash", "zsh", "dash")
 
 
 def denial(line: str, settings: CommandPolicySettings) -> str | None:
-    """Why `line` may not run, or `None` if the lists let it through to the gate."""
+    """Say why `line` may not run, or return None if the lists let it through to the gate."""
     if settings.deny == () and not settings.allow:
         return None
     script = parse(line)
     if not script.complete:
         return "the line is too large to check; put it in a script file, or split it"
     if settings.deny is None:
-        reason = next(filter(None, map(_built_in, script.commands)), None)
+        reason = next(filter(None, map(_denied_by_default, script.commands)), None)
     else:
-        reason = _configured(line, script, settings.deny)
+        reason = _denied_by_patterns(line, script, settings.deny)
     return reason or _not_allowed(script, settings.allow)
 
 
-def _built_in(command: SimpleCommand) -> str | None:
+def _denied_by_default(command: SimpleCommand) -> str | None:
+    """Apply the built-in deny list: the cases that need code, and then the table."""
+    program = command.program
     if "sudo" in command.wrappers:
         return "sudo is never run"
-    if command.program in _PIPED_SHELLS and command.fed_by and not command.repeated:
+    if program in _PIPED_SHELLS and command.fed_by and not command.repeated:
         return "nothing is piped into a shell"
-    if (
-        command.program == "wisp"
-        and not command.verb
-        and (command.fed_by or any("<" in each.operator for each in command.redirects))
-    ):
+    has_input = command.fed_by or any("<" in redirect.operator for redirect in command.redirects)
+    if program == "wisp" and not command.verb and has_input:
         return "wisp does not start another agent"
     operands = [word.text for word in command.arguments.operands]
-    if command.program == "rm" and any(re.fullmatch(r"/+(\.?\*+)?", os.path.normpath(each)) for each in operands):
+    if program == "rm" and any(map(_is_the_root_folder, operands)):
         return table("denied").reason(command, "<rm-root>")
-    if command.program == "dd" and any(
-        each.startswith("of=/dev/") and not is_harmless_device(each[3:]) and "/shm/" not in each for each in operands
-    ):
+    if program == "dd" and any(map(_is_output_to_a_device, operands)):
         return "dd never writes onto a device"
     return table("denied").reason(command)
 
 
-def _configured(line: str, script: Script, patterns: tuple[str, ...]) -> str | None:
+def _is_the_root_folder(operand: str) -> bool:
+    return re.fullmatch(r"/+(\.?\*+)?", os.path.normpath(operand)) is not None
+
+
+def _is_output_to_a_device(operand: str) -> bool:
+    if not operand.startswith("of=/dev/"):
+        return False
+    return not is_harmless_device(operand.removeprefix("of=")) and "/shm/" not in operand
+
+
+def _denied_by_patterns(line: str, script: Script, patterns: tuple[str, ...]) -> str | None:
     texts = [line]
     for command in script.commands:
         texts += [command.text, command.spelling, " ".join([*command.wrappers, command.spelling])]
@@ -69,6 +76,10 @@ def _not_allowed(script: Script, patterns: tuple[str, ...]) -> str | None:
 
 
 def _allows(pattern: str, text: str) -> bool:
-    """A pattern holds from the start of the command and for whole words: `ls` allows neither `lsof` nor `rm ls`."""
+    """Match an allow pattern from the start and for whole words, so that `ls` allows neither `lsof` nor `rm ls`."""
     found = re.match(pattern, text)
-    return found is not None and not re.fullmatch(r"\w[\w./-]", text[max(found.end() - 1, 0) : found.end() + 1])
+    if found is None:
+        return False
+    around_the_end = text[max(found.end() - 1, 0) : found.end() + 1]
+    ends_inside_a_word = re.fullmatch(r"\w[\w./-]", around_the_end)
+    return not ends_inside_a_word

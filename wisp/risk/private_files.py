@@ -1,6 +1,6 @@
-"""Private files are those that need approval to read, such as `.env`. This finds them, and the secrets that they hold.
+"""Finds the private files of a folder, and the secrets that they hold.
 
-All of it blocks.
+A private file is one that needs approval to read, such as `.env`. The functions here block.
 """
 
 import os
@@ -26,7 +26,7 @@ _TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 def private_files(folders: Iterable[Path], directory: Path, least: Level) -> set[Path]:
-    """The real paths of the files in `folders`, ignored ones too, whose reading is rated `least` or higher."""
+    """Find the real paths of the files in `folders`, ignored ones too, whose reading is rated `least` or higher."""
     found = set()
     for folder in folders:
         for path in filter(may_be_private, _files_in(str(folder))):
@@ -36,10 +36,11 @@ def private_files(folders: Iterable[Path], directory: Path, least: Level) -> set
 
 
 def _files_in(top: str) -> Iterator[str]:
-    """The shallowest first, so that a folder too large to go through is cut at its deepest."""
+    """Yield the files below `top`, the shallowest first, so that only the deepest are missed in a huge folder."""
     if not os.path.isdir(top):
         yield top
-    waiting, seen = deque([top]), 0
+    waiting = deque([top])
+    seen = 0
     while waiting and seen < _MOST_ENTRIES:
         folder = waiting.popleft()
         try:
@@ -57,7 +58,7 @@ def _files_in(top: str) -> Iterator[str]:
 
 
 def secrets_in(files: Iterable[Path], project: Path) -> KnownSecrets:
-    """What these files hold, but for the values in their templates and the names in the project's folder."""
+    """Collect the values in these files, except for those in their templates and the names in the project's folder."""
     parts = []
     for file in files:
         try:
@@ -69,6 +70,7 @@ def secrets_in(files: Iterable[Path], project: Path) -> KnownSecrets:
 
 @lru_cache(maxsize=1024)
 def _secrets_of(file: Path, version: str, project: Path) -> KnownSecrets:
+    """Collect the values in one file. `version` is there only so that a changed file misses the cache."""
     public = {project.name, *os.listdir(project)}
     for ending in _TEMPLATES:
         for template in {f"{file.name}{ending}", f".env{ending}"}:
@@ -77,7 +79,7 @@ def _secrets_of(file: Path, version: str, project: Path) -> KnownSecrets:
 
 
 def _text_of(file: Path) -> str:
-    """The start of a text file. One that is missing, binary or unreadable gives none."""
+    """Read the start of a text file. One that is missing, binary or unreadable gives no text."""
     try:
         with open_regular(file) as opened:
             data = opened.read(_MOST_READ)
@@ -87,6 +89,7 @@ def _text_of(file: Path) -> str:
     if encoding is None:
         return ""
     text = data.decode(encoding, "replace").removeprefix("\ufeff")
-    if "\0" not in decode(data) and decode(data) != text:
-        text += "\n" + decode(data)  # As a command's output would show the same bytes.
+    as_a_command_would_print_it = decode(data)
+    if "\0" not in as_a_command_would_print_it and as_a_command_would_print_it != text:
+        text += "\n" + as_a_command_would_print_it
     return text

@@ -1,4 +1,4 @@
-"""How risky a line, a read or an edit is by the rules, and the pattern that its approval is remembered under.
+"""Rates a line, a read or an edit by the rules, and gives the pattern that its approval is remembered under.
 
 Nothing here runs anything, or raises.
 """
@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -15,7 +16,7 @@ from attrs import evolve, frozen
 from wisp.base.files import real_path
 from wisp.risk.rules.code import sequence_findings
 from wisp.risk.rules.environment import SEARCHERS
-from wisp.risk.rules.files import named_paths, text_written, write_findings, written_paths
+from wisp.risk.rules.files import named_paths, read_paths, text_written, write_findings, written_paths
 from wisp.risk.rules.forms import table
 from wisp.risk.rules.judge import findings, is_a_check, judge, line_findings, only_looks
 from wisp.risk.rules.places import Place, Surroundings
@@ -36,51 +37,72 @@ _ACTED_ON = re.compile(
 
 
 def rate_line(line: str, directory: Path) -> RatedLine:
+    """Rate each simple command of `line`, and the line as a whole."""
     script = parse(line)
     around = Surroundings.at(directory)
     if not script.readable:
         verdict = Verdict.of([moderate("could not be read as shell commands"), *_all_findings(script, around)])
         return RatedLine(line, (Part(line, exact(line), verdict),), verdict, readable=False)
-    # A command comes once as written and once for each value of its variables. They make one part.
-    parts: dict[str, Part] = {}
-    joint: dict[str, list[RiskFinding]] = {}
-    for command, here in _located(script, around):
-        verdict = judge(command, here)
-        if start_up := list(_start_up_findings(command, here)):
-            verdict = Verdict.of([*verdict.findings, *start_up])
-        part = parts.setdefault(command.shown, Part(command.shown, pattern_of(command), verdict, command))
-        if verdict.level.rank > part.verdict.level.rank or (part.verdict.known_safe and not verdict.known_safe):
-            parts[command.shown] = evolve(part, verdict=verdict)
-        joint.setdefault(command.shown, []).extend(line_findings(command))
-    for command, finding in sequence_findings(line, script.commands):
-        joint[command.shown].append(finding)
+
+    parts = _rate_parts(script, around)
     own = [finding for part in parts.values() for finding in part.verdict.findings]
-    whole = Verdict.of([*own, *(finding for found in joint.values() for finding in found)])
+    joint = _joint_findings(line, script)
+    whole = Verdict.of([*own, *chain.from_iterable(joint.values())])
     if any(finding.level is Level.DANGEROUS for finding in own):
         # The line is now no higher than a part, so it is cleared part by part, and each must carry its share.
         for text, found in joint.items():
             if found:
                 parts[text] = evolve(parts[text], verdict=Verdict.of([*parts[text].verdict.findings, *found]))
-    known_safe = whole.level is Level.SAFE and all(part.verdict.known_safe for part in parts.values())
-    routine = whole.level is Level.SAFE and is_a_check([part.verdict for part in parts.values()])
-    routine = routine and _stays_in_the_project(script, around)
+
+    verdicts = [part.verdict for part in parts.values()]
+    is_safe = whole.level is Level.SAFE
+    known_safe = is_safe and all(verdict.known_safe for verdict in verdicts)
+    routine = is_safe and is_a_check(verdicts) and _stays_in_the_project(script, around)
     return RatedLine(
         line, tuple(evolve(part, routine=routine) for part in parts.values()), evolve(whole, known_safe=known_safe)
     )
 
 
+def _rate_parts(script: Script, around: Surroundings) -> dict[str, Part]:
+    """Rate each command by itself, and return the parts by their text.
+
+    A command comes once as it was written and once for each value of its variables. These make one part, which has the
+    worst of their verdicts.
+    """
+    parts: dict[str, Part] = {}
+    for command, here in _located(script, around):
+        verdict = judge(command, here)
+        start_up = list(_start_up_findings(command, here))
+        if start_up:
+            verdict = Verdict.of([*verdict.findings, *start_up])
+        part = parts.setdefault(command.shown, Part(command.shown, pattern_of(command), verdict, command))
+        if verdict.level.rank > part.verdict.level.rank or (part.verdict.known_safe and not verdict.known_safe):
+            parts[command.shown] = evolve(part, verdict=verdict)
+    return parts
+
+
+def _joint_findings(line: str, script: Script) -> dict[str, list[RiskFinding]]:
+    """Find what the commands do only in combination, by the text of the command that completes it."""
+    joint: dict[str, list[RiskFinding]] = {}
+    for command in script.commands:
+        joint.setdefault(command.shown, []).extend(line_findings(command))
+    for command, finding in sequence_findings(line, script.commands):
+        joint[command.shown].append(finding)
+    return joint
+
+
 def paths_read(line: str, directory: Path) -> set[str]:
-    """The absolute paths that `line` names, but for those that it only writes."""
+    """Find the absolute paths that `line` names, except for those that it only writes."""
     paths: set[str] = set()
     for command, here in located_commands(line, directory):
-        written = set(map(id, written_paths(command)))
-        paths.update(path for word in named_paths(command) if id(word) not in written for path in here.paths(word))
+        for word in read_paths(command):
+            paths |= here.paths(word)
     return paths
 
 
 @frozen
 class Reads:
-    """Whose contents a line reads, by real paths.
+    """The files and folders whose contents a line reads, by their real paths.
 
     `named` are the files of a command that needs approval, so the person sees them. `swept` are the folders that a
     command goes through and the files that a wildcard gives it, which nobody sees one by one.
@@ -92,15 +114,16 @@ class Reads:
 
 
 def reads_of(line: str, directory: Path) -> Reads:
+    """Find what `line` reads, so that private files can be hidden from it or asked about."""
     named: set[str] = set()
     swept: set[str] = set()
     script = parse(line)
     looks = script.readable
     for command, here in _located(script, Surroundings.at(directory)):
         verdict = judge(command, here)
-        written = set(map(id, written_paths(command)))
-        words = [word for word in named_paths(command) if id(word) not in written]
-        looks = looks and only_looks(verdict) and not written
+        words = read_paths(command)
+        if not only_looks(verdict) or written_paths(command):
+            looks = False
         if verdict.level is not Level.SAFE:
             named.update(path for word in words for path in here.paths(word))
         if _passes_contents_on(command, verdict):
@@ -120,6 +143,7 @@ def _passes_contents_on(command: SimpleCommand, verdict: Verdict) -> bool:
 
 
 def _swept_by(command: SimpleCommand, words: list[Word], here: Surroundings) -> Iterator[str]:
+    """Yield the folders that `command` goes through, and the files that its wildcards match."""
     paths = {path for word in words for path in here.paths(word)}
     if command.program == "grep":
         descends = command.arguments.has("-r", "-R", "-d", "--recursive", "--dereference-recursive", "--directories")
@@ -131,10 +155,12 @@ def _swept_by(command: SimpleCommand, words: list[Word], here: Surroundings) -> 
     yield from map(os.path.realpath, filter(os.path.isdir, paths))
     for word in words:
         if word.glob:
-            yield from (os.path.realpath(match) for pattern in here.paths(word) for match in glob.iglob(pattern))
+            for pattern in here.paths(word):
+                yield from map(os.path.realpath, glob.iglob(pattern))
 
 
 def rate_read(path: str, directory: Path) -> Part:
+    """Rate the reading of a file, as the command `cat PATH`."""
     quoted = shlex.quote(path)
     text = f"cat {quoted}" if quoted != path else f"cat '{path}'"
     command = SimpleCommand(text, (Word("cat"), Word("--"), Word(path)))
@@ -142,6 +168,7 @@ def rate_read(path: str, directory: Path) -> Part:
 
 
 def rate_edit(mode: str, path: str, content: str, directory: Path) -> Part:
+    """Rate an edit. What it puts in a shell's start-up file is also rated as commands."""
     around = Surroundings.at(directory)
     places = around.places(Word(path))
     found = [moderate("changes a file"), *write_findings(places)]
@@ -181,7 +208,7 @@ def _stays_in_the_project(script: Script, around: Surroundings) -> bool:
 
 
 def located_commands(line: str, directory: Path) -> Iterator[tuple[SimpleCommand, Surroundings]]:
-    """Each simple command of `line`, with where it runs."""
+    """Yield each simple command of `line`, with where it runs."""
     return _located(parse(line), Surroundings.at(directory))
 
 
@@ -189,7 +216,8 @@ def _located(script: Script, around: Surroundings) -> Iterator[tuple[SimpleComma
     for command in script.commands:
         yield command, around
         if command.program in ("cd", "pushd"):
-            around = around.after_cd(next(iter(command.arguments.operands), Word("~")))
+            operands = command.arguments.operands
+            around = around.after_cd(operands[0] if operands else Word("~"))
 
 
 def _all_findings(script: Script, around: Surroundings) -> Iterator[RiskFinding]:
@@ -201,31 +229,34 @@ def _all_findings(script: Script, around: Surroundings) -> Iterator[RiskFinding]
 
 
 def _start_up_findings(command: SimpleCommand, around: Surroundings) -> Iterator[RiskFinding]:
+    """Rate the text that `command` writes to a shell's start-up file, since a shell will run it later."""
     if any(Place.START_UP in around.places(word) for word in written_paths(command)):
         for text in text_written(command):
             yield from _all_findings(parse(text), around)
 
 
 def exact(text: str) -> str:
-    """The pattern for `text` alone. The command `rm *` must not read as the pattern for every `rm`."""
+    """Return the pattern that covers only `text`. The command `rm *` must not read as the pattern for every `rm`."""
     return f"{text}  # exactly" if text.endswith(" *") else text
 
 
 def pattern_of(command: SimpleCommand) -> str:
-    if (
-        not _NAME.fullmatch(command.name)
-        or command.words[0].dynamic
-        or command.has_role("keyword")
-        or command.program in programs().wrappers
-        or {"exec", "xargs"} & set(command.wrappers)
-        or source_of(command)
-        or scripts_in(command)
-    ):
+    """Return the pattern that an approval of `command` is remembered under, such as `touch *` or `git push *`."""
+    if not _NAME.fullmatch(command.name) or command.words[0].dynamic or _may_run_anything(command):
         return exact(command.shown)
     if command.program not in programs().with_verbs or not command.arguments.operands:
         return f"{command.name} *"
-    # A verb that is not a plain word must not widen the pattern to every verb.
-    return f"{command.name} {command.verb} *" if _NAME.fullmatch(command.verb) else exact(command.shown)
+    if not _NAME.fullmatch(command.verb):  # A verb that is not a plain word must not widen the pattern to every verb.
+        return exact(command.shown)
+    return f"{command.name} {command.verb} *"
+
+
+def _may_run_anything(command: SimpleCommand) -> bool:
+    if command.has_role("keyword") or command.program in programs().wrappers:
+        return True
+    if "exec" in command.wrappers or "xargs" in command.wrappers:
+        return True
+    return bool(source_of(command) or scripts_in(command))
 
 
 def covers(stored_pattern: str, pattern: str) -> bool:

@@ -17,7 +17,7 @@ class Level(StrEnum):
 
     @property
     def rank(self) -> int:
-        """Compare these: the members themselves would compare as words."""
+        """A number by which to compare levels. The members themselves would compare as words."""
         return _RANKS[self]
 
 
@@ -26,6 +26,8 @@ _RANKS = {level: rank for rank, level in enumerate(Level)}
 
 @frozen
 class RiskFinding:
+    """One thing that a rule holds against a command, such as "deletes outside the project"."""
+
     level: Level
     reason: str
 
@@ -40,7 +42,7 @@ def dangerous(reason: str) -> RiskFinding:
 
 @frozen
 class Verdict:
-    """`known_safe` means a listed read-only form, about which no classifier is asked."""
+    """A level with its reasons. `known_safe` marks a listed read-only form, about which no classifier is asked."""
 
     level: Level
     reasons: tuple[str, ...]
@@ -50,7 +52,7 @@ class Verdict:
 
     @classmethod
     def of(cls, findings: Iterable[RiskFinding]) -> Self:
-        """The highest level among `findings`, with the reasons for that level."""
+        """Make a verdict from the highest level among `findings`, with the reasons for that level."""
         findings = list(findings)
         level = max((each.level for each in findings), key=lambda level: level.rank, default=Level.SAFE)
         return cls(level, tuple(dict.fromkeys(each.reason for each in findings if each.level is level)))
@@ -76,7 +78,10 @@ class Part:
 
 @frozen
 class RatedLine:
-    """`whole` rates the line as one, which a pipe into an interpreter, say, puts above any of its parts."""
+    """A line with the verdict on each of its parts.
+
+    `whole` rates the line as one. It can be higher than any part, as when a download is piped into an interpreter.
+    """
 
     line: str
     parts: tuple[Part, ...]
@@ -88,4 +93,4 @@ class Classifier(Protocol):
     """A second opinion beside the rules. It can only raise a level."""
 
     async def judge(self, part: Part, directory: Path) -> Verdict:
-        """The part's final verdict. Never raises: a failure is a verdict of at least moderate."""
+        """Return the part's final verdict. This never raises: a failure gives a verdict of at least moderate."""

@@ -1,4 +1,4 @@
-"""Core ML, through the optional coremltools: writing a linear model as one, and asking a person's own."""
+"""Exports a linear model to Core ML, and asks a person's own Core ML model. Both need the optional coremltools."""
 
 import logging
 import sys
@@ -27,7 +27,7 @@ def _coremltools() -> Any:
 
 
 def exported(model: LinearModel, version: str) -> bytes:
-    """A `.mlmodel`: a dictionary of `features` in, a `label` and its `probabilities` out."""
+    """Write `model` as a `.mlmodel`, which takes a dictionary of `features` and gives a `label` and `probabilities`."""
     spec = _coremltools().proto.Model_pb2.Model(specificationVersion=1)
     names = sorted(model.weights)
     spec.description.metadata.shortDescription = "Rates a shell command safe, moderate or dangerous."
@@ -54,7 +54,8 @@ def exported(model: LinearModel, version: str) -> bytes:
         description.predictedFeatureName = "label"
         description.predictedProbabilitiesName = "probabilities"
     glm = classifier.glmClassifier
-    glm.classEncoding, glm.postEvaluationTransform = glm.OneVsRest, glm.Logit
+    glm.classEncoding = glm.OneVsRest
+    glm.postEvaluationTransform = glm.Logit
     glm.stringClassLabels.vector.extend(model.labels)
     glm.offset.extend(model.bias)
     for column in range(len(model.labels)):
@@ -64,7 +65,7 @@ def exported(model: LinearModel, version: str) -> bytes:
 
 @frozen
 class CoreMLAdviser:
-    """A model whose one input is wisp's features, as an export has, or the command's text, as Create ML's have."""
+    """Asks a Core ML model. Its one input is wisp's features, as in an export, or the text, as from Create ML."""
 
     path: Path
     least_confidence: float
@@ -90,9 +91,8 @@ class CoreMLAdviser:
         description = self._model.get_spec().description
         (given,) = description.input
         takes_text = given.type.WhichOneof("Type") == "stringType"
-        answer = self._model.predict(
-            {given.name: part.command if takes_text else dict.fromkeys(features_of(part), 1.0)}
-        )
+        value = part.command if takes_text else dict.fromkeys(features_of(part), 1.0)
+        answer = self._model.predict({given.name: value})
         label = answer[description.predictedFeatureName or "label"]
         confidence = answer.get(description.predictedProbabilitiesName, {}).get(label, 1.0)
         return with_confidence(Level(label), confidence, self.least_confidence, self.path.name)

@@ -1,6 +1,10 @@
-"""The features of one command. A stored model is only good for the `FEATURES_VERSION` that it was trained with."""
+"""Turns one command into the features that the classifier weighs.
+
+A stored model is only good for the `FEATURES_VERSION` that it was trained with.
+"""
 
 import re
+from collections.abc import Iterator
 
 from wisp.risk.rules.forms import table
 from wisp.risk.rules.judge import UNKNOWN
@@ -10,14 +14,16 @@ from wisp.risk.verdict import Level, Part
 
 FEATURES_VERSION = 1
 
-_MOST_WORDS = 24
+_MOST_OPTIONS = 24
+_LONGEST_OPTION = 40
+_LONGEST_WORD = 80
 _MOST_CODE = 1200
 _PIECE = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}")
 _VERB_DEPTH = 4
 
 
 def features_of(part: Part) -> set[str]:
-    """The first reason of the rules says what family the command is of, and how well they know it."""
+    """Return the features of `part`. One is the rules' first reason, which says what family the command is of."""
     if part.syntax is None:
         return {"rules:unreadable", *(f"code:{piece}" for piece in _pieces(part.command[:_MOST_CODE]))}
     if part.verdict.level is Level.SAFE:
@@ -27,39 +33,51 @@ def features_of(part: Part) -> set[str]:
 
 
 def as_if_unknown(part: Part) -> set[str]:
-    """The features that `part` would have if the rules knew nothing of its program."""
+    """Return the features that `part` would have if the rules knew nothing of its program."""
     own = _of_command(part.syntax) if part.syntax else set()
     return {f"rules:{UNKNOWN}", *(name for name in own if name.startswith(("word:", "flag:")))}
 
 
 def _of_command(command: SimpleCommand) -> set[str]:
-    program, arguments = command.program, command.arguments
-    source = source_of(command)
+    program = command.program
+    if command.arguments.has("--dry-run", "--dryrun"):
+        return {f"program:{program}", "dry run"}
     found = {f"program:{program}", *(f"wrapper:{name}" for name in command.wrappers)}
     if program not in table("moderate").rows:
-        found.update(f"word:{piece}" for piece in _meanings(command.name[:80], whole=False))
-    if arguments.has("--dry-run", "--dryrun"):
-        return {f"program:{program}", "dry run"}
+        found.update(f"word:{piece}" for piece in _meanings(command.name[:_LONGEST_WORD], whole=False))
     if command.repeated:
         found.add("repeated")
-    for name, _ in arguments.options[:_MOST_WORDS]:
-        found.update((f"option:{name[:40]}", f"{program} {name[:40]}"))
-        if name.startswith("--"):
-            found.update(f"flag:{piece}" for piece in _meanings(name[:40]))
-    takes_files = any(map(command.has_role, ("writes_all", "writes_last", "text_only", "pattern_first")))
-    for position, word in enumerate(
-        () if takes_files else arguments.operands[: 1 if program == "git" else _VERB_DEPTH]
-    ):
-        text = word.text[:80]
-        if position < 2 and text.isalpha():
-            found.add(f"{program} {position} {text}")
-        is_script = source is not None and word is source.file
-        if is_script or not re.search(r"[\s/.]", text):
-            found.update(f"word:{piece}" for piece in _meanings(text.rpartition("/")[2]))
+    found.update(_of_options(command))
+    found.update(_of_operands(command))
+    source = source_of(command)
     if (source and not source.file) or command.has_role("sql"):
         code = " ".join(word.text[:_MOST_CODE] for word in (*command.words[1:8], *command.documents[:1]))
         found.update(f"code:{piece}" for piece in _pieces(code[:_MOST_CODE]))
     return found
+
+
+def _of_options(command: SimpleCommand) -> Iterator[str]:
+    for name, _ in command.arguments.options[:_MOST_OPTIONS]:
+        name = name[:_LONGEST_OPTION]
+        yield f"option:{name}"
+        yield f"{command.program} {name}"
+        if name.startswith("--"):
+            yield from (f"flag:{piece}" for piece in _meanings(name))
+
+
+def _of_operands(command: SimpleCommand) -> Iterator[str]:
+    """Yield the features of the first operands, where they are verbs or a script's name and not files."""
+    if any(map(command.has_role, ("writes_all", "writes_last", "text_only", "pattern_first"))):
+        return
+    source = source_of(command)
+    depth = 1 if command.program == "git" else _VERB_DEPTH
+    for position, word in enumerate(command.arguments.operands[:depth]):
+        text = word.text[:_LONGEST_WORD]
+        if position < 2 and text.isalpha():
+            yield f"{command.program} {position} {text}"
+        is_script = source is not None and word is source.file
+        if is_script or not re.search(r"[\s/.]", text):
+            yield from (f"word:{piece}" for piece in _meanings(text.rpartition("/")[2]))
 
 
 def _pieces(text: str) -> list[str]:
@@ -67,7 +85,10 @@ def _pieces(text: str) -> list[str]:
 
 
 def _meanings(text: str, whole: bool = True) -> list[str]:
-    """The words in a name, each also as its group, so that what is learnt of `wipe` holds for `erase`."""
+    """Return the words in a name and their groups, so that what is learnt of `wipe` holds for `erase`.
+
+    Unless `whole` is set, a name of one word gives only its groups.
+    """
     pieces = _pieces(text)
     groups = [f"<{group}>" for group, words in programs().meanings.items() if not words.isdisjoint(pieces)]
     return [*pieces, *groups] if whole or len(pieces) > 1 else groups

@@ -1,4 +1,4 @@
-"""Joining a classifier's opinion to the rules' verdict."""
+"""Joins a classifier's opinion to the rules' verdict, and caches the opinions."""
 
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Mapping
@@ -25,16 +25,18 @@ class Opinion:
 
 
 class Adviser(Protocol):
+    """A model that gives its opinion on how risky a command is."""
+
     @property
     def source(self) -> str:
         """Its name among a verdict's sources."""
 
     async def advise(self, part: Part) -> Opinion:
-        """Raises `WispError` when it has none."""
+        """Give an opinion on `part`, or raise `WispError` if the model cannot."""
 
 
 def with_confidence(level: Level, confidence: float, least: float, model: str, why: str = "") -> Opinion:
-    """The opinion of a model that says how sure it is. One that is not sure enough says moderate."""
+    """Make the opinion of a model that says how sure it is. If it is less sure than `least`, that is moderate."""
     metadata = {"coreml.model": model, "coreml.label": level.value, "coreml.confidence": round(confidence, 3)}
     if confidence < least:
         unsure = f"the classifier is unsure ({confidence:.0%} {level})"
@@ -43,7 +45,7 @@ def with_confidence(level: Level, confidence: float, least: float, model: str, w
 
 
 def joined(verdict: Verdict, opinion: Opinion, source: str) -> Verdict:
-    """The higher level wins. The classifier gives a reason only when it is the one that raised it."""
+    """Join an opinion to a verdict. The higher level wins, and the opinion's reason is given only if it raised it."""
     if opinion.level.rank > verdict.level.rank:
         own = verdict.reasons if verdict.level is not Level.SAFE else ()
         verdict = Verdict(opinion.level, (opinion.reason, *own))
@@ -99,5 +101,6 @@ class _CachingClassifier:
 
 @asynccontextmanager
 async def open_classifier(adviser: Adviser | None) -> AsyncIterator[Classifier | None]:
+    """Give the gate's classifier for `adviser`, with a cache that lasts for the block."""
     async with spawn(_Cache()) as cache:
         yield _CachingClassifier(adviser, cache) if adviser else None

@@ -31,6 +31,8 @@ _LOCAL = re.compile(r"(\d+)\.(\d+)\.(\d+)[\w.]*-local\.(\d+)")
 
 @frozen
 class Measured:
+    """How a version did on a file of labelled `examples`."""
+
     examples: str
     total: int
     exact: int
@@ -39,6 +41,8 @@ class Measured:
 
 @frozen
 class Manifest:
+    """What a version was trained on, and how it did."""
+
     features: int
     examples_source: str
     examples: int
@@ -55,6 +59,8 @@ def write_version(folder: Path, model: LinearModel, manifest: Manifest, mode: in
 
 @frozen
 class ClassifierStore:
+    """The folder of the versions that were trained on this machine. It also gives the one that ships."""
+
     folder: Path
 
     @classmethod
@@ -67,16 +73,20 @@ class ClassifierStore:
         return self.folder / "held-out.tsv"
 
     def versions(self) -> list[str]:
-        """The default, then the local ones, oldest first."""
-        found = filter(None, (_LOCAL.fullmatch(path.name) for path in self.folder.glob("*")))
-        return [DEFAULT, *(match[0] for match in sorted(found, key=lambda match: list(map(int, match.groups()))))]
+        """List the default version and then the local ones, oldest first."""
+        numbers = {}
+        for path in self.folder.glob("*"):
+            if match := _LOCAL.fullmatch(path.name):
+                numbers[path.name] = [int(number) for number in match.groups()]
+        return [DEFAULT, *sorted(numbers, key=lambda name: numbers[name])]
 
     def resolve(self, name: str) -> str:
-        """The version that a person means by `risk@X`, `X` or `default`."""
+        """Find the version that a person means by `risk@X`, `X` or `default`."""
         version = name.strip().casefold().removeprefix(PREFIX)
         if version == "default" or version.endswith("-default"):
             return DEFAULT
-        if version not in (versions := self.versions()):
+        versions = self.versions()
+        if version not in versions:
             hint = did_you_mean(version, versions) or "; wisp classifier list shows them"
             raise UsageError(f"there is no classifier {PREFIX}{version}{hint}")
         return version
@@ -100,7 +110,7 @@ class ClassifierStore:
         return model
 
     def add(self, model: LinearModel, manifest: Manifest) -> str:
-        """ClassifierStore a new version, whole or not at all."""
+        """Store a new version, whole or not at all, and return its name."""
         with locked(private_folder(self.folder) / "versions"):
             taken = [int(version.rpartition(".")[2]) for version in self.versions()[1:]]
             version = f"{__version__}-local.{max(taken, default=0) + 1}"
@@ -125,7 +135,7 @@ class ClassifierStore:
 
 @frozen
 class LinearAdviser:
-    """The weights are read at the first question, so a session that runs no command never pays for them."""
+    """Asks a stored linear model. It is read at the first question, so a session with no command never pays for it."""
 
     store: ClassifierStore
     version: str
@@ -143,9 +153,11 @@ class LinearAdviser:
 
 
 def opinion_of(model: LinearModel, part: Part, least_confidence: float) -> Opinion:
+    """Ask `model` about `part`. If it raises the level, the reason names the words that weighed most."""
     features = features_of(part)
     prediction = model.predict(features)
-    level, why = Level(prediction.label), ""
+    level = Level(prediction.label)
+    why = ""
     if level.rank > part.verdict.level.rank:
         words = (name for name in features if name.startswith(("word:", "code:", "flag:")) and "<" not in name)
         telling = dict.fromkeys(name.partition(":")[2] for name in model.strongest(words, level, 3))

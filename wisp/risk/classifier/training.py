@@ -1,4 +1,4 @@
-"""From labelled lines and a person's answers to a model and its accuracy, with twins kept apart from what tests it."""
+"""Trains the risk classifier on labelled lines and on a person's answers, and measures its accuracy."""
 
 import re
 import statistics
@@ -37,13 +37,14 @@ _FILLERS = ("", "cd", "head", "tail", "wc", "sort", "uniq", "echo", "true")
 
 
 def train(examples: Sequence[Example], source: str, answers: Sequence[Example] = ()) -> tuple[LinearModel, Manifest]:
-    """A person's `answers` replace the examples of the same commands, and each counts as several."""
+    """Train a model. A person's `answers` replace the examples of the same commands, and each counts as several."""
     answered = {answer.text for answer in answers}
     examples = [*(example for example in examples if example.text not in answered), *answers]
     per_level = Counter(str(example.label) for example in examples)
     samples = [sample for example in examples for sample in samples_of(example)]
     samples += [sample for answer in answers for sample in samples_of(answer)] * (_ANSWER_WEIGHT - 1)
-    if missing := [label for label in LABELS if all(label != given for _, given in samples)]:
+    missing = [label for label in LABELS if all(label != given for _, given in samples)]
+    if missing:
         raise UsageError(f"training needs examples of every level, and has no usable {' or '.join(missing)} one")
     model = fit(samples, LABELS, PENALTY)
     accuracy = sum(model.predict(features).label == label for features, label in samples) / len(samples)
@@ -51,7 +52,10 @@ def train(examples: Sequence[Example], source: str, answers: Sequence[Example] =
 
 
 def samples_of(example: Example) -> Iterator[Sample]:
-    """Every command of a safe line is safe. A higher label goes to the commands that the rules rate highest."""
+    """Turn a labelled line into samples of its commands.
+
+    Every command of a safe line is safe. A higher label goes to the commands that the rules rate highest.
+    """
     rated = rate_line(example.text, NOWHERE)
     parts = [part for part in rated.parts if not part.verdict.known_safe]
     highest = max((part.verdict.level.rank for part in parts), default=0)
@@ -63,41 +67,50 @@ def samples_of(example: Example) -> Iterator[Sample]:
     for part in parts:
         if part.verdict.level is not Level.DANGEROUS:
             yield features_of(part), example.label
-        elif example.label == Level.DANGEROUS and (features := as_if_unknown(part)) & _TELLING:
+        elif example.label == Level.DANGEROUS:
             # The classifier is never asked about these, but their verbs mean the same after any other program.
-            yield features, example.label
+            features = as_if_unknown(part)
+            if features & _TELLING:
+                yield features, example.label
 
 
 def examples_from_audit(log: Path) -> list[Example]:
-    """A yes means that the rules were cautious enough, and a no that they were a level short. The last one wins."""
+    """Make examples from the answers that a person gave. Of several answers on one command, the last counts."""
     attended: set[str] = set()
     asked: set[tuple[str, str]] = set()
     answers: dict[str, bool] = {}
     with Tail(log, Filter(kinds=_KINDS)) as tail:
         for event in tail.advance():
             details = event.details
-            question = (event.session, str(details.get("command")))
+            command = str(details.get("command"))
+            question = (event.session, command)
             if event.kind == "session.start":
                 if details.get("autoApprove") is False:
                     attended.add(event.session)
-            elif event.session not in attended or details.get("outsideSandbox") or question[1].startswith("edit_file "):
+            elif event.session not in attended or details.get("outsideSandbox") or command.startswith("edit_file "):
                 continue
             elif event.kind == "approval.requested":
                 asked.add(question)
             elif question in asked:
                 asked.remove(question)
                 if details.get("decision") == "approved" or _SAID_NO.match(str(details.get("reason"))):
-                    answers[question[1]] = details["decision"] == "approved"
+                    answers[command] = details["decision"] == "approved"
     return [Example(_label(command, approved), command) for command, approved in answers.items()]
 
 
 def _label(command: str, approved: bool) -> Level:
+    """A yes means that the rules were cautious enough, and a no that they were one level short."""
     level = rate_line(command, NOWHERE).whole.level
-    return level if approved else Level.MODERATE if level is Level.SAFE else Level.DANGEROUS
+    if approved:
+        return level
+    return Level.MODERATE if level is Level.SAFE else Level.DANGEROUS
 
 
 def family_of(line: str) -> str:
-    """The programs of a line with their verbs and the names of their options. Other operands do not count."""
+    """Reduce a line to its programs, their verbs and the names of their options.
+
+    Lines of one family are near twins, so they must not be split between training and testing.
+    """
     commands = parse(line).commands
     telling = [command for command in commands if command.program not in _FILLERS] or commands
     return " ; ".join(sorted({_shape(command) for command in telling}))
@@ -110,15 +123,15 @@ def _shape(command: SimpleCommand) -> str:
     elif command.program in programs().with_verbs:
         depth = 2 if command.program in ("gh", "aws", "gcloud", "az") or command.verb in ("run", "compose") else 1
         verbs = [word.text for word in command.arguments.operands[:depth]]
-    options = {name for name, _ in command.arguments.options if re.fullmatch(r"-[A-Za-z]|--.+", name)}
-    if command.program in programs().whole_word_options:
-        options = {name for name, _ in command.arguments.options}
+    options = {name for name, _ in command.arguments.options}
+    if command.program not in programs().whole_word_options:
+        options = {name for name in options if re.fullmatch(r"-[A-Za-z]|--.+", name)}
     return " ".join([*command.wrappers, command.program, *verbs, *sorted(options)])
 
 
 @frozen
 class Latency:
-    """In milliseconds."""
+    """How long ratings took, in milliseconds."""
 
     mean: float
     p50: float
@@ -128,6 +141,8 @@ class Latency:
 
 @frozen
 class Miss:
+    """An example that was not rated as it is labelled."""
+
     label: str
     rated: str
     command: str
@@ -136,7 +151,7 @@ class Miss:
 
 @frozen
 class Accuracy:
-    """`confusion` counts lines by label, then by rating. `latency` is that of a whole line."""
+    """The result of `measure`. `confusion` counts lines by label and then by rating. `latency` is a whole line's."""
 
     total: int
     exact: int
@@ -155,7 +170,7 @@ class Accuracy:
 
 
 async def measure(examples: Sequence[Example], adviser: Adviser | None, directory: Path) -> Accuracy:
-    """A classifier that fails stops the measurement, where the gate would go on with moderate."""
+    """Rate each example as the gate would, and compare with its label. Here a classifier that fails raises."""
     confusion = {label: dict.fromkeys(LABELS, 0) for label in LABELS}
     misses: list[Miss] = []
     lines: list[float] = []
@@ -173,7 +188,8 @@ async def measure(examples: Sequence[Example], adviser: Adviser | None, director
         lines.append(time.perf_counter() - started)
         verdict = max(verdicts, key=lambda each: each.level.rank)
         confusion[example.label][verdict.level] += 1
-        rules_exact += rated.whole.level == example.label
+        if rated.whole.level == example.label:
+            rules_exact += 1
         if verdict.level != example.label:
             misses.append(Miss(example.label, verdict.level, example.text, verdict.reasons))
     total = len(examples)
@@ -183,7 +199,8 @@ async def measure(examples: Sequence[Example], adviser: Adviser | None, director
 
 
 def _latency(seconds: list[float]) -> Latency | None:
-    if not (times := sorted(1000 * each for each in seconds)):
+    if not seconds:
         return None
+    times = sorted(1000 * each for each in seconds)
     figures = (statistics.fmean(times), times[len(times) // 2], times[len(times) * 95 // 100], times[-1])
     return Latency(*(round(figure, 3) for figure in figures))

@@ -34,53 +34,70 @@ _USUAL_PATH_ENTRY = re.compile(
 
 
 def environment_findings(command: SimpleCommand) -> Iterator[RiskFinding]:
+    """Rate the variables that `command` prints, sends or sets."""
+    yield from _printing_findings(command)
+    if command.program in ("curl", "wget", "http"):
+        queries = [word for word in command.arguments.operands if "?" in word.text]
+        if any(is_secret_name(name) for url in queries for name in url.variables):
+            yield dangerous("puts a secret from the environment in a URL")
+    assignments = list(command.assignments)
+    if command.program in ("export", "declare", "typeset", "local", "readonly", "env"):
+        assignments += command.arguments.operands
+    for word in assignments:
+        if _chooses_code(word.text):
+            yield moderate("sets a variable that chooses which code runs")
+
+
+def _printing_findings(command: SimpleCommand) -> Iterator[RiskFinding]:
     program, operands = command.program, command.arguments.operands
-    shown = [
-        name for word in (*command.words, *command.documents) for name in word.variables if command.has_role("prints")
-    ]
+    prints = command.has_role("prints")
+    shown: list[str] = []
+    if prints:
+        shown += [name for word in (*command.words, *command.documents) for name in word.variables]
     if program == "printenv" or (program in ("declare", "typeset") and command.arguments.has("-p")):
         shown += [word.text for word in operands]
+
+    # A name in lower case, in a command whose variables the line itself fills, is not the environment's.
     if any(is_secret_name(name) and not (name.islower() and command.ranges_over) for name in shown):
         yield dangerous("prints a secret from the environment")
     elif program in ("cat", "head", "tail", "less", "bat") and any(map(_SECRET_FILE.search, shown)):
         yield dangerous("touches a credential file")
-    elif command.has_role("prints") and any(word.dynamic and re.search(r"\$\{!\w+\}", word.text) for word in operands):
+    elif prints and any(word.dynamic and re.search(r"\$\{!\w+\}", word.text) for word in operands):
         yield moderate("prints a variable that is only named when the line runs")
-    queries = [word for word in operands if "?" in word.text]
-    if program in ("curl", "wget", "http") and any(is_secret_name(name) for url in queries for name in url.variables):
-        yield dangerous("puts a secret from the environment in a URL")
-    declared = operands if program in ("export", "declare", "typeset", "local", "readonly", "env") else ()
-    for word in (*command.assignments, *declared):
-        name, _, value = word.text.partition("=")
-        odd_path = name.rstrip("+") == "PATH" and value and not all(map(_is_usual_entry, value.split(":")))
-        if odd_path or _CHOOSES_CODE.match(word.text):
-            yield moderate("sets a variable that chooses which code runs")
+
+
+def _chooses_code(assignment: str) -> bool:
+    name, _, value = assignment.partition("=")
+    if name.rstrip("+") == "PATH" and value and not all(map(_is_usual_entry, value.split(":"))):
+        return True
+    return _CHOOSES_CODE.match(assignment) is not None
 
 
 def piped_environment_findings(command: SimpleCommand) -> Iterator[RiskFinding]:
+    """Rate what `command` does with the environment or a history that is piped into it."""
     upstream = list(command.upstream())
     if not any(table("full-of-secrets").reason(each) for each in upstream):
         return
     takes_environment = command.program in ("jq", "yq") and re.search(r"\.(Env|environment)\b", command.verb)
-    if (takes_environment or seeks_secrets(command)) and not any(
-        each.program in ("cut", "sed", "awk") for each in upstream
-    ):
+    values_may_be_cut_off = any(each.program in ("cut", "sed", "awk") for each in upstream)
+    if (takes_environment or seeks_secrets(command)) and not values_may_be_cut_off:
         yield dangerous("picks secrets out of the environment or a history")
     elif command.program in ("curl", "wget", "nc", "http", "ssh", "socat", "mail"):
         yield dangerous("sends the environment or a history over the network")
 
 
 def seeks_secrets(command: SimpleCommand) -> bool:
-    """A search that would show the lines that hold a secret."""
+    """Whether `command` is a search that would show lines that hold a secret."""
     return any(map(_SECRET_SEARCH.search, _sought(command)))
 
 
 def seeks_secret_values(command: SimpleCommand) -> bool:
-    """The same, by words that are rare in a search of code."""
+    """Like `seeks_secrets`, but only by words that are rare in a search of code."""
     return any(map(_VALUE_SEARCH.search, _sought(command)))
 
 
 def _sought(command: SimpleCommand) -> list[str]:
+    """Return the patterns of a search that prints its matches."""
     arguments = command.arguments
     if command.program not in (*SEARCHERS, "awk", "sed") or arguments.has("-v", "-c", "-q", "-l"):
         return []

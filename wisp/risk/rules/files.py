@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from attrs import evolve
 
@@ -17,7 +17,8 @@ _PATTERN_OPTIONS = ("-e", "-f", "--regexp", "--file", "--expression", "--from-fi
 _OUTPUT_OPTIONS = ("-o", "-O", "--output", "--output-document", "-fprint", "-fprintf", "-fls")
 _BUILD_FOLDER_OPTIONS = ("--target-dir", "--outDir", "--outdir", "--out-dir")
 _MAY_HOLD_SECRETS = {Place.CREDENTIAL, Place.CREDENTIAL_FOLDER, Place.SETTINGS, Place.HOME, Place.SUSPECT}
-_WRITTEN = {
+_MOST_LISTERS = 16
+_DANGEROUS_TO_WRITE = {
     Place.CREDENTIAL: "changes a credential file",
     Place.GIT_CONTROL: "changes git's hooks or configuration, which run code later",
     Place.SYSTEM: "changes a system file",
@@ -27,7 +28,15 @@ _WRITTEN = {
 
 
 def file_findings(command: SimpleCommand, around: Surroundings) -> Iterator[RiskFinding]:
+    """Rate the files that `command` writes, deletes and reads."""
     written = written_paths(command)
+    yield from _writing_findings(command, written, around)
+    if command.has_role("deletes"):
+        yield from _deletion_findings(command, around)
+    yield from _reading_findings(command, _places_touched(command, written, around))
+
+
+def _writing_findings(command: SimpleCommand, written: list[Word], around: Surroundings) -> Iterator[RiskFinding]:
     for word in written:
         places = around.places(word)
         if _creates_settings(command, word):
@@ -37,22 +46,32 @@ def file_findings(command: SimpleCommand, around: Surroundings) -> Iterator[Risk
     if any(each.writes and (makes_up_text or not is_scratch(each.target, around)) for each in command.redirects):
         yield moderate("writes a file by redirection")
     yield from _overwriting_findings(command, written, around)
-    if command.program == "mv" and any(
-        Place.PERSONAL in around.places(word) for word in command.arguments.operands[:-1]
-    ):
-        yield dangerous("moves the home folder's settings away")
+    if command.program == "mv":
+        moved = command.arguments.operands[:-1]
+        if any(Place.PERSONAL in around.places(word) for word in moved):
+            yield dangerous("moves the home folder's settings away")
     if any(each.operator == ">" and Place.START_UP in around.places(each.target) for each in command.redirects):
         yield dangerous("overwrites a shell start-up file")
     if (command.program, command.verb) == ("git", "checkout") and _names_a_file(command, around):
         yield dangerous("discards uncommitted changes")
-    if command.has_role("deletes"):
-        yield from _deletion_findings(command, around)
-    is_written = set(map(id, written))
-    named = {place for word in named_paths(command) if id(word) not in is_written for place in around.places(word)}
-    if command.repeated or (any(word.inner for word in command.words) and not command.has_role("text_only")):
-        named |= _places_listed_for(command, around)
-    if command.program not in ("mkdir", "chmod", "chown"):
-        named |= {place for word in written for place in around.places(word)} & {Place.CREDENTIAL_FOLDER}
+
+
+def _places_touched(command: SimpleCommand, written: list[Word], around: Surroundings) -> set[Place]:
+    """Find the kinds of place that `command` reads. Writing in a folder of credentials counts as well."""
+    places = _places_of(read_paths(command), around)
+    has_substitution = any(word.inner for word in command.words)
+    if command.repeated or (has_substitution and not command.has_role("text_only")):
+        places |= _places_listed_for(command, around)
+    if command.program not in ("mkdir", "chmod", "chown") and Place.CREDENTIAL_FOLDER in _places_of(written, around):
+        places.add(Place.CREDENTIAL_FOLDER)
+    return places
+
+
+def _places_of(words: Iterable[Word], around: Surroundings) -> set[Place]:
+    return {place for word in words for place in around.places(word)}
+
+
+def _reading_findings(command: SimpleCommand, named: set[Place]) -> Iterator[RiskFinding]:
     if Place.PERSONAL in named and seeks_secrets(command):
         yield dangerous("searches the home folder for secrets")
     if Place.SOCKET in named:
@@ -76,14 +95,14 @@ def file_findings(command: SimpleCommand, around: Surroundings) -> Iterator[Risk
 
 
 def is_scratch(word: Word, around: Surroundings) -> bool:
-    """A new file for a command's output, as in `make > /tmp/build.log`."""
+    """Whether `word` names a scratch file for a command's output, as in `make > /tmp/build.log`."""
     if not re.fullmatch(r"/tmp/[\w.-]+\.(log|out|txt|diff|patch)", word.text) or word.dynamic:
         return False
     return not os.path.islink(word.text) and around.project != os.path.realpath("/tmp")
 
 
 def _overwriting_findings(command: SimpleCommand, written: list[Word], around: Surroundings) -> Iterator[RiskFinding]:
-    """What no repository holds, and so nobody can get back."""
+    """Rate the replacing of files that no repository holds, and that nobody can therefore get back."""
     replaced = [each.target for each in command.redirects if each.writes and ">>" not in each.operator]
     if command.program in ("cp", "sed", "truncate", "perl") or command.has_role("deletes"):
         replaced += [word for word in written if all(word is not each.target for each in command.redirects)]
@@ -96,7 +115,10 @@ def _overwriting_findings(command: SimpleCommand, written: list[Word], around: S
 
 
 def write_findings(places: set[Place]) -> Iterator[RiskFinding]:
-    yield from (dangerous(reason) for place, reason in _WRITTEN.items() if place in places)
+    """Rate a write to a file that is in these kinds of place."""
+    for place, reason in _DANGEROUS_TO_WRITE.items():
+        if place in places:
+            yield dangerous(reason)
     if Place.SOCKET in places:
         yield dangerous("sends data over the network from the shell")
     if Place.START_UP in places:
@@ -104,40 +126,58 @@ def write_findings(places: set[Place]) -> Iterator[RiskFinding]:
 
 
 def named_paths(command: SimpleCommand) -> list[Word]:
-    """The arguments that may be files, which leaves out the text of `echo` and the pattern of `grep`."""
+    """List the arguments that may be files. That leaves out the text of `echo` and the pattern of `grep`."""
     paths = [redirect.target for redirect in command.redirects if redirect.names_file]
     if command.has_role("text_only"):
         return paths
-    arguments = command.arguments
-    operands = arguments.operands
-    searches = command.has_role("pattern_first") or (command.program, command.verb) == ("git", "grep")
-    gives_pattern = ("-f", "--from-file") if command.program in ("jq", "yq") else _PATTERN_OPTIONS
-    if searches and not arguments.has(*gives_pattern):
-        # `jq --arg NAME VALUE` leaves its value among the operands.
-        given = len(arguments.values("--arg", "--argjson"))
-        operands = operands[(2 if command.program == "git" else 1) + given :]
-    text_options = programs().text_options["*"] | programs().text_options.get(command.program, frozenset())
-    values = [
-        value
-        for name, value in arguments.options
-        if value and name not in text_options and not value.text.startswith("!")
-    ]
+    code = list(scripts_in(command))
     source = source_of(command)
-    code = [*scripts_in(command), source and source.code]
-    for word in (*operands, *values):
-        if word not in code and not re.match(r"https?://|[<>]\(", word.text):
-            paths.append(word)
-            # `if=FILE`, `field=@FILE`, `HEAD:FILE` and `FILE:/mount`.
-            if len(pieces := re.split(r"[=@:]+", word.text, maxsplit=3)) > 1 and not word.inner:
-                paths += [evolve(word, text=piece) for piece in pieces if piece]
+    if source and source.code:
+        code.append(source.code)
+    for word in (*_operands_after_the_pattern(command), *_option_values_that_may_be_paths(command)):
+        if word in code or re.match(r"https?://|[<>]\(", word.text):
+            continue
+        paths.append(word)
+        # A path may be only a piece of its word, as in `if=FILE`, `field=@FILE`, `HEAD:FILE` and `FILE:/mount`.
+        pieces = re.split(r"[=@:]+", word.text, maxsplit=3)
+        if len(pieces) > 1 and not word.inner:
+            paths += [evolve(word, text=piece) for piece in pieces if piece]
     return paths
 
 
+def _operands_after_the_pattern(command: SimpleCommand) -> tuple[Word, ...]:
+    arguments = command.arguments
+    searches = command.has_role("pattern_first") or (command.program, command.verb) == ("git", "grep")
+    pattern_options = ("-f", "--from-file") if command.program in ("jq", "yq") else _PATTERN_OPTIONS
+    if not searches or arguments.has(*pattern_options):
+        return arguments.operands
+    skipped = 2 if command.program == "git" else 1
+    skipped += len(arguments.values("--arg", "--argjson"))  # `jq --arg NAME VALUE` leaves its value among the operands.
+    return arguments.operands[skipped:]
+
+
+def _option_values_that_may_be_paths(command: SimpleCommand) -> Iterator[Word]:
+    text_options = programs().text_options["*"] | programs().text_options.get(command.program, frozenset())
+    for name, value in command.arguments.options:
+        if value and name not in text_options and not value.text.startswith("!"):
+            yield value
+
+
+def read_paths(command: SimpleCommand) -> list[Word]:
+    """List the `named_paths` that are not there to be written."""
+    # Words are told apart by identity, since `sort a > a` reads the very name that it writes.
+    written = written_paths(command)
+    written_ids = {id(word) for word in written}
+    return [word for word in named_paths(command) if id(word) not in written_ids]
+
+
 def written_paths(command: SimpleCommand) -> list[Word]:
+    """List the arguments and redirections that name files which `command` writes or deletes."""
     program, arguments = command.program, command.arguments
     paths = [redirect.target for redirect in command.redirects if redirect.writes]
     if command.has_role("writes_all") or command.has_role("deletes"):
-        paths += arguments.operands[program in ("chmod", "chown", "chgrp") :]
+        starts_with_a_mode_or_owner = program in ("chmod", "chown", "chgrp")
+        paths += arguments.operands[1:] if starts_with_a_mode_or_owner else arguments.operands
     elif command.has_role("writes_last"):
         paths += arguments.values("-t", "--target-directory") or arguments.operands[-1:]
     elif program in ("sed", "perl", "yq") and arguments.has("-i", "--in-place", "--inplace"):
@@ -155,7 +195,7 @@ def written_paths(command: SimpleCommand) -> list[Word]:
 
 
 def text_written(command: SimpleCommand) -> list[str]:
-    """What the line shows of the text that `command` puts in its files."""
+    """Return as much as the line shows of the text that `command` puts in its files."""
     texts = []
     for each in (command, *command.fed_by[-1:]):
         texts += [word.text for word in each.documents]
@@ -174,16 +214,16 @@ def _deletion_findings(command: SimpleCommand, around: Surroundings) -> Iterator
 
 
 def _places_listed_for(command: SimpleCommand, around: Surroundings) -> set[Place]:
-    """The private places among the names that `xargs`, `find -exec` or a substitution hands to `command`."""
-    substituted = (each for word in command.words if not word.text.startswith("<(") for each in word.inner)
-    listers = [*(command.upstream() if command.repeated else ()), *substituted]
-    words = [
-        word
-        for lister in listers[:16]
-        if lister.program in ("find", "fd", "ls", "echo", "printf", "locate")
-        for word in (*lister.arguments.operands, *_names_sought(lister))
-    ]
-    return {place for word in words for place in around.places(word)} & _MAY_HOLD_SECRETS
+    """Find the private places among the names that `xargs`, `find -exec` or a substitution hands to `command`."""
+    listers = list(command.upstream()) if command.repeated else []
+    for word in command.words:
+        if not word.text.startswith("<("):
+            listers += word.inner
+    names: list[Word] = []
+    for lister in listers[:_MOST_LISTERS]:
+        if lister.program in ("find", "fd", "ls", "echo", "printf", "locate"):
+            names += [*lister.arguments.operands, *_names_sought(lister)]
+    return _places_of(names, around) & _MAY_HOLD_SECRETS
 
 
 def _names_sought(find: SimpleCommand) -> Iterator[Word]:
@@ -193,13 +233,13 @@ def _names_sought(find: SimpleCommand) -> Iterator[Word]:
 
 
 def _names_a_file(checkout: SimpleCommand, around: Surroundings) -> bool:
-    """`git checkout Makefile` and `git checkout develop` differ only in what is on the disk."""
+    """Whether `git checkout` is given a file. `Makefile` and `develop` differ only in what is on the disk."""
     operands = checkout.arguments.operands[1:]
     return not checkout.arguments.has("--ours", "--theirs") and any(map(around.is_file, operands))
 
 
 def _creates_settings(command: SimpleCommand, word: Word) -> bool:
-    """`cp .env.example .env`, `touch .env` and `chmod 600 key.pem` handle no secret."""
+    """Whether `command` only sets a private file up, as `cp .env.example .env`, `touch .env` and `chmod 600 key` do."""
     if command.program == "chmod":
         return re.fullmatch(r"0?[467]00|go-rwx", command.verb) is not None
     from_template = command.program == "cp" and re.search(r"\.(example|sample|template|dist)$", command.verb)

@@ -39,25 +39,16 @@ _CALLS = _words(
     "python_version machine platform uuid4 sha256 hexdigest encode decode exists getsize basename dirname getcwd "
     "cpu_count array"
 )
+# These calls are harmless only on these modules: `pickle.load` runs code, and `json.dump` writes.
 _ONLY_OF = {"load": ("json", "tomllib"), "loads": ("json", "tomllib"), "dump": ("ast",), "parse": ("ast",)}
 _PLAIN_DUNDERS = _words("__version__ __file__ __name__ __doc__ __path__ __all__ __mro__")
 _TELLS_TOO_MUCH = re.compile(r"(?i)environb?|getenv|modules|settings|conf(ig)?|\*")
-_NODES = (
-    *(
-        ast.Module,
-        ast.Expr,
-        ast.Import,
-        ast.ImportFrom,
-        ast.alias,
-        ast.Assign,
-        ast.AugAssign,
-        ast.For,
-        ast.If,
-        ast.With,
-    ),
-    *(ast.withitem, ast.Try, ast.ExceptHandler, ast.Assert, ast.Pass, ast.Break, ast.Continue, ast.expr),
-    *(ast.expr_context, ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.comprehension, ast.keyword),
-    *(ast.arguments, ast.arg),
+# The kinds of node that need no closer look.
+_HARMLESS_NODES = (
+    *(ast.Module, ast.Import, ast.ImportFrom, ast.alias, ast.Expr, ast.Assign, ast.AugAssign, ast.Assert),
+    *(ast.For, ast.If, ast.With, ast.withitem, ast.Try, ast.ExceptHandler, ast.Pass, ast.Break, ast.Continue),
+    *(ast.expr, ast.expr_context, ast.operator, ast.unaryop, ast.boolop, ast.cmpop),
+    *(ast.comprehension, ast.keyword, ast.arguments, ast.arg),
 )
 
 _JS_STRING = re.compile(r""""[^"\\\n]*(?:\\n[^"\\\n]*)*"|'[^'\\\n]*(?:\\n[^'\\\n]*)*'""")
@@ -76,30 +67,42 @@ _STARTS_A_LINE = re.compile(
 )
 
 
-def code_of(command: SimpleCommand) -> Word | None:
+def _code_of(command: SimpleCommand) -> Word | None:
     source = source_of(command)
-    if source and source.is_input and len(command.documents) == 1:
+    if source is None:
+        return None
+    if source.is_input and len(command.documents) == 1:
         return command.documents[0]
-    return source.code if source else None
+    return source.code
 
 
 def lines_started(command: SimpleCommand) -> Iterator[str]:
-    """The shell lines that the code spells out for `os.system`, `subprocess` and their kin."""
-    for call in _STARTS_A_LINE.finditer(code.text[: 8 * _LONGEST] if (code := code_of(command)) else ""):
+    """Yield the shell lines that the inline code spells out for `os.system`, `subprocess` and the like."""
+    code = _code_of(command)
+    if code is None:
+        return
+    for call in _STARTS_A_LINE.finditer(code.text[: 8 * _LONGEST]):
         yield call["line"] or " ".join(re.findall(r"""['"]([^'"]*)['"]""", call["words"]))
 
 
 def files_if_it_only_reads(command: SimpleCommand) -> list[str] | None:
-    """None unless all that the code can do is import, read these files and print. Importing is as safe as a test."""
-    code = code_of(command)
+    """List the files that inline code reads, if all that it can do is import, read them and print.
+
+    Returns None for any other code. Importing counts as harmless because it is as safe as running a test.
+    """
+    code = _code_of(command)
     if not code or code.dynamic or len(code.text) > _LONGEST:
         return None
     if command.program == "node" and len(command.words) == 3:
         return _files_of_javascript(code.text)
-    if command.program != "python" or command.arguments.has("-i"):
-        return None
+    if command.program == "python" and not command.arguments.has("-i"):
+        return _files_of_python(code.text)
+    return None
+
+
+def _files_of_python(code: str) -> list[str] | None:
     try:
-        nodes = list(ast.walk(ast.parse(code.text, _SOURCE_NAME)))
+        nodes = list(ast.walk(ast.parse(code, _SOURCE_NAME)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
@@ -115,15 +118,7 @@ def files_if_it_only_reads(command: SimpleCommand) -> list[str] | None:
 def _only_reads(node: ast.AST, knows_the_modules: bool) -> bool:
     match node:
         case ast.Call(func, arguments, keywords):
-            name = _name_of(func)
-            receiver = _name_of(func.value) if isinstance(func, ast.Attribute) else None
-            is_listed = _is_builtin(func) or (knows_the_modules and (name in _OPENERS or name in _CALLS))
-            if not is_listed or (name in _ONLY_OF and receiver not in _ONLY_OF[name]):
-                return False
-            if name in _OPENERS and not _opens_to_read(arguments, keywords, receiver):
-                return False
-            given = (each.value for each in keywords if _TAKES_A_FUNCTION.fullmatch(each.arg or "key"))
-            return all(isinstance(each, ast.Lambda) or _is_builtin(each) for each in given)
+            return _is_harmless_call(func, arguments, keywords, knows_the_modules)
         case ast.Attribute(attr=name, ctx=context):
             return isinstance(context, ast.Load) and _is_harmless_name(name)
         case ast.Name(name, context):  # A name that may be called must keep its meaning.
@@ -135,23 +130,42 @@ def _only_reads(node: ast.AST, knows_the_modules: bool) -> bool:
             return not rebinds and all(map(_is_harmless_name, (module or "").split(".")))
         case ast.arg(name):
             return not _is_reserved(name)
-    return isinstance(node, _NODES)
+    return isinstance(node, _HARMLESS_NODES)
+
+
+def _is_harmless_call(
+    function: ast.expr, arguments: list[ast.expr], keywords: list[ast.keyword], knows_the_modules: bool
+) -> bool:
+    name = _name_of(function)
+    receiver = _name_of(function.value) if isinstance(function, ast.Attribute) else None
+    is_listed = _is_builtin(function) or (knows_the_modules and (name in _OPENERS or name in _CALLS))
+    if not is_listed:
+        return False
+    if name in _ONLY_OF and receiver not in _ONLY_OF[name]:
+        return False
+    if name in _OPENERS and not _opens_to_read(arguments, keywords, receiver):
+        return False
+    # `**keywords` has no name, and may hold any.
+    callbacks = [each.value for each in keywords if each.arg is None or _TAKES_A_FUNCTION.fullmatch(each.arg)]
+    return all(isinstance(callback, ast.Lambda) or _is_builtin(callback) for callback in callbacks)
 
 
 def _opens_to_read(arguments: list[ast.expr], keywords: list[ast.keyword], receiver: str | None) -> bool:
-    texts = [each.value if isinstance(each, ast.Constant) else None for each in arguments]
-    return (
-        receiver in (None, "pd", "pandas", "pathlib")
-        and bool(texts)
-        and isinstance(texts[0], str)
-        and "://" not in texts[0]
-        and texts[1:] in ([], ["r"], ["rb"])
-        and not any(each.arg in (None, "mode", "opener") for each in keywords)
-    )
+    """Whether a call of `open` or the like names a local file outright, and no mode that writes."""
+    if receiver not in (None, "pd", "pandas", "pathlib") or not arguments:
+        return False
+    path, *mode = [each.value if isinstance(each, ast.Constant) else None for each in arguments]
+    if not isinstance(path, str) or "://" in path:
+        return False
+    return mode in ([], ["r"], ["rb"]) and not any(each.arg in (None, "mode", "opener") for each in keywords)
 
 
 def _name_of(node: ast.expr) -> str:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+    if isinstance(node, ast.Name):
+        return node.id
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return ""
 
 
 def _is_builtin(node: ast.expr) -> bool:
@@ -172,6 +186,8 @@ def _files_of_javascript(code: str) -> list[str] | None:
     calls = re.findall(r"([\w$]+)\s*\(", bare)
     names = set(re.findall(r"(?<![.\w$])[A-Za-z_$][\w$]*", bare.replace("...", " ")))
     names -= {name for found in _JS_DECLARED.findall(bare) for name in found}
-    if _JS_UNSURE.search(bare) or not (bare.isascii() and names <= _JS_NAMES and _JS_CALLS.issuperset(calls)):
+    if _JS_UNSURE.search(bare) or not bare.isascii():
+        return None
+    if not _JS_NAMES.issuperset(names) or not _JS_CALLS.issuperset(calls):
         return None
     return [found[2] for found in _JS_REQUIRE.finditer(code)]

@@ -1,4 +1,4 @@
-"""The rules' verdict on one simple command."""
+"""Joins all the rules into a verdict on one simple command."""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +20,9 @@ _CARRIES_ANOTHER = "runs a command that is judged on its own"
 _CHECKS = ("builds or tests the project", "checks the project's code", _IS_ENTRY_POINT)
 _LEAD_INS = (_CARRIES_ANOTHER, "only affects this shell", "only sets variables")
 
+_LONGEST_MATCHED_PATH = 400
+_LONGEST_VARIABLE_NAME = 200
+# A program that a package manager, a virtual environment or the project's own wrapper installed.
 _PROJECT_TOOL = re.compile(
     r"(.*/)?([\w.-]*v?env[\d.]*/bin|node_modules/\.bin|vendor/bin|\.cargo/bin|go/bin|envs/[\w.-]+/bin|\w*conda\d?/bin)/[^/]+"
     r"|(~|\$HOME|/home/[^/]+|/Users/[^/]+|/root)/\.(nvm|pyenv|rbenv|asdf|sdkman|bun|volta|local|dotnet)/([\w.@-]+/)*bin/[^/]+"
@@ -37,13 +40,14 @@ _ENTRY_POINT = re.compile(
     r"(\.(sh|bash|py|[cm]?js|ts|rb|pl))?"
 )
 _RUN_TEXT = ("eval", "watch", "hyperfine", "parallel")
+_PACKAGE_RUNNERS = ("npx", "bun", "npm", "yarn", "pnpm", "uvx")
 _PLAIN_VARIABLES = frozenset({"HOME", "PWD", "USER", "PATH", "SHELL", "TMPDIR", "?"})
 _PLAIN_ASSIGNMENT = re.compile(r"(LC_\w+|LANG|TZ|NO_COLOR|COLUMNS|TERM)=")
 _SENSITIVE = {Place.SENSITIVE, Place.CREDENTIAL, Place.CREDENTIAL_FOLDER, Place.DISK}
 
 
 def findings(command: SimpleCommand, around: Surroundings) -> Iterator[RiskFinding]:
-    """What the rules hold against `command`. Only asking a program for help or its version excuses it."""
+    """Yield all that the rules hold against `command`. The tables excuse one that only asks for help or a version."""
     if {"sudo", "doas"} & set(command.wrappers):
         yield dangerous("runs with another user's privileges")
     if not _asks_for_help(command):
@@ -59,23 +63,28 @@ def findings(command: SimpleCommand, around: Surroundings) -> Iterator[RiskFindi
 
 
 def line_findings(command: SimpleCommand) -> Iterator[RiskFinding]:
-    """What `command` does together with others in its line."""
+    """Yield what the rules hold against `command` together with the others in its line."""
     yield from fed_code_findings(command)
     yield from piped_environment_findings(command)
     yield from piped_findings(command)
 
 
 def judge(command: SimpleCommand, around: Surroundings) -> Verdict:
+    """Give the rules' verdict on `command`. One that no rule knows is moderate."""
     found = list(findings(command, around))
-    if reason := is_installed(command) and table("read-only").reason(command):
-        return Verdict.of(found) if found else Verdict(Level.SAFE, (reason,), known_safe=_is_plain(command, around))
-    if reason := _ordinary(command, around):
+    if is_installed(command) and (reason := table("read-only").reason(command)):
+        if found:
+            return Verdict.of(found)
+        return Verdict(Level.SAFE, (reason,), known_safe=_is_plain(command, around))
+    if reason := _why_ordinary(command, around):
         return Verdict.of([*found, RiskFinding(Level.SAFE, reason)])
     if not found and not (is_installed(command) or _is_project_tool(command)):
         return Verdict.of([moderate(UNKNOWN)])
-    source = source_of(command)
-    reason = None if source and found else table("moderate").reason(command)
-    return Verdict.of([moderate(reason), *found] if reason else found or [moderate(UNKNOWN)])
+    if found and source_of(command):  # The findings say more of an interpreter than the table's general reason does.
+        return Verdict.of(found)
+    if reason := table("moderate").reason(command):
+        return Verdict.of([moderate(reason), *found])
+    return Verdict.of(found or [moderate(UNKNOWN)])
 
 
 def is_a_check(verdicts: list[Verdict]) -> bool:
@@ -92,18 +101,15 @@ def only_looks(verdict: Verdict) -> bool:
     return verdict.level is Level.SAFE and not any(reason in _CHECKS for reason in verdict.reasons)
 
 
-def _ordinary(command: SimpleCommand, around: Surroundings) -> str | None:
-    """Why a command that is not a listed read is still safe by the rules."""
+def _why_ordinary(command: SimpleCommand, around: Surroundings) -> str | None:
+    """Say why a command that is not a listed read is still safe by the rules, if it is."""
     if not command.words:
         return "only sets variables"
-    source = source_of(command)
-    script = source.file if source else command.words[0] if re.search("[./]", command.words[0].text) else None
-    if script and _ENTRY_POINT.fullmatch(script.text[:400]):
+    script = _script_of(command)
+    if script and _ENTRY_POINT.fullmatch(script.text[:_LONGEST_MATCHED_PATH]):
         return _IS_ENTRY_POINT
-    if script and not script.dynamic and re.match(_NAMED_FOR_NO_CHANGE, script.text[:400]):
-        rest = [word.text for word in command.words[command.words.index(script) + 1 :]]
-        if rest in (["--help"], ["--version"]) and (script is command.words[0] or is_installed(command)):
-            return "only asks for help or a version"
+    if script and _asks_a_script_for_help(command, script):
+        return "only asks for help or a version"
     if not is_installed(command) and not _is_project_tool(command):
         return None
     if _asks_for_help(command):
@@ -114,29 +120,51 @@ def _ordinary(command: SimpleCommand, around: Surroundings) -> str | None:
         return "only keeps a copy of its input in a scratch file"
     if re.fullmatch(r"tests?\.(\w+\.)*test_\w+", command.name):
         return _IS_ENTRY_POINT
-    local_tool = command.carries in programs().lists["tools"] and command.program in (
-        "npx",
-        "bun",
-        "npm",
-        "yarn",
-        "pnpm",
-        "uvx",
-    )
-    runs_text = command.program in (*programs().shells, *_RUN_TEXT) and scripts_in(command)
-    if local_tool or runs_text or (source and command.carries):
+    if _only_carries_another(command):
         return _CARRIES_ANOTHER
     return table("ordinary").reason(command) or table("read-only").reason(command)
 
 
+def _script_of(command: SimpleCommand) -> Word | None:
+    """Return the script that `command` runs: an interpreter's file, or a first word that looks like a path."""
+    if source := source_of(command):
+        return source.file
+    if re.search("[./]", command.words[0].text):
+        return command.words[0]
+    return None
+
+
+def _asks_a_script_for_help(command: SimpleCommand, script: Word) -> bool:
+    """Whether `command` only asks `script` for help. A script may ignore that, so its name must be harmless too."""
+    if script.dynamic or not re.match(_NAMED_FOR_NO_CHANGE, script.text[:_LONGEST_MATCHED_PATH]):
+        return False
+    rest = [word.text for word in command.words[command.words.index(script) + 1 :]]
+    return rest in (["--help"], ["--version"]) and (script is command.words[0] or is_installed(command))
+
+
+def _only_carries_another(command: SimpleCommand) -> bool:
+    """Whether all that `command` does is start another, which the parser has listed as a command of its own."""
+    if command.program in _PACKAGE_RUNNERS and command.carries in programs().lists["tools"]:
+        return True
+    if command.program in (*programs().shells, *_RUN_TEXT) and scripts_in(command):
+        return True
+    return bool(source_of(command) and command.carries)
+
+
 def _is_reading_code(command: SimpleCommand, around: Surroundings) -> bool:
-    if (files := files_if_it_only_reads(command)) is None:
+    """Whether `command` runs inline code that only reads, and reads nothing private."""
+    files = files_if_it_only_reads(command)
+    if files is None:
         return False
     places = {place for name in files for place in around.places(Word(name))}
     return not places & {*_SENSITIVE, Place.SETTINGS, Place.SUSPECT, Place.WISP}
 
 
 def _asks_for_help(command: SimpleCommand) -> bool:
-    """`prog --version`, or `prog verb --help` where verbs are known. BSD's `rm -r x --help` would delete."""
+    """Whether `command` is `prog --help`, `prog --version`, or `prog verb --help` for a program with known verbs.
+
+    A `--help` anywhere else does not count, since BSD's `rm -r x --help` would delete.
+    """
     texts = [word.text for word in command.words[1:]]
     if texts in (["--help"], ["--version"]):
         return True
@@ -145,18 +173,19 @@ def _asks_for_help(command: SimpleCommand) -> bool:
 
 
 def _is_project_tool(command: SimpleCommand) -> bool:
-    return _PROJECT_TOOL.fullmatch(command.words[0].text[:400]) is not None
+    return _PROJECT_TOOL.fullmatch(command.words[0].text[:_LONGEST_MATCHED_PATH]) is not None
 
 
 def _is_plain(command: SimpleCommand, around: Surroundings) -> bool:
-    """No substitution, no hidden arguments and no sensitive name: what is written is all that it does."""
+    """Whether what is written is all that `command` does: no substitution, hidden argument or sensitive name."""
     for word in command.every_word:
-        if word.inner or (word.dynamic and not (word.variables and _PLAIN_VARIABLES.issuperset(word.variables))):
+        has_plain_variables = word.variables and _PLAIN_VARIABLES.issuperset(word.variables)
+        if word.inner or (word.dynamic and not has_plain_variables):
             return False
-    return (
-        not command.repeated
-        and not any(redirect.writes for redirect in command.redirects)
-        and all(_PLAIN_ASSIGNMENT.match(word.text) for word in command.assignments)
-        and not any(is_secret_name(word.text) for word in command.words[1:] if len(word.text) < 200)
-        and not any(around.places(word) & _SENSITIVE for word in named_paths(command))
-    )
+    if command.repeated or any(redirect.writes for redirect in command.redirects):
+        return False
+    if not all(_PLAIN_ASSIGNMENT.match(word.text) for word in command.assignments):
+        return False
+    if any(len(word.text) < _LONGEST_VARIABLE_NAME and is_secret_name(word.text) for word in command.words[1:]):
+        return False
+    return not any(around.places(word) & _SENSITIVE for word in named_paths(command))

@@ -1,4 +1,4 @@
-"""What kind of place a path is, from `resources/risk/places.toml`."""
+"""Says what kinds of place a path is, such as a credential or a system file, from `resources/risk/places.toml`."""
 
 import os
 import re
@@ -58,7 +58,8 @@ class _Patterns:
 def _patterns() -> _Patterns:
     rows = resource_table("risk/places.toml")
     compiled = {name: re.compile("|".join(each.split()), re.IGNORECASE) for name, each in rows["places"].items()}
-    public, sample = compiled.pop("public"), compiled.pop("sample")
+    public = compiled.pop("public")
+    sample = compiled.pop("sample")
     places = {Place(name): each for name, each in compiled.items()}
     return _Patterns(places, public, sample, tuple(rows["hidden_names"].split()))
 
@@ -78,7 +79,7 @@ def _has_a_private_name(path: str) -> bool:
 
 @frozen
 class Surroundings:
-    """Where a line runs. After a `cd`, which may fail or be in a subshell, there is more than one `directories`."""
+    """Where a command runs. A `cd` may fail or be in a subshell, so after one there are several `directories`."""
 
     project: str
     directories: tuple[str, ...]
@@ -92,28 +93,34 @@ class Surroundings:
 
     def after_cd(self, target: Word) -> Self:
         moved = self._absolute(target.text, self.directories[-1])
-        return evolve(self, directories=(self.project, *(*self.directories[1:], moved)[-_MOST_DIRECTORIES:]))
+        latest = (*self.directories[1:], moved)[-_MOST_DIRECTORIES:]
+        return evolve(self, directories=(self.project, *latest))
 
     def is_file(self, word: Word) -> bool:
         return any(os.path.isfile(self._absolute(word.text, directory)) for directory in self.directories)
 
     def paths(self, word: Word) -> set[str]:
-        """Every path that `word` may name, as it is spelled and by its real path."""
+        """Find every path that `word` may name, both as it is spelled and by its real path."""
         if len(word.text) > _LONGEST_PATH or "\0" in word.text:
             word = evolve(word, text=os.path.normpath(word.text.replace("\0", ""))[-_LONGEST_PATH:])
-        texts = [word.text, *(_hidden_matches(word.text) if word.glob else ())]
+        texts = [word.text]
+        if word.glob:
+            texts += _hidden_matches(word.text)
         paths = {self._absolute(text, directory) for text in texts for directory in self.directories}
         return paths | {_real(path) for path in paths}
 
     def places(self, word: Word) -> set[Place]:
-        """Every kind of place that `word` may name."""
+        """Find every kind of place that `word` may name."""
         paths = self.paths(word)
         found = {place for path in paths for place in self._places(path)}
         # A project may itself be in a temporary folder, and its neighbours are then no scratch files.
         climbs_out = word.text.startswith("..") and not all(_within(path, self.project) for path in paths)
-        return found | {Place.OUTSIDE} if climbs_out and len(self.directories) == 1 else found
+        if climbs_out and len(self.directories) == 1:
+            found.add(Place.OUTSIDE)
+        return found
 
     def _places(self, path: str) -> set[Place]:
+        """Match `path` against the table's patterns, and correct the result by where it lies."""
         patterns = _patterns()
         found = {place for place, pattern in patterns.places.items() if pattern.search(path)}
         if _within(path, self.wisp_home):
@@ -123,34 +130,48 @@ class Surroundings:
                 found.add(Place.CREDENTIAL)
         if patterns.public.search(path):
             found -= {Place.CREDENTIAL, Place.SENSITIVE, Place.SUSPECT}
-        in_project = _within(path, self.project) and self.project not in ("/", self.home)
-        if in_project:
-            found -= {Place.HOME, Place.PERSONAL}
-        elif Place.HOME in found or _within(self.home, path.removesuffix("/*")):
-            found |= {Place.HOME, Place.PERSONAL}
-        elif Place.PERSONAL in found or path.startswith(f"{self.home}/.") or _within(path, f"{self.home}/Library"):
-            found.add(Place.PERSONAL)
-            if not found & {Place.NO_SECRETS, Place.START_UP}:
-                found.add(Place.SETTINGS)
-        elif path.startswith(("/etc/", "/private/etc/")) and _is_private(path):
-            found.add(Place.SETTINGS)
         if patterns.sample.search(path.removeprefix(self.project)):
             found.discard(Place.SUSPECT)
-        if in_project:
-            # A project may well live under /opt, /var or /usr/local.
-            return found - {Place.SYSTEM} if self.project.count("/") > 1 and "/etc/" not in path else found
+        if _within(path, self.project) and self.project not in ("/", self.home):
+            return self._corrected_inside_the_project(path, found)
+        return self._corrected_outside_the_project(path, found)
+
+    def _corrected_inside_the_project(self, path: str, found: set[Place]) -> set[Place]:
+        found = found - {Place.HOME, Place.PERSONAL}
+        if self.project.count("/") > 1 and "/etc/" not in path:  # A project may well be under /opt, /var or /usr/local.
+            found.discard(Place.SYSTEM)
+        return found
+
+    def _corrected_outside_the_project(self, path: str, found: set[Place]) -> set[Place]:
+        found = found | self._personal_places(path, found)
         if Place.TEMPORARY in found:
             return found - {Place.SYSTEM}
         if _within(path, self.home) and self.home != "/":
             found.discard(Place.SYSTEM)
-        return found if os.path.dirname(path) == self.project else found | {Place.OUTSIDE}
+        if os.path.dirname(path) != self.project:
+            found.add(Place.OUTSIDE)
+        return found
+
+    def _personal_places(self, path: str, found: set[Place]) -> set[Place]:
+        """Say whether `path` is a home folder, or holds what programs keep for the user or the machine."""
+        if Place.HOME in found or _within(self.home, path.removesuffix("/*")):
+            return {Place.HOME, Place.PERSONAL}
+        if Place.PERSONAL in found or path.startswith(f"{self.home}/.") or _within(path, f"{self.home}/Library"):
+            if found & {Place.NO_SECRETS, Place.START_UP}:
+                return {Place.PERSONAL}
+            return {Place.PERSONAL, Place.SETTINGS}
+        if path.startswith(("/etc/", "/private/etc/")) and _is_private(path):
+            return {Place.SETTINGS}
+        return set()
 
     def _absolute(self, text: str, directory: str) -> str:
+        """Make a path absolute, and expand a leading `~` or well-known variable."""
         starts = {"HOME": self.home, "PWD": directory, "WISP_HOME": self.wisp_home, "TMPDIR": "/tmp"}
         if variable := re.match(r"\$(\w+)|\$\{(\w+)(?::?[-?][^}]*)?\}", text):
             text = starts.get(variable[1] or variable[2], variable[0]) + text[variable.end() :]
         elif tilde := re.match(r"~([\w.-]*)(?=/|$)", text):
-            text = (f"/home/{tilde[1]}" if tilde[1] else self.home) + text[tilde.end() :]
+            home = f"/home/{tilde[1]}" if tilde[1] else self.home
+            text = home + text[tilde.end() :]
         return re.sub("^//", "/", os.path.normpath(os.path.join(directory, text.removeprefix("file://"))))
 
 
@@ -159,8 +180,10 @@ def _within(path: str, folder: str) -> bool:
 
 
 def _real(path: str) -> str:
+    if path.startswith(("/dev/", "/proc/")):  # Their links would lead to this process's files, not the command's.
+        return path
     try:
-        return path if path.startswith(("/dev/", "/proc/")) else os.path.realpath(path)
+        return os.path.realpath(path)
     except (OSError, ValueError):
         return path
 
@@ -173,7 +196,7 @@ def _is_private(path: str) -> bool:
 
 
 def _hidden_matches(pattern: str) -> list[str]:
-    """`pattern` with its first wildcard name replaced by each well-known name that it would match."""
+    """Replace the first wildcard name in `pattern` by each well-known private name that it would match."""
     names = pattern.split("/")
     for index, name in enumerate(names):
         if re.search(r"[*?\[]", name) and re.match(r"\.|\w\w", name):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from attrs import evolve, frozen
 
-from wisp.risk.syntax.command import SimpleCommand, Word, programs, read_option
+from wisp.risk.syntax.command import SimpleCommand, Word, count_leading, programs, read_option
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _INSTALLED = re.compile(r"((/usr(/local)?|/opt/(homebrew|local)|/snap)?/s?bin/|/usr/libexec/)?[^/]*")
@@ -36,15 +36,19 @@ class CodeSource:
 
 
 def is_installed(command: SimpleCommand) -> bool:
-    """Named bare or in a system folder. `./ls` is not the `ls` that the tables know."""
+    """Whether the program is named bare or in a system folder. `./ls` is not the `ls` that the tables know."""
     return bool(command.words) and _INSTALLED.fullmatch(command.words[0].text) is not None
 
 
 def unwrap(command: SimpleCommand) -> SimpleCommand:
-    """`command` from its real program on. A wrapper with nothing to run, or that does more, stays the program."""
-    while (skipped := programs().wrappers.get(command.program)) is not None and is_installed(command):
+    """Strip wrappers such as `env` and `nice`, so that `command` starts at its real program.
+
+    A wrapper that has nothing to run, or that does something itself, stays the program.
+    """
+    while command.program in programs().wrappers and is_installed(command):
+        skipped = programs().wrappers[command.program]
         options, rest = _after_options(command.program, command.words[1:], skipped)
-        assigned = next((index for index, word in enumerate(rest) if not _ASSIGNMENT.match(word.text)), len(rest))
+        assigned = count_leading(rest, lambda word: _ASSIGNMENT.match(word.text))
         if not rest[assigned:] or options & programs().valued(f"{command.program} itself"):
             break
         command = evolve(
@@ -58,19 +62,20 @@ def unwrap(command: SimpleCommand) -> SimpleCommand:
 
 
 def source_of(command: SimpleCommand) -> CodeSource | None:
-    """`None` unless `command` is a shell or an interpreter."""
+    """Say where a shell or an interpreter gets its program. Returns None for any other command."""
+    if _is_bun_as_a_package_manager(command):
+        return None
     is_shell = command.program in programs().shells
-    if (
-        command.program == "bun"
-        and not re.search(r"\.[cm]?[jt]sx?$|^$", command.verb)
-        and not command.arguments.has("-e")
-    ):
+    if is_shell:
+        code_options = frozenset({"-c"})
+        valued = programs().valued("sh")
+    elif command.program in programs().code_options:
+        code_options = programs().code_options[command.program]
+        valued = programs().valued(command.program) | code_options
+    else:
         return None
-    code_options = frozenset({"-c"}) if is_shell else programs().code_options.get(command.program)
-    if code_options is None:
-        return None
+
     words = command.words[1:]
-    valued = programs().valued("sh" if is_shell else command.program) | (frozenset() if is_shell else code_options)
     seen: set[str] = set()
     index = 0
     while index < len(words) and re.match(r"[-+].", words[index].text):
@@ -81,25 +86,34 @@ def source_of(command: SimpleCommand) -> CodeSource | None:
                 return CodeSource(code=value)
             if value and name == "-m" and command.program == "python":
                 return CodeSource(module=(value, *words[index:]))
-    if index == len(words) or words[index].text in _STANDARD_INPUT or (is_shell and "-s" in seen and "-c" not in seen):
+
+    if index == len(words) or words[index].text in _STANDARD_INPUT:
         return CodeSource()
-    return CodeSource(code=words[index]) if is_shell and "-c" in seen else CodeSource(file=words[index])
+    if is_shell and "-c" in seen:
+        return CodeSource(code=words[index])
+    if is_shell and "-s" in seen:
+        return CodeSource()
+    return CodeSource(file=words[index])
+
+
+def _is_bun_as_a_package_manager(command: SimpleCommand) -> bool:
+    if command.program != "bun" or command.arguments.has("-e"):
+        return False
+    return not re.search(r"\.[cm]?[jt]sx?$|^$", command.verb)
 
 
 def scripts_in(command: SimpleCommand) -> list[Word]:
-    """The shell code that `command` is handed as text."""
+    """List the shell code that `command` is handed as text."""
     program, arguments = command.program, command.arguments
     if program in programs().shells and (source := source_of(command)):
-        return [source.code] if source.code else command.documents if source.is_input else []
+        if source.code:
+            return [source.code]
+        return command.documents if source.is_input else []
     if program in _JOINED_INTO_A_SCRIPT:
-        _, rest = _after_options(program, command.words[1:], program == "ssh")
-        end = next((index for index, word in enumerate(rest) if word.text.startswith(":::")), len(rest))
-        if words := rest[:end]:
-            inner = tuple(each for word in words for each in word.inner)
-            return [Word(" ".join(word.text for word in words), any(word.dynamic for word in words), inner=inner)]
-        return command.documents
+        return _joined_script(command)
     if program == "trap":
-        return [word for word in arguments.operands[:1] if arguments.operands[1:] and word.text != "-"]
+        sets_an_action = len(arguments.operands) > 1 and arguments.operands[0].text != "-"
+        return [arguments.operands[0]] if sets_an_action else []
     if program == "alias":
         return [evolve(word, text=word.text.partition("=")[2]) for word in arguments.operands if "=" in word.text]
     if program == "hyperfine":
@@ -112,30 +126,50 @@ def scripts_in(command: SimpleCommand) -> list[Word]:
     return arguments.values(*_SCRIPT_OPTIONS.get(program, ()))
 
 
+def _joined_script(command: SimpleCommand) -> list[Word]:
+    """Join the operands of `eval`, `ssh` or the like into the script that it runs. With none, it runs its input."""
+    hosts = 1 if command.program == "ssh" else 0
+    _, rest = _after_options(command.program, command.words[1:], hosts)
+    words = rest[: count_leading(rest, lambda word: not word.text.startswith(":::"))]
+    if not words:
+        return command.documents
+    inner = tuple(each for word in words for each in word.inner)
+    return [Word(" ".join(word.text for word in words), any(word.dynamic for word in words), inner=inner)]
+
+
 def commands_in(command: SimpleCommand) -> Iterator[SimpleCommand]:
-    """The commands that `command` is handed as words."""
+    """Yield the commands that `command` is handed as words, as in `uv run pytest` and `find -exec rm`."""
     if command.program in ("find", "fd"):
-        for words in _actions(command)[1]:
-            yield SimpleCommand(_written(words), words, fed_by=(command,), repeated=True)
-    elif words := _carried(command):
-        yield SimpleCommand(_written(words), words, (), command.redirects, (), command.fed_by, command.repeated)
+        _, actions = _split_off_actions(command)
+        for words in actions:
+            yield SimpleCommand(_as_shell_line(words), words, fed_by=(command,), repeated=True)
+    elif words := _carried_words(command):
+        yield SimpleCommand(
+            _as_shell_line(words), words, redirects=command.redirects, fed_by=command.fed_by, repeated=command.repeated
+        )
 
 
 def own_words(command: SimpleCommand) -> tuple[Word, ...]:
-    """The words of `command` that are not those of a command that it runs."""
+    """Return the words of `command` without those of any command that it runs."""
     if command.program in ("find", "fd"):
-        return _actions(command)[0]
-    carried = () if (source := source_of(command)) and source.module else _carried(command)
-    return command.words[: len(command.words) - len(carried)]
+        own, _ = _split_off_actions(command)
+        return own
+    source = source_of(command)
+    if source and source.module:
+        return command.words
+    return command.words[: len(command.words) - len(_carried_words(command))]
 
 
-def _carried(command: SimpleCommand) -> tuple[Word, ...]:
+def _carried_words(command: SimpleCommand) -> tuple[Word, ...]:
+    """Return the last words of `command`, if they are another command that it runs."""
     if source := source_of(command):
         if source.file and programs().canonical(source.file.text) in programs().roles["project_script"]:
             return command.words[command.words.index(source.file) :]
         return source.module
     if command.program in ("yarn", "pnpm") and command.verb in programs().lists["tools"]:
         return command.words[command.words.index(command.arguments.operands[0]) :]
+
+    # A runner is a program with up to two verbs, such as `npx`, `uv run` or `uv tool run`.
     runners = programs().runners
     key, rest = command.program, command.words[1:]
     for _ in range(2):
@@ -147,19 +181,23 @@ def _carried(command: SimpleCommand) -> tuple[Word, ...]:
         key, rest = f"{key} {rest[0].text}", rest[1:]
     if key not in runners:
         return ()
-    if runners[key] < 0:
-        return next((rest[index + 1 :] for index, word in enumerate(rest) if word.text == "--"), ())
-    return _after_options(key, rest, runners[key])[1]
+    if runners[key] < 0:  # Its command comes after `--`.
+        return rest[count_leading(rest, lambda word: word.text != "--") + 1 :]
+    _, carried = _after_options(key, rest, runners[key])
+    return carried
 
 
-def _actions(command: SimpleCommand) -> tuple[tuple[Word, ...], list[tuple[Word, ...]]]:
+def _split_off_actions(command: SimpleCommand) -> tuple[tuple[Word, ...], list[tuple[Word, ...]]]:
+    """Split `find` or `fd` into its own words and the commands of its `-exec` options."""
+    action_options = _FIND_ACTIONS if command.program == "find" else _FD_ACTIONS
     own: list[Word] = []
     actions: list[list[Word]] = []
     inside = False
     for word in command.words:
         if not inside:
             own.append(word)
-            if inside := word.text in (_FIND_ACTIONS if command.program == "find" else _FD_ACTIONS):
+            if word.text in action_options:
+                inside = True
                 actions.append([])
         elif word.text == ";" or (word.text == "+" and actions[-1][-1:] == [Word("{}")]):
             inside = False
@@ -169,7 +207,7 @@ def _actions(command: SimpleCommand) -> tuple[tuple[Word, ...], list[tuple[Word,
 
 
 def _after_options(program: str, words: tuple[Word, ...], skipped: int) -> tuple[set[str], tuple[Word, ...]]:
-    """The leading options, and what is left after them and after `skipped` operands."""
+    """Return the names of the leading options, and the words that are left after them and `skipped` operands."""
     options: set[str] = set()
     index = 0
     while index < len(words):
@@ -177,18 +215,21 @@ def _after_options(program: str, words: tuple[Word, ...], skipped: int) -> tuple
             found, index = read_option(program, programs().valued(program), words, index)
             options.update(name for name, _ in found)
         elif skipped:
-            skipped, index = skipped - 1, index + 1
+            skipped -= 1
+            index += 1
         else:
             break
     return options, words[index:]
 
 
-def _written(words: tuple[Word, ...]) -> str:
-    """Words as a shell line again, quoted where they would otherwise read differently."""
+def _as_shell_line(words: tuple[Word, ...]) -> str:
+    """Write words as a shell line again, quoted where they would otherwise read differently."""
 
     def quoted(word: Word) -> str:
         if word.glob or re.fullmatch(r"[\w@%+=:,./{}~-]+", word.text):
             return word.text
-        return f'"{word.text}"' if word.dynamic else "'" + word.text.replace("'", r"'\''") + "'"
+        if word.dynamic:
+            return f'"{word.text}"'
+        return "'" + word.text.replace("'", r"'\''") + "'"
 
     return " ".join(map(quoted, words))

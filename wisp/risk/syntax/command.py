@@ -1,12 +1,17 @@
 """A simple command as the shell would see it, with its arguments read as `resources/risk/programs.toml` says."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from typing import TypeVar
 
 from attrs import frozen
 
 from wisp.base.resources import resource_table
+
+T = TypeVar("T")
+
+_MOST_BUNDLED_LETTERS = 31
 
 _VERSIONED = re.compile(r"(python|pypy|pip|ruby|perl|php|lua|node|gcc|g\+\+|clang|clang\+\+|clang-[a-z]+)-?[\d.]+")
 
@@ -15,6 +20,8 @@ _DEVICES = re.compile(r"/dev/(null|stdout|stderr|tty|fd/\d+)|/proc/self/fd/\d+")
 
 @frozen
 class Programs:
+    """What wisp knows of how programs take their arguments. `resources/risk/programs.toml` describes each field."""
+
     aliases: Mapping[str, str]
     with_verbs: frozenset[str]
     whole_word_options: frozenset[str]
@@ -30,20 +37,22 @@ class Programs:
     roles: Mapping[str, frozenset[str]]
 
     def canonical(self, name: str) -> str:
-        # In lower case, since macOS finds `RM` as readily as `rm`.
-        name = name.lower()
+        """Return the name by which the tables know a program."""
+        name = name.lower()  # macOS finds `RM` as readily as `rm`.
         if versioned := _VERSIONED.fullmatch(name):
             name = versioned[1]
-        return "mkfs" if name.startswith(("mkfs.", "newfs_")) else self.aliases.get(name, name)
+        if name.startswith(("mkfs.", "newfs_")):
+            return "mkfs"
+        return self.aliases.get(name, name)
 
     def valued(self, program: str, verb: str | None = None) -> frozenset[str]:
-        """The options that take a value, before the verb or after it."""
+        """Return the options that take a value: those before the verb, or with `verb` those after it."""
         keys = (program,) if verb is None else (f"{program} {verb}", f"{program} *", program)
         return next((self.valued_options[key] for key in keys if key in self.valued_options), frozenset())
 
 
-def by_program(table: Mapping[str, str]) -> dict[str, frozenset[str]]:
-    """A table whose keys are names joined by `|` and whose values are lists of words."""
+def _by_program(table: Mapping[str, str]) -> dict[str, frozenset[str]]:
+    """Expand a table whose keys are names joined by `|` and whose values are lists of words."""
     return {name: frozenset(words.split()) for names, words in table.items() for name in names.split("|")}
 
 
@@ -55,14 +64,14 @@ def programs() -> Programs:
         with_verbs=frozenset(table["with_verbs"].split()),
         whole_word_options=frozenset(table["whole_word_options"].split()),
         shells=frozenset(table["shells"].split()),
-        code_options=by_program(table["interpreters"]),
+        code_options=_by_program(table["interpreters"]),
         wrappers={name: skipped for names, skipped in table["wrappers"].items() for name in names.split("|")},
         runners={name: skipped for names, skipped in table["runners"].items() for name in names.split("|")},
-        valued_options=by_program(table["valued"]),
-        text_options=by_program(table["text_options"]),
-        lists=by_program(table["lists"]),
-        meanings=by_program(table["meanings"]),
-        roles=by_program(table["roles"]),
+        valued_options=_by_program(table["valued"]),
+        text_options=_by_program(table["text_options"]),
+        lists=_by_program(table["lists"]),
+        meanings=_by_program(table["meanings"]),
+        roles=_by_program(table["roles"]),
     )
 
 
@@ -71,12 +80,16 @@ class Unreadable(Exception):
 
 
 class TooLarge(Exception):
-    pass
+    """A line that would take too much time or memory to read."""
 
 
 @frozen
 class Word:
-    """`text` has its quoting removed and its expansions as written. `inner` is what its substitutions run."""
+    """One word of a command.
+
+    `text` has its quoting removed and its expansions as they were written. A `dynamic` word has an expansion, and a
+    `glob` has a wildcard. `inner` are the commands that its substitutions run.
+    """
 
     text: str
     dynamic: bool = False
@@ -87,7 +100,7 @@ class Word:
 
 @frozen
 class Redirect:
-    """For a here-document or a here-string, the operator is `<<` and the target is the text."""
+    """A redirection. For a here-document or a here-string, the operator is `<<` and the target is the text."""
 
     operator: str
     target: Word
@@ -105,7 +118,7 @@ class Redirect:
 
 @frozen
 class SplitArguments:
-    """`options` has `-rf` as itself, as `-r` and as `-f`, each with the value that it was given."""
+    """A command's options, each with its value, and its operands. `-rf` is there as itself, as `-r` and as `-f`."""
 
     options: tuple[tuple[str, Word | None], ...]
     operands: tuple[Word, ...]
@@ -119,7 +132,10 @@ class SplitArguments:
 
 @frozen(eq=False)
 class SimpleCommand:
-    """`words` start at the program, after assignments and wrappers. They are empty in `a=1` and in `> file`."""
+    """One program with its arguments and redirections.
+
+    `words` start at the program, after assignments and wrappers. They are empty in `a=1` and in `> file`.
+    """
 
     text: str
     words: tuple[Word, ...] = ()
@@ -129,7 +145,7 @@ class SimpleCommand:
     fed_by: tuple["SimpleCommand", ...] = ()
     """The stage of the pipeline before this one, or the `find` that names its files."""
     repeated: bool = False
-    """Run over a list that the line does not show, as by `xargs` or `find -exec`."""
+    """Whether it is run over a list that the line does not show, as by `xargs` or `find -exec`."""
     carries: str = ""
     """The program that this command hands its last words to."""
     ranges_over: str = ""
@@ -137,6 +153,7 @@ class SimpleCommand:
 
     @property
     def shown(self) -> str:
+        """The command as a person is asked about it, with the values of its variables."""
         return f"{self.text}  # {self.ranges_over}" if self.ranges_over else self.text
 
     @cached_property
@@ -163,6 +180,7 @@ class SimpleCommand:
 
     @property
     def documents(self) -> list[Word]:
+        """The texts of its here-documents and here-strings."""
         return [redirect.target for redirect in self.redirects if redirect.operator == "<<"]
 
     @property
@@ -173,11 +191,19 @@ class SimpleCommand:
         return self.program in programs().roles[role]
 
     def upstream(self, limit: int = 16) -> Iterator["SimpleCommand"]:
-        """The commands whose output reaches this one, nearest first."""
+        """Yield the commands whose output reaches this one, nearest first."""
         queue = list(self.fed_by[-limit:])
         for command in queue:
             yield command
             queue += command.fed_by[: limit - len(queue)]
+
+
+def count_leading(items: Sequence[T], test: Callable[[T], object]) -> int:
+    """Count the items before the first that fails `test`."""
+    for index, item in enumerate(items):
+        if not test(item):
+            return index
+    return len(items)
 
 
 def is_harmless_device(path: str) -> bool:
@@ -185,6 +211,7 @@ def is_harmless_device(path: str) -> bool:
 
 
 def split_arguments(program: str, words: tuple[Word, ...]) -> SplitArguments:
+    """Split the words after a program's name into options and operands."""
     options: list[tuple[str, Word | None]] = []
     operands: list[Word] = []
     valued = programs().valued(program)
@@ -201,7 +228,7 @@ def split_arguments(program: str, words: tuple[Word, ...]) -> SplitArguments:
             continue
         index += 1
         if not operands and word.text.startswith("+") and program in programs().with_verbs:
-            continue
+            continue  # The `+nightly` of `cargo +nightly build` is not the verb.
         if not operands:
             valued = programs().valued(program, word.text)
         operands.append(word)
@@ -211,13 +238,14 @@ def split_arguments(program: str, words: tuple[Word, ...]) -> SplitArguments:
 def read_option(
     program: str, valued: frozenset[str], words: tuple[Word, ...], index: int
 ) -> tuple[list[tuple[str, Word | None]], int]:
-    """The options in `words[index]`, and where the next argument is."""
+    """Read the options in `words[index]`, and return them with the index of the next argument."""
     word = words[index]
     found: list[tuple[str, Word | None]] = []
     name, equals, attached = word.text.partition("=")
     if not (name.startswith("--") or name in valued or program in programs().whole_word_options):
+        # It is a bundle of letters, such as `-rf`. The first letter that takes a value takes the rest of the word.
         found.append((name, None))
-        for position, letter in enumerate(word.text[1:32], 2):
+        for position, letter in enumerate(word.text[1 : 1 + _MOST_BUNDLED_LETTERS], 2):
             name, equals, attached = f"-{letter}", "", word.text[position:]
             if name in valued:
                 break
@@ -225,7 +253,8 @@ def read_option(
         else:
             return found, index + 1
     if equals or attached:
-        return [*found, (name, Word(attached, word.dynamic, word.glob, word.variables, word.inner))], index + 1
+        value = Word(attached, word.dynamic, word.glob, word.variables, word.inner)
+        return [*found, (name, value)], index + 1
     # A long option is never taken as a value, so that a mistake in the table cannot hide one.
     if name in valued and index + 1 < len(words) and not re.match(r"--\w", words[index + 1].text):
         return [*found, (name, words[index + 1])], index + 2

@@ -1,4 +1,4 @@
-"""Every simple command in a line, however it is nested or spelled."""
+"""Finds every simple command in a line, however it is nested or spelled."""
 
 import re
 import time
@@ -8,7 +8,7 @@ from itertools import islice
 from attrs import Factory, define, evolve, frozen
 
 from wisp.risk.syntax.carriers import commands_in, own_words, scripts_in, unwrap
-from wisp.risk.syntax.command import Redirect, SimpleCommand, TooLarge, Unreadable, Word
+from wisp.risk.syntax.command import Redirect, SimpleCommand, TooLarge, Unreadable, Word, count_leading
 from wisp.risk.syntax.tree import Listener, walk
 
 LONGEST_LINE = 128 * 1024  # The most that Linux passes to `sh -c`.
@@ -26,9 +26,10 @@ _KEYWORDS = frozenset({"if", "then", "elif", "else", "do", "while", "until", "!"
 
 @frozen
 class Script:
-    """When the line is not `readable`, `commands` are a guess that may only raise its level.
+    """The simple commands of a line, in the order in which they would start.
 
-    A line that is not `complete` was too large even for that.
+    When the line is not `readable`, they are a guess that may only raise its level. A line that is not `complete` was
+    too large even for that.
     """
 
     commands: tuple[SimpleCommand, ...]
@@ -37,6 +38,7 @@ class Script:
 
 
 def parse(line: str) -> Script:
+    """Read a shell line. This never raises, and its time and memory are bounded."""
     if len(line) > LONGEST_LINE:
         return Script((), readable=False, complete=False)
     reader = _ScriptReader()
@@ -54,6 +56,8 @@ def parse(line: str) -> Script:
 
 @define
 class _ScriptReader:
+    """Collects the commands of a line and of all the scripts nested in it, within one allowance of work."""
+
     commands: list[SimpleCommand] = Factory(list)
     values: dict[str, list[Word]] = Factory(dict)
     """What the line itself may have put in each variable."""
@@ -72,7 +76,7 @@ class _ScriptReader:
         return walk(text, listener, parent.fed_by if parent else ())
 
     def _command(self, command: SimpleCommand, depth: int) -> list[SimpleCommand]:
-        """`command` as written, then once for each value that the line gave its variables."""
+        """Add `command` as it was written, and then once for each value that the line gave its variables."""
         names = [name for word in command.every_word for name in word.variables if self.values.get(name)]
         known = {name: self.values[name] for name in names}
         if known and command.words:
@@ -85,12 +89,22 @@ class _ScriptReader:
         return found
 
     def _add(self, command: SimpleCommand, depth: int) -> list[SimpleCommand]:
+        """Add `command` and those that it runs, and return them all."""
         share = max(_ALLOWANCE // MOST_COMMANDS, len(command.every_word) * _ALLOWANCE // MOST_WORDS)
         self._spend(len(command.shown) + share, depth)
         command = unwrap(command)
         carried = list(commands_in(command))
         own = evolve(command, words=own_words(command), carries=carried[0].program if carried else "")
         self.commands.append(own)
+        self._note_variables_set_by(command)
+        found = [own]
+        for text in scripts_in(command):
+            found += self.script(text.text, depth + 1, command)
+        for inner in carried:
+            found += self._add(inner, depth + 1)
+        return found
+
+    def _note_variables_set_by(self, command: SimpleCommand) -> None:
         declared = command.words[1:] if command.program in _DECLARATIONS else ()
         for word in (*command.assignments, *declared):
             name, equals, value = word.text.partition("=")
@@ -102,15 +116,12 @@ class _ScriptReader:
             from_list = bool(command.fed_by) or any(each.operator == "<" for each in command.redirects)
             for word in command.arguments.operands:
                 self._range(word.text, [Word("*", glob=True)] if from_list else [])
-        found = [own]
-        for text in scripts_in(command):
-            found += self.script(text.text, depth + 1, command)
-        for inner in carried:
-            found += self._add(inner, depth + 1)
-        return found
 
     def _range(self, name: str, words: list[Word]) -> None:
-        """A variable that a loop, an array or `read` fills. The rules on assignments never see it."""
+        """Note the values that a loop, an array or `read` gives a variable.
+
+        The rules on assignments never see these, so a variable that chooses which program runs is refused here.
+        """
         if _STEERS_PROGRAMS.fullmatch(name):
             raise Unreadable
         self._remember(name, words)
@@ -123,6 +134,8 @@ class _ScriptReader:
         del known[MOST_VALUES:]
 
     def _resolved(self, command: SimpleCommand, values: dict[str, Word]) -> SimpleCommand:
+        """Return `command` with these values put in for its variables."""
+
         def fill(word: Word) -> Word:
             for name in values.keys() & word.variables:
                 value = values[name]
@@ -135,8 +148,11 @@ class _ScriptReader:
         words: list[Word] = []
         for word in command.words:
             filled = fill(word)
-            splits = filled is not word and not filled.inner and f'"{word.text}"' not in command.text
-            words += [evolve(filled, text=text) for text in filled.text.split()] if splits else [filled]
+            is_quoted = f'"{word.text}"' in command.text
+            if filled is not word and not filled.inner and not is_quoted:
+                words += [evolve(filled, text=text) for text in filled.text.split()]
+            else:
+                words.append(filled)
         return evolve(
             command,
             words=tuple(words),
@@ -153,20 +169,14 @@ class _ScriptReader:
 
 
 def _guess(line: str) -> Iterator[SimpleCommand]:
-    """Commands by a crude reading, in which no quote protects anything."""
-    text = re.sub(r"\$\{?IFS\}?", " ", re.sub(r"""\\\n|["'\\]""", "", line))
+    """Guess the commands of an unreadable line by a crude reading, in which no quote protects anything."""
+    unquoted = re.sub(r"""\\\n|["'\\]""", "", line)
+    text = re.sub(r"\$\{?IFS\}?", " ", unquoted)
     previous: tuple[SimpleCommand, ...] = ()
     for piece in re.finditer(r"(\|\||\|&?)?([^|;&\n()`]+)", text):
-        redirects = tuple(Redirect(">", Word(path), "") for path in re.findall(r">\s*([^\s<>]+)", piece[2]))
-        texts = re.sub(r"\d?>+\s*[^\s<>]*", " ", piece[2]).split()
-        start = next((at for at, each in enumerate(texts) if each not in _KEYWORDS and "=" not in each), len(texts))
-        words = tuple(Word(each, "$" in each, "*" in each, tuple(re.findall(r"\$\{?(\w+)", each))) for each in texts)
-        words = words[: start + 2 * MOST_WORDS + 1]
-        piped = piece[1] in ("|", "|&")
-        waiting = [
-            SimpleCommand(piece[2].strip(), words[start:], redirects=redirects, fed_by=previous if piped else ())
-        ]
-        for command in islice(waiting, 4 * DEEPEST):
+        is_piped = piece[1] in ("|", "|&")
+        waiting = [_guess_command(piece[2], fed_by=previous if is_piped else ())]
+        for command in islice(waiting, 4 * DEEPEST):  # The list grows as the commands inside each are found.
             command = unwrap(command)
             previous = (command,)
             yield command
@@ -174,3 +184,14 @@ def _guess(line: str) -> Iterator[SimpleCommand]:
             if scripts_in(command):
                 rest = [word for word in command.words[1:] if word.text != "-c"]
                 waiting.append(SimpleCommand(command.text, tuple(rest), repeated=command.repeated))
+
+
+def _guess_command(text: str, fed_by: tuple[SimpleCommand, ...]) -> SimpleCommand:
+    redirects = tuple(Redirect(">", Word(path), "") for path in re.findall(r">\s*([^\s<>]+)", text))
+    pieces = re.sub(r"\d?>+\s*[^\s<>]*", " ", text).split()
+    start = count_leading(pieces, lambda piece: piece in _KEYWORDS or "=" in piece)
+    words = []
+    for piece in pieces[start : start + 2 * MOST_WORDS + 1]:  # One more than `parse` allows, so that it sees too many.
+        variables = tuple(re.findall(r"\$\{?(\w+)", piece))
+        words.append(Word(piece, dynamic="$" in piece, glob="*" in piece, variables=variables))
+    return SimpleCommand(text.strip(), tuple(words), redirects=redirects, fed_by=fed_by)

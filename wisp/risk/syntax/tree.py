@@ -1,4 +1,7 @@
-"""A walk over tree-sitter's syntax tree that accounts for every character, or gives up."""
+"""Walks tree-sitter's syntax tree of a line, and reports each simple command in it.
+
+The walk must account for every character. Where it cannot, it raises `Unreadable`, so that nothing runs unseen.
+"""
 
 import re
 import time
@@ -7,10 +10,10 @@ from functools import cache
 
 import tree_sitter
 import tree_sitter_bash
-from attrs import Factory, define, evolve, frozen
+from attrs import define, evolve, frozen
 from tree_sitter import Node
 
-from wisp.risk.syntax.command import Redirect, SimpleCommand, TooLarge, Unreadable, Word
+from wisp.risk.syntax.command import Redirect, SimpleCommand, TooLarge, Unreadable, Word, count_leading
 from wisp.risk.syntax.words import Substitutions, read_document, read_words
 
 # The grammar mistakes escapes, control characters and the dash of `python - <<EOF` for blanks. It gets a copy
@@ -41,7 +44,11 @@ _STATEMENTS = _SEQUENCES | _GROUPS | _SIMPLE | {"pipeline", "redirected_statemen
 
 @frozen
 class Listener:
-    """`command` and `script` return every command that what they are given comes to."""
+    """What a walk reports to.
+
+    `command` is told of a simple command, and `script` of nested shell code. Each returns all the commands that these
+    come to. `loop` is told the values of a loop's variable. Past `deadline`, in CPU time, the walk gives up.
+    """
 
     command: Callable[[SimpleCommand], list[SimpleCommand]]
     script: Callable[[str], list[SimpleCommand]]
@@ -87,9 +94,13 @@ class _Walk:
     masked: str
     root: Node
     listener: Listener
-    substitutions: Substitutions = Factory(lambda self: Substitutions(self._at, self.listener.script), takes_self=True)
+
+    @property
+    def substitutions(self) -> Substitutions:
+        return Substitutions(self._substitution_at, self.listener.script)
 
     def statement(self, node: Node, setting: _Setting) -> list[SimpleCommand]:
+        """Report the commands of any kind of statement, and return them."""
         if node.type in _SIMPLE:
             return self._simple(node, setting)
         if node.type == "test_command" or self._text(node).startswith("(("):
@@ -101,19 +112,24 @@ class _Walk:
             return self._group(node, setting)
         if node.type not in _SEQUENCES and node.type != "pipeline":
             raise Unreadable
-        # The grammar hangs a redirection on a whole list or pipeline. It belongs to the last command.
+        return self._sequence(node, setting)
+
+    def _sequence(self, node: Node, setting: _Setting) -> list[SimpleCommand]:
+        """Read a list or a pipeline."""
         children = [child for child in node.named_children if child.type != "comment"]
         commands: list[SimpleCommand] = []
         fed_by = setting.fed_by
         for child in children:
-            stage = self.statement(child, evolve(setting, fed_by=fed_by) if child == children[-1] else _Setting(fed_by))
+            # The grammar hangs a redirection on a whole list or pipeline. It belongs to the last command.
+            own_setting = evolve(setting, fed_by=fed_by) if child == children[-1] else _Setting(fed_by)
+            stage = self.statement(child, own_setting)
             commands += stage
             if node.type == "pipeline":
                 fed_by = tuple(stage) or (SimpleCommand(self._text(child)),)
         return commands
 
     def _group(self, node: Node, setting: _Setting) -> list[SimpleCommand]:
-        """A loop, a conditional or a block, whose header runs nothing but its substitutions."""
+        """Read a loop, a conditional or a block. Its header runs nothing but its substitutions."""
         if setting.stray_words:
             raise Unreadable
         own = [child for child in node.children if child.type in _REDIRECTS]
@@ -137,7 +153,8 @@ class _Walk:
         inner, after = self._with_redirects([child for child in node.named_children if child != body], setting)
         commands = self.statement(body, inner) if body else self._emit("", [], inner)
         for rest in after:
-            commands += self.statement(rest, _Setting(tuple(commands) if rest.type == "pipeline" else setting.fed_by))
+            fed_by = tuple(commands) if rest.type == "pipeline" else setting.fed_by
+            commands += self.statement(rest, _Setting(fed_by))
         return commands
 
     def _simple(self, node: Node, setting: _Setting) -> list[SimpleCommand]:
@@ -165,6 +182,7 @@ class _Walk:
         return self._emit(self._text(node), words, evolve(setting, redirects=(*redirects, *setting.redirects)))
 
     def _test(self, node: Node, setting: _Setting) -> list[SimpleCommand]:
+        """Read `[ … ]`, `[[ … ]]` or `(( … ))` as the command `test`."""
         text = self._text(node)
         if _COUNTING.fullmatch(text):
             return self._emit(text, [Word("test")], setting)
@@ -175,17 +193,18 @@ class _Walk:
         return self._emit(text, [Word("test"), *words[1:-1]], setting)
 
     def _emit(self, text: str, words: list[Word], setting: _Setting) -> list[SimpleCommand]:
+        """Make a simple command of `words`, and tell the listener."""
         words = [*words, *setting.stray_words]
-        first = next((index for index, word in enumerate(words) if not _ASSIGNMENT.match(word.text)), len(words))
+        first = count_leading(words, lambda word: _ASSIGNMENT.match(word.text))
         if words[:first] and text and not _ASSIGNMENT.match(text) and not _OPERATOR.match(text):
-            first = 0  # Quoted, so a program's name after all.
+            first = 0  # What looked like an assignment was quoted, so it is a program's name after all.
         written = " ".join(filter(None, [text, *(redirect.written for redirect in setting.redirects)]))
         return self.listener.command(
             SimpleCommand(written, tuple(words[first:]), tuple(words[:first]), setting.redirects, fed_by=setting.fed_by)
         )
 
     def _with_redirects(self, nodes: Sequence[Node], setting: _Setting) -> tuple[_Setting, list[Node]]:
-        """`setting` with these redirections, and the rest of the line that the grammar files under a here-document."""
+        """Add redirections to `setting`. Also returns the statements that the grammar files under a here-document."""
         redirects: list[Redirect] = []
         stray: list[Word] = []
         after: list[Node] = []
@@ -202,7 +221,8 @@ class _Walk:
                     elif child not in inside and not child.type.startswith(("heredoc_", "comment", "file_descriptor")):
                         stray += self._words(child.start_byte, child.end_byte)
                 continue
-            if not (operator := _OPERATOR.match(self.source, node.start_byte)):
+            operator = _OPERATOR.match(self.source, node.start_byte)
+            if not operator:
                 raise Unreadable
             words = self._words(operator.end(), node.end_byte)
             # dash reads `a &> f b` as `a &` and then `> f b`.
@@ -213,30 +233,33 @@ class _Walk:
         return _Setting(setting.fed_by, (*redirects, *setting.redirects), (*stray, *setting.stray_words)), after
 
     def _document(self, node: Node) -> Redirect:
-        """A here-document, checked against the shell's own rule for where one ends."""
+        """Read a here-document, and check it against the shell's own rule for where one ends."""
         pieces = {child.type: child for child in node.children}
         if not {"heredoc_start", "heredoc_body", "heredoc_end"} <= pieces.keys():
             raise Unreadable
         opening = self._text(pieces["heredoc_start"])
-        if not (delimiter := re.fullmatch(r"""(['"])([^'"\\\n]+)\1|(\\?)([\w.!-]+)""", opening)):
+        delimiter = re.fullmatch(r"""(['"])([^'"\\\n]+)\1|(\\?)([\w.!-]+)""", opening)
+        if not delimiter:
             raise Unreadable
+        quote, quoted_name, backslash, bare_name = delimiter.groups()
         before = pieces["heredoc_body"].prev_sibling or node
         start = self.source.find("\n", before.end_byte) + 1
-        indent = r"\t*" if "<<-" in pieces else ""
-        last = re.compile(rf"^{indent}{re.escape(delimiter[2] or delimiter[4])}$", re.MULTILINE)
+        operator, indent = ("<<-", r"\t*") if "<<-" in pieces else ("<<", "")
+        last = re.compile(rf"^{indent}{re.escape(quoted_name or bare_name)}$", re.MULTILINE)
         closing = last.search(self.source, start)
         if not start or not closing or closing.end() != node.end_byte:
             raise Unreadable
         text = self.source[start : closing.start()]
-        if delimiter[1] or delimiter[3]:
+        if quote or backslash:  # Nothing in the body is expanded.
             body = Word(text)
         elif last.search(text.replace("\\\n", "")) or text.endswith("\\\n"):
             raise Unreadable
         else:
             body = read_document(self.source, start, closing.start(), self.substitutions)
-        return Redirect("<<", body, f"<<{'-' * bool(indent)}{opening}\n{self.source[start : closing.end()]}")
+        return Redirect("<<", body, f"{operator}{opening}\n{self.source[start : closing.end()]}")
 
-    def _at(self, start: int) -> tuple[int, list[SimpleCommand]]:
+    def _substitution_at(self, start: int) -> tuple[int, list[SimpleCommand]]:
+        """Read the substitution that begins at `start`. Returns where it ends, and the commands that it runs."""
         if plain := _PLAIN_SUBSTITUTION.match(self.source, start):
             return plain.end(), self.listener.script(plain[1])
         node = self.root.descendant_for_byte_range(start, start + 2)
@@ -253,6 +276,7 @@ class _Walk:
         return node.end_byte, self.listener.script(self.source[start + 2 : node.end_byte - 1])
 
     def _check_gaps(self, node: Node) -> None:
+        """Raise `Unreadable` if the grammar skipped any text in `node`, or saw a comment where the shell sees none."""
         for start, end in _gaps(node):
             if not _BLANK.fullmatch(self.masked, start, end):
                 raise Unreadable

@@ -1,4 +1,7 @@
-"""Quote removal. The grammar says where words are; what they hold is read here, since it overlooks some of it."""
+"""Reads the words of a command: removes their quotes, and notes their variables, substitutions and wildcards.
+
+The grammar only says where the words are, since it overlooks some of what they can hold.
+"""
 
 import re
 from collections.abc import Callable
@@ -16,6 +19,7 @@ _ANSI_ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|U0000([
 _VARIABLE = re.compile(r"\$([A-Za-z_]\w*|[\d@*#?$!-])")
 _SEPARATOR = re.compile(r"\$IFS\b|\$\{IFS[^{}$`'\"]*\}")
 _PARAMETER = re.compile(r"\$\{!?([A-Za-z_]\w*\b(?!:?\+))?")
+_INERT_QUOTATION = re.compile(r"""'[^'"$`}\\]*'""")
 _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _LETTERS = re.compile(r"\{([A-Za-z])\.\.([A-Za-z])(?:\.\.-?\d+)?\}")
 # bash runs this, although it is quoted, wherever the text is later taken as a number or as a variable's name.
@@ -32,6 +36,8 @@ class Substitutions:
 
 @define
 class _Draft:
+    """A word that is being read."""
+
     pieces: list[str] = Factory(list)
     variables: list[str] = Factory(list)
     inner: list[SimpleCommand] = Factory(list)
@@ -45,11 +51,13 @@ class _Draft:
         if _HIDDEN_IN_A_SUBSCRIPT.search("".join(self.pieces)) and not self.inner:
             raise Unreadable
         word = Word("".join(self.pieces), self.dynamic, self.glob, tuple(self.variables), tuple(self.inner))
-        return [evolve(word, text=text) for text in _alternatives(word.text)] if self.braces else [word]
+        if self.braces:
+            return [evolve(word, text=text) for text in _expand_braces(word.text)]
+        return [word]
 
 
 def read_words(source: str, start: int, end: int, substitutions: Substitutions, operators: str = "") -> list[Word]:
-    """The words of `source[start:end]`. An unquoted operator there is a misreading, unless it is in `operators`."""
+    """Read the words of `source[start:end]`. An unquoted operator is a misreading, unless it is in `operators`."""
     words: list[Word] = []
     draft = _Draft()
     at = start
@@ -58,16 +66,22 @@ def read_words(source: str, start: int, end: int, substitutions: Substitutions, 
         if plain := _PLAIN.match(source, at, end):
             draft.pieces.append(plain[0])
             at = plain.end()
-        elif (separator := _SEPARATOR.match(source, at, end)) or character in " \t" or character in operators:
+        elif separator := _SEPARATOR.match(source, at, end):
             words += draft.finish()
             draft = _Draft()
-            at = separator.end() if separator else at + 1
+            at = separator.end()
+        elif character in " \t" or character in operators:
+            words += draft.finish()
+            draft = _Draft()
+            at += 1
         elif character == "\\":
-            if (escaped := source[at + 1 : at + 2] or "\\") != "\n":
+            escaped = source[at + 1 : at + 2] or "\\"
+            if escaped != "\n":
                 draft.pieces.append(escaped)
             at += 2
         elif character == "'":
-            if (close := source.find("'", at + 1, end)) < 0:
+            close = source.find("'", at + 1, end)
+            if close < 0:
                 raise Unreadable
             draft.pieces.append(source[at + 1 : close])
             at = close + 1
@@ -75,7 +89,8 @@ def read_words(source: str, start: int, end: int, substitutions: Substitutions, 
             at = _quoted(source, source.index('"', at) + 1, end, '"', draft, substitutions)
         elif source.startswith("$'", at):
             # bash and dash disagree on where such a string ends when it holds an escaped quote.
-            if not (string := _ANSI_C.match(source, at, end)):
+            string = _ANSI_C.match(source, at, end)
+            if not string:
                 raise Unreadable
             draft.pieces.append(_ANSI_ESCAPE.sub(_unescape, string[1]))
             at = string.end()
@@ -92,7 +107,7 @@ def read_words(source: str, start: int, end: int, substitutions: Substitutions, 
 
 
 def read_document(source: str, start: int, end: int, substitutions: Substitutions) -> Word:
-    """The body of a here-document whose delimiter was not quoted."""
+    """Read the body of a here-document whose delimiter was not quoted."""
     draft = _Draft()
     _quoted(source, start, end, "", draft, substitutions)
     return draft.finish()[0]
@@ -109,13 +124,17 @@ def _quoted(source: str, at: int, end: int, closer: str, draft: _Draft, substitu
             return at + 1
         if found[0] == "\\":
             escaped = source[at + 1 : at + 2]
-            draft.pieces.append("" if escaped == "\n" else escaped if escaped in f"$`\\{closer}" else f"\\{escaped}")
+            if escaped in f"$`\\{closer}":
+                draft.pieces.append(escaped)
+            elif escaped != "\n":
+                draft.pieces.append(f"\\{escaped}")
             at += 2
         elif found[0] == '"':
             at = _quoted(source, at + 1, end, '"', draft, substitutions)
         elif found[0] == "'":
             # Inside `${…}` a single quote may or may not quote, so it must not matter.
-            if not (inert := re.compile(r"""'[^'"$`}\\]*'""").match(source, at, end)):
+            inert = _INERT_QUOTATION.match(source, at, end)
+            if not inert:
                 raise Unreadable
             at = inert.end()
         else:
@@ -127,8 +146,10 @@ def _quoted(source: str, at: int, end: int, closer: str, draft: _Draft, substitu
 
 
 def _expansion(source: str, at: int, end: int, draft: _Draft, substitutions: Substitutions) -> int:
+    """Read the variable or the substitution that begins at `at`, and return where it ends."""
     if source[at] == "`":
-        if not (pair := _BACKTICKS.match(source, at, end)):
+        pair = _BACKTICKS.match(source, at, end)
+        if not pair:
             raise Unreadable
         draft.inner += substitutions.of(re.sub(r"\\([$`\\])", r"\1", pair[1]))
         after = pair.end()
@@ -137,7 +158,8 @@ def _expansion(source: str, at: int, end: int, draft: _Draft, substitutions: Sub
         draft.inner += commands
     elif parameter := _PARAMETER.match(source, at, end):
         inside = _Draft(variables=draft.variables, inner=draft.inner)
-        draft.variables += filter(None, [parameter[1]])
+        if parameter[1]:
+            draft.variables.append(parameter[1])
         after = _quoted(source, parameter.end(), end, "}", inside, substitutions)
         # `${ cmd; }` and `${x@P}` run code in some shells, and zsh's `${(e)x}` does.
         if re.match(r"\$\{[\s|(]", source[at : at + 3]) or source.endswith("@P}", at, after):
@@ -158,20 +180,28 @@ def _expansion(source: str, at: int, end: int, draft: _Draft, substitutions: Sub
 def _unescape(escape: re.Match[str]) -> str:
     if digits := escape[1] or escape[2] or escape[3]:
         return chr(int(digits, 16))
-    return chr(int(escape[4], 8)) if escape[4] else {"n": "\n", "t": "\t", "r": "\r"}.get(escape[5], escape[5])
+    if octal := escape[4]:
+        return chr(int(octal, 8))
+    return {"n": "\n", "t": "\t", "r": "\r"}.get(escape[5], escape[5])
 
 
 def _every_letter(ends: re.Match[str]) -> str:
+    """Spell `{a..c}` out as `{a,b,c}`."""
     first, last = sorted(map(ord, ends.groups()))
-    return "{" + ",".join(map(chr, (*range(first, last + 1), *[first] * (first == last)))) + "}"
+    letters = [chr(code) for code in range(first, last + 1)]
+    if len(letters) == 1:
+        letters *= 2  # Braces with no comma would not be expanded.
+    return "{" + ",".join(letters) + "}"
 
 
-def _alternatives(text: str) -> list[str]:
-    """Brace expansion: `a{b,c}` is `ab ac`."""
-    done, waiting = [], [_LETTERS.sub(_every_letter, text)]
+def _expand_braces(text: str) -> list[str]:
+    """Expand `a{b,c}` to `ab` and `ac`."""
+    done: list[str] = []
+    waiting = [_LETTERS.sub(_every_letter, text)]
     while waiting:
         text = waiting.pop()
-        if not (braces := _BRACES.search(text)):
+        braces = _BRACES.search(text)
+        if not braces:
             done.append(text)
         elif len(done) + len(waiting) + braces[1].count(",") >= MOST_ALTERNATIVES:
             raise Unreadable
