@@ -1,4 +1,4 @@
-"""The one step between a condenser and the machine. The gate, the sandbox and the audit apply here."""
+"""Gets a condenser its input, by running a command or opening a file. The gate, the sandbox and the audit apply."""
 
 import os
 import shlex
@@ -30,7 +30,10 @@ _PROGRAM_SECONDS = 50
 
 @frozen
 class CapturedInput:
-    """`notes` say what stopped a command or stood in its way. `handle` names its output, if that was kept."""
+    """An input that is ready to be read.
+
+    `notes` say what stopped a command or stood in its way. `handle` names its output, if that was kept.
+    """
 
     input: Input
     notes: tuple[str, ...] = ()
@@ -40,7 +43,7 @@ class CapturedInput:
 async def capture(
     origin: Origin, condenser: Condenser[Any], shell: "Shell | None", call: Call, files: ExitStack
 ) -> list[CapturedInput]:
-    """One capture, or one for each run of a command. What is opened stays open in `files`.
+    """Get the input from `origin`, or one input for each run of a command. What is opened stays open in `files`.
 
     Only a `CommandLine` and a `SavedFile` need `shell`.
     """
@@ -48,7 +51,7 @@ async def capture(
         case SystemProgram(argv):
             return [await _run_program(argv, call, files)]
         case CommandLine() if shell:
-            from wisp.shell.shell import Command
+            from wisp.shell.shell import Command  # See the note at the top on start-up.
 
             command = Command(origin.line, origin.directory, origin.timeout_seconds, private=condenser.private)
             admitted = await shell.clear(command, call.audit) if origin.runs > 1 else command
@@ -74,17 +77,20 @@ def _open(origin: SavedFile | OwnStream | KeptRun, runs: Path | None, files: Exi
         case OwnStream(path):
             # Unbuffered, since a buffer's lock would be held at exit by a thread that still waits for input.
             file = open(path or sys.stdin.fileno(), "rb", buffering=0, closefd=path is not None)  # noqa: SIM115
-    return input_of(files.enter_context(file), Source(path=origin.path, stdin=origin.path is None or None))
+    source = Source(stdin=True) if origin.path is None else Source(path=origin.path)
+    return input_of(files.enter_context(file), source)
 
 
 def input_of(file: BinaryIO, source: Source) -> Input:
-    """From where `file` stands. It must stay open while the input is read."""
-    descriptor, start = file.fileno(), b""
+    """Make an input of `file`, from its current position on. It must stay open while the input is read."""
+    descriptor = file.fileno()
+    start = b""
     while len(start) < BLOCK and (more := os.read(descriptor, BLOCK - len(start))):
         start += more
     if len(start) < BLOCK:
         return Input(start, source)
-    if not stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode):
         return Input(start, source, Rest(descriptor))
     return Input(start, source, Rest(descriptor, os.lseek(descriptor, 0, os.SEEK_CUR), status.st_size))
 
@@ -97,8 +103,12 @@ async def _run_command(
     call: Call,
     files: ExitStack,
 ) -> CapturedInput:
-    """Standard output, then standard error; but a document would not parse with its tool's chatter after it."""
-    stdout, stderr = [await _spool(call, files) for _ in range(2)]
+    """Run a command, and make an input of its standard output followed by its standard error.
+
+    A document would not parse with its tool's chatter after it, so a condenser of documents gets only the first.
+    """
+    stdout = await _spool(call, files)
+    stderr = await _spool(call, files)
     outcome = await shell.run(command, call.audit, (stdout.add, stderr.add))
 
     def finish() -> CapturedInput:
@@ -112,7 +122,7 @@ async def _run_command(
 
 
 def of_outcome(line: str, directory: Path, outcome: "Outcome") -> CapturedInput:
-    """For a command that has been run already. Of a very long stream, an outcome has only the two ends."""
+    """Make an input of a command that has already run. Of a very long stream, an outcome has only the two ends."""
     streams = [stream for stream in (outcome.stdout, outcome.stderr) if stream.text]
     text = "\n".join(stream.text.removesuffix("\n") for stream in streams)
     given = Input.of(encode(text), _source_of(line, directory, outcome))
@@ -149,7 +159,8 @@ def _spooled(spool: Spool, source: Source) -> Input:
 
 
 async def _run_program(argv: tuple[str, ...], call: Call, files: ExitStack) -> CapturedInput:
-    spool, status = await _spool(call, files), None
+    spool = await _spool(call, files)
+    status = None
     run = partial(trio.run_process, argv, check=False, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     with trio.move_on_after(_PROGRAM_SECONDS) as time_limit:
         try:

@@ -1,4 +1,4 @@
-"""How a condenser is declared, and what one call of it may use. Its row gives both the MCP tool and the subcommand."""
+"""How a condenser is declared, and what one call of it may use. One declaration gives an MCP tool and a subcommand."""
 
 import os
 from collections.abc import Awaitable, Callable, Sequence
@@ -29,10 +29,12 @@ _WORTH_A_PROCESS = 256 * 1024
 
 @frozen
 class Call:
-    """`serving` means that this process has other callers, who must not wait for the interpreter lock.
+    """All that one call of a condenser may use.
 
-    There are no `models` for a call that is to ask none. `progress` hears of the model, and `meter` of the reading of
-    a long input. A command's output is kept in the folder `runs`. `sink` takes a filter's text as it is made, and may
+    `serving` means that this process has other callers, who must not wait for the interpreter lock.
+
+    There are no `models` for a call that is to ask none. `progress` hears of the model, and `meter` of the reading of a
+    long input. A command's output is kept in the folder `runs`. `sink` takes a filter's text as it is made, and may
     block.
     """
 
@@ -59,6 +61,7 @@ class Call:
         return result
 
     def _tell(self, given: Input, done: int) -> None:
+        """Report how much has been read, from the reading thread, and stop that thread if the call is cancelled."""
         trio.from_thread.check_cancelled()
         if self.meter is not ignore and given.rest:
             size = given.rest.size
@@ -69,6 +72,7 @@ class Call:
 def _reading(
     function: Callable[[Input, *Others], T], given: Input, *others: *Others
 ) -> tuple[T, Source, tuple[str, ...]]:
+    """Run `function`, and return its result with what it learnt of the input, which a child process would lose."""
     return function(given, *others), given.source, given.doubts
 
 
@@ -128,13 +132,13 @@ class Runnable:
         return hasattr(self, "model")
 
     def origins(self) -> tuple[Origin, ...]:
-        """What to read, or `Malformed`. Not asked when a subcommand is given files or a pipe."""
+        """Say what to read, or raise `Malformed`. This is not asked when a subcommand gets files or a pipe."""
         if self.command is None:
             raise Malformed("command is required")
         return (CommandLine(self.command, self.working_directory),)
 
     def saved_file(self, path: str) -> SavedFile | KeptRun:
-        """The origin that `path` names: a file, or the handle of an earlier command's output."""
+        """Return the origin that `path` names: a file, or the handle of an earlier command's output."""
         if path.startswith(SCHEME):
             return KeptRun(path)
         return SavedFile(os.path.join(self.working_directory or "", os.path.expanduser(path)))
@@ -142,6 +146,8 @@ class Runnable:
 
 @frozen(kw_only=True)
 class Sourced(Runnable):
+    """The arguments of a condenser that reads either a command's output or a file."""
+
     path: str | None = argument("A saved file to read, in place of command. It may be relative.", None, least=1)
 
     def origins(self) -> tuple[Origin, ...]:
@@ -162,7 +168,9 @@ class Comparing(Generic[A]):
 
 @frozen(kw_only=True)
 class Condenser(Generic[A]):
-    """`description` is for the calling agent, and its first sentence is the subcommand's help.
+    """The declaration of one condenser.
+
+    `description` is for the calling agent, and its first sentence is the subcommand's help.
 
     One that `reads_documents` gets a command's stdout alone. With `failing_is_normal` its exit status draws no warning.
     One that `explains_failure` has no use for the first line of a failed command, and gives the status in its headline.

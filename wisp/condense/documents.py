@@ -1,4 +1,4 @@
-"""The JSON in an input, which may have other lines around it: a tool's warnings, or its progress."""
+"""Reads the JSON in an input, which may have other lines around it, such as a tool's warnings."""
 
 import json
 import re
@@ -19,14 +19,14 @@ _LINE_END = re.compile(r"[ \t]*+(?:[\r\n]|\Z)")
 
 @frozen
 class Documents:
-    """`skipped` counts the lines that are neither blank nor part of a value."""
+    """Some parsed JSON values. `skipped` counts the lines that are neither blank nor part of a value."""
 
     values: list[Any]
     skipped: int = 0
 
 
 def stream_documents(given: Input) -> Iterator[Documents]:
-    """JSON Lines a block at a time, and anything else whole."""
+    """Read JSON Lines a block at a time, and anything else whole."""
     blocks = given.blocks()
     start = list(islice(blocks, 2))
     if len(start) < 2 or not _is_json_lines(start[0].written):
@@ -37,7 +37,7 @@ def stream_documents(given: Input) -> Iterator[Documents]:
 
 
 def _is_json_lines(text: str) -> bool:
-    """The lines inside one document are indented, or end in commas."""
+    """Whether most of the first lines are JSON by themselves, as those inside one document are not."""
     lines = text.split("\n", 1000)[:-1]
     documents = _by_line("\n".join(lines))
     return len(documents.values) > documents.skipped
@@ -47,15 +47,18 @@ def _by_line(text: str) -> Documents:
     read = json.JSONDecoder().decode
     values, skipped = [], 0
     for line in filter(None, map(str.rstrip, text.split("\n"))):
+        if line[0] not in "{[":
+            skipped += 1
+            continue
         try:
-            values.append(read(line if line[0] in "{[" else ""))
+            values.append(read(line))
         except (ValueError, RecursionError):
             skipped += 1
     return Documents(values, skipped)
 
 
 def read_documents(text: str) -> Documents:
-    """One document, or several that each start a line."""
+    """Read one document, or several that each start a line."""
     try:
         return Documents([json.loads(text)])
     except RecursionError:
@@ -71,7 +74,7 @@ def read_documents(text: str) -> Documents:
 
 
 def _among_other_lines(text: str) -> tuple[Documents, int]:
-    """The values that have their lines to themselves, and how many that looked like one were broken."""
+    """Find the values that have their lines to themselves, and count the broken ones."""
     read = json.JSONDecoder().raw_decode
     values: list[Any] = []
     between: list[str] = []
@@ -81,7 +84,8 @@ def _among_other_lines(text: str) -> tuple[Documents, int]:
         try:
             value, position = read(text, opening.start())
         except (ValueError, RecursionError):
-            failures, position = failures + 1, opening.start() + 1
+            failures += 1
+            position = opening.start() + 1
             continue
         if _LINE_END.match(text, position):
             values.append(value)

@@ -15,11 +15,12 @@ _TOP_FUNCTIONS = 15
 _TOP_PATHS = 8
 _PATH_FRAMES = 6
 _MAX_NAME = 200
+_LONGEST_COUNT = 20
 
 
 @frozen
 class Function:
-    """In `self_` samples it was the innermost frame, and in `total` it was on the stack."""
+    """A function's share of a profile. It was innermost in `self_` samples, and on the stack in `total`."""
 
     name: str
     self_: int
@@ -45,7 +46,10 @@ class SelfTimeChange:
 
 @frozen
 class Profile:
-    """Of a differential profile, all is about the second of its two, but for `samples_before` and `top_changes`."""
+    """The result of `hot_paths`.
+
+    Of a differential profile, all is about the second of its two, but for `samples_before` and `top_changes`.
+    """
 
     samples: int
     stacks: int
@@ -62,7 +66,8 @@ def hot_paths(given: Input) -> Report:
     if not (stacks.total() or before) or (skipped > len(stacks) and not any(";" in stack for stack in stacks)):
         raise WispError("the input has no samples; pass folded stacks, one `frame;frame;frame count` on each line")
     innermost = _self_time(stacks)
-    stacks = +stacks if before is not None else stacks
+    if before is not None:
+        stacks = +stacks  # This drops the stacks that only the first profile has.
     totals = {name: 0 for name, _ in innermost.most_common(_TOP_FUNCTIONS)}
     for stack, samples in stacks.items():
         # A set, so that a function that calls itself counts once.
@@ -85,7 +90,7 @@ def hot_paths(given: Input) -> Report:
 
 
 def _read(lines: Iterable[str]) -> tuple[Counter[str], Counter[str] | None, int]:
-    """The samples of each stack, those before if every line has two counts, and the lines skipped."""
+    """Count the samples of each stack, those before if every line has two counts, and the lines skipped."""
     stacks: Counter[str] = Counter()
     repeats: Counter[str] = Counter()
     skipped = 0
@@ -93,21 +98,26 @@ def _read(lines: Iterable[str]) -> tuple[Counter[str], Counter[str] | None, int]
         if counted_stack := _split(line):
             stacks[counted_stack[0]] += counted_stack[1]
             repeats[counted_stack[0]] += 1
-        else:
-            skipped += bool(line.strip())
+        elif line.strip():
+            skipped += 1
     after, before = Counter[str](), Counter[str]()
     for stack, samples in stacks.items():
-        if not (earlier := _split(stack)):
+        earlier = _split(stack)
+        if not earlier:
             return stacks, None, skipped
-        after[earlier[0]] += samples
-        before[earlier[0]] += earlier[1] * repeats[stack]
+        frames, earlier_samples = earlier
+        after[frames] += samples
+        before[frames] += earlier_samples * repeats[stack]
     return after, before, skipped
 
 
 def _split(line: str) -> tuple[str, int] | None:
+    """Split a line into its stack and its count, or return None if it is no folded stack."""
     match line.rsplit(maxsplit=1):
-        case [stack, count] if count.isdecimal() and len(count) < 20 and (stack := stack.strip("; \t")):
-            return stack, int(count)
+        case [frames, count] if count.isdecimal() and len(count) < _LONGEST_COUNT:
+            stack = frames.strip("; \t")
+            if stack:
+                return stack, int(count)
     return None
 
 
@@ -131,16 +141,16 @@ def _rows(profile: Profile) -> tuple[str, ...]:
     def share(samples: int) -> str:
         return f"{samples / profile.samples:6.1%}"
 
-    changes = (
-        f"{c.after - c.before:+6}  {c.before} to {c.after}  {one_line(c.name)}" for c in profile.top_changes or ()
-    )
-    return (
-        *(["largest changes in self time, in samples:", *changes] if profile.top_changes else []),
-        "  self   total  function",
-        *(f"{share(f.self_)}  {share(f.total)}  {one_line(f.name)}" for f in profile.top_self),
-        "heaviest stacks, innermost frame last:",
-        *(f"{share(path.samples)}  {one_line(' > '.join(path.frames))}" for path in profile.top_paths),
-    )
+    rows = []
+    if profile.top_changes:
+        rows.append("largest changes in self time, in samples:")
+        for each in profile.top_changes:
+            rows.append(f"{each.after - each.before:+6}  {each.before} to {each.after}  {one_line(each.name)}")
+    rows.append("  self   total  function")
+    rows += [f"{share(each.self_)}  {share(each.total)}  {one_line(each.name)}" for each in profile.top_self]
+    rows.append("heaviest stacks, innermost frame last:")
+    rows += [f"{share(path.samples)}  {one_line(' > '.join(path.frames))}" for path in profile.top_paths]
+    return tuple(rows)
 
 
 async def run(given: Input, arguments: Sourced, call: Call) -> Report:

@@ -22,6 +22,7 @@ MIB = 1024 * 1024
 BLOCK = MIB
 _LONGEST_LINE = 8 * MIB
 _LOOK_BACK = 32 * 1024
+_LINES_BETWEEN_TRACES = 4
 
 _UNPACKERS: dict[bytes, Callable[[io.BufferedReader], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
@@ -39,7 +40,10 @@ _KEY_EDGE = re.compile(rb"(BEGIN|END) [A-Z0-9 ]{0,24}PRIVATE KEY")
 
 @frozen(kw_only=True)
 class Source:
-    """`bytes` is how much was read, after unpacking. `truncated` means that some of the input was not."""
+    """Where an input came from.
+
+    `bytes` is how much was read, after unpacking. `truncated` means that some of the input was not.
+    """
 
     command: str | None = None
     working_directory: str | None = None
@@ -57,7 +61,7 @@ class Source:
 
 @frozen
 class Block:
-    """Whole lines, but for one that is longer than 8 MiB. With `cr_ends_lines` the input has no LF."""
+    """A stretch of an input in whole lines, unless one is over 8 MiB. With `cr_ends_lines` the input has no LF."""
 
     data: bytes = field(repr=False)
     first_line: int = 1
@@ -72,7 +76,12 @@ class Block:
     def text(self) -> str:
         """What a terminal is left showing: of a line redrawn after a CR, the last drawing. No line moves."""
         text = self._decoded()
-        text = without_colour(without_unseen(_CURSOR_UP.sub("\r", text))) if "\x1b" in text else without_unseen(text)
+        has_escape_codes = "\x1b" in text
+        if has_escape_codes:
+            text = _CURSOR_UP.sub("\r", text)
+        text = without_unseen(text)
+        if has_escape_codes:
+            text = without_colour(text)
         if "\r" not in text:
             return text
         return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
@@ -99,7 +108,9 @@ class Rest:
 
 @define
 class Input:
-    """`start` is in memory, and is all of a small input. Reading blocks, so it belongs in `Call.compute`.
+    """An input of any size. `start` is in memory, and is all of a small one.
+
+    Reading it blocks, and so belongs in `Call.compute`.
 
     Reading brings `source` up to date, and adds to `doubts` why finding nothing may mean nothing. `on_progress` hears
     how many bytes of the file have been read.
@@ -120,12 +131,14 @@ class Input:
         return self.start.startswith(tuple(_UNPACKERS))
 
     def head(self) -> Block:
-        """The first lines, which leaves a pipe unread."""
+        """Return the first block, without reading any more of a pipe."""
         return next(Input(self.start).blocks(as_saved=True), Block(b""))
 
     def blocks(self, size: int = BLOCK, *, as_saved: bool = False) -> Iterator[Block]:
         """Read the input in UTF-8. `as_saved` keeps its own bytes, for a search that must miss none of them."""
-        line, read, cr_ends_lines = 1, 0, None
+        line = 1
+        read = 0
+        cr_ends_lines = None
         pieces = self._unpacked(size)
         if not as_saved and self.source.command is None:
             pieces = _in_utf8(pieces)
@@ -137,7 +150,9 @@ class Input:
             read += len(data)
             self.source = evolve(self.source, bytes=read)
             yield Block(data, line, cr_ends_lines)
-            line += data.count(b"\n") + (data.count(b"\r") if cr_ends_lines else 0)
+            line += data.count(b"\n")
+            if cr_ends_lines:
+                line += data.count(b"\r")
         if not read and self.source.command is None:
             self._doubt("the input is empty")
 
@@ -146,6 +161,7 @@ class Input:
             yield from block.lines
 
     def left_unread(self, why: str) -> None:
+        """Note that some of the input was not read, and why."""
         self.source = evolve(self.source, truncated=True)
         self._doubt(why)
 
@@ -153,6 +169,7 @@ class Input:
         self.doubts = tuple(dict.fromkeys((*self.doubts, doubt)))
 
     def _unpacked(self, size: int) -> Iterator[bytes]:
+        """Yield the input in pieces of `size` bytes, decompressed if it is gzip, bzip2 or xz."""
         stream: io.BufferedIOBase = io.BufferedReader(_Stream(self))
         unpack = next((unpack for mark, unpack in _UNPACKERS.items() if self.start.startswith(mark)), None)
         if unpack:
@@ -174,6 +191,8 @@ class Input:
 
 
 class _Stream(io.RawIOBase):
+    """An input as a file: first its `start`, and then its `rest`."""
+
     def __init__(self, given: Input) -> None:
         self._given = given
         self._read = 0
@@ -205,9 +224,15 @@ def _in_utf8(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _in_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Cut the pieces again so that each ends with a line."""
     held = next(pieces)
     for piece in pieces:
-        if piece and (end := _good_end(held) or (len(held) if len(held) >= _LONGEST_LINE else 0)):
+        if not piece:
+            continue
+        end = _good_end(held)
+        if not end and len(held) >= _LONGEST_LINE:
+            end = len(held)
+        if end:
             yield held[:end]
             held = held[end:]
         held += piece
@@ -216,25 +241,30 @@ def _in_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _good_end(data: bytes) -> int:
-    """The end of a line, near the end of `data`, and if possible outside any private key or stack trace."""
-    if not (last := data.rfind(b"\n") + 1):
+    """Find where to end a block: after a line near the end, and if possible outside any key or stack trace."""
+    last = data.rfind(b"\n") + 1
+    if not last:
         return data.rfind(b"\r", 0, -1) + 1
     earliest = max(0, last - _LOOK_BACK)
     edges = list(_KEY_EDGE.finditer(data, earliest, last))
     if edges and edges[-1][1] == b"BEGIN":
         return data.rfind(b"\n", 0, edges[-1].start()) + 1
-    # Between two lines that are neither indented nor blank, where the first could not be a trace's heading.
-    end, flush = last, 0
-    while end > earliest and flush < 4:
+    # Look back for several lines in a row that are neither indented nor blank. No trace runs through their middle.
+    end = last
+    unindented = 0
+    while end > earliest and unindented < _LINES_BETWEEN_TRACES:
         end = data.rfind(b"\n", 0, end - 1) + 1
-        flush = 0 if data[end : end + 1].isspace() else flush + 1
-    if flush < 4 or (edges and end <= edges[-1].end()):
+        unindented = 0 if data[end : end + 1].isspace() else unindented + 1
+    if unindented < _LINES_BETWEEN_TRACES or (edges and end <= edges[-1].end()):
         return last
     return data.index(b"\n", data.index(b"\n", end) + 1) + 1
 
 
 def _is_binary(data: bytes, *, is_wide: bool) -> bool:
-    """UTF-16 is read by its ASCII, so that it may follow UTF-8 in one file. Its other letters look like binary."""
+    """Whether `data` is not text.
+
+    UTF-16 is read by its ASCII, so that it may follow UTF-8 in one file. Its other letters look like binary.
+    """
     if len(data) - len(data.translate(None, _NEVER_IN_TEXT)) < 2:
         return False
     if any(mark in data for mark in _PACKED):
@@ -243,10 +273,11 @@ def _is_binary(data: bytes, *, is_wide: bool) -> bool:
 
 
 def whole_text(blocks: Iterator[Block], limit: int) -> str:
-    """For a document, which cannot be read in parts."""
+    """Join the blocks of a document, which cannot be read in parts. Raises `WispError` past `limit` bytes."""
     texts, size = [], 0
     for block in blocks:
-        if (size := size + len(block.data)) > limit:
+        size += len(block.data)
+        if size > limit:
             problem = f"the input is one document of over {human_size(limit)}"
             raise WispError(f"{problem}; select less of it, or make it JSON Lines, as with jq -c '.[]'")
         texts.append(block.written)
@@ -254,5 +285,5 @@ def whole_text(blocks: Iterator[Block], limit: int) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines as an editor numbers them. `str.splitlines` also breaks at form feeds and Unicode separators."""
+    """Split text into lines as an editor numbers them. `str.splitlines` also breaks at form feeds and more."""
     return text.removesuffix("\n").split("\n") if text else []

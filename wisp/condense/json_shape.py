@@ -23,9 +23,9 @@ _KEPT_OF_EXAMPLE = 4096
 _COUNTED_KEYS = 100_000
 _MAX_KEY = 60
 _MAX_NESTED_ARRAYS = 6
-# With more keys than this, an object whose values are all containers, or with four times as many any object, is a
-# table keyed by data.
-_MAX_FIELDS = 50
+# An object with more keys than this is a table keyed by data. One whose values are all containers needs fewer.
+_MAX_FIELDS = 200
+_MAX_CONTAINER_FIELDS = 50
 _PRIVATE_NAME = re.compile(r"(?i)cookies?$|session_?id$|(?:^|_)(?:ssn|iban|dob)$|passport|birth")
 _TYPES = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}
 
@@ -56,7 +56,7 @@ class _Types:
     items: "_Types | None" = None
 
     def add(self, values: list[Any], objects: list[Any], nesting: int = 0) -> None:
-        """The objects among `values`, and in their arrays, are added to `objects`."""
+        """Take in `values`. The objects among them, and in their arrays, are appended to `objects`."""
         by_type: defaultdict[str, list[Any]] = defaultdict(list)
         for value in values:
             by_type[_TYPES.get(type(value), "object")].append(value)
@@ -116,7 +116,7 @@ class _KeyShape:
     secret_rows: bool = False
 
     def add(self, values: list[Any], levels: int) -> None:
-        """`levels` of keys are looked at."""
+        """Take in some values of this key, and those of the keys inside them down to `levels` deep."""
         objects: list[dict[str, Any]] = []
         self.types.add(values, objects)
         self.count += len(values)
@@ -131,7 +131,8 @@ class _KeyShape:
         holds_containers = all(isinstance(values[0], dict | list) for values in by_key.values()) and all(
             place.types.names & {"object", "array"} for place in self.fields.values()
         )
-        if self.rows or len(by_key.keys() | self.fields.keys()) > _MAX_FIELDS * (1 if holds_containers else 4):
+        most_fields = _MAX_CONTAINER_FIELDS if holds_containers else _MAX_FIELDS
+        if self.rows or len(by_key.keys() | self.fields.keys()) > most_fields:
             self._as_table(by_key, holds_containers).add(list(chain(*by_key.values())), levels - 1)
             return
         self.hidden |= _hidden_keys(by_key)
@@ -152,6 +153,7 @@ class _KeyShape:
             self._as_table((), False).absorb(other.rows or _KeyShape())
 
     def _as_table(self, keys: Collection[str], holds_containers: bool) -> "_KeyShape":
+        """Treat the keys as data from now on: fold the fields into one shape of row, and return it."""
         if not self.rows:  # The example comes from one of the first keys.
             first = islice(chain(self.fields, keys), 1000)
             self.secret_rows |= bool(self.hidden) or (not holds_containers and any(map(names_a_secret, first)))
@@ -164,10 +166,14 @@ class _KeyShape:
 
 
 def _hidden_keys(by_key: Mapping[str, list[Any]]) -> set[str]:
-    # As in `{"name": "DB_PASSWORD", "value": …}`.
+    """Find the keys whose values another field shows to be secret."""
+    hidden = set()
     names = (name for key in ("name", "key", "Name", "Key") for name in by_key.get(key, [])[:1000])
-    hidden = {"value", "Value"} if any(isinstance(name, str) and names_a_secret(name) for name in names) else set()
-    return hidden | {"data", "stringData"} if "Secret" in by_key.get("kind", ()) else hidden  # Kubernetes
+    if any(isinstance(name, str) and names_a_secret(name) for name in names):
+        hidden |= {"value", "Value"}  # As in `{"name": "DB_PASSWORD", "value": …}`.
+    if "Secret" in by_key.get("kind", ()):
+        hidden |= {"data", "stringData"}  # As in Kubernetes.
+    return hidden
 
 
 def json_shape(given: Input, arguments: ShapeArguments) -> Report:
@@ -175,7 +181,8 @@ def json_shape(given: Input, arguments: ShapeArguments) -> Report:
     for documents in stream_documents(given):
         root.add(documents.values, min(arguments.max_depth, _MAX_LINES))
         skipped += documents.skipped
-    if (records := root.count) != 1:
+    records = root.count
+    if records != 1:
         root.types = _Types({"array"}, lengths=[records], items=root.types)
     rows = list(islice(_outline(root, "(root)", 0, arguments), _MAX_LINES + 1))
     outline = fitting((row for row, _ in rows), _MAX_LINES)
@@ -194,15 +201,21 @@ def json_shape(given: Input, arguments: ShapeArguments) -> Report:
 def _outline(
     place: _KeyShape, label: str, depth: int, arguments: ShapeArguments, *, secret: bool = False
 ) -> Iterator[tuple[str, bool]]:
-    """Each place's line, and whether it has keys that are too deep to show. A `secret` place shows no value."""
+    """Yield each key's line, and whether it has keys too deep to show. A `secret` key shows no value."""
     types = place.types.describe(secret=secret, examples=arguments.examples)
     is_closed = depth >= arguments.max_depth and place.has_keys
-    yield one_line(f"{'  ' * depth}{label}: {types}{' {…}' * is_closed}"), is_closed
+    if is_closed:
+        types += " {…}"
+    yield one_line(f"{'  ' * depth}{label}: {types}"), is_closed
     if place.rows:
-        keys = counted(len(place.row_keys), "key") + " or more" * (len(place.row_keys) >= _COUNTED_KEYS)
+        keys = counted(len(place.row_keys), "key")
+        if len(place.row_keys) >= _COUNTED_KEYS:
+            keys += " or more"
         yield from _outline(place.rows, f"<{keys}>", depth + 1, arguments, secret=secret or place.secret_rows)
     for key, inner in place.fields.items():
-        name = quoted(key, _MAX_KEY, personal=True) + "?" * (inner.count < place.objects)
+        name = quoted(key, _MAX_KEY, personal=True)
+        if inner.count < place.objects:
+            name += "?"
         is_secret = secret or key in place.hidden or names_a_secret(key) or bool(_PRIVATE_NAME.search(key))
         yield from _outline(inner, name, depth + 1, arguments, secret=is_secret)
 
@@ -218,10 +231,8 @@ def _range(ends: list[float]) -> str:
 
 
 def _example(text: str, *, secret: bool) -> str:
-    return json.dumps(
-        "[REDACTED:assigned-secret]" if secret and text else quoted(text, _MAX_EXAMPLE, personal=True),
-        ensure_ascii=False,
-    )
+    shown = "[REDACTED:assigned-secret]" if secret and text else quoted(text, _MAX_EXAMPLE, personal=True)
+    return json.dumps(shown, ensure_ascii=False)
 
 
 async def run(given: Input, arguments: ShapeArguments, call: Call) -> Report:

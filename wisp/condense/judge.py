@@ -1,4 +1,4 @@
-"""The model's pass: a bounded number of chunks, each in a fresh turn whose reply has a fixed shape."""
+"""Asks a model about a bounded number of chunks of text, each in a fresh turn whose reply has a fixed shape."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,7 +23,7 @@ _ATTEMPTS = 2
 
 @frozen
 class Chunk:
-    """`number` counts from 1, and `first_line` is true of the original input."""
+    """A piece of an input for the model to read. `number` counts from 1, and `first_line` is a line of the input."""
 
     number: int
     first_line: int
@@ -35,7 +35,7 @@ class Chunk:
 
 
 def chunks(lines: Iterable[str], first_line: int = 1, size: int = CHUNK_SIZE) -> list[Chunk]:
-    """Whole lines, up to `size` characters a chunk. Only a line longer than that is split."""
+    """Pack whole lines into chunks of up to `size` characters. Only a line longer than that is split."""
     return [Chunk(number, *piece) for number, piece in enumerate(_pieces(lines, first_line, size), 1)]
 
 
@@ -56,7 +56,9 @@ def _pieces(lines: Iterable[str], first_line: int, size: int) -> Iterator[tuple[
 
 @frozen
 class ChunkQuestion(Generic[T]):
-    """`schema` should bound every list and string, or a small model loops in it. `answer` is its attrs class.
+    """What to ask about each chunk.
+
+    `schema` should bound every list and string, or a small model loops in it. `answer` is its attrs class.
 
     Of a `private` question, the audit log gets only the size of each chunk and reply.
     """
@@ -73,7 +75,7 @@ class ChunkQuestion(Generic[T]):
 
 @frozen
 class Judged(Generic[T]):
-    """`unjudged` holds every chunk with no answer, and `reasons` says why."""
+    """The model's answers. `unjudged` holds every chunk with no answer, and `reasons` says why."""
 
     answers: tuple[tuple[Chunk, T], ...]
     unjudged: tuple[Chunk, ...]
@@ -90,9 +92,14 @@ class Judged(Generic[T]):
 def _line_ranges(unjudged: Sequence[Chunk], shown: int = 4) -> str:
     ranges: list[tuple[int, int]] = []
     for chunk in sorted(unjudged, key=lambda chunk: chunk.first_line):
-        joins = ranges and chunk.first_line <= ranges[-1][1] + 1
-        ranges.append((ranges.pop()[0] if joins else chunk.first_line, chunk.last_line))
-    return "lines " + ", ".join(f"{first}-{last}" for first, last in ranges[:shown]) + ", …" * (len(ranges) > shown)
+        if ranges and chunk.first_line <= ranges[-1][1] + 1:
+            ranges[-1] = (ranges[-1][0], chunk.last_line)
+        else:
+            ranges.append((chunk.first_line, chunk.last_line))
+    names = [f"{first}-{last}" for first, last in ranges[:shown]]
+    if len(ranges) > shown:
+        names.append("…")
+    return f"lines {', '.join(names)}"
 
 
 async def judge(
@@ -139,7 +146,7 @@ async def open_model(call: Call, name: str, *, download: bool) -> Model:
 
 
 async def ask(audit: Recorder, model: Model, question: ChunkQuestion[T], text: str) -> T:
-    """One audited turn, with one more try if it fails."""
+    """Ask one question in an audited turn, and try once more if that fails."""
     request = ModelRequest(
         question.instructions,
         (User(text),),

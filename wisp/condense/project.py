@@ -36,6 +36,8 @@ _PLACE = re.compile(r"(?P<path>.+?)(?::\[?|\()(?P<line>\d{1,9})(?:[:,](?P<column
 
 @frozen
 class Frame:
+    """One place in a stack trace."""
+
     path: str
     line: int
     column: int | None = None
@@ -43,8 +45,9 @@ class Frame:
 
     @classmethod
     def parse(cls, place: str | None, function: str | None = None) -> "Frame | None":
-        """From `a.c:3`, `a.c:3:9`, `a.ts(3,9)` or `A.java:[3,9]`."""
-        if not (match := _PLACE.fullmatch(place or "")):
+        """Read a place such as `a.c:3`, `a.c:3:9`, `a.ts(3,9)` or `A.java:[3,9]`."""
+        match = _PLACE.fullmatch(place or "")
+        if not match:
             return None
         return cls(match["path"], int(match["line"]), int(match["column"]) if match["column"] else None, function)
 
@@ -52,8 +55,14 @@ class Frame:
         return f"{self.path}:{self.line}" + (f":{self.column}" if self.column else "")
 
 
+def frames_at(place: str | None, function: str | None = None) -> list[Frame]:
+    """Return a list of the one frame at `place`, or an empty list if that is no place."""
+    frame = Frame.parse(place, function)
+    return [frame] if frame else []
+
+
 def is_own(name: str) -> bool:
-    """`name` is a path or a function's full name, from a project that is not at hand."""
+    """Whether a path or a function's full name looks like the project's own, and not a runtime's or a package's."""
     return not (_RUNTIME.search(name) or _DEPENDENCY.search(name))
 
 
@@ -61,8 +70,15 @@ def is_test(path: str) -> bool:
     return bool(_TEST_FILE.search(path))
 
 
+def _telling_name(frame: Frame) -> str:
+    """Return the name that shows whose code a frame is: its path, or on the JVM its function with the package."""
+    if frame.function and frame.path.endswith((".java", ".kt")):
+        return frame.function
+    return frame.path
+
+
 class Project:
-    """With no `directory`, paths stay as they were printed and are judged by their look."""
+    """Finds the files that an output names. With no `directory`, paths stay as printed and are judged by their look."""
 
     def __init__(self, directory: Path | None = None) -> None:
         is_there = directory is not None and os.path.isdir(os.path.expanduser(directory))
@@ -70,14 +86,14 @@ class Project:
         self._found: dict[tuple[str, str, str], str] = {}
 
     def own_frames(self, frames: Iterable[Frame], folder: str = "") -> list[Frame]:
-        """With none of the project's own, those of installed packages: the tests of one may be what ran."""
+        """Keep the project's own frames. With none, keep those of installed packages, whose tests may have run."""
         located = [self.locate(frame, folder) for frame in dict.fromkeys(frames)]
-        named = [(frame, frame.function if frame.path.endswith((".java", ".kt")) else None) for frame in located]
-        callers = [(frame, name or frame.path) for frame, name in named if not _RUNTIME.search(name or frame.path)]
-        return [frame for frame, name in callers if not _DEPENDENCY.search(name)] or [frame for frame, _ in callers]
+        outside_the_runtime = [frame for frame in located if not _RUNTIME.search(_telling_name(frame))]
+        own = [frame for frame in outside_the_runtime if not _DEPENDENCY.search(_telling_name(frame))]
+        return own or outside_the_runtime
 
     def locate(self, frame: Frame, folder: str = "") -> Frame:
-        """With a path that opens from `directory`. `folder` is where the tool that printed it said that it was."""
+        """Give `frame` a path that opens from `directory`. `folder` is where the tool said that it was."""
         key = (frame.path, folder, frame.function or "")
         if key not in self._found:
             self._found[key] = self._find(*key)
@@ -90,28 +106,38 @@ class Project:
         path = os.path.normpath(os.path.join(folder, printed)) if folder else printed
         if self.directory is None:
             return path
-        if os.path.exists(whole := os.path.normpath(self.directory / path)):
+        whole = os.path.normpath(self.directory / path)
+        if os.path.exists(whole):
             return whole.removeprefix(os.path.join(self.directory, "")) if Path(whole) != self.directory else path
         if os.path.isabs(printed):
             return printed
-        # Go and the JVM print a file's bare name, and a tool that ran in a subfolder prints paths from there.
+        return self._by_ending(printed, folder, function) or path
+
+    def _by_ending(self, printed: str, folder: str, function: str) -> str | None:
+        """Find the one file whose path ends with `printed`, or that best fits the folder and the function's package.
+
+        Go and the JVM print a file's bare name, and a tool that ran in a subfolder prints paths from there.
+        """
         ending = "/" + os.path.normpath(printed)
         alike = [known for known in self.files.get(os.path.basename(printed), ()) if f"/{known}".endswith(ending)]
         hints = set(re.split(r"[./]", f"{function}/{folder}"))
         ranked = sorted((len(hints.intersection(Path(known).parts)), -known.count("/"), known) for known in alike)
         is_clear = len(ranked) == 1 or (len(ranked) > 1 and ranked[-1][0] > ranked[-2][0])
-        return ranked[-1][2] if is_clear else path
+        return ranked[-1][2] if is_clear else None
 
     @cached_property
     def files(self) -> dict[str, list[str]]:
         """Paths from `directory` by file name, of as much of the tree as is quick to list."""
         files: defaultdict[str, list[str]] = defaultdict(list)
         for path in islice(self._entries(), _MOST_ENTRIES):
-            files[os.path.basename(path)] += filter(None, [path])
+            if path:
+                files[os.path.basename(path)].append(path)
         return dict(files)
 
     def _entries(self) -> Iterator[str]:
-        for folder, inner, names in os.walk(self.directory) if self.directory else ():
+        if self.directory is None:
+            return
+        for folder, inner, names in os.walk(self.directory):
             inner[:] = sorted(name for name in inner if name not in _NOT_SOURCE and not name.startswith("."))
             within = os.path.relpath(folder, self.directory)
             yield ""  # A folder counts towards the bound too.

@@ -20,9 +20,10 @@ _MASKED = 4096
 
 @frozen
 class Report:
-    """`data` is the tool's own attrs class. `notes` are sentences on what was cut or not judged, and how to get it.
+    """A condenser's result.
 
-    A condenser leaves the rest alone: it is filled in for it. `handles` name the kept output of each run.
+    `data` is the tool's own attrs class. `notes` are sentences on what was cut or not judged, and how to get it. The
+    later fields are filled in after the condenser returns. `handles` name the kept output of each run.
     """
 
     headline: str
@@ -36,16 +37,22 @@ class Report:
     @property
     def preface(self) -> tuple[str, ...]:
         """The verdict and its caveats. They come first, since a client may cut a long result."""
-        warning = (f"warning: {self.warning}",) if self.warning else ()
-        return (*warning, *filter(None, [self.headline]), *(f"note: {note}" for note in self.notes))
+        lines = []
+        if self.warning:
+            lines.append(f"warning: {self.warning}")
+        if self.headline:
+            lines.append(self.headline)
+        return (*lines, *(f"note: {note}" for note in self.notes))
 
     @property
     def text(self) -> str:
-        if not self.headline:  # A draft, whose first line is its subject.
-            return "\n".join((*self.body, *[""] * bool(self.preface), *self.preface))
-        return "\n".join(
-            (*self.preface, *self.body, *([f"raw output: {' '.join(self.handles)}"] if self.handles else []))
-        )
+        if not self.headline:  # It is a draft, whose first line must be its subject.
+            caveats = ("", *self.preface) if self.preface else ()
+            return "\n".join((*self.body, *caveats))
+        lines = [*self.preface, *self.body]
+        if self.handles:
+            lines.append(f"raw output: {' '.join(self.handles)}")
+        return "\n".join(lines)
 
     @property
     def structured(self) -> Json:
@@ -63,7 +70,7 @@ class Report:
 
 
 def fitting(items: Iterable[T], most: int, *, default: int | None = None, beside: object = ()) -> tuple[T, ...]:
-    """The first `most` items, or as many as leave the result small, though never none.
+    """Take the first `most` items, or as many as leave the result small, though never none.
 
     A caller who raises `most` above its `default` gets them all. `beside` is whatever else in the result is large.
     """
@@ -80,10 +87,12 @@ def fitting(items: Iterable[T], most: int, *, default: int | None = None, beside
 
 
 def quoted(text: str, characters: int, *, personal: bool = False) -> str:
-    """The start of `text`, masked before it is cut, since half a credential would not be recognised."""
+    """Return the start of `text`. It is masked before it is cut, since half a credential would not be recognised."""
     return shorten(mask_secrets(text[:_MASKED], personal=personal), characters)
 
 
 def left_out(number: int, noun: str, argument: str) -> tuple[str, ...]:
-    """The note for a list that was capped by `argument`, if it was."""
-    return (f"{counted(number, f'more {noun}')} not shown; raise {argument} to see them",) if number > 0 else ()
+    """Return the note for a list that `argument` capped by `number` items, or no note if none were left out."""
+    if number <= 0:
+        return ()
+    return (f"{counted(number, f'more {noun}')} not shown; raise {argument} to see them",)

@@ -1,4 +1,4 @@
-"""One call of a condenser, from its arguments to a report that also says how its input came to be."""
+"""Makes one call of a condenser, from its arguments to a report that also says where its input came from."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -23,6 +23,7 @@ _FIRST_LINE_WITHIN = 8192
 async def condense(
     condenser: Condenser[Any], arguments: Runnable, origins: Sequence[Origin], shell: "Shell | None", call: Call
 ) -> Report:
+    """Get the inputs from `origins`, and run the condenser on them."""
     with ExitStack() as files:
         captures = [each for origin in origins for each in await capture(origin, condenser, shell, call, files)]
         return await report_on(captures, condenser, arguments, call)
@@ -31,6 +32,7 @@ async def condense(
 async def report_on(
     captures: Sequence[CapturedInput], condenser: Condenser[Any], arguments: Runnable, call: Call
 ) -> Report:
+    """Run the condenser on inputs that are at hand. Its report, or its error, also says how their commands ended."""
     inputs = [_without_secrets_in_source(each.input) for each in captures]
     notes = tuple(dict.fromkeys(mask_secrets(note) for each in captures for note in each.notes))
     handles = tuple(each.handle for each in captures if each.handle)
@@ -40,7 +42,8 @@ async def report_on(
             report = await condenser.run.run(inputs, arguments, call)
         else:
             report = await condenser.run(inputs[0], arguments, call)
-            report, notes = evolve(report, source=inputs[0].source), (*notes, *inputs[0].doubts)
+            report = evolve(report, source=inputs[0].source)
+            notes += inputs[0].doubts
     except WispError as error:
         # What a failed command prints is usually its complaint, and not the input that was wanted.
         complaint = [_how_it_failed(failed, condenser)] if failed else []
@@ -48,8 +51,9 @@ async def report_on(
         kept = [f"raw output: {' '.join(handles)}"] if handles else []
         error.args = ("\n".join([*complaint, *notes, *unread, str(error), *kept]),)
         raise
-    warns = failed and (failed.source.timed_out or not condenser.failing_is_normal)
-    warning = _how_it_failed(failed, condenser) if failed and warns else None
+    warning = None
+    if failed and (failed.source.timed_out or not condenser.failing_is_normal):
+        warning = _how_it_failed(failed, condenser)
     return evolve(report, warning=warning, notes=(*notes, *report.notes), handles=handles)
 
 

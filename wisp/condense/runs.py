@@ -1,4 +1,4 @@
-"""A command's whole output on disk, and the handle by which any part of it is read again. All of it blocks."""
+"""Keeps a command's whole output on disk, under a handle by which any part can be read again. All of this blocks."""
 
 import os
 import re
@@ -71,6 +71,7 @@ class Spool:
             self._on_growth(self.size)
 
     def append(self, other: "Spool") -> None:
+        """Add all of `other`, starting on a new line."""
         self._on_growth = lambda _: None
         if other.size and not self._ends_a_line:
             self.add(b"\n")
@@ -83,7 +84,7 @@ class Spool:
         return self._file
 
     def keep(self, folder: Path | None, days: int) -> str | None:
-        """The handle, unless there is nothing to keep or nowhere to keep it. The oldest runs make room."""
+        """Store the output and return its handle, or None if there is nothing to keep or nowhere to keep it."""
         if not (folder and self.size):
             return None
         kept = folder / short_id()
@@ -102,21 +103,25 @@ class Spool:
 
 
 def _prune(folder: Path, coming: int, days: int) -> None:
+    """Remove the oldest runs, to make room for one of `coming` bytes."""
     runs = []
     for path in folder.iterdir():
         with suppress(OSError):  # Another process may be pruning too.
-            runs += [(path.stat(), path)] * bool(_ID.fullmatch(path.name))
+            if _ID.fullmatch(path.name):
+                runs.append((path.stat(), path))
     runs.sort(key=lambda run: -run[0].st_mtime_ns)
-    oldest, size = time.time() - days * 86_400 if days else 0, coming
-    for count, (status, path) in enumerate(runs, 2):
+    oldest = time.time() - days * 86_400 if days else 0
+    size = coming
+    for count, (status, path) in enumerate(runs, 2):  # The coming run is the first.
         size += status.st_size
         if count > _KEPT_RUNS or size > _KEPT_BYTES or status.st_mtime < oldest:
             path.unlink(missing_ok=True)
 
 
 def open_run(folder: Path | None, handle: str) -> BinaryIO:
-    """`handle` may be the id alone."""
-    if folder and _ID.fullmatch(name := handle.removeprefix(SCHEME)):
+    """Open a kept output. `handle` may be the id alone."""
+    name = handle.removeprefix(SCHEME)
+    if folder and _ID.fullmatch(name):
         with suppress(FileNotFoundError):
             return open_regular(folder / name)
     raise WispError(f"no output is kept as {shorten(handle, 60)}; only the last {_KEPT_RUNS} are, so run it again")
@@ -124,7 +129,7 @@ def open_run(folder: Path | None, handle: str) -> BinaryIO:
 
 @frozen
 class Selection:
-    """Up to `lines` lines, from `first` on and from the first line's character `column` on.
+    """Which lines to read: up to `lines` of them, from line `first` and its character `column` on.
 
     A negative `first` counts from the end. With `find`, only lines that hold it, in any letter case, are taken.
     """
@@ -138,7 +143,7 @@ class Selection:
 
 @frozen
 class Page:
-    """`rows` are numbered lines. `following` is the line and the column at which to go on, if there is more."""
+    """Some numbered lines of a kept output. `following` is the line and the column at which to go on, if any."""
 
     rows: tuple[tuple[int, str], ...]
     following: tuple[int, int] | None
@@ -149,7 +154,10 @@ class Page:
 
 
 def read_page(folder: Path, handle: str, selection: Selection, check: Callable[[], None] = lambda: None) -> Page:
-    """With credentials masked, also for `find`, which could otherwise guess at one. `check` may raise to stop."""
+    """Read some lines of a kept output.
+
+    Credentials are masked, also for `find`, which could otherwise guess at one. `check` may raise to stop the reading.
+    """
     if selection.first == 0 or min(selection.lines, selection.column) < 1:
         raise WispError("lines and columns count from 1, and a negative first line counts from the end")
     with open_run(folder, handle) as file:
@@ -172,8 +180,10 @@ def _page(given: Input, selection: Selection) -> Page:
 
 
 def _selected(given: Input, selection: Selection) -> Iterator[tuple[int, int, str]]:
+    """Yield each selected line, after its number and the column at which it is taken up."""
     first = selection.first if selection.first > 0 else max(1, _length(given) + 1 + selection.first)
-    wanted, above = (selection.find or "").casefold(), ""
+    wanted = (selection.find or "").casefold()
+    above = ""
     for block in given.blocks():
         if block.first_line + block.data.count(b"\r" if block.cr_ends_lines else b"\n") < first - 1:
             continue

@@ -1,4 +1,4 @@
-"""A child process for one heavy function. Unlike a thread it holds no lock of ours, and it can be cancelled."""
+"""Runs one heavy function in a child process, which unlike a thread holds no lock of ours and can be killed."""
 
 import gc
 import pickle
@@ -16,7 +16,7 @@ Arguments = TypeVarTuple("Arguments")
 async def in_child_process(
     function: Callable[[*Arguments], T], *arguments: *Arguments, descriptors: Sequence[int] = ()
 ) -> T:
-    """The child shares the open files `descriptors`."""
+    """Call `function` in a new process, which shares the open files `descriptors`. All else must pickle."""
     import trio  # Not at the top: the child runs this module too.
 
     # -P keeps the working folder, where commands can write, off the child's import path.

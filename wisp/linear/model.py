@@ -13,6 +13,7 @@ from wisp.base.wire import Malformed, parse
 
 _FORMAT = 1
 _LARGEST_WEIGHT = 1000
+_LARGEST_EXPONENT = 500  # Much more would overflow a float.
 
 
 @frozen
@@ -23,7 +24,7 @@ class Prediction:
 
 @frozen
 class LinearModel:
-    """`bias`, and each feature's row of `weights`, has one number for each of `labels`."""
+    """A trained classifier. `bias`, and each feature's row of `weights`, has one number for each of `labels`."""
 
     labels: tuple[str, ...]
     bias: Sequence[float]
@@ -32,18 +33,20 @@ class LinearModel:
     def predict(self, features: Iterable[str]) -> Prediction:
         rows = filter(None, map(self.weights.get, features))
         # Each label's own probability, scaled so that they sum to one, as Core ML does for such a model.
-        odds = [1 / (1 + math.exp(min(-sum(column), 500))) for column in zip(self.bias, *rows, strict=True)]
+        odds = [
+            1 / (1 + math.exp(min(-sum(column), _LARGEST_EXPONENT))) for column in zip(self.bias, *rows, strict=True)
+        ]
         best = max(odds)
         return Prediction(self.labels[odds.index(best)], best / sum(odds))
 
     def strongest(self, features: Iterable[str], label: str, count: int) -> list[str]:
-        """The features that speak most for `label`."""
+        """List the `count` features that speak most for `label`."""
         column = self.labels.index(label)
         weighed = sorted((-self.weights[name][column], name) for name in features if name in self.weights)
         return [name for weight, name in weighed[:count] if weight < 0]
 
     def to_bytes(self) -> bytes:
-        """JSON with a line for each feature, so that two versions can be compared."""
+        """Write the model as JSON, with a line for each feature so that two versions can be compared."""
         head = json.dumps({"format": _FORMAT, "labels": self.labels, "bias": self.bias})[:-1]
         rows = (
             f"{json.dumps(name)}:{json.dumps(row, separators=(',', ':'))}" for name, row in sorted(self.weights.items())
@@ -59,10 +62,9 @@ class LinearModel:
         except Malformed as error:
             raise WispError(f"{path} is {error}") from None
         match data:
-            case {"format": 1, "labels": [_, _, *_] as labels, "bias": bias, "weights": dict(weights)} if all(
-                _is_row(row, len(labels)) for row in (bias, *weights.values())
-            ):
-                return cls(tuple(map(str, labels)), bias, weights)
+            case {"format": 1, "labels": [_, _, *_] as labels, "bias": bias, "weights": dict(weights)}:
+                if all(_is_row(row, len(labels)) for row in (bias, *weights.values())):
+                    return cls(tuple(map(str, labels)), bias, weights)
         raise WispError(f"{path} is not a linear model of format {_FORMAT}")
 
 

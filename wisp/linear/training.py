@@ -1,4 +1,4 @@
-"""Files of `label<TAB>text` lines, dealing them into parts that share no family, and fitting a `LinearModel`.
+"""Reads and writes files of `label<TAB>text` lines, splits them for testing, and fits a `LinearModel`.
 
 Nothing in the fitting is random, so the same samples give the same model.
 """
@@ -31,7 +31,10 @@ class Example:
 
 
 def read_examples(path: Path, labels: Sequence[str]) -> list[Example]:
-    """`#` starts a comment line. A line that starts with a tab is one more line of the text before it."""
+    """Read a file of examples, or raise `UsageError` with the line at fault.
+
+    `#` starts a comment line. A line that starts with a tab is one more line of the text before it.
+    """
     try:
         content = without_colour(decode(path.read_bytes()))
     except OSError as error:
@@ -41,9 +44,10 @@ def read_examples(path: Path, labels: Sequence[str]) -> list[Example]:
     rows: list[tuple[int, str, list[str]]] = []
     for number, line in enumerate(content.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         label, _, text = line.partition("\t")
+        label = label.strip().casefold()
         if line.startswith("\t") and rows:
             rows[-1][2].append(text)
-        elif (label := label.strip().casefold()) in labels and text.strip():
+        elif label in labels and text.strip():
             rows.append((number, label, [text]))
         elif line.strip() and not label.startswith("#"):
             wanted = f"one of {', '.join(labels)}, then a tab, then the text"
@@ -61,14 +65,17 @@ def read_examples(path: Path, labels: Sequence[str]) -> list[Example]:
 
 
 def _unquoted(text: str) -> str:
-    """A spreadsheet puts a cell in quotes if it holds a quote, which it doubles, a comma or a tab."""
+    """Undo a spreadsheet's quoting. It quotes a cell that holds a quote, which it doubles, a comma or a tab."""
     quoted = _QUOTED.fullmatch(text)
-    return quoted[1].replace('""', '"') if quoted and re.search('[",\t]', quoted[1]) else text
+    if quoted and re.search('[",\t]', quoted[1]):
+        return quoted[1].replace('""', '"')
+    return text
 
 
 def _as_cell(text: str) -> str:
-    is_plain = "\t" not in text.partition("\n")[0] and _unquoted(text) == text
-    return (text if is_plain else '"' + text.replace('"', '""') + '"').replace("\n", "\n\t")
+    if "\t" in text.partition("\n")[0] or _unquoted(text) != text:
+        text = '"' + text.replace('"', '""') + '"'
+    return text.replace("\n", "\n\t")
 
 
 def write_examples(examples: Iterable[Example]) -> str:
@@ -78,26 +85,34 @@ def write_examples(examples: Iterable[Example]) -> str:
 def split(
     examples: Iterable[Example], family_of: Callable[[str], str], share: float, seed: int = 0
 ) -> tuple[list[Example], list[Example]]:
-    """The rest, and about `share` of the families. A family's side depends on no other example."""
-    parts: tuple[list[Example], list[Example]] = ([], [])
+    """Split off about `share` of the families, and return the rest and that part.
+
+    Which side a family falls on depends on no other example.
+    """
+    rest, part = [], []
     for example in examples:
         digest = hashlib.sha256(f"{seed} {family_of(example.text)}".encode(errors="replace")).digest()
-        parts[int.from_bytes(digest[:4]) < share * 2**32].append(example)
-    return parts
+        if int.from_bytes(digest[:4]) < share * 2**32:
+            part.append(example)
+        else:
+            rest.append(example)
+    return rest, part
 
 
 def without_twins(
     examples: Iterable[Example], held_out: Iterable[Example], family_of: Callable[[str], str]
 ) -> list[Example]:
+    """Drop the examples that are of the same family as one that is held out."""
     families = {family_of(example.text) for example in held_out}
     return [example for example in examples if family_of(example.text) not in families]
 
 
 def fit(samples: Sequence[Sample], labels: tuple[str, ...], penalty: float) -> LinearModel:
-    """Full-batch Adam on the logistic loss. `penalty` pulls weights towards zero, which tempers confidence."""
+    """Fit a model by full-batch Adam on the logistic loss. `penalty` pulls weights towards zero."""
     names = sorted({name for features, _ in samples for name in features})
     column_of = {name: column for column, name in enumerate(names)}
     bias_column = len(names)
+    # The samples are a sparse matrix of ones, which is held as the row and the column of each.
     cells = [
         (row, column)
         for row, (features, _) in enumerate(samples)
@@ -116,6 +131,6 @@ def fit(samples: Sequence[Sample], labels: tuple[str, ...], penalty: float) -> L
             change = mean / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.999**step)) + 1e-8)
             weights -= _STEP_SIZE * (1 - step / _STEPS) * change
         fitted.append(weights)
-    *table, bias = (np.array(fitted).T.round(2) + 0.0).tolist()
+    *table, bias = (np.array(fitted).T.round(2) + 0.0).tolist()  # Adding zero turns -0.0 into 0.0.
     kept = {name: row for name, row in zip(names, table, strict=True) if max(map(abs, row)) >= _SMALLEST_WEIGHT}
     return LinearModel(labels, bias, kept)

@@ -1,9 +1,10 @@
-"""Values that are secret because of the name they are given: in code, an environment, YAML, JSON or XML."""
+"""The rules for values that are secret because of their name, in code, an environment, YAML, JSON or XML."""
 
 import re
 
 from wisp.privacy.rule import Rule, is_literal, looks_generated, looks_like_code
 
+_SHORTEST_PASSWORD = 6
 _CUES = ("pass", "pwd", "secret", "token", "key", "credential", "auth")
 _NAME_END = r"(?P<name>[\w.-]{3,48}+)"
 _QUOTE = r"""\\{0,3}["'`]"""
@@ -45,27 +46,47 @@ def _words(name: str) -> str:
 
 
 def _name(match: re.Match[str]) -> str:
-    """The whole name, of which the match holds only the part from the cue on."""
+    """Return the whole name, of which the match holds only the part from the cue on."""
     before = match.string[max(0, match.start() - 40) : match.start()]
     return re.split(r"[^\w.-]|\\[nrt]", before)[-1] + match["name"]
 
 
 def _is_secret(match: re.Match[str], *, in_environment: bool) -> bool:
-    name, value = _words(_name(match)), match["value"]
-    password = _PASSWORD_NAME.search(name)
-    if not (password or _SECRET_NAME.search(name) or (in_environment and _ANY_KEY_NAME.search(name))):
+    """Whether a matched assignment gives a secret's name a value that could be real."""
+    name = _words(_name(match))
+    value = match["value"]
+    is_password = bool(_PASSWORD_NAME.search(name))
+    if not (is_password or _SECRET_NAME.search(name) or (in_environment and _ANY_KEY_NAME.search(name))):
         return False
     if _HARMLESS_NAME.search(name) or not is_literal(value):
         return False
     if " " in value:
-        is_passphrase = "phrase" in name and not re.search("(?i)pass", value)
-        return is_passphrase or bool(password and value.count(" ") < 4 and re.search(r"[A-Za-z]\d+[a-z]", value))
-    if not match["quote"] and (looks_like_code(value.rstrip(")]}:.")) or value[0] in "([{" or value[-1] == "("):
+        if "phrase" in name and not re.search("(?i)pass", value):
+            return True
+        # A sentence is a prompt or a message, but a few words with a number inside one may be a password.
+        return is_password and value.count(" ") < 4 and bool(re.search(r"[A-Za-z]\d+[a-z]", value))
+    if not match["quote"] and _is_an_expression(value):
         # A shell has no expressions, and nor has YAML, so there a plain word is the password.
-        return bool(password) and value.isalpha() and len(value) >= 6 and (in_environment or _is_yaml(match))
-    if password:
-        names_itself = re.fullmatch(r"[A-Za-z_.:-]*(?i:pass|pwd)[A-Za-z_.:-]*", value)
-        return len(value) >= 6 and not names_itself and (name != "pass" or not value.isalpha())
+        is_plain_word = value.isalpha() and len(value) >= _SHORTEST_PASSWORD
+        return is_password and is_plain_word and (in_environment or _is_yaml(match))
+    if is_password:
+        return _could_be_a_password(name, value)
+    return _could_be_a_key(name, value)
+
+
+def _is_an_expression(value: str) -> bool:
+    return looks_like_code(value.rstrip(")]}:.")) or value[0] in "([{" or value[-1] == "("
+
+
+def _could_be_a_password(name: str, value: str) -> bool:
+    if len(value) < _SHORTEST_PASSWORD:
+        return False
+    if re.fullmatch(r"[A-Za-z_.:-]*(?i:pass|pwd)[A-Za-z_.:-]*", value):  # It only names a password's field.
+        return False
+    return name != "pass" or not value.isalpha()
+
+
+def _could_be_a_key(name: str, value: str) -> bool:
     if not value.isascii() or re.search(r"[\\()\[\]{<>|]|\.\w+@", value):
         return len(value) >= 24 and "secret" in name and looks_generated(value) and "\\" not in value
     has_both = re.search(r"\d", value) and re.search("[A-Za-z]", value)

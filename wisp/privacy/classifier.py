@@ -1,4 +1,4 @@
-"""Lines that hold personal data with no fixed form: a person's name, birth date, health, pay or papers."""
+"""A classifier for lines with personal data that has no fixed form: a name, a birth date, health, pay or papers."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ _TOKEN = re.compile(r"\d+(?:[-/.]\d+)*|[A-ZÀ-Þ]?[a-zß-ÿ]+|[A-ZÀ-Þ]+(?![a-z
 
 
 def features_of(tokens: list[str]) -> set[str]:
-    """Words and their shapes, alone and in pairs. `Born 1984-03-09` has `born` and `born 1900-00-00`."""
+    """Return the words and their shapes, alone and in pairs. `Born 1984-03-09` has `born` and `born 1900-00-00`."""
     words = [_DIGIT.sub("0", token[:20]) if token[0].isdigit() else token.lower() for token in tokens]
     shapes = [_shape(token, word) for token, word in zip(tokens, words, strict=True)]
     words = [shape if word in kinds() else word for word, shape in zip(words, shapes, strict=True)]
@@ -36,7 +36,7 @@ def tokens_of(line: str) -> list[str]:
 
 @cache
 def kinds() -> Mapping[str, str]:
-    """The kind of each listed word, such as `given` for a given name."""
+    """Map each listed word to its kind, such as `given` for a given name."""
     table = resource_table("classifiers/personal/words.toml")
     return {word: kind for kind, words in table.items() for word in words.split()}
 
@@ -46,7 +46,10 @@ def load() -> LinearModel:
 
 
 def flags(model: LinearModel, line: str) -> bool:
-    """A long line is judged in overlapping windows, since the model was trained on short ones."""
+    """Say whether `line` seems to hold personal data.
+
+    A long line is judged in overlapping windows, since the model was trained on short ones.
+    """
     tokens = tokens_of(line)
     for start in range(0, max(len(tokens) - _WINDOW // 2, 1), _WINDOW // 2):
         prediction = model.predict(features_of(tokens[start : start + _WINDOW]))
@@ -58,5 +61,11 @@ def flags(model: LinearModel, line: str) -> bool:
 def _shape(token: str, word: str) -> str:
     if not token.isalpha():
         return word
-    case = "lower" if token.islower() else "upper" if token.isupper() else "title"
-    return f"<{case}-{kind}>" if (kind := kinds().get(word)) else f"<{case}>"
+    if token.islower():
+        case = "lower"
+    elif token.isupper():
+        case = "upper"
+    else:
+        case = "title"
+    kind = kinds().get(word)
+    return f"<{case}-{kind}>" if kind else f"<{case}>"

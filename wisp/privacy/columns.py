@@ -1,4 +1,4 @@
-"""Masking the `password` column of a table that is shown as text, as by `cat` or `read_file`."""
+"""Masks the `password` column of a table that is shown as text, as by `cat` or `read_file`."""
 
 import csv
 import re
@@ -13,21 +13,22 @@ _LINE_NUMBER = re.compile(r"(?:\d+\t)?")
 
 
 def mask_columns(text: str) -> str:
-    """`text` with a marker for each cell under a heading such as `password`. With none, it is the same object."""
+    """Put a marker in each cell under a heading such as `password`. With none, this returns `text` itself."""
     if "\n" not in text or not _CUE.search(text):
         return text
-    lines, is_changed = text.split("\n"), False
+    lines = text.split("\n")
+    is_changed = False
     header: list[str] = []
-    delimiter, is_numbered = ",", False
+    delimiter = ","
+    is_numbered = False  # Whether each line starts with its number, as `read_file` shows it.
     for index, line in enumerate(lines):
         number = _LINE_NUMBER.match(line)
         start = number.end() if number else 0
-        if header and len(cells := _cells(line[start * is_numbered :], delimiter)) == len(header):
-            masked = [
-                _MARKER if cell and names_a_secret(name) else cell for name, cell in zip(header, cells, strict=True)
-            ]
-            quoted = [_quoted(cell, delimiter) for cell in masked]
-            lines[index], is_changed = line[: start * is_numbered] + delimiter.join(quoted), True
+        row_start = start if is_numbered else 0
+        cells = _cells(line[row_start:], delimiter) if header else []
+        if header and len(cells) == len(header):
+            lines[index] = line[:row_start] + _masked_row(cells, header, delimiter)
+            is_changed = True
         elif _CUE.search(line) and (found := _HEADER.fullmatch(line, start)):
             delimiter, is_numbered = found["delimiter"], start > 0
             names = _cells(line[start:], delimiter)
@@ -35,6 +36,11 @@ def mask_columns(text: str) -> str:
         elif line[start:].strip():
             header = []
     return "\n".join(lines) if is_changed else text
+
+
+def _masked_row(cells: list[str], header: list[str], delimiter: str) -> str:
+    masked = [_MARKER if cell and names_a_secret(name) else cell for name, cell in zip(header, cells, strict=True)]
+    return delimiter.join(_quoted(cell, delimiter) for cell in masked)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Masking the credentials in JSON data, where a name may be all that shows a value to be one."""
+"""Masks the credentials in JSON data, where a name may be all that shows a value to be one."""
 
 import json
 from contextlib import suppress
@@ -13,14 +13,17 @@ _DEEPEST = 40
 
 
 def masked(value: Any) -> Any:
-    """JSON data with each string masked. Nearly all data is clean, which one pass over the whole of it shows."""
+    """Return JSON data with each string masked. Nearly all data is clean, which one pass over all of it shows."""
     strings: list[str] = []
     _gather(strings, value, None, 0)
     whole = "\n".join(strings)
-    return value if mask_secrets(mask_columns(whole)) is whole else _masked(value, None, 0)
+    if mask_secrets(mask_columns(whole)) is whole:
+        return value
+    return _masked(value, None, 0)
 
 
 def _gather(strings: list[str], value: Any, name: str | None, depth: int) -> None:
+    """Add every key and string in `value` to `strings`, each string also together with its name."""
     if isinstance(value, str):
         strings.append(value)
         if name and len(value) <= _LONGEST_NAMED_VALUE:
@@ -38,7 +41,8 @@ def _gather(strings: list[str], value: Any, name: str | None, depth: int) -> Non
 
 def _masked(value: Any, name: str | None, depth: int) -> Any:
     result: Any
-    match data := _unpacked(value, depth):
+    data = _unpacked(value, depth)
+    match data:
         case dict():
             result = {mask_secrets(key): _masked(inner, key, depth + 1) for key, inner in data.items()}
         case list():
@@ -49,11 +53,14 @@ def _masked(value: Any, name: str | None, depth: int) -> Any:
             return value
     if not isinstance(value, str):
         return result
-    return value if result == data else json.dumps(result, ensure_ascii=False, indent=2 if "\n" in value else None)
+    if result == data:
+        return value
+    return json.dumps(result, ensure_ascii=False, indent=2 if "\n" in value else None)
 
 
 def _masked_text(text: str, name: str | None) -> str:
-    if (hidden := mask_secrets(mask_columns(text))) is not text or not name or len(text) > _LONGEST_NAMED_VALUE:
+    hidden = mask_secrets(mask_columns(text))
+    if hidden is not text or not name or len(text) > _LONGEST_NAMED_VALUE:
         return hidden
     # Some values are known only by their name: `"password": "…"`.
     return mask_secrets(_named(name, text)).removeprefix(f'"{name}": "').removesuffix('"')
@@ -64,19 +71,29 @@ def _named(name: str, text: str) -> str:
 
 
 def _unpacked(value: Any, depth: int) -> Any:
-    """JSON held as text is masked as data: its escapes would hide a credential, and a mask could break its syntax."""
+    """Parse a string that holds JSON, and return any other value as it is.
+
+    Such JSON is masked as data, since its escapes would hide a credential, and a mask could break its syntax.
+    """
     if depth < _DEEPEST and isinstance(value, str) and value.startswith(("{", "[")):
         with suppress(Malformed):
-            if is_shallow(data := parse(value)):
+            data = parse(value)
+            if is_shallow(data):
                 return data
     return value
 
 
 def is_shallow(data: Any) -> bool:
-    """Whether it can be walked, and serialised, without running out of stack."""
+    """Whether `data` can be walked and serialised without running out of stack."""
     level = [data]
     for _ in range(_DEEPEST):
-        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
-        if not (level := [inner for members in nested for inner in members]):
+        below: list[Any] = []
+        for each in level:
+            if isinstance(each, dict):
+                below += each.values()
+            elif isinstance(each, list):
+                below += each
+        if not below:
             return True
+        level = below
     return False

@@ -1,7 +1,7 @@
-"""Masking by value: what a file such as `.env` holds is hidden wherever it turns up, whatever it is called there.
+"""Masks by value: what a file such as `.env` holds is hidden wherever it turns up, whatever it is called there.
 
-Such a file also holds plain settings, and to mask `true` or `localhost` in every text would leave nothing readable.
-So a value is masked anywhere if it is distinctive, only beside its name if it is short, and never if it is common.
+Such a file also holds plain settings, and to mask `true` or `localhost` in every text would leave nothing readable. So
+a value is masked anywhere if it is distinctive, only beside its name if it is short, and never if it is common.
 """
 
 import base64
@@ -45,7 +45,9 @@ _COMMON = re.compile(
 
 @frozen
 class KnownSecrets:
-    """`values` are masked whole, `keys` in fragments too, and the value in each of `settings` only after its name.
+    """The values of some private files, ready to be masked in any text.
+
+    `values` are masked whole, `keys` in fragments too, and the value in each of `settings` only after its name.
 
     `names` are all the settings' names. A diff that shows one with another value shows what the file used to hold.
     """
@@ -57,7 +59,7 @@ class KnownSecrets:
 
     @classmethod
     def in_text(cls, text: str, public: Collection[str] = ()) -> Self:
-        """The secrets in the text of one file. `public` are values that anyone who sees the project knows."""
+        """Collect the secrets in one file's text. `public` are values that anyone who sees the project knows."""
         entries = [(name, value) for name, value in _entries(text) if not _is_common(name, value, public)]
         keys = {piece for _, value in entries for piece in _SEPARATORS.split(value) if _is_a_key(piece)}
         values = {text[span.start : span.end] for span in find_spans(text)}.difference(public)
@@ -89,14 +91,14 @@ class KnownSecrets:
         return bool(self.values or self.keys or self.settings)
 
     def mask(self, text: str) -> str:
-        """`text` with `[REDACTED:private-file]` in place of each secret."""
+        """Put `[REDACTED:private-file]` in place of each secret in `text`."""
         spans = [Span(start, end, _KIND) for start, end in self._places(text)]
         if not spans:
             return text
         return replace_spans(text, without_overlaps(spans), lambda span: span.kind)
 
     def mask_within(self, value: T) -> T:
-        """A result, an outcome or a request, with every string in it masked."""
+        """Return a result, an outcome or a request with every string in it masked."""
         if not self:
             return value
         return map_strings(value, self.mask)
@@ -119,7 +121,7 @@ class KnownSecrets:
 
 
 def map_strings(value: T, change: Callable[[str], str]) -> T:
-    """A copy of attrs objects, tuples, lists and dictionaries, with `change` applied to each string in them."""
+    """Copy nested attrs objects, tuples, lists and dictionaries, with `change` applied to each string."""
     found: Any = value
     if type(found) is str:
         found = change(found)
@@ -138,15 +140,17 @@ def map_strings(value: T, change: Callable[[str], str]) -> T:
 
 
 def plain_values(text: str) -> set[str]:
-    """Every value in a file of settings, such as the `.env.example` that shows which of them are no secret."""
+    """Collect every value in a file of settings, such as the `.env.example` that shows which are no secret."""
     return {value for _, value in _entries(text)}
 
 
 def _entries(text: str) -> Iterator[tuple[str, str]]:
-    """Each value with its name, if it has one: from `.env`, INI, YAML, TOML, JSON, or a bare line."""
+    """Yield each value with its name, if it has one, from `.env`, INI, YAML, TOML, JSON or a bare line."""
     for line in map(str.strip, text.splitlines()):
-        line = line.removeprefix("#").strip() if _SETTING.fullmatch(line.removeprefix("#").strip()) else line
-        if line.startswith("#"):  # A setting that is commented out is still a secret, but a remark is none.
+        uncommented = line.removeprefix("#").strip()
+        if _SETTING.fullmatch(uncommented):  # A setting that is commented out is still a secret.
+            line = uncommented
+        if line.startswith("#"):
             continue
         setting = _SETTING.fullmatch(line)
         if setting and not setting["value"].startswith(('"', "'", "[", "{")):
@@ -173,7 +177,7 @@ def _is_a_key(piece: str) -> bool:
 
 
 def _encodings(value: str) -> Iterable[str]:
-    """How programs write a value in JSON, in a URL and, at each of three alignments, within base64."""
+    """List how programs write `value` in JSON, in a URL and, at each of three alignments, within base64."""
     if len(value) < _SHORTEST_DISTINCTIVE or "\n" in value:
         return []
     data = value.encode(errors="replace")
@@ -201,7 +205,7 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
 
 
 def _fragments(key: str, text: str) -> Iterator[tuple[int, int]]:
-    """The parts of `key` in `text`, as when a long line was cut or a test runner left its middle out."""
+    """Find the parts of `key` in `text`, as when a long line was cut or a test runner left its middle out."""
     offsets = {0, len(key) - _PROBE}
     if len(key) <= _LONGEST_WITH_FRAGMENTS:
         offsets.update(range(0, len(key) - _PROBE, _PROBE))

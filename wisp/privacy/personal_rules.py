@@ -1,4 +1,4 @@
-"""The table of personal data that has a shape."""
+"""The rules for personal data that has a fixed form, such as an email address or a card's number."""
 
 import re
 from ipaddress import IPv4Address, IPv6Address
@@ -25,7 +25,8 @@ def _is_mailbox(match: re.Match[str]) -> bool:
 
 
 def _is_phone(match: re.Match[str]) -> bool:
-    return 9 <= sum(map(str.isdigit, match[0])) <= 15 and not re.match(r"\+\d+\.\d+$|\+\d{4}-\d\d-\d\d", match[0])
+    is_a_number_or_a_date = re.match(r"\+\d+\.\d+$|\+\d{4}-\d\d-\d\d", match[0])
+    return 9 <= sum(map(str.isdigit, match[0])) <= 15 and not is_a_number_or_a_date
 
 
 def _passes_luhn(match: re.Match[str]) -> bool:
@@ -35,12 +36,17 @@ def _passes_luhn(match: re.Match[str]) -> bool:
 
 
 def _is_public(match: re.Match[str]) -> bool:
-    first, *_ = octets = match[0].split(".")
-    if int(first) >= _MULTICAST or any(int(octet) > 255 or (octet[0] == "0" != octet) for octet in octets):
+    octets = match[0].split(".")
+    first = octets[0]
+    if int(first) >= _MULTICAST:
+        return False
+    if any(int(octet) > 255 or (octet.startswith("0") and octet != "0") for octet in octets):
         return False
     before = match.string[max(0, match.start() - 12) : match.start()].lower()
-    # Asking is slow, and only a few of the first numbers begin any range that is not public.
-    return not _VERSION.search(before) and (first not in _PARTLY_PRIVATE or IPv4Address(match[0]).is_global)
+    if _VERSION.search(before):
+        return False
+    # `is_global` is slow, and only a few of the first numbers begin any range that is not public.
+    return first not in _PARTLY_PRIVATE or IPv4Address(match[0]).is_global
 
 
 def _is_public_ipv6(match: re.Match[str]) -> bool:
@@ -51,7 +57,7 @@ def _is_public_ipv6(match: re.Match[str]) -> bool:
 
 
 def _is_host(match: re.Match[str]) -> bool:
-    """`threading.local` and `settings.local` are not machines: a plain name needs something that says so."""
+    """Whether a name is a machine's. `threading.local` is not, so a plain name needs something that says so."""
     before = match.string[max(0, match.start() - 12) : match.start()].lower()
     name, _, ending = match[0].rpartition(".")
     if ending not in ("local", "internal"):

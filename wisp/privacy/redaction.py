@@ -1,4 +1,4 @@
-"""Finding a text's credentials and personal data, masking them, and keeping a mask from replacing what it hid."""
+"""Finds and masks a text's credentials and personal data, and keeps a mask from being saved over what it hid."""
 
 import re
 from bisect import bisect_right
@@ -31,7 +31,7 @@ REMEDY = "a REDACTED marker stands for a hidden value; change only the text arou
 
 
 def find_spans(text: str, *, personal: bool = False) -> list[Span]:
-    """The credentials in `text`, and with `personal` its personal data too: in order, and none overlapping."""
+    """Find the credentials in `text`, and with `personal` its personal data too, in order and not overlapping."""
     folded = Folded(text)
     spans = [Span(*place, rule.kind) for rule in SECRET_RULES for place in rule.places(text, folded)]
     if personal:
@@ -40,7 +40,10 @@ def find_spans(text: str, *, personal: bool = False) -> list[Span]:
 
 
 def without_overlaps(spans: Sequence[Span]) -> list[Span]:
-    """A secret beats personal data; then the earliest start wins, then the longest, then the first given."""
+    """Sort spans, and keep one of those that overlap.
+
+    A secret beats personal data; then the earliest start wins, then the longest, then the first given.
+    """
     secrets = _joined(span for span in spans if span.category == "secret")
     ends = [secret.end for secret in secrets]
 
@@ -52,8 +55,13 @@ def without_overlaps(spans: Sequence[Span]) -> list[Span]:
 
 
 def preview(value: str) -> str:
-    """Enough of `value` for its owner to recognise it."""
-    shown = 4 if len(value) >= 16 else 2 if len(value) >= 8 else 0
+    """Show just enough of `value` for its owner to recognise it."""
+    if len(value) >= 16:
+        shown = 4
+    elif len(value) >= 8:
+        shown = 2
+    else:
+        shown = 0
     return f"{value[:shown]}…({len(value)} chars)"
 
 
@@ -69,7 +77,7 @@ def _joined(spans: Iterable[Span]) -> list[Span]:
 
 
 def mask_secrets(text: str, *, personal: bool = False) -> str:
-    """`text` with `[REDACTED:kind]` for each credential. Only a text that holds one loses its colour codes."""
+    """Put `[REDACTED:kind]` in place of each credential. A text with none is returned itself, colour and all."""
     plain = without_colour(text)
     spans = find_spans(plain, personal=personal)
     return replace_spans(plain, spans, lambda span: span.kind) if spans else text
@@ -85,15 +93,19 @@ def mask_private_keys(text: str) -> str:
 
 
 def without_unseen(text: str) -> str:
-    """`text` as it reads, however it was saved: the NULs of UTF-16, colour codes and the CR of each CRLF are gone."""
+    """Remove what a reader does not see: the NULs of UTF-16, colour codes and the CR of each CRLF."""
     for cue, pattern in _UNSEEN:
-        if cue in text:
-            text = text.replace("\r\n", "\n") if cue == "\r" else pattern.sub("", text)
+        if cue not in text:
+            continue
+        if cue == "\r":
+            text = text.replace("\r\n", "\n")  # This is much quicker than the pattern.
+            continue
+        text = pattern.sub("", text)
     return text
 
 
 def as_saved(find: Finder, text: str, stage: int = 0) -> list[Span]:
-    """What `find` sees in `without_unseen(text)`, at its places in `text` itself."""
+    """Apply `find` to `without_unseen(text)`, and return the spans at their places in `text` itself."""
     if stage == len(_UNSEEN):
         return find(text)
     cue, pattern = _UNSEEN[stage]
@@ -114,18 +126,26 @@ def as_saved(find: Finder, text: str, stage: int = 0) -> list[Span]:
 
 
 def spans_in_stream(pieces: Iterable[str], find: Finder) -> Iterator[tuple[str, list[Span]]]:
-    """A long text in parts, each with its spans. The parts overlap for the search, so no value is lost at an edge."""
+    """Yield a long text in parts, each with its spans. The searches overlap, so no value is lost at an edge."""
     before = held = ""
     for piece, following in pairwise(chain(filter(None, pieces), [""])):
         text = before + held + piece
         spans = [span for span in find(text) if span.end > len(before)]
-        end = max(len(before), len(text) - _AHEAD) if following else len(text)
-        end = (text.rfind("\n", len(before), end) + 1 or end) if following else end
-        if crossing := next((span for span in spans if span.start < end < span.end), None):
-            end = crossing.end
         shift = len(before)
-        own = (span for span in spans if span.start < end)
-        yield text[shift:end], [Span(max(0, s.start - shift), s.end - shift, s.kind, s.category) for s in own]
+        end = len(text)
+        if following:  # The end of the text is held for the next search, from the start of a line if possible.
+            end = max(shift, len(text) - _AHEAD)
+            end = text.rfind("\n", shift, end) + 1 or end
+        for span in spans:
+            if span.start < end < span.end:
+                end = span.end
+                break
+        own = [
+            Span(max(0, span.start - shift), span.end - shift, span.kind, span.category)
+            for span in spans
+            if span.start < end
+        ]
+        yield text[shift:end], own
         before, held = text[max(0, end - _BEHIND) : end], text[end:]
 
 
@@ -149,7 +169,8 @@ class Markers:
         )
 
     def _label(self, kind: str, value: str) -> str:
-        if (key := hash((kind, value))) not in self._numbers:
+        key = hash((kind, value))
+        if key not in self._numbers:
             if self.is_full:
                 return kind
             self._counts[kind] += 1
@@ -158,7 +179,7 @@ class Markers:
 
 
 def replace_spans(text: str, spans: Iterable[Span], label: Callable[[Span], str]) -> str:
-    """`text` with a marker in place of each span. They must be in order, and not overlap."""
+    """Put a marker in place of each span. The spans must be in order, and not overlap."""
     parts: list[str] = []
     position = 0
     for span in spans:
@@ -168,22 +189,27 @@ def replace_spans(text: str, spans: Iterable[Span], label: Callable[[Span], str]
 
 
 def _in_place_of(value: str, marker: str) -> str:
-    """`marker` with the line ends that `value` had, and in UTF-16 or UTF-32 if `value` was."""
+    """Give `marker` the line ends that `value` had, and write it in UTF-16 or UTF-32 if `value` was."""
     if "\n" in value or "\r" in value:
-        marker += "".join(filter("\r\n".__contains__, value))
+        marker += "".join(re.findall(r"[\r\n]", value))
     if "\0" in value and (wide := _WIDE.search(value)):
-        marker = wide[1].join(marker)
-        return marker + "\0" * ((len(value.encode(errors="surrogateescape")) - len(marker)) % (len(wide[1]) + 1))
+        padding = wide[1]
+        marker = padding.join(marker)
+        # What follows the marker must still start on a whole character.
+        missing = (len(value.encode(errors="surrogateescape")) - len(marker)) % (len(padding) + 1)
+        return marker + "\0" * missing
     return marker
 
 
 def names_a_mask(line: str) -> bool:
-    """Looser than `MARKER`, since a shell line may escape or quote its brackets."""
+    """Whether a shell line has a marker. This is looser than `MARKER`, since its brackets may be escaped."""
     return "REDACTED:" in line
 
 
 def puts_mask_over_value(before: str, after: str) -> bool:
     """Whether a file gains a marker, and either loses a line or holds a credential that the marker could override."""
-    if not Counter(MARKER.findall(after)) - Counter(MARKER.findall(before)):
+    new_markers = Counter(MARKER.findall(after)) - Counter(MARKER.findall(before))
+    if not new_markers:
         return False
-    return bool(Counter(before.splitlines()) - Counter(after.splitlines()) or find_spans(before))
+    lost_lines = Counter(before.splitlines()) - Counter(after.splitlines())
+    return bool(lost_lines or find_spans(before))

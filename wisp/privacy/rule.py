@@ -1,4 +1,4 @@
-"""One row of a rule table, how it is applied, and whether a value could be a real credential."""
+"""The `Rule` that finds one kind of sensitive value, and the tests of whether a value could be a real credential."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -45,14 +45,16 @@ class Rule:
     near: str | None = None
 
     def places(self, text: str, folded: "Folded") -> Iterator[tuple[int, int]]:
-        """The start and end of each value in `text`, given also `Folded(text)`."""
+        """Yield the start and end of each value in `text`. `folded` is `Folded(text)`."""
         for cue in self.cues:
             if not folded.has(cue):
                 continue
             pattern = re.compile(self.pattern, re.ASCII)
-            for match in (
-                self._search(pattern, text, folded) if self.anywhere else _at_each(cue, pattern, text, folded.lower)
-            ):
+            if self.anywhere:
+                matches = self._search(pattern, text, folded)
+            else:
+                matches = _at_each(cue, pattern, text, folded.lower)
+            for match in matches:
                 if self.accepts(match):
                     yield match.span("value" if "value" in pattern.groupindex else 0)
             if self.anywhere:
@@ -62,7 +64,8 @@ class Rule:
         if not self.near:
             yield from pattern.finditer(text)
             return
-        near, end = re.compile(self.near), 0
+        near = re.compile(self.near)
+        end = 0
         while hit := near.search(folded.zeroed, end):
             start = max(end, hit.start() - _REACH, text.rfind("\n", end, hit.start()) + 1)
             end = text.find("\n", hit.end()) + 1 or len(text)
@@ -81,7 +84,10 @@ class Folded:
             self._sketch = b"\n".join(set(self._bytes.translate(None, _HEXADECIMAL).split(b"\n")))
 
     def has(self, cue: str) -> bool:
-        """Without its numbers and ids a log has few different lines, and a look at those rules out most cues."""
+        """Whether `cue` is in the text.
+
+        Without its numbers and ids a log has few different lines, and a look at that sketch rules out most cues.
+        """
         if self._sketch is self._bytes:
             return cue in self.lower
         if cue not in self._found:
@@ -94,6 +100,7 @@ class Folded:
 
 
 def _at_each(cue: str, pattern: re.Pattern[str], text: str, folded: str) -> Iterator[re.Match[str]]:
+    """Try `pattern` at each place where `cue` stands."""
     position = folded.find(cue)
     while position >= 0:
         following = position + 1
@@ -158,7 +165,9 @@ def looks_like_code(value: str) -> bool:
         return True
     if re.search(r"[(\[<]", value):
         return not looks_generated(value) or bool(re.match(r"[\w.]*[a-z_.]{4}\d*[(\[<]", value))
-    return not looks_generated(value) and (bool(re.search(r"[._:>]", value)) or not re.search(r"\d", value))
+    if looks_generated(value):
+        return False
+    return bool(re.search(r"[._:>]", value)) or not re.search(r"\d", value)
 
 
 def _is_word(piece: str) -> bool:

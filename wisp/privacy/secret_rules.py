@@ -20,7 +20,7 @@ _KEY_LABEL = r"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 
 
 def _issued(kind: str, prefixes: str, rest: str) -> Rule:
-    """A credential that its issuer marks with one of `prefixes`."""
+    """Make the rule for a credential that its issuer marks with one of `prefixes`."""
     pattern = f"{_EDGE}(?:{'|'.join(map(re.escape, prefixes.split()))})(?P<rest>{rest})"
     return Rule(kind, tuple(prefixes.lower().split()), pattern, _is_issued)
 
@@ -39,7 +39,7 @@ def _literal(match: re.Match[str]) -> bool:
 
 
 def _not_a_word(match: re.Match[str]) -> bool:
-    """For places where prose and names also stand."""
+    """Accept a value only if it is not a plain word. This is for places where prose and names also stand."""
     value = match["value"]
     return is_literal(value) and (looks_generated(value) or not re.fullmatch(r"[A-Za-z_.,:()\[\]/=-]+", value))
 
@@ -49,7 +49,7 @@ def _generated(match: re.Match[str]) -> bool:
 
 
 def _is_pgpass(match: re.Match[str]) -> bool:
-    """Not a line that grep found in a file, nor a part of an IPv6 address."""
+    """Whether a match is from `.pgpass`, and not a line that grep found in a file or a part of an IPv6 address."""
     host = match.string[max(0, match.start("port") - 6) : match.start("port")]
     is_usual_port = re.fullmatch(r"\*|[1-6]?[56]4[34]\d|6543", match["port"])
     in_a_file = (
@@ -258,6 +258,6 @@ SECRET_RULES = (
 
 
 def _is_cookie(match: re.Match[str]) -> bool:
-    """A log's `session=…` is most often a plain id, so the line or the name has to speak of a cookie."""
+    """Whether the line or the name speaks of a cookie. A log's `session=…` is most often a plain id."""
     before = match.string[max(0, match.start() - 400) : match.start()].rpartition("\n")[2].lower()
     return "cookie" in before or before.endswith(("php", "j", "connect.", ".net_")) or match[0].startswith("sessionid")

@@ -1,4 +1,4 @@
-"""The JSON reports of npm, cargo-audit and pip-audit."""
+"""Reads the JSON reports of npm, cargo-audit and pip-audit into one form."""
 
 import re
 from typing import Any, Literal
@@ -13,7 +13,7 @@ NO_FIX = "none available"
 
 @frozen
 class Advisory:
-    """Only npm says whether a package is a `direct` dependency."""
+    """One known vulnerability of one package. Only npm says whether a package is a `direct` dependency."""
 
     package: str
     version: str
@@ -32,21 +32,23 @@ class Audited:
 
 
 def read_audit(document: object) -> Audited | None:
-    """`None` for JSON of another kind."""
+    """Read an audit's report, or return None for JSON of another kind."""
     match document:
         case {"vulnerabilities": {"list": list(found)}, **rest}:
             return _cargo(found, rest.get("warnings"))
         case {"vulnerabilities": dict(found)}:
             return _npm(from_json(list(found.values()), tuple[_NpmPackage, ...]))
-        case {"dependencies": list(found)} | list(found) if all(
-            isinstance(p, dict) and _PIP_KEYS & p.keys() for p in found
-        ):
+        case {"dependencies": list(found)} | list(found) if all(map(_is_pip_package, found)):
             return _pip(from_json(found, tuple[_PipPackage, ...]))
         case {"advisories": dict()}:
             raise WispError("this is the report of npm 6 or pnpm; run `npm audit --json` with npm 7 or later")
         case {"error": {"summary": str(summary)}, **rest}:
             raise WispError(f"the audit did not run: {(summary or str(rest.get('message')))[:300]}")
     return None
+
+
+def _is_pip_package(entry: object) -> bool:
+    return isinstance(entry, dict) and ("vulns" in entry or "skip_reason" in entry)
 
 
 def _upgrade(versions: tuple[str, ...]) -> str:
@@ -70,7 +72,10 @@ class _NpmFix:
 
 @frozen
 class _NpmPackage:
-    """`via` has advisories, and the names of other packages that have their own. `fix_available` may be a boolean."""
+    """One package in npm's report.
+
+    `via` has advisories, and the names of other packages that have their own. `fix_available` may be a boolean.
+    """
 
     name: str
     via: tuple[Any, ...]
@@ -95,7 +100,8 @@ def _npm_fix(available: object) -> str:
     if not isinstance(available, dict):
         return "npm audit fix" if available else NO_FIX
     fix = from_json(available, _NpmFix)
-    return f"upgrade {fix.name} to {fix.version}{' (breaking)' * fix.is_sem_ver_major}"
+    upgrade = f"upgrade {fix.name} to {fix.version}"
+    return f"{upgrade} (breaking)" if fix.is_sem_ver_major else upgrade
 
 
 @frozen
@@ -142,16 +148,13 @@ def _cargo(found: list[Any], warned: object) -> Audited:
         )
         for each in from_json(found, tuple[_CargoVulnerability, ...])
     ]
-    warnings = [
-        f"{each.package.name} {each.package.version} is {kind}"
-        + (f": {each.advisory.id} {each.advisory.title}" if each.advisory else "")
-        for kind, listed in (warned.items() if isinstance(warned, dict) else ())
-        for each in from_json(listed, tuple[_CargoWarning, ...])
-    ]
+    warnings = []
+    if isinstance(warned, dict):
+        for kind, listed in warned.items():
+            for each in from_json(listed, tuple[_CargoWarning, ...]):
+                detail = f": {each.advisory.id} {each.advisory.title}" if each.advisory else ""
+                warnings.append(f"{each.package.name} {each.package.version} is {kind}{detail}")
     return Audited("cargo", advisories, warnings)
-
-
-_PIP_KEYS = {"vulns", "skip_reason"}
 
 
 @frozen
@@ -170,19 +173,19 @@ class _PipPackage:
 
 
 def _pip(packages: tuple[_PipPackage, ...]) -> Audited:
-    advisories = [
-        Advisory(package.name, package.version, "unknown", v.id, _title(v.description), _upgrade(v.fix_versions), None)
-        for package in packages
-        for v in package.vulns
-    ]
+    if not packages:
+        return Audited("pip-audit", [], ["the report lists no package, so none was audited"])
+    advisories = []
+    for package in packages:
+        for each in package.vulns:
+            title, fix = _title(each.description), _upgrade(each.fix_versions)
+            advisories.append(Advisory(package.name, package.version, "unknown", each.id, title, fix, None))
     skipped = [f"{package.name} was not audited: {package.skip_reason}" for package in packages if package.skip_reason]
-    return Audited(
-        "pip-audit", advisories, skipped if packages else ["the report lists no package, so none was audited"]
-    )
+    return Audited("pip-audit", advisories, skipped)
 
 
 def _title(description: str | None) -> str:
-    """pip-audit gives no title, only a description, which may open with a Markdown heading."""
+    """Make a title from pip-audit's description, which may open with a Markdown heading."""
     return " ".join(re.sub(r"^#+ *(?:Impact|Summary|Description)?", "", (description or "")[:4096].strip()).split())
 
 
@@ -200,7 +203,7 @@ _BANDS = {"critical": 8.9, "high": 6.9, "moderate": 3.9, "low": 0.0}
 
 
 def severity_of(vector: str | None) -> str:
-    """Exact for version 3. A version 4 vector is scored by the same formula, which gives an estimate."""
+    """Name the severity of a CVSS vector. This is exact for version 3, and an estimate for version 4."""
     metrics = {name: value for name, _, value in (part.partition(":") for part in (vector or "").split("/"))}
     try:
         score = _score(metrics)
@@ -213,10 +216,14 @@ def _score(metrics: dict[str, str]) -> float:
     changed = metrics.get("S") == "C"
     exploitability = 8.22
     for name, weights in _WEIGHTS.items():
-        exploitability *= (_PRIVILEGES_IF_SCOPE_CHANGES if changed and name == "PR" else weights)[metrics[name]]
+        if changed and name == "PR":
+            weights = _PRIVILEGES_IF_SCOPE_CHANGES
+        exploitability *= weights[metrics[name]]
     unharmed = 1.0
     for name in "CIA":
         unharmed *= 1 - _IMPACTS[metrics.get(name) or metrics[f"V{name}"]]
     harm = 1 - unharmed
     impact = 7.52 * (harm - 0.029) - 3.25 * (harm - 0.02) ** 15 if changed else 6.42 * harm
-    return (impact + exploitability) * (1.08 if changed else 1) if impact > 0 else 0
+    if impact <= 0:
+        return 0
+    return 1.08 * (impact + exploitability) if changed else impact + exploitability

@@ -1,4 +1,4 @@
-"""The `dependency_audit` tool."""
+"""The `dependency_audit` condenser, which lists an audit's advisories with the most urgent first."""
 
 from collections import Counter
 
@@ -70,7 +70,9 @@ def _headline(findings: Findings, ranked: list[Advisory]) -> str:
 
 
 def _row(advisory: Advisory) -> str:
-    package = f"{advisory.package} {advisory.version}{' (direct)' * bool(advisory.direct)}"
+    package = f"{advisory.package} {advisory.version}"
+    if advisory.direct:
+        package += " (direct)"
     return "\t".join(map(one_line, (advisory.severity, package, advisory.id, advisory.title, f"fix: {advisory.fix}")))
 
 

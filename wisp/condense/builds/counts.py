@@ -47,7 +47,7 @@ class Counts:
 
 
 def summaries(output: str) -> list[Counts]:
-    """One for each summary in the output, in order. A runner that wisp does not know gives none."""
+    """Read the counts of each summary in the output, in order. A runner that wisp does not know gives none."""
     found = []
     for summary in _SUMMARY.finditer(without_colour(output).replace("\r\n", "\n") + "\n"):
         pairs = _NUMBER_AND_WORD if summary["number_first"] else _WORD_AND_NUMBER

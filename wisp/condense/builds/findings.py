@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from os.path import commonprefix
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -42,7 +43,8 @@ _LAST_RESORTS = (
     r"\AAssertionError: (?:\w+ differ: )?(?P<actual>.+?) != (?P<expected>.+)",  # unittest
     r"expected (?P<actual>.+?) to (?:be|(?:deeply |strictly )?equal) (?P<expected>.+?)(?: //.*)?$",  # Chai, Vitest
 )
-_LABELLED, _STATED = ([re.compile(form, re.MULTILINE) for form in forms] for forms in (_FORMS, _LAST_RESORTS))
+_LABELLED = [re.compile(form, re.MULTILINE) for form in _FORMS]
+_STATED = [re.compile(form, re.MULTILINE) for form in _LAST_RESORTS]
 
 
 @frozen
@@ -55,12 +57,14 @@ class Related:
 
 @frozen
 class Finding:
-    """`location` is a test's name, or else a place in the code. `line` is where the output says it.
+    """One thing that went wrong.
+
+    `location` is a test's name, or else a place in the code. `line` is where the output says it.
 
     `cause` is the first error of a chain, and `logged` an error that the test printed before it failed. `frames` are
-    the project's, innermost first, those of `cause` or `logged` leading. `values` are the arguments and the parts of
-    an assertion that the runner printed. Where all frames are in tests, `calls` has the definitions of what the test
-    calls there. `count` failures have this cause, and `others` names a few more of them.
+    the project's, innermost first, those of `cause` or `logged` leading. `values` are the arguments and the parts of an
+    assertion that the runner printed. Where all frames are in tests, `calls` has the definitions of what the test calls
+    there. `count` failures have this cause, and `others` names a few more of them.
     """
 
     kind: Kind
@@ -82,11 +86,13 @@ class Finding:
     def words(self) -> str:
         """The message without the place that leads it."""
         place, _, rest = self.message.partition(": ")
-        return rest if self.frames and rest and Frame.parse(place) else self.message
+        if self.frames and rest and Frame.parse(place):
+            return rest
+        return self.message
 
 
 class FindingSet:
-    """Findings from one part of an output after another, each kept once, and up to a bound.
+    """Collects the findings from one part of an output after another, each once, and up to a bound.
 
     Tools repeat their reports in a summary, but a crash that comes again has happened again.
     """
@@ -103,22 +109,23 @@ class FindingSet:
         for finding in in_order(findings):
             key = self._key(finding)
             test = short_name(finding.location or "") if finding.kind == "test-failure" else ""
-            if test in self._earlier_tests and self._tells_of(self._earlier_tests[test], finding):
+            if test in self._earlier_tests and self._merge_into(self._earlier_tests[test], finding):
                 continue
             if known := self._findings.get(key):
                 self._count(key, known, finding, again=finding.kind == "crash")
             elif len(self._findings) < _MOST_KEPT or self._is_new_cause(finding):
-                self._findings[key], self._last_lines[key] = finding, finding.line
+                self._findings[key] = finding
+                self._last_lines[key] = finding.line
                 self._causes.setdefault((finding.kind, _same_but_for_values(finding)), key)
                 tests[test] = key
             elif key := self._causes.get((finding.kind, _same_but_for_values(finding))):
                 self._count(key, self._findings[key], finding, again=True)
-            else:
-                self.unlisted += finding.kind != "warning"
+            elif finding.kind != "warning":
+                self.unlisted += 1
         self._earlier_tests |= {test: key for test, key in tests.items() if test}
 
     def split_at(self, line: int) -> tuple[list[Finding], list[Finding]]:
-        """Those that were last seen before `line`, and the others."""
+        """Return the findings that were last seen before `line`, and the others."""
         before = [found for key, found in self._findings.items() if self._last_lines[key] < line]
         return before, [found for key, found in self._findings.items() if self._last_lines[key] >= line]
 
@@ -134,8 +141,11 @@ class FindingSet:
         has_room = finding.kind != "warning" and len(self._findings) < 2 * _MOST_KEPT
         return has_room and (finding.kind, _same_but_for_values(finding)) not in self._causes
 
-    def _tells_of(self, key: Hashable, finding: Finding) -> bool:
-        """A test's line of progress, its report and its line in the summary may each be in another part."""
+    def _merge_into(self, key: Hashable, finding: Finding) -> bool:
+        """Merge `finding` into the known one on the same test, unless both are full reports. Returns whether it did.
+
+        A test's line of progress, its report and its line in the summary may each be in another part.
+        """
         known = self._findings[key]
         if known.frames and finding.frames:
             return False
@@ -145,18 +155,18 @@ class FindingSet:
 
 
 def short_name(test: str) -> str:
-    """Without its file, class or group."""
+    """Return a test's name without its file, class or group."""
     name, bracket, parameters = re.sub(r" \([\w.]+\)", "", test, count=1).partition("[")
     return re.split(r"::| [>›] |\.(?=\w+$)", name)[-1] + bracket + parameters
 
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """The output's order, with warnings last so that a cap drops them first."""
+    """Sort findings into the output's order, with warnings last so that a cap drops them first."""
     return tuple(sorted(findings, key=lambda finding: (finding.kind == "warning", finding.line)))
 
 
 def by_cause(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """One finding for the same error from the same line, and one for many that differ only in values or in place."""
+    """Fold findings into one for each cause: the same error from one line, or many alike but for value or place."""
     folded = _fold(findings, _same, lambda _: 1)
     for key in (_same_but_for_values, _same_but_for_place):
         folded = _fold(folded, key, lambda kind: _FEW.get(kind, _FEW_DIAGNOSTICS))
@@ -164,6 +174,7 @@ def by_cause(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def _root(finding: Finding) -> str:
+    """Return the words of the error that a finding comes down to."""
     return _ADDRESS.sub("", finding.cause or finding.logged or f"{finding.words} {finding.expected} {finding.actual}")
 
 
@@ -180,7 +191,7 @@ def _same_but_for_values(finding: Finding) -> Hashable:
 
 
 def _same_but_for_place(finding: Finding) -> Hashable:
-    """An error that the code under test raised at another line is another fault."""
+    # An error that the code under test raised at another line is another fault.
     raised = finding.kind in _FEW and finding.frames and not is_test(finding.frames[0].path) and not finding.expected
     return _same(finding) if raised else _root(finding)
 
@@ -188,14 +199,17 @@ def _same_but_for_place(finding: Finding) -> Hashable:
 def _fold(
     findings: Iterable[Finding], key: Callable[[Finding], Hashable], few: Callable[[Kind], int]
 ) -> tuple[Finding, ...]:
+    """Join the findings that have the same `key`, where there are more of them than `few` allows for their kind."""
     groups: defaultdict[tuple[Kind, Hashable], list[Finding]] = defaultdict(list)
     for finding in in_order(findings):
         groups[finding.kind, key(finding)].append(finding)
-    return in_order(
-        finding
-        for (kind, _), alike in groups.items()
-        for finding in ([_joined(alike)] if len(alike) > few(kind) else alike)
-    )
+    folded = []
+    for (kind, _), alike in groups.items():
+        if len(alike) > few(kind):
+            folded.append(_joined(alike))
+        else:
+            folded += alike
+    return in_order(folded)
 
 
 def _joined(alike: Sequence[Finding]) -> Finding:
@@ -203,34 +217,44 @@ def _joined(alike: Sequence[Finding]) -> Finding:
     names = dict.fromkeys(name for finding in alike for name in (finding.location, *(finding.others or ())))
     others = [name for name in names if name and name != first.location]
     most = _MOST_OTHERS if first.kind in _FEW else 2 * _FEW_DIAGNOSTICS
-    return evolve(
-        first,
-        count=sum(finding.count for finding in alike),
-        others=tuple(map(short_name if first.kind == "test-failure" else str, others[:most])) or None,
-    )
+    others = others[:most]
+    if first.kind == "test-failure":
+        others = [short_name(name) for name in others]
+    return evolve(first, count=sum(finding.count for finding in alike), others=tuple(others) or None)
 
 
 def compared(lines: Sequence[str], *, minus_is_actual: bool = False) -> tuple[str, str] | None:
-    """The expected value, then the actual one. Of a diff, each is the lines that only it has."""
-    text = "\n".join(lines := lines[:_MOST_LINES])
-    labelled = next(filter(None, (form.search(text) for form in _LABELLED)), None)
+    """Find the expected value and the actual one in a failure's message. Of a diff, each is the lines only it has."""
+    lines = lines[:_MOST_LINES]
+    text = "\n".join(lines)
+    labelled = _first_match(_LABELLED, text)
     if labelled and not labelled["expected"].endswith(("{", "[")):
         return clipped(labelled["expected"], labelled["actual"])
     rows = [row for line in lines[1:] if not _LEGEND.match(line) and (row := _DIFFERING.match(line))]
     if rows:
-        minus, plus = (" ".join(row[2].strip() for row in rows if row[1] == sign) for sign in "-+")
-        is_reversed = minus_is_actual or any(map(_PLUS_IS_EXPECTED.match, lines))
-        return clipped(plus, minus) if is_reversed else clipped(minus, plus)
-    stated = next(filter(None, (form.search(text) for form in _STATED)), None)
-    return clipped(stated["expected"], stated["actual"]) if stated else None
+        minus = " ".join(row[2].strip() for row in rows if row[1] == "-")
+        plus = " ".join(row[2].strip() for row in rows if row[1] == "+")
+        if minus_is_actual or any(map(_PLUS_IS_EXPECTED.match, lines)):
+            return clipped(plus, minus)
+        return clipped(minus, plus)
+    if stated := _first_match(_STATED, text):
+        return clipped(stated["expected"], stated["actual"])
+    return None
+
+
+def _first_match(forms: Iterable[re.Pattern[str]], text: str) -> re.Match[str] | None:
+    for form in forms:
+        if match := form.search(text):
+            return match
+    return None
 
 
 def clipped(expected: str, actual: str, longest: int = _LONGEST_VALUE) -> tuple[str, str]:
-    """Long values are shown from just before where they part."""
-    shared = next((at for at, pair in enumerate(zip(expected, actual, strict=False)) if len(set(pair)) > 1), None)
-    is_long = max(len(expected), len(actual)) > longest
-    if is_long and (start := (min(len(expected), len(actual)) if shared is None else shared) - longest // 5) > 0:
-        expected, actual = f"…{expected[start:]}", f"…{actual[start:]}"
+    """Shorten two values for showing. Long ones are shown from just before where they begin to differ."""
+    if max(len(expected), len(actual)) > longest:
+        start = len(commonprefix([expected, actual])) - longest // 5  # noqa: RUF071 (these are no paths)
+        if start > 0:
+            expected, actual = f"…{expected[start:]}", f"…{actual[start:]}"
     return shorten(expected, longest), shorten(actual, longest)
 
 

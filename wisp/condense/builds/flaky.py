@@ -1,9 +1,9 @@
-"""`flaky_tests`: the tests whose outcome differs between runs."""
+"""The `flaky_tests` condenser, which finds the tests whose outcome differs between runs."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wisp.base.arguments import argument
 from wisp.base.errors import WispError
@@ -17,6 +17,9 @@ from wisp.condense.report import Report, fitting, quoted
 
 _MOST_TESTS = 40
 _NAME_EVERY_TEST = "have the runner name every test (pytest -v, go test -v, jest --verbose)"
+
+_Outcome = Literal["pass", "fail"] | None
+_OUTCOMES: dict[bool | None, _Outcome] = {True: "pass", False: "fail", None: None}
 _MARKS = {"pass": "P", "fail": "F", None: "-"}
 
 
@@ -37,10 +40,12 @@ class FlakyArguments(Runnable):
 
 @frozen
 class RunHistory:
+    """One test's outcome in each run. It is None for a run that did not report the test."""
+
     name: str
     passes: int
     failures: int
-    outcomes: tuple[Literal["pass", "fail"] | None, ...]
+    outcomes: tuple[_Outcome, ...]
 
 
 @frozen
@@ -59,62 +64,77 @@ class Comparison:
 async def flaky_tests(inputs: Sequence[Input], _: FlakyArguments, call: Call) -> Report:
     if len(inputs) < 2:
         raise WispError("there is one run and nothing to compare it with; give 2 to 10 files, or a command")
-    read = [await call.compute(_read_run, given) for given in inputs]
-    runs = [run for run, _ in read]
+    runs = []
+    retried: set[str] = set()
+    for given in inputs:
+        run, its_retried = await call.compute(_read_run, given)
+        runs.append(run)
+        retried |= its_retried
     sources = tuple(given.source for given in inputs)
-    notes = tuple(note for number, run in enumerate(runs, 1) for note in _check(number, run, inputs[number - 1]))
-    if silent := sum(not any(run.values()) for run in runs):
-        notes += (f"no passing test is named in {counted(silent, 'run')}; if some passed, {_NAME_EVERY_TEST}",)
-    if retried := sorted({name for _, names in read for name in names}):
-        named = quoted(", ".join(retried), LONGEST_MESSAGE)
-        notes += (f"{counted(len(retried), 'test')} passed only when the runner tried again: {named}",)
-    failing = [_history(name, runs) for name in {name for run in runs for name, passed in run.items() if not passed}]
+    notes = _notes(inputs, runs, retried)
+
+    failing_names = {name for run in runs for name, passed in run.items() if not passed}
+    failing = [_history(name, runs) for name in failing_names]
     failing.sort(key=lambda test: (not test.passes, -test.failures, test.name))
     shown = fitting(map(_masked, failing), _MOST_TESTS, beside=sources)
-    if more := len(failing) - len(shown):
-        notes += (f"{counted(more, 'more failing test')} not shown; compare a part of the suite to see them",)
-    ran = sources[0].command is not None
+    more = len(failing) - len(shown)
+    if more:
+        notes.append(f"{counted(more, 'more failing test')} not shown; compare a part of the suite to see them")
+
     result = Comparison(
-        len(runs),
-        len(set().union(*runs)),
-        tuple(test for test in shown if test.passes),
-        tuple(test for test in shown if not test.passes),
-        more,
-        sources,
-        any(source.truncated for source in sources),
-        next((source.exit_status for source in sources if source.exit_status), 0) if ran else None,
-        any(source.timed_out for source in sources) if ran else None,
+        runs=len(runs),
+        tests=len(set().union(*runs)),
+        flaky=tuple(test for test in shown if test.passes),
+        always_failing=tuple(test for test in shown if not test.passes),
+        more=more,
+        sources=sources,
+        truncated=any(source.truncated for source in sources),
     )
+    if sources[0].command is not None:
+        first_failure = next((source.exit_status for source in sources if source.exit_status), 0)
+        result = evolve(result, exit_status=first_failure, timed_out=any(source.timed_out for source in sources))
     flaky = sum(test.passes > 0 for test in failing)
     headline = (
         f"{flaky} flaky, {len(failing) - flaky} always failing; {counted(result.tests, 'test')} in {len(runs)} runs"
     )
-    rows = (
-        f"{'flaky' if test.passes else 'failing'}\t{''.join(_MARKS[mark] for mark in test.outcomes)}\t{test.name}"
-        for test in shown
-    )
-    return Report(headline, tuple(rows), result, notes)
+    return Report(headline, tuple(map(_row, shown)), result, tuple(notes))
 
 
 def _read_run(given: Input) -> tuple[dict[str, bool], set[str]]:
-    """Whether each test passed, and those that needed more than one try to."""
+    """Read whether each test passed, and which tests needed more than one try to."""
     retried: set[str] = set()
 
     def noted(outcome: ReportedTest) -> ReportedTest:
-        retried.update([outcome.name] * outcome.retry)
+        if outcome.retry:
+            retried.add(outcome.name)
         return outcome
 
-    passed = by_test(map(noted, outcomes(unwrapped(line)[:LONGEST_LINE] for line in given.lines() if line)))
+    lines = (unwrapped(line)[:LONGEST_LINE] for line in given.lines() if line)
+    passed = by_test(map(noted, outcomes(lines)))
     return passed, {name for name in retried if passed.get(name)}
 
 
+def _notes(inputs: Sequence[Input], runs: Sequence[dict[str, bool]], retried: set[str]) -> list[str]:
+    notes: list[str] = []
+    for number, (run, given) in enumerate(zip(runs, inputs, strict=True), 1):
+        notes += _check(number, run, given)
+    silent = sum(not any(run.values()) for run in runs)
+    if silent:
+        notes.append(f"no passing test is named in {counted(silent, 'run')}; if some passed, {_NAME_EVERY_TEST}")
+    if retried:
+        named = quoted(", ".join(sorted(retried)), LONGEST_MESSAGE)
+        notes.append(f"{counted(len(retried), 'test')} passed only when the runner tried again: {named}")
+    return notes
+
+
 def _check(number: int, run: dict[str, bool], given: Input) -> Iterator[str]:
-    """Notes on a run that may not tell the whole story. One that tells nothing is refused."""
+    """Yield notes on a run that may be incomplete, and raise `WispError` for one that reports no test at all."""
     source = given.source
-    label = f"run {number}" + (f" ({source.path})" if source.path else "")
+    label = f"run {number} ({source.path})" if source.path else f"run {number}"
     ended = "timed out" if source.timed_out else f"exited {source.exit_status}"
     if not run:
-        raise WispError(f"{label}{f' {ended} and' * source.failed} reports no test's outcome; {_NAME_EVERY_TEST}")
+        subject = f"{label} {ended} and" if source.failed else label
+        raise WispError(f"{subject} reports no test's outcome; {_NAME_EVERY_TEST}")
     if source.timed_out or (source.failed and all(run.values())):
         yield f"{label} {ended}, so some tests may be missing from it"
     yield from (f"{label}: {note}" for note in given.doubts)
@@ -122,10 +142,13 @@ def _check(number: int, run: dict[str, bool], given: Input) -> Iterator[str]:
 
 def _history(name: str, runs: Sequence[dict[str, bool]]) -> RunHistory:
     passed = [run.get(name) for run in runs]
-    marks: Iterator[Literal["pass", "fail"] | None] = (
-        None if ok is None else "pass" if ok else "fail" for ok in passed
-    )
-    return RunHistory(name, passed.count(True), passed.count(False), tuple(marks))
+    return RunHistory(name, passed.count(True), passed.count(False), tuple(_OUTCOMES[each] for each in passed))
+
+
+def _row(test: RunHistory) -> str:
+    kind = "flaky" if test.passes else "failing"
+    marks = "".join(_MARKS[outcome] for outcome in test.outcomes)
+    return f"{kind}\t{marks}\t{test.name}"
 
 
 def _masked(test: RunHistory) -> RunHistory:

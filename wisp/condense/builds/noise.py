@@ -1,4 +1,4 @@
-"""The lines that a very long output repeats with other numbers and ids, and that no reader has any use for."""
+"""Learns which lines a very long output only repeats with other numbers and ids, so that they can be skipped."""
 
 import re
 from collections import Counter
@@ -27,14 +27,17 @@ _COUNT_OR_STATUS = re.compile(r"\b0 (?:tests? )?(?:err|fail)|(?:errors?|fail\w+|
 
 
 class Noise:
-    """A line is noise if many had its shape, or if many began with its word and nothing in it is alarming."""
+    """The noise of one output so far.
+
+    A line is noise if many had its shape, or if many began with its word and nothing in it is alarming.
+    """
 
     def __init__(self) -> None:
         self._shapes: set[bytes] = set()
         self._openings: set[str] = set()
 
     def learn(self, lines: Sequence[str], numbers: Sequence[int], output: Output) -> None:
-        """From a part that the readers have been through. Nothing like a line that they claimed is noise."""
+        """Learn from a part that the readers have been through. Nothing like a line that they claimed is noise."""
         shapes = _shapes("\n".join(lines))
         examples = dict(zip(shapes, lines, strict=True))
         if len(self._shapes) < _MOST_KNOWN:
@@ -47,10 +50,11 @@ class Noise:
         self._openings.difference_update(compress(openings, output.claimed))
 
     def sift(self, block: Block) -> tuple[Sequence[int], list[str]]:
-        """The lines that are not noise, each between its neighbours, and their numbers."""
+        """Return the numbers and the texts of the lines that are not noise, each with its neighbours."""
         lines = block.lines
         if not (self._shapes or self._openings):
             return range(block.first_line, block.first_line + len(lines)), lines
+        # This runs no Python code for a line of a known shape, which nearly every line has.
         unusual = compress(range(len(lines)), map(not_, map(self._shapes.__contains__, _shapes(block.text))))
         new = [at for at in unusual if not self._opens_as_noise(lines[at])]
         near = {*new, *(at - 1 for at in new), *(at + 1 for at in new), *range(len(lines))[-_KEPT_AT_END:]}
@@ -62,13 +66,18 @@ class Noise:
 
 
 def _shapes(text: str) -> list[bytes]:
+    """Return each line without the characters that numbers and ids are made of."""
     return encode(text).translate(None, _HEXADECIMAL).split(b"\n")
 
 
 def _opening(line: str) -> str:
-    """None for an indented line, which belongs to the one above."""
+    """Return a line's first word with no digits, `0` for a number, or nothing for an indented line."""
+    if line[:1].isspace():
+        return ""
     word = line[:_LONGEST_SHAPE].partition(" ")[0]
-    return "" if line[:1].isspace() else word.translate(_DIGITS) or word[:1].isdigit() * "0"
+    if letters := word.translate(_DIGITS):
+        return letters
+    return "0" if word else ""
 
 
 def _frequent(shapes: Sequence[AnyStr]) -> Iterator[AnyStr]:

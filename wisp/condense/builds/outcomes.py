@@ -1,4 +1,4 @@
-"""Which tests passed and which failed, as each runner reports them one by one."""
+"""Reads which tests passed and which failed, from the line that a runner prints for each."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -66,7 +66,10 @@ _MAY_MATCH = re.compile(r"::|ok|OK|PASS|FAIL|ERROR|SKIP|RERUN|TIMEOUT|SIG|LEAK|T
 
 @frozen
 class ReportedTest:
-    """`at` is the index of the line. `passed` is `None` for a skip, which is neither. A `retry` voids earlier ones."""
+    """One test's outcome, on the line with the index `at`.
+
+    `passed` is None for a skip, which is neither. A `retry` voids the test's earlier outcomes.
+    """
 
     at: int
     name: str
@@ -77,16 +80,26 @@ class ReportedTest:
 def outcomes(lines: Iterable[str]) -> Iterator[ReportedTest]:
     running = None
     for at, line in enumerate(lines):
-        if _MAY_MATCH.search(line) and (row := next(filter(None, (p.fullmatch(line) for p in _PATTERNS)), None)):
-            running, word = row.groupdict().get("name", running), row.groupdict().get("outcome")
-            if running and word:
-                retry = word == "RERUN" or bool(row.groupdict().get("retry"))
-                yield ReportedTest(at, running, None if word in _NEITHER else word in _PASSED, retry)
-                running = None
+        if not _MAY_MATCH.search(line):
+            continue
+        row = _first_row(line)
+        running = row.get("name", running)
+        word = row.get("outcome")
+        if running and word:
+            passed = None if word in _NEITHER else word in _PASSED
+            yield ReportedTest(at, running, passed, retry=word == "RERUN" or bool(row.get("retry")))
+            running = None
+
+
+def _first_row(line: str) -> dict[str, str]:
+    for pattern in _PATTERNS:
+        if match := pattern.fullmatch(line):
+            return match.groupdict()
+    return {}
 
 
 def by_test(reported: Iterable[ReportedTest]) -> dict[str, bool]:
-    """Whether each test passed. One reported twice, as for an error in its teardown, must pass both times."""
+    """Say whether each test passed. One reported twice, as for an error in its teardown, must pass both times."""
     passed: dict[str, bool] = {}
     for outcome in reported:
         if outcome.passed is not None:

@@ -57,7 +57,9 @@ class Trace:
 
 
 class Output:
-    """Blank lines are left out, so an index is not a line number: `numbers` has those.
+    """One part of a run's output, with a mark on each line that a reader has claimed.
+
+    Blank lines are left out, so an index is not a line number: `numbers` has those.
 
     A long output is read in parts. `context` has the indexes of the lines without which the next could not be.
     """
@@ -81,16 +83,17 @@ class Output:
         return by_test(self.outcomes)
 
     def line(self, at: int) -> str:
-        """Empty beyond either end."""
+        """Return the line with this index, or an empty one beyond either end."""
         return self.lines[at] if 0 <= at < len(self.lines) else ""
 
     def find(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
-        """Each unclaimed line that starts with `pattern`."""
+        """Yield the index and the match of each unclaimed line that starts with `pattern`."""
         for at in compress(count(), map(pattern.match, self.lines)):
             if not self.claimed[at] and (match := pattern.match(self.lines[at])):
                 yield at, match
 
     def take(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
+        """Like `find`, but also claim each line."""
         for at, match in self.find(pattern):
             self.claim(at, at + 1)
             yield at, match
@@ -114,9 +117,10 @@ class Output:
         return self.take_while(after, lambda line: indent(line) > depth)
 
     def finding(self, at: int, kind: Kind, location: str | None, *said: str, place: str | None = None) -> Finding:
-        """A failure that has one place at most. A test is located by its name, so its `place` leads the message."""
+        """Make a finding with at most one place. A test is located by its name, so `place` leads its message."""
         values = compared(said) if kind in ("test-failure", "crash") else None
-        if not (frame := Frame.parse(place)):
+        frame = Frame.parse(place)
+        if not frame:
             return self.traced(at, kind, location or place, Trace([place or "", *said] if location else said))
         found = self.traced(at, kind, location, Trace(said, [frame], compared=values))
         if location:
@@ -126,42 +130,65 @@ class Output:
         return evolve(found, location=shorten(path + str(place)[len(frame.path) :], LONGEST_MESSAGE))
 
     def traced(self, at: int, kind: Kind, location: str | None, trace: Trace) -> Finding:
+        """Make a finding of a trace. With no `location`, that is the innermost of the project's own frames."""
         own = self._own_frames(at, trace)
-        root = trace.cause or (trace.logged and (trace.logged.cause or trace.logged))
         message = _sentence(trace.said) or "failed"
-        where = location or (str(own[0]) if own else None)
+        if own and location:
+            message = f"{own[0]}: {message}"
+        elif own:
+            location = str(own[0])
+
+        cause = logged = None
+        root_frames = []
+        if trace.cause:
+            cause = _sentence(trace.cause.said) or None
+            root_frames = self._own_frames(at, trace.cause)
+        elif trace.logged:
+            root = trace.logged.cause or trace.logged
+            logged = _sentence(root.said)
+            root_frames = self._own_frames(at, root)
+
         expected, actual = trace.compared or (None, None)
         related = (Related(each.said[0], _few(self._own_frames(at, each))) for each in trace.related)
         return Finding(
             kind,
-            where and shorten(where, LONGEST_MESSAGE),
-            shorten(f"{own[0]}: {message}" if own and location else message, LONGEST_MESSAGE),
+            shorten(location, LONGEST_MESSAGE) if location else None,
+            shorten(message, LONGEST_MESSAGE),
             self.numbers[at],
-            cause=(trace.cause and _sentence(trace.cause.said)) or None,
-            logged=_sentence(root.said) if root and not trace.cause else None,
+            cause=cause,
+            logged=logged,
             expected=expected,
             actual=actual,
             values=shorten(_sentence(trace.values), _LONGEST_VALUES) or None,
-            frames=_few([*(self._own_frames(at, root) if root else ()), *own]) or None,
+            frames=_few([*root_frames, *own]) or None,
             related=tuple(each for each in related if each.frames) or None,
         )
 
     def context_before(self, at: int) -> list[int]:
+        """List the indexes of the earlier lines that a part which starts at `at` needs, to be understood."""
         folders = self._folders[: bisect(self._folders, at - 1, key=lambda change: change[0])]
-        return sorted(
-            {*(index for index in self.context if index < at), *(index for index, _ in folders[-_KEPT_FOLDERS:])}
-        )
+        needed = {index for index in self.context if index < at}
+        needed.update(index for index, _ in folders[-_KEPT_FOLDERS:])
+        return sorted(needed)
 
     def _own_frames(self, at: int, trace: Trace) -> list[Frame]:
-        return self._project.own_frames(trace.frames, self._folder_of(at, trace.frames[0].path) if trace.frames else "")
+        if not trace.frames:
+            return []
+        return self._project.own_frames(trace.frames, self._folder_of(at, trace.frames[0].path))
 
     def _folder_of(self, at: int, path: str) -> str:
-        """A command's stderr comes after all of its stdout, and so after make has said that it left."""
+        """Find the folder that make was in when `path` was compiled.
+
+        A command's stderr comes after all of its stdout, and so after make has said that it left. The line of the
+        recipe is then looked for.
+        """
         if not self._folders or at < self._folders[-1][0] or self._folders[-1][1]:
             return self._folder_at(at)
         if path in self._echoed:
             return self._folder_at(self._echoed[path])
-        return self._folders[0][1] if len(self._folders) == 2 and self._folders[0][0] == 0 else ""
+        first_change, first_folder = self._folders[0]
+        was_only_ever_there = len(self._folders) == 2 and first_change == 0
+        return first_folder if was_only_ever_there else ""
 
     @cached_property
     def _echoed(self) -> dict[str, int]:
@@ -188,18 +215,19 @@ class Output:
 
 
 def _sentence(parts: Iterable[str]) -> str:
-    return shorten(
-        "; ".join(" ".join(part.split()).rstrip(":;") for part in dict.fromkeys(parts) if part.strip()), LONGEST_MESSAGE
-    )
+    distinct = [" ".join(part.split()).rstrip(":;") for part in dict.fromkeys(parts) if part.strip()]
+    return shorten("; ".join(distinct), LONGEST_MESSAGE)
 
 
 def _few(frames: Iterable[Frame]) -> tuple[Frame, ...]:
-    """One for each line. Of a deep stack, the innermost and the one that began it."""
+    """Keep one frame for each line, and of a deep stack only the innermost few and the one that began it."""
     by_line: dict[tuple[str, int], Frame] = {}
     for frame in frames:
         by_line.setdefault((frame.path, frame.line), frame)
     distinct = list(by_line.values())
-    return (*distinct[: _MOST_FRAMES - 1], *distinct[_MOST_FRAMES - 1 :][-1:])
+    if len(distinct) <= _MOST_FRAMES:
+        return tuple(distinct)
+    return (*distinct[: _MOST_FRAMES - 1], distinct[-1])
 
 
 def indent(line: str) -> int:
@@ -207,6 +235,7 @@ def indent(line: str) -> int:
 
 
 def unwrapped(line: str) -> str:
+    """Return a line as its program printed it, without what a CI system or `go test -json` put around it."""
     line = _PREFIX.sub("", line, count=1).rstrip()
     if line.startswith('{"') and '"Action":' in line:  # go test -json
         with suppress(Malformed):

@@ -1,10 +1,10 @@
-"""All that the rules can say about a run: its failures, its tallies, and the alarming lines that nothing explains."""
+"""Reads a run's output by the rules: its failures, its tallies, and the alarming lines that nothing explains."""
 
 import re
 import sys
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -64,7 +64,7 @@ class UnexplainedLines:
 
 @frozen
 class Reading:
-    """`tallied` is true when a tool's own summary says that the run failed.
+    """All that the rules found in an output. `tallied` is true when a tool's own summary says that the run failed.
 
     `handled` are the errors that a passing summary follows. `excerpts` are for the model. Of a great many, the first
     and the last `unexplained` lines and the last `excerpts` are kept, and `unlisted` failures only counted.
@@ -84,13 +84,16 @@ class Reading:
 
 
 def find_failures(output: str, directory: Path) -> tuple[Finding, ...]:
-    """One finding for each cause, in the output of a run that failed in `directory`. It blocks, and asks no model."""
+    """Find one failure for each cause in the output of a run that failed in `directory`. This blocks."""
     given = Input.of(encode(output), Source(exit_status=1))
     return tuple(found for found in by_cause(read_output(given, directory).findings) if found.kind != "warning")
 
 
 def read_output(given: Input, directory: Path | None = None) -> Reading:
-    """An output of the usual size is one part. In a longer one, what proved to be noise is not looked at again."""
+    """Read an output of any size.
+
+    One of the usual size is read in one part. In a longer one, what proved to be noise is not looked at again.
+    """
     reader, noise = _FailureReader(Project(directory), given.source.failed), Noise()
     lines: list[str] = []
     numbers: list[int] = []
@@ -100,7 +103,9 @@ def read_output(given: Input, directory: Path | None = None) -> Reading:
             output = reader.read(lines, numbers, is_last=False)
             noise.learn(lines, numbers, output)
             carried = reader.carried(output, numbers)
-            lines, numbers, size = [lines[at] for at in carried], [numbers[at] for at in carried], 0
+            lines = [lines[at] for at in carried]
+            numbers = [numbers[at] for at in carried]
+            size = 0
         new_numbers, new_lines = noise.sift(block)
         if numbers and new_numbers and new_numbers[0] == numbers[-1]:  # A huge line goes on.
             new_lines[0] = lines.pop() + new_lines[0]
@@ -113,14 +118,21 @@ def read_output(given: Input, directory: Path | None = None) -> Reading:
 
 
 def _gist_of(line: str) -> str:
-    """A huge line's ends and its first alarming word. Far more is kept than is shown, so no credential is cut there."""
+    """Cut a huge line to its ends and its first alarming word.
+
+    Far more is kept than is ever shown, so that no credential is cut in two where it could be seen.
+    """
     alarm = _ALARM.search(line, _AROUND // 2, len(line) - _AROUND // 2)
     middle = line[alarm.start() - _AROUND // 2 : alarm.start() + _AROUND // 2] if alarm else ""
     return f"{line[:_AROUND]} … {middle} … {line[-_AROUND:]}"
 
 
 class _FailureReader:
-    """Parts overlap, so that no report is cut in two. Each speaks for its lines from `_start` to the next one's."""
+    """Reads an output a part at a time.
+
+    Parts overlap, so that no report is cut in two. Each part answers only for its lines from `_start` to the next
+    one's.
+    """
 
     def __init__(self, project: Project, failed: bool) -> None:
         self._project, self._failed = project, failed
@@ -134,6 +146,7 @@ class _FailureReader:
         self._pieces: Sequence[Chunk] = ()
 
     def read(self, lines: list[str], numbers: list[int], *, is_last: bool) -> Output:
+        """Run every format's reader on the next part, and keep what they found in its own lines."""
         output = Output(mask_secrets("\n".join(lines)).split("\n"), numbers, self._project)
         end = sys.maxsize
         if not is_last:
@@ -148,12 +161,20 @@ class _FailureReader:
         reports += _silent_steps(output, reports + symptoms, tallies)
         self._reports.add(found for found in reports if found.line in own)
         self._symptoms.add(found for found in symptoms if found.line in own)
-        for tally in (tally for tally in tallies if output.numbers[tally.at] in own):
-            self._tallied |= tally.failed
-            self._last_tally = output.numbers[tally.at]
-            self._counts |= dict.fromkeys([tally.counts] if tally.counts else [])
+        self._keep_tallies(output, tallies, own)
+        self._keep_unexplained(output, own)
+        return output
+
+    def _keep_tallies(self, output: Output, tallies: Sequence[RunTally], own: range) -> None:
+        for tally in tallies:
+            if output.numbers[tally.at] in own:
+                self._tallied |= tally.failed
+                self._last_tally = output.numbers[tally.at]
+                if tally.counts:
+                    self._counts[tally.counts] = None
         self._counts = dict.fromkeys(list(self._counts)[-_KEPT:])
 
+    def _keep_unexplained(self, output: Output, own: range) -> None:
         pieces = [piece for piece in chunks(output.lines, 0) if output.numbers[piece.last_line] in own]
         self._pieces = [evolve(piece, number=number) for number, piece in enumerate(pieces, self._chunks + 1)]
         self._chunks += len(pieces)
@@ -164,10 +185,9 @@ class _FailureReader:
         self._excerpts += _excerpts(output, self._pieces, alarming)
         self._more_excerpts += len(self._excerpts[:-_KEPT])
         del self._excerpts[:-_KEPT]
-        return output
 
     def carried(self, output: Output, numbers: list[int]) -> list[int]:
-        """The indexes in `numbers` of the lines that the next part starts with."""
+        """List the indexes in `numbers` of the lines that the next part starts with."""
         first = _overlap_before(output, bisect_left(output.numbers, self._start))
         wanted = [*output.context_before(first), *range(first, len(output.lines))]
         return [bisect_left(numbers, output.numbers[at]) for at in wanted]
@@ -184,31 +204,37 @@ class _FailureReader:
         last = range(len(output.lines))[-_TAIL_LINES:]
         if not unexplained and (self._failed or self._tallied) and all(found.kind == "warning" for found in findings):
             excerpts = list(_excerpts(output, self._pieces, last))
+        unlisted = self._reports.unlisted
+        if not passed_at:
+            unlisted += self._symptoms.unlisted
         return Reading(
-            findings,
-            self._reports.unlisted + self._symptoms.unlisted * (not passed_at),
-            tuple(self._counts),
-            self._tallied,
-            tuple(handled),
-            tuple(unexplained),
-            self._more_unexplained * (len(unexplained) >= _KEPT),
-            self._chunks,
-            tuple(excerpts),
-            self._more_excerpts * (len(excerpts) == _KEPT),
-            tuple(QuotedLine(output.numbers[at], _ending(output.whole_lines[at])) for at in last),
+            findings=findings,
+            unlisted=unlisted,
+            counts=tuple(self._counts),
+            tallied=self._tallied,
+            handled=tuple(handled),
+            unexplained=tuple(unexplained),
+            more_unexplained=self._more_unexplained if len(unexplained) >= _KEPT else 0,
+            chunks=self._chunks,
+            excerpts=tuple(excerpts),
+            more_excerpts=self._more_excerpts if len(excerpts) == _KEPT else 0,
+            tail=tuple(QuotedLine(output.numbers[at], _ending(output.whole_lines[at])) for at in last),
         )
 
 
 def _overlap_before(output: Output, end: int) -> int:
-    """The index of the line that is an overlap's length before `end`."""
+    """Find the index of the line that is an overlap's length before `end`."""
     room = _OVERLAP
-    while end and (room := room - len(output.whole_lines[end - 1]) - _LINE_COST) > 0:
+    while end:
+        room -= len(output.whole_lines[end - 1]) + _LINE_COST
+        if room <= 0:
+            break
         end -= 1
     return min(end, max(0, len(output.lines) - 1))
 
 
 def _other_failed_tests(output: Output, findings: Sequence[Finding]) -> list[Finding]:
-    """Tests marked as failed that no report describes: it was turned off, cut off, or never reached."""
+    """Find the tests marked as failed that no report describes, as when reports were turned off or cut."""
     described = {name for finding in findings if finding.location for name in _names_within(finding.location)}
     unread = [outcome for outcome in output.outcomes if not output.claimed[outcome.at]]
     for outcome in unread:
@@ -221,21 +247,28 @@ def _other_failed_tests(output: Output, findings: Sequence[Finding]) -> list[Fin
 
 
 def _gist(lines: Sequence[str]) -> Sequence[str]:
-    telling = (line for word in ("message:", "error") for line in lines if word in line.lower())
-    return list(islice(telling, 1)) or lines[:2]
+    for word in ("message:", "error"):
+        for line in lines:
+            if word in line.lower():
+                return [line]
+    return lines[:2]
 
 
 def _names_within(location: str) -> Iterator[str]:
-    """A progress line may leave out a test's file and groups, or its subtest."""
+    """Yield the names that a progress line may use for a test: without its file and groups, or its subtest."""
     yield from accumulate(reversed(_TITLE_PARTS.split(location)), lambda inner, outer: f"{outer} > {inner}")
     yield location.partition(") ")[0] + ")"
 
 
 def _silent_steps(output: Output, findings: Sequence[Finding], tallies: Sequence[RunTally]) -> list[Finding]:
-    """Make targets that failed in words that no reader knows, which another target's failure would otherwise hide."""
+    """Find the make targets that failed in words that no reader knows, which another failure would hide."""
     failures = {finding.line for finding in findings if finding.kind != "warning"}
     silent, previous = [], 0
-    for at, step in ((tally.at, step) for tally in tallies if (step := _FAILED_STEP.match(output.lines[tally.at]))):
+    for tally in tallies:
+        at = tally.at
+        step = _FAILED_STEP.match(output.lines[at])
+        if not step:
+            continue
         if failures and at and not output.claimed[at - 1] and failures.isdisjoint(output.numbers[previous:at]):
             output.claim(at - 1, at)
             silent.append(output.finding(at - 1, "other", step[1], output.lines[at - 1], step[2]))
@@ -244,6 +277,7 @@ def _silent_steps(output: Output, findings: Sequence[Finding], tallies: Sequence
 
 
 def _alarming(output: Output) -> Iterator[int]:
+    """Yield the index of each new, unclaimed line that has a word of failure."""
     seen = {line.strip() for line, claimed in zip(output.lines, output.claimed, strict=True) if claimed}
     for at, line in enumerate(output.lines):
         if not output.claimed[at] and line.strip() not in seen:
@@ -253,12 +287,13 @@ def _alarming(output: Output) -> Iterator[int]:
 
 
 def _line(output: Output, at: int) -> QuotedLine:
-    """Of a long line, the part around its alarming word."""
+    """Quote a line, or of a long one the part around its alarming word."""
     text = output.whole_lines[at]
-    start = (
-        alarm.start() - LONGEST_MESSAGE // 2 if len(text) > LONGEST_MESSAGE and (alarm := _ALARM.search(text)) else 0
-    )
-    return QuotedLine(output.numbers[at], shorten(f"…{text[start:]}" if start > 0 else text, LONGEST_MESSAGE))
+    if len(text) > LONGEST_MESSAGE and (alarm := _ALARM.search(text)):
+        start = alarm.start() - LONGEST_MESSAGE // 2
+        if start > 0:
+            text = f"…{text[start:]}"
+    return QuotedLine(output.numbers[at], shorten(text, LONGEST_MESSAGE))
 
 
 def _ending(text: str) -> str:
@@ -266,6 +301,7 @@ def _ending(text: str) -> str:
 
 
 def _excerpts(output: Output, pieces: Sequence[Chunk], wanted: Iterable[int]) -> Iterator[UnexplainedLines]:
+    """Yield the `wanted` lines of each chunk that has any, with their unclaimed neighbours."""
     marked = set(wanted)
     for piece in pieces:
         span = range(piece.first_line, piece.last_line + 1)

@@ -1,6 +1,6 @@
-"""`triage`: the failures in a build's or a test run's output. Rules read what they know, and the model the rest.
+"""The `triage` condenser, which lists the failures in the output of a build or a test run.
 
-They are listed with nothing said twice, and for a long run in few bytes.
+The rules read the formats that they know, and the model reads the rest.
 """
 
 import re
@@ -48,6 +48,8 @@ class TriageArguments(Sourced):
 
 @frozen
 class Triage:
+    """The result of `triage`. `exact_chunks` are those that the rules explained with no model."""
+
     verdict: Verdict
     findings: tuple[Finding, ...]
     failures: int
@@ -97,40 +99,33 @@ async def triage(given: Input, arguments: TriageArguments, call: Call) -> Report
     verdict = _verdict(reading, source)
     excerpts = () if verdict == "passed" else reading.excerpts
     added, judged = await _ask_model(excerpts, reading, arguments.model or call.settings.model, call)
+
     findings = in_order([*reading.findings, *added])
+    unlisted = reading.unlisted
     if verdict == "passed" and not reading.tallied:
         findings = tuple(finding for finding in findings if finding.kind == "warning")
-    unlisted = reading.unlisted * (verdict != "passed" or reading.tallied)
+        unlisted = 0
     failures = sum(finding.count for finding in findings if finding.kind != "warning") + unlisted
     warnings = sum(finding.kind == "warning" for finding in findings)
-    if not _MOST_FINDINGS < arguments.max_findings >= len(findings):
-        findings = by_cause(findings)
-
-    # Where a run stopped matters when no rule says why, or when it was stopped.
-    tail = reading.tail if source.timed_out or (verdict == "failed" and failures == len(added)) else ()
-    shown = {each.line for each in added} | {each.line for each in tail}
-    unexplained = [each for each in reading.unexplained if each.line not in shown and verdict != "passed"]
     notes = [*_doubts(reading, verdict == "passed"), *judged.notes]
     if added:
         lines = ", ".join(str(found.line) for found in added)
         notes.append(f"{counted(len(added), 'finding')} by the model, in no known format: line {lines}")
     if unlisted:
         notes.append(f"{counted(unlisted, 'failure')} counted but not kept, since there are so many different ones")
-    # The first complaint is often the cause, and the last is where the run ended.
-    if (hidden := len(unexplained) - _SHOWN_UNEXPLAINED) > 0:
-        more = counted(hidden + reading.more_unexplained, "more unexplained line")
-        notes.append(f"{more} not shown, from line {unexplained[_FIRST_UNEXPLAINED].line} on")
-        del unexplained[_FIRST_UNEXPLAINED : _FIRST_UNEXPLAINED + hidden]
-    passed_over = reading.more_excerpts * bool(excerpts)
-    findings = tuple(map(without_repeats, findings))
-    if arguments.max_findings <= _MOST_FINDINGS:
-        findings, in_full = within_a_tenth(source.bytes, findings, arguments.max_findings)
-        if in_full:
-            notes.append(f"findings after the first {in_full} are abridged; raise max_findings to see all of each")
+
+    # Where a run stopped matters when no rule says why, or when it was stopped.
+    tail = reading.tail if source.timed_out or (verdict == "failed" and failures == len(added)) else ()
+    unexplained: list[QuotedLine] = []
+    if verdict != "passed":
+        shown = {each.line for each in added} | {each.line for each in tail}
+        unexplained, cut = _unexplained_to_show(reading, shown)
+        notes += cut
+
+    findings, abridged = _folded_and_abridged(findings, source.bytes, arguments.max_findings)
     listed = fitting(findings, arguments.max_findings, default=_MOST_FINDINGS, beside=(tuple(unexplained), tail))
-    places = [f"{found.frames[0].path}:{found.frames[0].line}" for found in findings[len(listed) :] if found.frames]
-    where = f" ({shorten(', '.join(dict.fromkeys(places)), 120)})" if places else ""
-    notes += (note + where for note in left_out(len(findings) - len(listed), "finding", "max_findings"))
+    notes += [*abridged, *_note_on_left_out(findings[len(listed) :])]
+    passed_over = reading.more_excerpts if excerpts else 0
     result = Triage(
         verdict=verdict,
         findings=listed,
@@ -147,11 +142,49 @@ async def triage(given: Input, arguments: TriageArguments, call: Call) -> Report
     return Report(headline, tuple(_body(result)), result, tuple(notes))
 
 
+def _unexplained_to_show(reading: Reading, shown: set[int]) -> tuple[list[QuotedLine], list[str]]:
+    """Choose the unexplained lines that are not `shown` already, and return them with a note on any left out."""
+    lines = [each for each in reading.unexplained if each.line not in shown]
+    hidden = len(lines) - _SHOWN_UNEXPLAINED
+    if hidden <= 0:
+        return lines, []
+    # The first complaint is often the cause, and the last is where the run ended, so the middle gives way.
+    more = counted(hidden + reading.more_unexplained, "more unexplained line")
+    note = f"{more} not shown, from line {lines[_FIRST_UNEXPLAINED].line} on"
+    return lines[:_FIRST_UNEXPLAINED] + lines[_FIRST_UNEXPLAINED + hidden :], [note]
+
+
+def _folded_and_abridged(
+    findings: tuple[Finding, ...], raw_bytes: int, most: int
+) -> tuple[tuple[Finding, ...], list[str]]:
+    """Make the findings short, with a note if any was abridged. A caller who raises the cap gets more of each."""
+    cap_was_raised = most > _MOST_FINDINGS
+    if not cap_was_raised or len(findings) > most:
+        findings = by_cause(findings)
+    findings = tuple(map(without_repeats, findings))
+    if cap_was_raised:
+        return findings, []
+    findings, in_full = within_a_tenth(raw_bytes, findings, most)
+    if not in_full:
+        return findings, []
+    return findings, [f"findings after the first {in_full} are abridged; raise max_findings to see all of each"]
+
+
+def _note_on_left_out(findings: Sequence[Finding]) -> list[str]:
+    places = [f"{found.frames[0].path}:{found.frames[0].line}" for found in findings if found.frames]
+    where = f" ({shorten(', '.join(dict.fromkeys(places)), 120)})" if places else ""
+    return [note + where for note in left_out(len(findings), "finding", "max_findings")]
+
+
 def _verdict(reading: Reading, source: Source) -> Verdict:
-    """The exit status decides, and failing that the rules. The model has no say."""
-    if source.failed or source.exit_status == 0:
-        return "failed" if source.failed else "passed"
-    return "failed" if reading.tallied or any(found.kind != "warning" for found in reading.findings) else "unknown"
+    """Decide by the exit status, and without one by the rules. The model has no say."""
+    if source.failed:
+        return "failed"
+    if source.exit_status == 0:
+        return "passed"
+    if reading.tallied or any(found.kind != "warning" for found in reading.findings):
+        return "failed"
+    return "unknown"
 
 
 async def _ask_model(
@@ -170,7 +203,7 @@ def _as_chunk(excerpt: UnexplainedLines) -> Chunk:
 
 
 def _borne_out(claims: _Claims, excerpt: UnexplainedLines) -> Iterator[Finding]:
-    """The claims of failure that quote a line. A location that the excerpt lacks is dropped."""
+    """Keep the model's claims of failure that quote a line. A location that the excerpt lacks is dropped."""
     for claim in claims.findings:
         quote = " ".join(claim.message.strip().partition("\n")[0].split()).casefold()
         line = next((line for line in excerpt.lines if quote in " ".join(line.text.split()).casefold()), None)
@@ -181,11 +214,16 @@ def _borne_out(claims: _Claims, excerpt: UnexplainedLines) -> Iterator[Finding]:
 
 
 def _doubts(reading: Reading, passed: bool) -> Iterator[str]:
-    """Where the output and the verdict disagree."""
+    """Yield a note if the output and the verdict disagree."""
     if passed and reading.tallied:
         yield "the command exited 0, yet its output reports a failed run; a pipe or a later command may hide its status"
-    elif errors := [*reading.handled, *(found for found in reading.findings if passed and found.kind != "warning")]:
-        number, first = sum(found.count for found in errors), min(found.line for found in errors)
+        return
+    errors = list(reading.handled)
+    if passed:
+        errors += [found for found in reading.findings if found.kind != "warning"]
+    if errors:
+        number = sum(found.count for found in errors)
+        first = min(found.line for found in errors)
         yield f"{counted(number, 'error message')} not counted, since the run passed; see line {first}"
 
 
@@ -200,9 +238,12 @@ def _headline(result: Triage, warnings: int, source: Source) -> Iterator[str]:
         yield counted(result.failures, "failure")
     elif not result.chunks:
         yield "no output"
+    elif result.verdict == "failed":
+        yield "no known format explains it"
+    elif source.truncated:
+        yield "no failures found in the part that could be read"
     else:
-        nothing = "no failures found" + " in the part that could be read" * source.truncated
-        yield "no known format explains it" if result.verdict == "failed" else nothing
+        yield "no failures found"
     if warnings:
         yield counted(warnings, "warning")
     if result.unexplained:
@@ -233,22 +274,33 @@ CONDENSER = Condenser(
 
 
 def without_repeats(found: Finding) -> Finding:
-    """The message has the column, and a diagnostic's one frame is its location."""
+    """Drop what a finding says twice: its message has the column, and a diagnostic's frame is its location."""
     frames = tuple(evolve(frame, column=None) for frame in found.frames or ())
-    return evolve(found, frames=None if len(frames) < 1 + (found.kind in ("error", "warning")) else frames)
+    if found.kind in ("error", "warning") and len(frames) == 1:
+        frames = ()
+    return evolve(found, frames=frames or None)
 
 
 def within_a_tenth(raw_bytes: int, findings: tuple[Finding, ...], most: int) -> tuple[tuple[Finding, ...], int]:
-    """With the later ones abridged as far as that asks, and if any are, how many are whole. None is dropped."""
-    sizes = [(len("".join(_rows(found))), len("".join(_rows(_abridged(found))))) for found in findings[:most]]
-    size, in_full = sum(whole for whole, _ in sizes), len(sizes)
-    before, room = size, raw_bytes // 10 - _AROUND_FINDINGS
+    """Abridge the later findings until the result is about a tenth of a long output. None is dropped.
+
+    Also returns how many are still whole, or 0 if none was abridged.
+    """
+    if raw_bytes <= _LONG_RUN:
+        return findings, 0
+    room = raw_bytes // 10 - _AROUND_FINDINGS
+    whole_size = size = sum(map(_size, findings[:most]))
+    in_full = len(findings[:most])
     while in_full > _ALWAYS_IN_FULL and size > room:
         in_full -= 1
-        size -= sizes[in_full][0] - sizes[in_full][1]
-    if raw_bytes <= _LONG_RUN or before - size < _AROUND_FINDINGS:
+        size -= _size(findings[in_full]) - _size(_abridged(findings[in_full]))
+    if whole_size - size < _AROUND_FINDINGS:  # The note on it would take up all that is saved.
         return findings, 0
     return (*findings[:in_full], *map(_abridged, findings[in_full:])), in_full
+
+
+def _size(found: Finding) -> int:
+    return sum(map(len, _rows(found)))
 
 
 def _abridged(found: Finding) -> Finding:
@@ -270,6 +322,7 @@ def _abridged(found: Finding) -> Finding:
 
 
 def rows_of(findings: Sequence[Finding]) -> Iterator[str]:
+    """Write findings as rows of text. What a test calls is left out where the finding before has said it."""
     for before, found in zip((None, *findings), findings, strict=False):
         is_repeat = before and set(found.calls or ()) <= set(before.calls or ())
         yield from _rows(evolve(found, calls=None) if is_repeat else found)
@@ -280,10 +333,14 @@ def _rows(found: Finding) -> list[str]:
 
 
 def _details(found: Finding) -> Iterator[str]:
-    """What the row itself does not already say."""
+    """Yield the details of a finding that its row does not already give."""
     if found.count > 1:
-        others = f", also {', '.join(found.others)}" if found.others else ""
-        yield f"×{found.count}{others}" + ", …" * (0 < len(found.others or ()) < found.count - 1)
+        repeats = f"×{found.count}"
+        if found.others:
+            repeats += f", also {', '.join(found.others)}"
+            if len(found.others) < found.count - 1:
+                repeats += ", …"
+        yield repeats
     labelled = {"cause": found.cause, "logged": found.logged, "values": found.values}
     values = filter(None, (found.expected, found.actual))
     if not all(re.search(rf"(?<!\w){re.escape(value)}(?!\w)", found.words) for value in values):

@@ -93,14 +93,22 @@ async def draft_change(given: Input, arguments: DraftArguments, call: Call) -> R
 
     call.progress(Progress("the model is writing the draft"))
     written = await ask(call.audit.for_turn(summary.chunks + 1), model, _QUESTIONS[arguments.kind], outline(summary))
-    if not (subject := subject_of(written.subject)):
+    subject = subject_of(written.subject)
+    if not subject:
         raise ModelError(f"{name} wrote no subject; try a larger model")
     body = _body(arguments.kind, subject, written.points)
-    lines = (f"- {subject}",) if arguments.kind == "changelog" else (subject, "", *body) if body else (subject,)
+    lines = _lines(arguments.kind, subject, body)
     notes += tuple(f"{flag.kind} in {flag.path}: {flag.note}" for flag in summary.flags)
-    return Report(
-        "", lines, DraftedChange(arguments.kind, subject, body, summary.flags, "\n".join(lines), name, routing), notes
-    )
+    drafted = DraftedChange(arguments.kind, subject, body, summary.flags, "\n".join(lines), name, routing)
+    return Report("", lines, drafted, notes)
+
+
+def _lines(kind: Kind, subject: str, body: tuple[str, ...]) -> tuple[str, ...]:
+    if kind == "changelog":
+        return (f"- {subject}",)
+    if body:
+        return (subject, "", *body)
+    return (subject,)
 
 
 async def _choose_model(asked: str | None, size: int, call: Call) -> tuple[str, str | None]:
@@ -112,7 +120,7 @@ async def _choose_model(asked: str | None, size: int, call: Call) -> tuple[str, 
 
 
 def subject_of(words: str) -> str:
-    """Capitalised, with no full stop, and cut at a word that can end a line."""
+    """Make a subject line of `words`: capitalised, with no full stop, and cut at a word that can end a line."""
     subject = tidy(words).strip("\"'#*- ")
     if len(subject) > _LONGEST_SUBJECT:
         kept = subject[: _LONGEST_SUBJECT + 1].split(" ")[:-1] or [subject[:_LONGEST_SUBJECT]]

@@ -1,4 +1,4 @@
-"""What a reviewer should look at, where the diff itself proves it."""
+"""Flags what a reviewer should look at in a diff, such as a credential or a deleted test. No model is asked."""
 
 import re
 from bisect import bisect_right
@@ -51,8 +51,12 @@ def is_test(path: str) -> bool:
 
 
 def _is_generated(file: FileDiff) -> bool:
-    top = [line for hunk in file.hunks[:1] if hunk.start <= 1 for line in hunk.lines[:5] if line[0] != "-"]
-    return bool(_GENERATED_FILE.search(file.path)) or any(map(_GENERATED_MARK.search, top))
+    if _GENERATED_FILE.search(file.path):
+        return True
+    if not file.hunks or file.hunks[0].start > 1:
+        return False
+    top = [line for line in file.hunks[0].lines[:5] if line[0] != "-"]
+    return any(map(_GENERATED_MARK.search, top))
 
 
 @define
@@ -70,7 +74,7 @@ class Review:
     disabled: list[str] = field(factory=list)
 
     def read(self, part: FileDiff) -> None:
-        """A series of commits may change one file several times."""
+        """Take in one more part of the file's change. A series of commits may change one file several times."""
         file = self.file
         file.binary |= part.binary
         if {file.change, part.change} == {"added", "deleted"} and part.at:  # As when a file becomes a link.
@@ -89,29 +93,34 @@ class Review:
 
 
 def flags_of(reviews: Collection[Review]) -> Iterator[Flag]:
-    """Their paths are not masked."""
+    """Yield the flags on these files. Their paths are not masked."""
     # A test that is added anywhere has moved, and is not gone.
     added_tests = {name for review in reviews for name in review.tests_added}
     for review in reviews:
         path = review.file.path
         yield from (Flag("secret", path, note) for note in review.secrets)
         yield from (Flag("deleted-test", path, note) for note in _lost_tests(review, added_tests))
+        changed = review.added + review.removed
         if review.file.binary:
             yield Flag("binary", path, "its content cannot be shown")
         elif review.generated:
             yield Flag("generated", path, "written by a tool")
-        elif (changed := review.added + review.removed) > _LARGE:
+        elif changed > _LARGE:
             yield Flag("large", path, f"{counted(changed, 'line')} changed")
 
 
 def _secrets(file: FileDiff) -> Iterator[str]:
-    for span in find_spans(file.path) if file.has_new_name else ():
-        yield f"{span.kind} {preview(file.path[span.start : span.end])} in its name"
+    if file.has_new_name:
+        for span in find_spans(file.path):
+            yield f"{span.kind} {preview(file.path[span.start : span.end])} in its name"
     added = list(file.added_lines())
     text = "\n".join(line for _, line in added)
+    if not text:
+        return
     ends = list(accumulate(len(line) + 1 for _, line in added))
-    for span in find_spans(text) if text else ():
-        yield f"{span.kind} {preview(text[span.start : span.end])} on line {added[bisect_right(ends, span.start)][0]}"
+    for span in find_spans(text):
+        number, _ = added[bisect_right(ends, span.start)]
+        yield f"{span.kind} {preview(text[span.start : span.end])} on line {number}"
 
 
 def _lost_tests(review: Review, added_tests: set[str]) -> Iterator[str]:
@@ -129,14 +138,14 @@ def _lost_tests(review: Review, added_tests: set[str]) -> Iterator[str]:
 
 
 def _disabled(file: FileDiff, removed: Sequence[str]) -> Iterator[str]:
+    """Describe each added line that keeps a test from running, unless the line was only moved."""
+    if file.path.endswith((".md", ".rst", ".txt")):
+        return
     moved = {line.strip() for line in removed}
-    for number, line in file.added_lines() if _may_hold_tests(file.path) else ():
-        if (mark := _DISABLED.search(line)) and line.strip() not in moved:
+    for number, line in file.added_lines():
+        mark = _DISABLED.search(line)
+        if mark and line.strip() not in moved:
             yield f"{mark[0].rstrip('(')} on line {number} keeps tests from running"
-
-
-def _may_hold_tests(path: str) -> bool:
-    return not path.endswith((".md", ".rst", ".txt"))
 
 
 def _marks(lines: Sequence[str]) -> int:

@@ -15,6 +15,7 @@ Change = Literal["added", "modified", "deleted", "renamed"]
 
 # More lines than any file's header has.
 _HEADER_LINES = 16
+_LONGEST_HEADER_LINE = 4096
 _NOWHERE = "/dev/null"
 _HUNK = re.compile(r"(@@+) ((?:-\d{1,12}(?:,\d{1,12})? )+)\+(\d{1,12})(?:,(\d{1,12}))? \1 ?(.*)")
 _QUOTED = r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abfnrtv"\\])*"'
@@ -28,9 +29,10 @@ _EPOCH = re.compile(r"\t(?:1970-01-01|1969-12-31) \d\d:\d\d:00")
 
 @frozen
 class DiffHunk:
-    """Each line begins with `+`, `-` or a space. `start` is a line of the new file.
+    """One hunk of a file's change.
 
-    `numbers` has the number of each line in the diff.
+    Each line begins with `+`, `-` or a space. `start` is a line of the new file, and `numbers` has the number of each
+    line in the diff.
     """
 
     start: int
@@ -39,14 +41,18 @@ class DiffHunk:
     numbers: Sequence[int]
 
     def added_lines(self) -> Iterator[tuple[int, int, str]]:
-        """Each added line, with its number in the diff and in the new file."""
-        kept = (pair for pair in zip(self.numbers, self.lines, strict=False) if pair[1][0] != "-")
-        return ((at, number, line[1:]) for number, (at, line) in enumerate(kept, self.start) if line[0] == "+")
+        """Yield each added line, after its number in the diff and its number in the new file."""
+        number = self.start
+        for at, line in zip(self.numbers, self.lines, strict=False):
+            if line[0] == "+":
+                yield at, number, line[1:]
+            if line[0] != "-":
+                number += 1
 
 
 @define
 class FileDiff:
-    """`at` is the line of the diff that names it, or 0 where it goes on from the stretch before."""
+    """One file's change. `at` is the line of the diff that names it, or 0 if it goes on from the stretch before."""
 
     path: str
     change: Change = "modified"
@@ -64,7 +70,7 @@ class FileDiff:
         return [line[1:] for hunk in self.hunks for line in hunk.lines if line[0] == mark]
 
     def added_lines(self) -> Iterator[tuple[int, str]]:
-        """Each added line, with its number in the new file."""
+        """Yield each added line, after its number in the new file."""
         return ((number, line) for hunk in self.hunks for _, number, line in hunk.added_lines())
 
 
@@ -85,7 +91,10 @@ class Diff:
 
 @define
 class _OpenHunk:
-    """`old` and `new` count the lines still to come, and `start` is the next one's number in the new file."""
+    """A hunk that is being read.
+
+    `old` and `new` count the lines still to come, and `start` is the next one's number in the new file.
+    """
 
     parents: int
     old: int
@@ -102,19 +111,24 @@ class _OpenHunk:
 
     @property
     def is_whole(self) -> bool:
-        """A merge may change nothing of its first parent."""
+        """Whether it had the lines that its header promised. Only a merge may change nothing of its first parent."""
         return self.old <= 0 and self.new <= 0 and (self.changes or self.parents > 1)
 
     def read(self, lines: list[str], at: int, end: int, first_line: int) -> tuple[DiffHunk, int]:
-        """Its lines before `end`, and the index after them. A merge has a column for each parent; the first counts."""
-        parents, old, new, body = self.parents, self.old, self.new, []
+        """Read the hunk's lines from `at` up to `end`, and return them with the index that follows.
+
+        A merge has a column of marks for each parent, and the first one counts.
+        """
+        parents, old, new = self.parents, self.old, self.new
+        body = []
         numbers = []
         while at < end and (old > 0 or new > 0 or lines[at].startswith("\\ ")):
             marks = lines[at][:parents].ljust(parents)  # Editors and mail strip the space from an empty line.
             if not marks.strip(" +-"):
                 removed = "-" in marks
                 old -= marks.count("-" if removed else " ")
-                new -= not removed
+                if not removed:
+                    new -= 1
                 if marks[0] == "-" or not removed:
                     body.append(marks[0] + lines[at][parents:])
                     numbers.append(first_line + at)
@@ -129,7 +143,10 @@ class _OpenHunk:
 
 
 def parse_diff(blocks: Iterable[Block], *, skim: bool = False) -> Iterator[Diff]:
-    """With `skim`, a stretch that has nothing of a diff in it is not split into `other`, which is much quicker."""
+    """Read a diff a stretch at a time.
+
+    With `skim`, a stretch that has nothing of a diff in it is not split into `other`, which is much quicker.
+    """
     reader = _DiffReader()
     for block, following in pairwise(chain(blocks, [None])):
         assert block
@@ -143,38 +160,53 @@ class _DiffReader:
         self._hunk: _OpenHunk | None = None
 
     def read(self, block: Block, skim: bool, *, is_last: bool) -> Diff:
-        """The last lines of a block wait for the next, so that no header is cut in two."""
-        lines, first_line = [*self._held, *split_lines(block.written)], block.first_line - len(self._held)
-        end = len(lines) if is_last else max(0, len(lines) - _HEADER_LINES)
-        if sum(map(len, lines[end:])) > _HEADER_LINES * 4096:  # Long lines are content, and must not pile up.
-            end = max(at + 1 for at in range(end, len(lines)) if len(lines[at]) > 4096)
+        """Read the next block. Its last lines wait for the one after, so that no header is cut in two."""
+        lines = [*self._held, *split_lines(block.written)]
+        first_line = block.first_line - len(self._held)
+        end = len(lines) if is_last else _start_of_held_lines(lines)
         files = [evolve(self._file, hunks=[], at=0)] if self._file else []
         other: list[tuple[int, str]] = []
         text = "\n".join(lines)
-        at = end if skim and not files and "@@ -" not in text and "diff --" not in text else 0
+        can_skip = skim and not files and "@@ -" not in text and "diff --" not in text
+        at = end if can_skip else 0
         garbled = 0
         while at < end:
-            if hunk := self._hunk:
-                part, at = hunk.read(lines, at, end, first_line)
-                files[-1].hunks += [part] * bool(part.lines)
+            if self._hunk:
+                part, at = self._hunk.read(lines, at, end, first_line)
+                if part.lines:
+                    files[-1].hunks.append(part)
                 if at < end:
-                    garbled, self._hunk = garbled + (not hunk.is_whole), None
+                    if not self._hunk.is_whole:
+                        garbled += 1
+                    self._hunk = None
             elif self._file and (header := _HUNK.match(lines[at])):
-                self._hunk, at = _OpenHunk.of(header), at + 1
+                self._hunk = _OpenHunk.of(header)
+                at += 1
             elif opened := _git_file(lines, at) or _plain_file(lines, at):
-                self._file = opened[0]
-                self._file.at, at = first_line + at, opened[1]
+                self._file, after_header = opened
+                self._file.at = first_line + at
                 files.append(self._file)
+                at = after_header
             else:
                 other.append((first_line + at, lines[at]))
-                self._file, at = None, at + 1
-        if self._hunk and is_last:
-            garbled += not self._hunk.is_whole
+                self._file = None
+                at += 1
+        if is_last and self._hunk and not self._hunk.is_whole:
+            garbled += 1
         self._held = lines[at:]
         return Diff("\n".join([*lines[:at], ""]), first_line, tuple(files), tuple(other), garbled)
 
 
+def _start_of_held_lines(lines: list[str]) -> int:
+    start = max(0, len(lines) - _HEADER_LINES)
+    if sum(map(len, lines[start:])) > _HEADER_LINES * _LONGEST_HEADER_LINE:
+        # Such long lines are content, and must not pile up.
+        return max(at + 1 for at in range(start, len(lines)) if len(lines[at]) > _LONGEST_HEADER_LINE)
+    return start
+
+
 def _git_file(lines: list[str], at: int) -> tuple[FileDiff, int] | None:
+    """Read git's header of a file, if one starts at `at`. Returns the file and the index after its header."""
     if not lines[at].startswith(("diff --git ", "diff --cc ", "diff --combined ")):
         return None
     _, style, names = lines[at].split(" ", 2)
@@ -199,10 +231,13 @@ def _git_file(lines: list[str], at: int) -> tuple[FileDiff, int] | None:
     if at < len(lines) and lines[at].startswith(("Binary files ", "GIT binary patch")):
         file.binary = True
         return file, at + 1
-    return file, at + 2 * _names_a_file(lines, at)
+    if _names_a_file(lines, at):
+        at += 2
+    return file, at
 
 
 def _plain_file(lines: list[str], at: int) -> tuple[FileDiff, int] | None:
+    """Like `_git_file`, for the header of a plain diff, a binary file or a submodule."""
     line = lines[at]
     if line.startswith("Binary files ") and line.endswith(" differ"):
         return FileDiff(line.removesuffix(" differ").rpartition(" and ")[2], binary=True), at + 1
@@ -219,20 +254,21 @@ def _plain_file(lines: list[str], at: int) -> tuple[FileDiff, int] | None:
 
 
 def _names_a_file(lines: list[str], at: int) -> bool:
-    return [line[:4] for line in lines[at : at + 2]] == ["--- ", "+++ "] and (
-        at + 2 == len(lines) or lines[at + 2].startswith("@@")
-    )
+    if [line[:4] for line in lines[at : at + 2]] != ["--- ", "+++ "]:
+        return False
+    return at + 2 == len(lines) or lines[at + 2].startswith("@@")
 
 
 def _git_path(names: str) -> str:
-    """The path in `a/PATH b/PATH`. It may hold spaces, and the prefixes may be any or none."""
+    """Find the path in `a/PATH b/PATH`. It may hold spaces, and the prefixes may be any or none."""
     if quoted := re.fullmatch(f"({_QUOTED}) ({_QUOTED})", names):
         old, new = _unquote(quoted[1]), _unquote(quoted[2])
     else:
         old, new = names[: len(names) // 2], names[len(names) // 2 + 1 :]
     if old == new:
         return new
-    if (path := new.partition("/")[2]) and path == old.partition("/")[2]:
+    path = new.partition("/")[2]
+    if path and path == old.partition("/")[2]:
         return path
     # Two different paths: a rename, whose own header follows, or `git diff --no-index`.
     return names.rpartition(" b/" if " b/" in names else " ")[2]

@@ -26,6 +26,7 @@ _FILES_SECONDS, _HEADLINE_SECONDS = 40, 15
 _PERSONS_PATIENCE = 3
 _MOST_FLAGS = 30
 _LISTED_FILES = 12
+_SHORTEST_QUOTE = 6
 
 
 @frozen(kw_only=True)
@@ -105,7 +106,7 @@ async def summarise_diff(given: Input, arguments: SummaryArguments, call: Call) 
 async def describe_files(
     found: DiffSurvey, model: str, call: Call, most_files: int
 ) -> tuple[DiffSummary, tuple[str, ...]]:
-    """The summary less its headline, and notes on what it does not cover. Each file is one chunk."""
+    """Have the model describe each file. Returns the summary with no headline, and notes on what it lacks."""
     excerpts = {Chunk(number, each.at, each.text): each for number, each in enumerate(found.excerpts, 1)}
     judged = await judge(call, model, _DESCRIBE, list(excerpts), _MODEL_FILES, _allowed(_FILES_SECONDS, call))
     described = [(excerpts[chunk], answer) for chunk, answer in judged.answers]
@@ -135,18 +136,22 @@ async def describe_files(
 
 
 def _borne_out(described: Sequence[tuple[FileExcerpt, _Described]]) -> Iterator[Flag]:
-    """The model's concerns that quote a changed line. The line is not repeated, since it may be the secret."""
+    """Flag the model's concerns that quote a changed line. The line is not repeated, since it may be the secret."""
     for excerpt, answer in described:
+        if answer.concern == "none" or (answer.concern == "deleted-test" and not is_test(excerpt.path)):
+            continue
         quote = answer.evidence.lstrip("+- ").strip()
         marks = ("+", "-") if answer.concern == "deleted-test" else ("+",)
-        quoted = len(quote) > 5 and any(quote in line for line in excerpt.text.split("\n") if line.startswith(marks))
-        if answer.concern != "none" and quoted and (answer.concern != "deleted-test" or is_test(excerpt.path)):
+        changed = [line for line in excerpt.text.split("\n") if line.startswith(marks)]
+        if len(quote) >= _SHORTEST_QUOTE and any(quote in line for line in changed):
             yield Flag(answer.concern, excerpt.path, "the model's opinion")
 
 
 async def _headline(summary: DiffSummary, model: str, call: Call) -> str | None:
-    if len(summary.files) == 1 or summary.chunks == summary.unjudged_chunks:
-        return summary.files[0].summary if len(summary.files) == 1 else None
+    if len(summary.files) == 1:
+        return summary.files[0].summary
+    if summary.chunks == summary.unjudged_chunks:
+        return None
     whole = Chunk(summary.chunks + 1, 1, outline(summary))
     judged = await judge(call, model, _SUM_UP, [whole], 1, _allowed(_HEADLINE_SECONDS, call))
     return next((tidy(answer.headline) for _, answer in judged.answers), None)
@@ -157,11 +162,13 @@ def _allowed(seconds: int, call: Call) -> int:
 
 
 def outline(summary: DiffSummary) -> str:
-    """The summary as a model is shown it: the described files first, then the largest."""
+    """Write the summary as a model is shown it: the described files first, then the largest."""
     files = sorted(summary.files, key=lambda file: (not file.summary, is_test(file.path), -file.added - file.removed))
     lines = [f"{shorten(_name(file), 120)} ({file.change}): {file.summary or ''}" for file in files[:_LISTED_FILES]]
     others = len(files) - len(lines) + summary.more
-    return "\n".join([*lines, f"and {counted(others, 'other file')}"] if others else lines)
+    if others:
+        lines.append(f"and {counted(others, 'other file')}")
+    return "\n".join(lines)
 
 
 def tidy(words: str) -> str:

@@ -1,4 +1,4 @@
-"""All that a diff says for itself: its files, their counts and flags, and an excerpt of each for the model."""
+"""Gathers all that a diff says with no model: its files, their counts and flags, and an excerpt of each."""
 
 from collections.abc import Callable, Iterator
 from typing import get_args
@@ -31,7 +31,10 @@ class ChangedFile:
 
 @frozen
 class FileExcerpt:
-    """`at` is a line of the diff, and `unseen` counts the changed lines that did not fit."""
+    """The start of one file's change, for the model.
+
+    `at` is a line of the diff, and `unseen` counts the changed lines that did not fit.
+    """
 
     path: str
     at: int
@@ -41,7 +44,7 @@ class FileExcerpt:
 
 @frozen
 class DiffSurvey:
-    """`notes` say what of the diff is in none of the `files`."""
+    """The result of `survey`. `notes` say what of the diff is in none of the `files`."""
 
     files: tuple[ChangedFile, ...]
     flags: tuple[Flag, ...]
@@ -51,20 +54,24 @@ class DiffSurvey:
 
 
 def survey(given: Input, most_files: int) -> DiffSurvey:
-    """Excerpts are of the first `most_files` files only: code before its tests, and the largest change first."""
+    """Read a whole diff.
+
+    Excerpts are of the first `most_files` files only: code before its tests, and the largest change first.
+    """
     reviews: dict[str, Review] = {}
     starts: dict[str, list[DiffHunk]] = {}
-    blank, garbled, alone = True, 0, 0
+    blank = True
+    garbled = alone = 0
     for diff in parse_diff(given.blocks()):
         blank = blank and not diff.text.strip()
         garbled += diff.garbled
         alone += sum(line.startswith("Only in ") for _, line in diff.other)
         for part in diff.files:
-            if not (review := reviews.get(part.path)):
-                review = reviews[part.path] = Review(evolve(part, hunks=[]))
+            if part.path not in reviews:
+                reviews[part.path] = Review(evolve(part, hunks=[]))
                 if len(starts) < most_files:
                     starts[part.path] = []
-            review.read(part)
+            reviews[part.path].read(part)
             if part.path in starts:
                 starts[part.path] += _start_of(part.hunks, starts[part.path])
     readable = [reviews[path] for path, hunks in starts.items() if hunks and not reviews[path].generated]
@@ -83,7 +90,7 @@ def survey(given: Input, most_files: int) -> DiffSurvey:
 
 
 def _start_of(hunks: list[DiffHunk], kept: list[DiffHunk]) -> Iterator[DiffHunk]:
-    """As much more of a change as an excerpt could use."""
+    """Yield as much more of a change as an excerpt could use, beyond what is already `kept`."""
     room = _KEPT_LINES - sum(len(hunk.lines) for hunk in kept)
     for hunk in hunks:
         if room > 0:
@@ -117,13 +124,13 @@ def _excerpt(review: Review, hunks: list[DiffHunk], room: int) -> FileExcerpt:
         room -= len(line) + 1
         if room >= 0:
             shown.append(line)
-        else:
-            unseen += mark in "+-"
+        elif mark in ("+", "-"):
+            unseen += 1
     return FileExcerpt(file.path, file.hunks[0].numbers[0], "\n".join(shown), unseen)
 
 
 def _worth_reading(file: FileDiff) -> Iterator[tuple[str, str]]:
-    """The changed lines, each run of them under the line before it."""
+    """Yield the mark and the text of the changed lines, each run of them under the line before it."""
     for hunk in file.hunks:
         if hunk.heading:
             yield "@@", hunk.heading

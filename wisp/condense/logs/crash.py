@@ -1,4 +1,4 @@
-"""macOS crash reports (`.ips`): one line of JSON, then a JSON document."""
+"""Reads a macOS crash report (`.ips`), which is one line of JSON and then a JSON document."""
 
 from typing import Literal
 
@@ -65,7 +65,7 @@ class _Body:
 
 @frozen
 class CrashFrame:
-    """`offset` is from the start of the image."""
+    """One frame of the thread that crashed. `offset` is from the start of the image."""
 
     image: str
     symbol: str | None
@@ -87,7 +87,7 @@ class Crash:
 
 
 def read_crash(text: str) -> Report | None:
-    """`None` when `text` is not a crash report."""
+    """Summarise a crash report, or return None if `text` is not one."""
     if '"bug_type"' not in text[:4096]:
         return None
     first, _, rest = text.lstrip().partition("\n")

@@ -1,4 +1,4 @@
-"""A log's groups, ranked and described, with no credential in them."""
+"""Turns a log's groups into its distinct messages, ranked and with no credential in them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -24,7 +24,10 @@ _MAX_FRAME = 160
 
 @frozen
 class Message:
-    """`detail` is the template with the values of the slots that have few. `frames` are of the first stack trace."""
+    """One distinct message of a log.
+
+    `detail` is the template with the values of those slots that have few. `frames` are of the first stack trace.
+    """
 
     severity: Severity
     count: int
@@ -40,7 +43,7 @@ class Message:
 
 @frozen
 class Digest:
-    """`severities` counts lines, and a stack trace's frames with the line that names the failure."""
+    """The result of `condense_log`. `severities` counts lines, and a trace's frames with the line that owns it."""
 
     lines: int
     templates: int
@@ -51,7 +54,7 @@ class Digest:
 
 
 def digest_log(parts: Iterable[tuple[str, int]], max_groups: int) -> Report:
-    """`parts` are the log's text, each with the number of its first line."""
+    """Condense a log. `parts` are its text, each with the number of its first line."""
     log = Grouper()
     for text, first_line in parts:
         log.add(mask_private_keys(text), first_line)
@@ -73,7 +76,7 @@ def digest_log(parts: Iterable[tuple[str, int]], max_groups: int) -> Report:
 def _message(
     group: Group, quotes: list[str], template: Slot | None = None, mask: Callable[[str], str] = str
 ) -> Message:
-    """Adds each line that it quotes from to `quotes`."""
+    """Describe a group, and append each line that the description quotes from to `quotes`."""
     members = group.lines.values()
     first = min((lines.first for lines in members), key=attrgetter("number"))
     last = max((lines.last for lines in members), key=attrgetter("number"))
@@ -95,7 +98,7 @@ def _message(
 
 
 def _masked_message(group: Group, log: Grouper) -> Message:
-    """Where a credential is quoted, the template is made again from those of the lines that are at hand, masked."""
+    """Describe a group. If that would quote a credential, make its template again from masked lines."""
     quotes: list[str] = []
     message = _message(group, quotes)
     if not find_spans("\n".join(quotes)):
@@ -111,8 +114,9 @@ def _masked_message(group: Group, log: Grouper) -> Message:
     again.add("\n".join(masked[end - 1] for end in ends))
     largest = max(again.groups(), key=attrgetter("count"), default=None)
     template = template_of(largest) if largest else Slot("", "")
-    is_exact = largest and largest.count == group.count
-    return _message(group, [], template if is_exact else Slot(template.plain, template.plain), mask_secrets)
+    if not largest or largest.count != group.count:  # The counts of its values would be of only some of the lines.
+        template = Slot(template.plain, template.plain)
+    return _message(group, [], template, mask_secrets)
 
 
 def _last_line(text: str) -> str:

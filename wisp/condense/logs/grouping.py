@@ -1,7 +1,8 @@
-"""Sorting a log's lines into groups that say the same thing.
+"""Sorts a log's lines into groups that say the same thing.
 
-One regular expression a line would already be too slow. So only one line of each shape is looked at, and what is
-learnt of a word is remembered.
+A line's *shape* is its text without digits, and its *pattern* is its words with `*` for data. One regular expression
+for each line would already be too slow, so only one line of each shape is looked at, and what is learnt of a word is
+remembered.
 """
 
 import re
@@ -53,7 +54,7 @@ _SEPARATOR_AFTER_TIME = re.compile(r'(?:[\w, ]{1,200}\n)?[\d:.,T /-]{12,32}Z?(\|
 
 @define(eq=False)
 class _Reading:
-    """What some lines are. One that `continues` another is indented, or lacks the usual timestamp."""
+    """What the lines of one shape say. One that `continues` another is indented, or lacks the usual timestamp."""
 
     severity: Severity
     mark: str
@@ -90,26 +91,30 @@ class Grouper:
         if self._unsettled > _MOST_UNSETTLED:
             self._settle()
         self._unsettled += len(log)
-        whole = lines = written = log.split("\n")
-        self.lines = first_line - 1 + len(written) - (not written[-1])
-        if (longest := max(map(len, written))) > _QUOTED:  # Only its start is kept, to look for credentials later.
+
+        # The lines are held in three forms: as `written`, `whole` in their plain form, and as `lines` cut to length.
+        # Where a step changes nothing the forms stay one list, which spares both the copy and the next scan.
+        written = log.split("\n")
+        self.lines = first_line - 1 + len(written)
+        if not written[-1]:
+            self.lines -= 1
+        longest = max(map(len, written))
+        if longest > _QUOTED:  # Only its start is kept, so it could not be searched for credentials later.
             log = "\n".join([mask_secrets(line) if len(line) > _QUOTED else line for line in written])
-            whole = lines = written = log.split("\n")
+            written = log.split("\n")
         shapes = Shapes(log)
-        if (text := _plain(log, shapes.wording)) is not log:
-            whole = lines = text.split("\n")
+        text = _plain(log, shapes.wording)
+        whole, longest_plain = written, longest
+        if text is not log:
+            whole = text.split("\n")
+            longest_plain = max(map(len, whole))
             shapes = Shapes(text)
+
+        # Lines of one shape are kept apart if their marks differ.
         marks: defaultdict[int, str] = defaultdict(str)
         for index, mark in outcomes(whole, shapes):
             marks[index] += mark
-        if (longest if lines is written else max(map(len, lines))) > MAX_LINE:
-            long_lines = [index for index, line in enumerate(lines) if len(line) > MAX_LINE]
-            self.long_lines += len(long_lines)
-            lines = [line[:MAX_LINE] for line in lines]
-            for index in long_lines:
-                # A failure past the cut must not hide among lines that start the same.
-                if (severity := from_words(whole[index][MAX_LINE - 100 :])) != "info":
-                    marks[index] += severity
+        lines = self._cut_long_lines(whole, marks) if longest_plain > MAX_LINE else whole
         traces = {trace.owner: trace for trace in find_traces(text, shapes.wording)}
         marks.update((index, _FRAME) for trace in traces.values() for index in trace.lines)
         marks.update((index, _BLANK) for index in shapes.wordless() if not lines[index].strip())
@@ -121,7 +126,18 @@ class Grouper:
             self._keep(key, indexes, first_line, lines, written, traces)
         return Placed(lines, placed)
 
+    def _cut_long_lines(self, whole: list[str], marks: defaultdict[int, str]) -> list[str]:
+        """Cut lines to `MAX_LINE`. A failure past the cut gets a mark, or it would hide among lines that start so."""
+        for index, line in enumerate(whole):
+            if len(line) > MAX_LINE:
+                self.long_lines += 1
+                severity = from_words(line[MAX_LINE - 100 :])
+                if severity != "info":
+                    marks[index] += severity
+        return [line[:MAX_LINE] for line in whole]
+
     def groups(self) -> list[Group]:
+        """Return the groups of all the lines so far, with similar patterns merged."""
         return merge(
             Group(severity, mark, _words(pattern), {pattern: lines}, lines.count)
             for (severity, mark, pattern), lines in self._kept.items()
@@ -130,10 +146,13 @@ class Grouper:
     def _read(
         self, alike: list[tuple[tuple[bytes, str], list[int]]], lines: list[str], whole: list[str]
     ) -> dict[_Reading, list[int]]:
+        """Read one line of each new shape, and return the indexes of all the lines by their reading."""
         known = self._reader.by_shape if self._reader else {}
         new = [(key, indexes[0]) for key, indexes in alike if key not in known]
         zeroed = encode("\n".join([lines[index] for _, index in new])).translate(_TO_ZERO).decode().split("\n")
-        reader = self._reader = self._reader or _LogReader(zeroed)
+        if self._reader is None:
+            self._reader = _LogReader(zeroed)
+        reader = self._reader
         for (key, index), line in zip(new, zeroed, strict=False):
             if words := line.split():
                 reader.by_shape[key] = reader.read(words, key[1], whole[index])
@@ -147,12 +166,13 @@ class Grouper:
     def _by_severity(
         self, readings: dict[_Reading, list[int]]
     ) -> Iterator[tuple[tuple[Severity, str, Pattern], list[int]]]:
-        """A line that continues another is at least as severe as that one."""
+        """Give each line its severity. One that continues another is at least as severe as that one."""
         above: dict[int, Severity] = {}
         if any(reading.continues for reading in readings):
             entries = {index: reading for reading, indexes in readings.items() for index in indexes}
             for index in sorted(entries):
-                if (reading := entries[index]).continues:
+                reading = entries[index]
+                if reading.continues:
                     above[index] = worst(self._above, reading.severity)
                 else:
                     self._above = reading.severity
@@ -174,6 +194,7 @@ class Grouper:
         written: list[str],
         traces: dict[int, StackTrace],
     ) -> None:
+        """Add the lines at `indexes` to those that are kept under `key`."""
         start, end = min(indexes), max(indexes)
         plain = list(map(lines.__getitem__, indexes))
         if written[start][:1].isspace():  # An indented line may be the value of a name above it.
@@ -182,12 +203,15 @@ class Grouper:
             quotes = plain.copy() if written is lines else [written[index] for index in indexes]
         first = LogLine(first_line + start, lines[start], quotes[indexes.index(start)])
         last = first if end == start else LogLine(first_line + end, lines[end], "")
-        new = Lines(key[2][0] + len(key[2][1]), first, last, len(indexes), plain, quotes)
-        if own := sorted(traces.keys() & indexes) if traces else ():
+        _, _, (header_size, message) = key
+        new = Lines(header_size + len(message), first, last, len(indexes), plain, quotes)
+        own = sorted(traces.keys() & indexes) if traces else []
+        if own:
             new.trace = first_line + own[0], traces[own[0]].frames
             new.frame_lines = sum(len(traces[index].lines) for index in own)
             self.frame_lines += new.frame_lines
-        if (known := self._kept.setdefault(key, new)) is not new:
+        known = self._kept.setdefault(key, new)
+        if known is not new:
             known.absorb(new)
 
     def _settle(self) -> None:
@@ -199,7 +223,8 @@ class Grouper:
             self._tally()
             room = _ROOM // 2
             for key in sorted(self._kept, key=lambda key: (SEVERITIES.index(key[0]), -self._kept[key].count)):
-                if (room := room - _weight(self._kept[key])) < 0:
+                room -= _weight(self._kept[key])
+                if room < 0:
                     lines = self._kept.pop(key)
                     self.dropped[key[0]] += lines.count + lines.frame_lines
 
@@ -214,21 +239,28 @@ def _words(pattern: Pattern) -> tuple[str, ...]:
 
 
 def _weight(lines: Lines) -> int:
-    """Roughly its bytes in memory."""
+    """Estimate how many bytes of memory `lines` takes."""
     line = len(lines.first.plain) + len(lines.first.written) + 100
-    return 600 + 80 * lines.width + line * (len(lines.plain) + 1) + (700 * lines.width + 8 * line) * bool(lines.columns)
+    size = 600 + 80 * lines.width + line * (len(lines.plain) + 1)
+    if lines.columns:
+        size += 700 * lines.width + 8 * line
+    return size
 
 
 def _by_layout(group: Group) -> Iterator[tuple[tuple[Severity, str, Pattern], Lines]]:
-    """Its lines under as few patterns as can be, in which the words that vary are data."""
+    """Put a group's lines under as few patterns as can be, in which the words that vary are data."""
     for (header, *stretches), (lines, *others) in layouts_of(group).items():
         for other in others:
             lines.absorb(other)
-        words = [group.words[at // 2] if at % 2 else WILD for at, size in enumerate(stretches) for _ in range(size)]
+        words = []
+        for at, size in enumerate(stretches):  # Stretches of data and the group's own words take turns.
+            word = group.words[at // 2] if at % 2 else WILD
+            words += [word] * size
         yield (group.severity, group.mark, (header, tuple(words))), lines
 
 
 def _plain(text: str, wording: str) -> str:
+    """Rewrite the log so that each line is words between spaces. If it is so already, this returns `text` itself."""
     text = plain_records(text, wording)
     if ' "' in wording:
         text = glue_quoted_data(text)
@@ -248,6 +280,7 @@ class _LogReader:
         self._start_afresh()
 
     def note_growth(self, size: int) -> None:
+        """Count `size` more bytes as remembered, and forget everything when that is too much."""
         self._size += size
         if self._size > _MOST_REMEMBERED:
             self._kinds.clear()
@@ -264,7 +297,7 @@ class _LogReader:
         self.by_shape: dict[tuple[bytes, str], _Reading] = {}
 
     def read(self, words: list[str], outcome: str, line: str) -> _Reading:
-        """`words` are those of `line` with every digit 0."""
+        """Find the severity and the pattern of `line`. `words` are its words with every digit 0."""
         for width in self._widths:  # Words in brackets are one column, so the header may have more words than columns.
             layout = self._layouts["".join(map(self._kind, words[:width]))]
             if layout.is_settled:
@@ -277,7 +310,8 @@ class _LogReader:
             alarming += self._alarms(self._general(words[index]))
         continues = layout.continues or (not layout.size and line[0].isspace())
         key = (message, layout.size, continues, outcome, level, alarming)
-        if (reading := self._readings.get(key)) is None:
+        reading = self._readings.get(key)
+        if reading is None:
             level = level or _leading_level(words[layout.size : layout.size + 2])
             severity = LEVELS[level] if level else from_words(line)
             mark = f"{level} {alarming} {weighed(outcome, level)}"
@@ -286,7 +320,7 @@ class _LogReader:
 
 
 def _leading_level(words: list[str]) -> str:
-    """A level that opens a message, set off from prose by capitals or punctuation: `WARN`, `error:`, `npm ERR!`."""
+    """Find a level that opens a message, set off by capitals or punctuation: `WARN`, `error:`, `npm ERR!`."""
     for word in words:
         level = level_of(word)
         if level not in ("", "alert", "log", "note", "default", "activity") and (not word.isalpha() or word.isupper()):

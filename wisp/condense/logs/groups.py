@@ -1,4 +1,4 @@
-"""Groups of lines, and joining those whose messages differ in one word that turns out to be data.
+"""Holds groups of lines, and merges those whose messages differ in one word that turns out to be data.
 
 However many lines a group has, all that is kept of them is a tally of the values in each column.
 """
@@ -31,24 +31,32 @@ class Tally:
 
     @classmethod
     def of(cls, words: list[bytes], written: Sequence[str]) -> "Tally":
+        """Tally one column. `written` has the line that each of its `words` stands in."""
         first, size = words[0], len(words)
         if words[-1] == first and words.count(first) == size:
             return cls(size, {first: (size, written[0])})
         # A few from all through show that most columns of ids have too many values, and spare hashing the rest.
-        distinct = dict.fromkeys(words[:: (step := size // (2 * FEW) + 1)])
+        step = size // (2 * FEW) + 1
+        distinct = dict.fromkeys(words[::step])
         if len(distinct) <= FEW and step > 1:
             distinct = dict.fromkeys(words)
-        many, fields, commas = len(distinct) > FEW, None, first.count(b",")
+        many = len(distinct) > FEW
+        fields = None
+        commas = first.count(b",")
         if b"=" in first.partition(b",")[2] and all(word.count(b",") == commas for word in set(words)):
             parts = b",".join(words).split(b",")
             fields = [cls.of(parts[at :: commas + 1], written) for at in range(commas + 1)]
-        kept = islice(distinct, FEW + 1)
-        return cls(size, {w: (0 if many else words.count(w), written[words.index(w)]) for w in kept}, many, fields)
+        values = {}
+        for word in islice(distinct, FEW + 1):
+            count = 0 if many else words.count(word)
+            values[word] = (count, written[words.index(word)])
+        return cls(size, values, many, fields)
 
     def __add__(self, other: "Tally") -> "Tally":
         values = dict(self.values)
         for value, (count, line) in other.values.items():
-            values[value] = (values[value][0] + count, values[value][1]) if value in values else (count, line)
+            known_count, known_line = values.get(value, (0, line))
+            values[value] = (known_count + count, known_line)
         fields = None
         if width := len(self.fields or other.fields or ()):
             ours, theirs = self._as_fields(width), other._as_fields(width)
@@ -57,6 +65,7 @@ class Tally:
         return Tally(self.size + other.size, kept, self.many or other.many or len(values) > FEW, fields)
 
     def _as_fields(self, width: int) -> "list[Tally] | None":
+        """Return this tally as one for each of `width` fields, if its values can be split so."""
         if self.fields or len(self.values) != 1:
             return self.fields if len(self.fields or ()) == width else None
         [(value, seen)] = self.values.items()
@@ -65,10 +74,12 @@ class Tally:
 
 
 def phrase_of(columns: Sequence[Tally], size: int) -> Tally:
-    """Several columns as one. Which of their values go together is known only if at most one of them varies."""
+    """Join several columns into one. Which of their values go together is known only if at most one varies."""
+    if not columns:
+        return Tally(size, {b"": (size, "")})
     varying = [column for column in columns if len(column.values) != 1]
-    if len(varying) > 1 or not columns:
-        return Tally(size, {} if columns else {b"": (size, "")}, many=bool(columns))
+    if len(varying) > 1:
+        return Tally(size, {}, many=True)
     lead = (varying or columns)[0]
     phrases = {
         b" ".join(value if column is lead else next(iter(column.values)) for column in columns): seen
@@ -78,7 +89,7 @@ def phrase_of(columns: Sequence[Tally], size: int) -> Tally:
 
 
 def words_of(lines: list[str], width: int) -> list[bytes]:
-    """`width` for each line, so that a column is a slice. Bytes split twice as fast as text."""
+    """Split lines into `width` words each, so that a column is a slice. Bytes split twice as fast as text."""
     words = encode(" ".join(lines)).split()
     if len(words) == width * len(lines):
         return words
@@ -87,7 +98,7 @@ def words_of(lines: list[str], width: int) -> list[bytes]:
 
 
 class LogLine(NamedTuple):
-    """`plain` is the form in which it was grouped. `written` may have the lines above it too, as its context."""
+    """One line of a log. `plain` is the form in which it was grouped. `written` may also have the lines above."""
 
     number: int
     plain: str
@@ -96,7 +107,11 @@ class LogLine(NamedTuple):
 
 @define(eq=False)
 class Lines:
-    """Those in `plain` and `written` are not in `columns` yet. `trace` is the first: its line and its frames."""
+    """The lines of one pattern.
+
+    Those in `plain` and `written` are not tallied in `columns` yet. `trace` has the line and the frames of the first
+    stack trace among them.
+    """
 
     width: int
     first: LogLine
@@ -109,18 +124,22 @@ class Lines:
     trace: tuple[int, tuple[str, ...]] | None = None
 
     def tally(self) -> None:
-        if self.plain:
-            words, size = words_of(self.plain, self.width), len(self.plain)
-            self.columns = [
-                Tally(known.size + size, known.values, True)
-                if (known := self.columns and self.columns[at]) and known.many and not known.fields
-                else self._with(at, Tally.of(words[at :: self.width], self.written))
-                for at in range(self.width)
-            ]
-            self.plain, self.written = [], []
+        """Move the lines that are held as text into `columns`."""
+        if not self.plain:
+            return
+        words = words_of(self.plain, self.width)
+        columns = []
+        for at in range(self.width):
+            known = self.columns[at] if self.columns else None
+            if known and known.many and not known.fields:  # More values would add nothing, so they are not looked at.
+                columns.append(Tally(known.size + len(self.plain), known.values, many=True))
+            else:
+                columns.append(self._with(at, Tally.of(words[at :: self.width], self.written)))
+        self.columns = columns
+        self.plain, self.written = [], []
 
     def absorb(self, other: "Lines") -> None:
-        """`other` must have the same words in the same columns, but for data."""
+        """Take in `other`, which must have the same words in the same columns, but for data."""
         self.first = min(self.first, other.first, key=lambda line: line.number)
         self.last = max(self.last, other.last, key=lambda line: line.number)
         self.count += other.count
@@ -149,10 +168,7 @@ Pattern = tuple[int, tuple[str, ...]]
 
 @define(eq=False)
 class Group:
-    """Lines with the same `words`.
-
-    Groups that differ in `severity` or `mark` are never joined.
-    """
+    """The lines whose messages have the same `words`. Groups of another `severity` or `mark` are never merged."""
 
     severity: Severity
     mark: str
@@ -166,7 +182,7 @@ class Group:
 
 
 def merge(groups: Iterable[Group]) -> list[Group]:
-    """Several rounds, since a message may hold several such words."""
+    """Merge the groups that differ only in data. It takes several rounds, since a message may hold several such."""
     joined = _joined(groups)
     for _ in range(_ROUNDS):
         if not _generalise(joined):
@@ -178,7 +194,8 @@ def merge(groups: Iterable[Group]) -> list[Group]:
 def _joined(groups: Iterable[Group]) -> list[Group]:
     by_key: dict[tuple[object, ...], Group] = {}
     for group in groups:
-        if (known := by_key.setdefault((group.severity, group.mark, group.words), group)) is not group:
+        known = by_key.setdefault((group.severity, group.mark, group.words), group)
+        if known is not group:
             known.absorb(group)
     return list(by_key.values())
 
@@ -206,18 +223,21 @@ def _fill_slots(groups: list[Group]) -> bool:
             message = next(iter(group.lines))[1]
             patterns[group.severity, group.mark, len(message), group.words[0]].append((message, group))
     changed = False
-    for similar in (similar for similar in patterns.values() if len(similar) > 1):
+    for similar in patterns.values():
+        if len(similar) < 2:
+            continue
         similar.sort(key=lambda pair: -pair[1].count)
         for (slotted, larger), (message, group) in product(similar[:_LARGEST], similar):
             if len(group.words) == len(larger.words) + 1 and larger.count > group.count:
                 differing = [(slot, word) for slot, word in zip(slotted, message, strict=True) if slot != word]
                 if len(differing) == 1 and differing[0][0] == WILD and not alarms(differing[0][1]):
-                    group.words, changed = larger.words, True
+                    group.words = larger.words
+                    changed = True
     return changed
 
 
 def _alike(groups: list[Group]) -> list[tuple[int, list[Group]]]:
-    """Sets of groups that differ only at one place, with that place; the largest first."""
+    """Find the sets of groups that differ only at one place, each with that place, the largest set first."""
     places: defaultdict[tuple[int, int], list[Group]] = defaultdict(list)
     # Such groups share every second word, counted from the first or the second, which rules most groups out at once.
     halves = [group.words[::2] for group in groups], [group.words[1::2] for group in groups]
@@ -234,6 +254,7 @@ def _alike(groups: list[Group]) -> list[tuple[int, list[Group]]]:
 
 
 def _is_data(variants: list[Group], at: int, name: str, alarm: str) -> bool:
+    """Whether the word that differs among `variants` is data. `name` is its `key=`, and `alarm` its failure words."""
     words = variants[0].words
     if name:
         return len(variants) > 1
@@ -242,10 +263,16 @@ def _is_data(variants: list[Group], at: int, name: str, alarm: str) -> bool:
     if at and (words[at - 1].lower().rstrip(":") in _NAMING_WORDS or _QUOTED.fullmatch(words[at])):
         return len(variants) > 1
     shared = len(words) - 1
-    return len(variants) >= (_MIN_VARIANTS if shared >= _MIN_SHARED_WORDS and at else _MANY_VARIANTS) and shared > 0
+    if not shared:
+        return False
+    if at and shared >= _MIN_SHARED_WORDS:
+        return len(variants) >= _MIN_VARIANTS
+    return len(variants) >= _MANY_VARIANTS
 
 
 def _take_out(group: Group, at: int, name: str, alarm: str) -> bool:
+    """Remove a group's word at `at`, or keep only its `name`. Returns whether that changed anything."""
     before = group.words
-    group.words = (*before[:at], *([name + WILD + alarm] if name else []), *before[at + 1 :])
+    left = (name + WILD + alarm,) if name else ()
+    group.words = before[:at] + left + before[at + 1 :]
     return group.words != before

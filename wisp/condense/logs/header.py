@@ -1,4 +1,4 @@
-"""Finding the columns that a log puts before every message, with no description of its format.
+"""Finds the columns that a log puts before every message, with no description of its format.
 
 Each word gets a letter for its kind, so the start of a line becomes a short string such as `TTNLC`. Words between
 square brackets count as one column.
@@ -19,6 +19,7 @@ MAX_WORDS = 16
 _NEARLY_ALL = 0.85
 _ENOUGH_STAMPS = 0.2
 _MAX_GAP = 3
+_MAX_MISSES = 2
 _DATA = "TNPB"
 
 _CLOCK = r"\d\d?:\d\d?:\d\d?(?:[.,:]\d{1,9})?(?: ?[AP]M)?(?:Z| ?[+-]\d\d:?\d\d\b)?"
@@ -49,19 +50,25 @@ def timestamp_of(line: str) -> str | None:
 
 
 def level_of(word: str) -> str:
-    """The level that `word` would state, in lower case, if it stood where a level does."""
-    if not (match := _LEVEL.match(word)):
+    """Return the level that `word` would state, in lower case, if it stood where a level does."""
+    match = _LEVEL.match(word)
+    if not match:
         return ""
     name: str = (match["name"] or match["letter"]).lower()
-    return name if name in LEVELS and (len(name) > 2 or word[0].isupper() or word[0] == "[") else ""
+    stands_out = len(name) > 2 or word[0].isupper() or word[0] == "["
+    return name if name in LEVELS and stands_out else ""
 
 
 def kind_of(word: str) -> str:
+    """Return the letter for the kind of `word`. One that opens or closes a bracket gets `(` or `)`, or `<` or `>`."""
     if word.isalpha() and word.lower() not in LEVELS:
         return "T" if word in CALENDAR else "W"
     is_time = _TIME.search(word) if "0" in word else word.strip("[,") in CALENDAR
-    if depth := word.count("[") - word.count("]"):
-        return ("<" if is_time else "(") if depth > 0 else (">" if is_time else ")")
+    depth = word.count("[") - word.count("]")
+    if depth > 0:
+        return "<" if is_time else "("
+    if depth < 0:
+        return ">" if is_time else ")"
     if level := level_of(word):
         return "L" if len(level) > 2 else "l"
     if is_time:
@@ -70,11 +77,13 @@ def kind_of(word: str) -> str:
         return "C"
     if word[0] == "[":
         return "B"
-    return "N" if "0" in word else "W" if any(map(str.isalpha, word)) else "P"
+    if "0" in word:
+        return "N"
+    return "W" if any(map(str.isalpha, word)) else "P"
 
 
 def _columns(kinds: str) -> str:
-    """`kinds` with the words in brackets as one column: its kind, then a dot for each further word."""
+    """Make the words in brackets one column: its kind, and then a dot for each further word."""
     return _BRACKETED.sub(lambda words: _bracketed_kind(words[0]).ljust(len(words[0]), "."), kinds)
 
 
@@ -88,7 +97,7 @@ def _is_stamped(columns: str) -> bool:
 
 @frozen
 class Layout:
-    """The first `size` words of a line are its header. `levels` and `free` are the indexes of some of them.
+    """Where one line's header is: its first `size` words. `levels` and `free` are the indexes of some of them.
 
     It `is_settled` when the line's later words could not change it.
     """
@@ -102,23 +111,26 @@ class Layout:
 
 @frozen
 class LogHeader:
-    """For each column, the kinds that it holds; none for a column of free words, such as a host's name."""
+    """The columns of a log's header, each with the kinds that it holds. One of free words, as for a host, has none."""
 
     columns: tuple[str, ...]
     stamped: bool
 
     @classmethod
     def learn(cls, samples: Iterable[str]) -> "LogHeader":
-        """From the kinds of some lines that differ from one another."""
+        """Learn the columns from the kinds of some lines that differ from one another."""
         rows = [_columns(kinds).replace(".", "") for kinds in samples]
         stamped = list(filter(_is_stamped, rows))
         has_stamps = len(stamped) >= _ENOUGH_STAMPS * len(rows) > 0
         columns: list[str] = []
         gap = 0
         for column in zip_longest(*(stamped if has_stamps else rows), fillvalue=" "):
-            if kinds := _usual_kinds("".join(column), after_gap=gap > 0):
+            kinds = _usual_kinds("".join(column), after_gap=gap > 0)
+            if kinds:
                 columns += [""] * gap + [kinds]
-            gap = 0 if kinds else gap + 1
+                gap = 0
+            else:
+                gap += 1
             if kinds == "C" or gap > (_MAX_GAP if has_stamps else 0):
                 break
         while columns and columns[-1] in ("", _DATA):
@@ -126,7 +138,7 @@ class LogHeader:
         return cls(tuple(columns), has_stamps)
 
     def layout(self, kinds: str) -> Layout:
-        """A line's header reaches as far as the line agrees with the columns."""
+        """Find the header of a line with these `kinds`. It reaches as far as the line agrees with the columns."""
         columns = _columns(kinds)
         is_settled = not _OPEN.search(columns) and len(columns.replace(".", "")) >= len(self.columns)
         if self.stamped and not _is_stamped(columns):
@@ -136,8 +148,10 @@ class LogHeader:
         for expected, column in zip(self.columns, _COLUMN.finditer(columns), strict=False):
             if column[0][0] in expected:
                 size = column.end()
-            elif expected and (misses := misses + 1) > 2:
-                break
+            elif expected:
+                misses += 1
+                if misses > _MAX_MISSES:
+                    break
             if "L" in expected:
                 levels += range(*column.span())
         free = (index for index, kind in enumerate(kinds[:size]) if kind not in "TNP<>" and index not in levels)

@@ -1,4 +1,4 @@
-"""Lines of JSON or logfmt, rewritten as plain ones: the time, the level, the message, then the other fields."""
+"""Rewrites lines of JSON or logfmt as plain ones: the time, the level, the message, then the other fields."""
 
 import json
 import re
@@ -45,7 +45,7 @@ _LOGFMT_PAIR = re.compile(r'(?:^| +)([\w.@-]+)=(?:"((?:[^"\\]|\\.)*+)"|(\S*))|.+
 
 
 def plain_records(text: str, wording: str) -> str:
-    """`text` itself when it has no records. `wording` holds its lines with no digits."""
+    """Rewrite each record in `text`, or return `text` itself if it has none. `wording` is from `Shapes`."""
     if _STREAM.match(text):
         text = _STREAM.sub(r"\1 ", text)
     has_records = '{"' in wording or _STARTS_RECORD.search("\n" + wording)
@@ -98,4 +98,6 @@ def _logfmt_fields(line: str) -> dict[str, str]:
         return {}
     pairs = _LOGFMT_PAIR.findall(line.rstrip())
     # A pair with no key is a character that is not logfmt.
-    return {key: quoted or bare for key, quoted, bare in pairs} if len(pairs) > 1 and all(p[0] for p in pairs) else {}
+    if len(pairs) < 2 or not all(key for key, _, _ in pairs):
+        return {}
+    return {key: quoted or bare for key, quoted, bare in pairs}

@@ -1,10 +1,13 @@
-"""A group's lines as one line, with a slot wherever they differ."""
+"""Writes a group's lines as one template, with a slot wherever they differ.
+
+A line is a row of *stretches*: its header, and then by turns a run of data and one of the group's own words.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain
 from operator import add
 from typing import NamedTuple
 
@@ -29,9 +32,10 @@ _SOURCE = re.compile(r"[A-Za-z][^\d\[\]]*(?:\d{1,4}[^\d\[\]]*)?|\[[^\d]+\]|[A-Za
 
 
 class Slot(NamedTuple):
-    """`plain` has placeholders for data. `detail` has the data itself where there is little.
+    """A template, or one piece of it.
 
-    `quotes` are the lines that it takes words from.
+    `plain` has placeholders for data, and `detail` has the data itself where there is little. `quotes` are the lines
+    that it takes words from.
     """
 
     plain: str
@@ -55,8 +59,8 @@ class _Table:
         return (self._words or words_of([self._first], self._width))[at].decode()
 
     def column(self, stretch: int, at: int) -> tuple[list[bytes], list[Tally]]:
-        """The words not yet tallied, and the tallies. `at` may count from the end of the stretch."""
-        at += self._starts[stretch + (at < 0)]
+        """Return one column's words that are not tallied yet, and its tallies. `at` may be negative."""
+        at += self._starts[stretch + 1] if at < 0 else self._starts[stretch]
         return self._words[at :: self._width], [columns[at] for columns, _ in self._tallied]
 
     def phrases(self, stretch: int) -> tuple[list[bytes], list[Tally]]:
@@ -68,7 +72,7 @@ class _Table:
 
 
 def layouts_of(group: Group) -> dict[tuple[int, ...], list[Lines]]:
-    """Its lines by the length of the header and of each stretch."""
+    """Sort a group's lines by the length of their header and of each stretch."""
     layouts: defaultdict[tuple[int, ...], list[Lines]] = defaultdict(list)
     for (header, message), members in group.lines.items():
         layouts[header, *_stretches(message, group.words)].append(members)
@@ -80,14 +84,16 @@ def template_of(group: Group) -> Slot:
     tables = [_Table(members, layout) for layout, members in layouts.items()]
     written = list(chain(*(table.written for table in tables)))
     slots = list(_source(tables, written))
-    # After the header come data, one of the group's words, data, and so on.
-    for stretch, widths in enumerate(map(set, islice(zip(*layouts, strict=True), 1, None)), 1):
-        if stretch % 2 == 0 and (word := group.words[stretch // 2 - 1]).isalpha():
-            slots.append(Slot(word, word))
+    _, *widths_by_stretch = map(set, zip(*layouts, strict=True))
+    for stretch, widths in enumerate(widths_by_stretch, 1):
+        own_word = group.words[stretch // 2 - 1] if stretch % 2 == 0 else ""
+        if own_word.isalpha():
+            slots.append(Slot(own_word, own_word))
         elif len(widths) > 1:
             slots.append(_choice(_tally([table.phrases(stretch) for table in tables], written)))
-        elif widths != {0}:
-            slots += [_slot(_tally([table.column(stretch, at) for table in tables], written)) for at in range(*widths)]
+        else:
+            (width,) = widths
+            slots += [_slot(_tally([table.column(stretch, at) for table in tables], written)) for at in range(width)]
     plain, detail, quotes = _joined(slots, " ")
     return Slot(_unglued(plain), _unglued(detail), quotes)
 
@@ -101,7 +107,7 @@ def _tally(parts: list[tuple[list[bytes], list[Tally]]], written: list[str]) -> 
 
 
 def _stretches(message: tuple[str, ...], words: tuple[str, ...]) -> list[int]:
-    """The lengths of the runs of data and of the group's own words, by turns."""
+    """Measure the runs of data and the group's own words in `message`, by turns."""
     lengths: list[int] = []
     at = 0
     for word in words:
@@ -114,9 +120,11 @@ def _stretches(message: tuple[str, ...], words: tuple[str, ...]) -> list[int]:
 
 
 def _source(tables: list[_Table], written: list[str]) -> Iterator[Slot]:
-    """What the header says of where a line comes from, such as the level and the program, less its times and ids."""
+    """Yield what the header says of where a line comes from, such as its level and program, but no time or id."""
     widths = {table.stretches[0] for table in tables}
-    for at in [*range(min(widths) - 1), -1] if min(widths) else []:
+    if not min(widths):
+        return
+    for at in [*range(min(widths) - 1), -1]:
         word = tables[0].first(at % tables[0].stretches[0])
         if _SOURCE.fullmatch(word) and word not in CALENDAR:
             slot = _slot(_tally([table.column(0, at) for table in tables], written))
@@ -130,10 +138,12 @@ def _slot(tally: Tally) -> Slot:
     if len(tally.values) != 1:
         return _choice(tally)
     [(value, (_, line))] = tally.values.items()
-    return Slot(_placeholders(word := value.decode()), word, (line,))
+    word = value.decode()
+    return Slot(_placeholders(word), word, (line,))
 
 
 def _choice(tally: Tally) -> Slot:
+    """Make the slot for a column with several values."""
     if not tally.values:
         return Slot(_ANYTHING, _ANYTHING)
     words = [value.decode() for value in tally.values]
@@ -150,7 +160,7 @@ def _choice(tally: Tally) -> Slot:
 
 
 def _shape(values: list[str]) -> str:
-    """The placeholders that fit all of `values`."""
+    """Return the placeholders that fit all of `values`."""
     if all(map(str.isdecimal, values)):
         return "<n>"
     shapes = set()
@@ -162,7 +172,7 @@ def _shape(values: list[str]) -> str:
 
 
 def _affixes(values: list[str]) -> tuple[str, str]:
-    """The name or bracket that all of `values` start with, and the punctuation that they all end with."""
+    """Find the name or bracket that all of `values` start with, and the punctuation that they all end with."""
     if values[0].isalnum():
         return "", ""
     match = _OPENING.match(values[0])

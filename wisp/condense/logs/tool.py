@@ -25,7 +25,7 @@ _JOURNAL_FIELDS = "MESSAGE,PRIORITY,SYSLOG_IDENTIFIER,_COMM,_PID"
 
 @frozen
 class SystemLogQuery:
-    """The `last` stretch of the log, of one `process` and of the subsystems that start with `subsystem`."""
+    """A query for the `last` stretch of the system log, of one `process` or of a `subsystem` by its prefix."""
 
     last: str
     process: str | None
@@ -40,7 +40,7 @@ class SystemLogQuery:
         return seconds
 
     def journal_command(self) -> tuple[str, ...]:
-        """The journal matches names by their exact case, so `journal_lines` picks the process."""
+        """Write the command for Linux. It matches names by exact case, so `journal_lines` picks the process."""
         unit = (f"--unit={self.subsystem}*",) if self.subsystem else ()
         output = ("--no-pager", "--output=json", f"--output-fields={_JOURNAL_FIELDS}")
         return "journalctl", f"--since=-{self.seconds}s", *output, *unit
@@ -52,7 +52,7 @@ class SystemLogQuery:
         return "/usr/bin/log", "show", "--last", f"{self.seconds}s", "--style", "compact", *chosen
 
     def journal_lines(self, output: str) -> str:
-        """One line for each entry of the process. What `journalctl` says itself, such as a lack of rights, stays."""
+        """Write a line for each entry of the process. What `journalctl` itself says, as of rights, stays."""
         return "".join(f"{line}\n" for line in map(self._journal_line, output.split("\n")) if line)
 
     def _journal_line(self, line: str) -> str:
@@ -120,7 +120,7 @@ def _renumbered(texts: Iterable[str]) -> Iterator[tuple[str, int]]:
 
 
 def condense_text(text: str, max_groups: int = MOST_GROUPS) -> Report:
-    """A log's distinct messages, the most severe first. It blocks. The report's `data` is a `Digest`."""
+    """List a log's distinct messages, the most severe first. This blocks. The report's `data` is a `Digest`."""
     return condense_log(Input.of(encode(text)), LogArguments(max_groups=max_groups))
 
 

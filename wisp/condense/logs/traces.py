@@ -1,4 +1,4 @@
-"""Stack traces. Their frames are no messages of their own: they go with the line that names the failure."""
+"""Finds the stack traces in a log. Their frames are no messages: they go with the line that names the failure."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _CARRIER = re.compile(r"\n(?:[\w.-]{1,80}[-_]\d+ +\| )?(?:\d{4}-\d\d-\d\dT[\d:.]
 
 @frozen
 class _Format:
-    """`block` starts with the line break before the trace, and `frame` finds the frames in it."""
+    """One language's traces. `block` matches from the line break before one, and `frame` finds its frames."""
 
     cues: tuple[str, ...]
     block: str
@@ -41,7 +41,7 @@ _FORMATS = (
 
 @frozen
 class StackTrace:
-    """`lines` and `owner` are indexes of lines, and `frames` are the innermost of the program's own."""
+    """One trace. `lines` and `owner` are indexes of lines, and `frames` are the innermost of the program's own."""
 
     lines: range
     owner: int
@@ -49,15 +49,19 @@ class StackTrace:
 
 
 def find_traces(log: str, wording: str) -> Iterator[StackTrace]:
-    """`wording` holds the lines of `log` with no digits. No two traces share a line."""
+    """Find the traces in `log`, no two of which share a line. `wording` is from `Shapes`."""
     forms = [form for form in _FORMATS if any(cue in wording for cue in form.cues)]
-    text = _CARRIER.sub("\n", "\n" + log) if forms else ""
+    if not forms:
+        return
+    text = _CARRIER.sub("\n", "\n" + log)
     lines = text.split("\n")[1:]
     taken: set[int] = set()
     for form in forms:
         for index, block in _by_line(re.compile(form.block), text):
             end = index + block[0].count("\n")
-            frames = re.findall(form.frame, block[0])[:: -1 if form.innermost_last else 1]
+            frames = re.findall(form.frame, block[0])
+            if form.innermost_last:
+                frames.reverse()
             frames = list(islice(filter(is_own, frames), _SHOWN_FRAMES)) or frames[:_SHOWN_FRAMES]
             nearby = range(end, end + 1) if form.innermost_last else range(index - 1, index - 4, -1)
             for owner in nearby:
@@ -68,7 +72,7 @@ def find_traces(log: str, wording: str) -> Iterator[StackTrace]:
 
 
 def _by_line(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, re.Match[str]]]:
-    """Each match, with the index of the line that it starts on."""
+    """Yield each match, after the index of the line that it starts on."""
     index = position = 0
     for match in pattern.finditer(text):
         index += text.count("\n", position, match.start())

@@ -17,7 +17,7 @@ from wisp.base.text import counted, decode
 from wisp.condense.condenser import Call, Condenser
 from wisp.condense.input import Block, Input
 from wisp.condense.report import Report, fitting
-from wisp.condense.secrets.search import ModelPass, Searching, audited_source
+from wisp.condense.secrets.search import ModelPass, Searching, ask_model, audited_source
 from wisp.privacy.redaction import Markers, as_saved, spans_in_stream
 
 _MOST_BYTES = 8192
@@ -35,7 +35,7 @@ class RedactArguments(Searching):
 
 @frozen
 class Redacted:
-    """`replaced` counts occurrences by kind, also in the part that was cut."""
+    """The result of `redact`. `replaced` counts occurrences by kind, also in the part that was cut."""
 
     bytes: int
     text: str
@@ -59,10 +59,12 @@ class _Page:
 
     @property
     def last_line(self) -> int:
-        return self._skipped + self.lines + (not self._ends_a_line)
+        whole_lines = self._skipped + self.lines
+        return whole_lines if self._ends_a_line else whole_lines + 1
 
     def add(self, data: bytes) -> None:
-        self._ends_a_line = data.rstrip(b"\0").endswith(b"\n") if data.strip(b"\0") else self._ends_a_line
+        if data.strip(b"\0"):
+            self._ends_a_line = data.rstrip(b"\0").endswith(b"\n")
         if to_skip := self._arguments.from_line - 1 - self._skipped:
             *skipped, data = data.split(b"\n", to_skip)
             self._skipped += len(skipped)
@@ -75,19 +77,19 @@ class _Page:
             self.kept += data[: self._arguments.max_bytes - len(self.kept)]
 
     def finish(self) -> tuple[bytes, tuple[str, ...]]:
-        """Whole lines, unless the first alone is too long, and a note on how to get the rest."""
+        """Return whole lines, unless the first alone is too long, with a note on how to get the rest."""
         start, kept = self._arguments.from_line, bytes(self.kept)
         if start > self.last_line > 0:
             raise WispError(f"there is no line {start}; the text ends at line {self.last_line}")
-        if (
-            self._arguments.max_bytes == _MOST_BYTES
-        ):  # JSON's escapes, or many lines, could be more than a client shows.
+        if self._arguments.max_bytes == _MOST_BYTES:
+            # JSON's escapes, or many lines, could still be more than a client shows.
             pieces = _PIECE.findall(kept)
             kept = b"".join(pieces[: len(fitting(map(decode, pieces), _MOST_LINES))])
         if self._sink or len(kept) == self.size:
             return kept, ()
         remedy = f"set max_bytes to {self.size}"
-        if not (shown := kept.count(b"\n")):
+        shown = kept.count(b"\n")
+        if not shown:
             whole_characters = kept[: len(kept) - len(_unfinished(kept))]
             return whole_characters, (f"the text stops partway through line {start} of {self.last_line}; {remedy}",)
         left = counted(self.last_line - start + 1 - shown, "line")
@@ -95,6 +97,7 @@ class _Page:
 
 
 def _unfinished(data: bytes) -> bytes:
+    """Return the bytes at the end of `data` that are only the start of a character."""
     decoder = codecs.getincrementaldecoder("utf-8")("ignore")
     decoder.decode(data[-4:])
     return decoder.getstate()[0]
@@ -103,29 +106,36 @@ def _unfinished(data: bytes) -> bytes:
 def redact_input(
     given: Input, arguments: RedactArguments, model: ModelPass, sink: Callable[[bytes], None] | None = None
 ) -> tuple[Report, Redaction]:
-    """Every byte but those of a value comes out as it went in, whatever the encoding."""
+    """Redact the input. Every byte but those of a value comes out as it went in, whatever the encoding."""
     streams = sink if arguments.max_bytes == sys.maxsize else None
     page, markers, replaced = _Page(arguments, streams), Markers(), Counter[str]()
     find = partial(as_saved, partial(model.with_rules, personal=not arguments.secrets_only))
-    for text, spans in spans_in_stream(
-        (block.data.decode(errors=_EXACT) for block in given.blocks(as_saved=True)), find
-    ):
+    pieces = (block.data.decode(errors=_EXACT) for block in given.blocks(as_saved=True))
+    for text, spans in spans_in_stream(pieces, find):
         replaced.update(span.kind for span in spans)
         page.add(markers.replace(text, spans).encode(errors=_EXACT))
     kept, cut = page.finish()
-    notes, text = [*cut, *model.notes], ""
+    notes = [*cut, *model.notes]
     if sink:
         sink(kept)
-    elif "\ufffd" in (text := Block(kept).written if b"\0" in kept else kept.decode(errors="replace")):
+        text = ""
+    else:
+        text = Block(kept).written if b"\0" in kept else kept.decode(errors="replace")
+    if "\ufffd" in text:
         notes.append("bytes that are not UTF-8 show as U+FFFD here; wisp redact, with no --json, keeps them")
     if markers.is_full:
         notes.append("there were too many different values to number them all")
-    size, is_cut = given.source.bytes, bool(cut) or arguments.from_line > 1
+
+    size = given.source.bytes
+    is_cut = bool(cut) or arguments.from_line > 1
     result = Redacted(size, text, is_cut, arguments.thorough, model.chunks, model.failed_chunks, dict(replaced))
     kinds = ", ".join(f"{count} {kind}" for kind, count in replaced.items())
     headline = f"{counted(replaced.total(), 'value')} replaced: {kinds}" if replaced else "nothing to replace"
-    headline += " in the part that could be read" * given.source.truncated + model.caveat
-    truncated, written = is_cut or given.source.truncated, page.size if streams else len(kept)
+    if given.source.truncated:
+        headline += " in the part that could be read"
+    headline += model.caveat
+    truncated = is_cut or given.source.truncated
+    written = page.size if streams else len(kept)
     event = Redaction(
         audited_source(given), size, written, truncated, result.thorough, result.replaced, model.failed_chunks
     )
@@ -135,8 +145,6 @@ def redact_input(
 async def run(given: Input, arguments: RedactArguments, call: Call) -> Report:
     model = ModelPass()
     if arguments.thorough:
-        from wisp.condense.secrets.search import ask_model
-
         start = await trio.to_thread.run_sync(lambda: given.head().written, abandon_on_cancel=True)
         personal = not arguments.secrets_only
         model = await ask_model(call, arguments.model, start, personal=personal, goes_on=bool(given.rest))

@@ -1,4 +1,4 @@
-"""The `scan_secrets` tool: where the credentials are, never what they are.
+"""The `scan_secrets` condenser, which says where the credentials are and never what they are.
 
 It runs before every commit, so what only some scans need is imported only by those.
 """
@@ -19,7 +19,7 @@ from wisp.base.text import counted, one_line
 from wisp.condense.condenser import Call, Condenser
 from wisp.condense.input import Block, Input
 from wisp.condense.report import Report, fitting, left_out
-from wisp.condense.secrets.search import ModelPass, Searching, audited_source
+from wisp.condense.secrets.search import ModelPass, Searching, ask_model, audited_source
 from wisp.privacy.redaction import mask_secrets, preview, spans_in_stream
 from wisp.privacy.rule import Category, Span
 
@@ -75,6 +75,7 @@ class _Scanned:
                 yield block.written
 
     def location(self, line: int) -> str:
+        """Name a line of the input: in a diff by its file and its line there, and otherwise by its number."""
         path, number = next((places[line] for places in self._places if line in places), ("", line))
         return f"{mask_secrets(path)}:{number}" if path else f"line {number}"
 
@@ -83,7 +84,7 @@ class _Scanned:
             self._places.popleft()
 
     def _of_diff(self, blocks: Iterator[Block]) -> Iterator[str]:
-        from wisp.condense.diffs.parse import parse_diff
+        from wisp.condense.diffs.parse import parse_diff  # Only a diff pays for it at start-up.
 
         for diff in parse_diff(blocks, skim=True):
             if diff.garbled or not diff.files:
@@ -96,7 +97,8 @@ class _Scanned:
             for file in diff.files:
                 for hunk in file.hunks:
                     for at, number, line in hunk.added_lines():
-                        kept[at], places[at] = line, (file.path, number)
+                        kept[at] = line
+                        places[at] = (file.path, number)
             self._places.append(places)
             lines = range(diff.first_line, diff.first_line + diff.text.count("\n"))
             yield "".join([f"{kept.get(line, '')}\n" for line in lines])
@@ -105,7 +107,7 @@ class _Scanned:
 def _findings(
     scanned: _Scanned, arguments: ScanArguments, model: ModelPass, is_personal: _LineTest | None
 ) -> Iterator[tuple[str, Category, Callable[[], ScanFinding]]]:
-    """The kind and category of each, and how to make the whole finding, which few of a great many need."""
+    """Yield the kind and category of each finding, and a function that makes all of it, which few of many need."""
     named = {value for value, _, _ in model.named}
 
     def finding(span: Span, value: str, line: int) -> ScanFinding:
@@ -126,19 +128,20 @@ def _findings(
             position, value = span.start, text[span.start : span.end]
             yield span.kind, span.category, partial(finding, span, value, line)
             explained.update(range(line, line + value.count("\n") + 1))
-        for line, words in enumerate(text.split("\n"), first_line) if is_personal else ():
-            if words and line not in explained and is_personal and is_personal(words):
-                yield "personal-data", "personal", partial(flagged, words, line)
+        if is_personal:
+            for line, words in enumerate(text.split("\n"), first_line):
+                if words and line not in explained and is_personal(words):
+                    yield "personal-data", "personal", partial(flagged, words, line)
         first_line += text.count("\n")
         scanned.forget_before(first_line)
 
 
 def _classifier(arguments: ScanArguments) -> tuple[_LineTest | None, str | None]:
-    """The personal-data classifier if it is wanted, and its name or why it is missing."""
+    """Load the personal-data classifier if it is wanted, and return it with its name or why it is missing."""
     if not arguments.personal:
         return None, None
 
-    from wisp.privacy import classifier
+    from wisp.privacy import classifier  # Only a scan for personal data pays for it at start-up.
 
     try:
         return partial(classifier.flags, classifier.load()), classifier.NAME
@@ -167,16 +170,22 @@ def scan_secrets(given: Input, arguments: ScanArguments, model: ModelPass) -> tu
     event = SecretsScan(
         audited_source(given), size, scan.diff, scan.thorough, kinds.total(), dict(kinds), scan.failed_chunks, name
     )
-    where = " in the part that could be read" if given.source.truncated else " in the added lines" * scan.diff
+    where = ""
+    if given.source.truncated:
+        where = " in the part that could be read"
+    elif scan.diff:
+        where = " in the added lines"
     return Report(f"{_found(totals, arguments)} found{where}{model.caveat}", rows, scan, tuple(notes)), event
 
 
 def _found(totals: Counter[Category], arguments: ScanArguments) -> str:
     secrets, personal = totals["secret"], totals["personal"]
     found = counted(secrets, "credential") if secrets else "no credentials"
-    if arguments.personal:
-        found += f" and {counted(personal, 'piece') + ' of' if personal else 'no'} personal data"
-    return found
+    if not arguments.personal:
+        return found
+    if not personal:
+        return f"{found} and no personal data"
+    return f"{found} and {counted(personal, 'piece')} of personal data"
 
 
 def _start(given: Input) -> str:
@@ -186,8 +195,6 @@ def _start(given: Input) -> str:
 async def run(given: Input, arguments: ScanArguments, call: Call) -> Report:
     model = ModelPass()
     if arguments.thorough:
-        from wisp.condense.secrets.search import ask_model
-
         start = await trio.to_thread.run_sync(_start, given, abandon_on_cancel=True)
         model = await ask_model(call, arguments.model, start, personal=arguments.personal, goes_on=bool(given.rest))
     report, event = await call.compute(scan_secrets, given, arguments, model)

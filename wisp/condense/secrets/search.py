@@ -35,9 +35,10 @@ class Searching(Sourced):
 
 @frozen
 class ModelPass:
-    """`named` has each value with its kind and category. `chunks` is `None` when there was no pass.
+    """What the model found.
 
-    `failed_chunks` are the numbers of the chunks that only the rules read.
+    `named` has each value with its kind and category. `chunks` is None when the model was not asked. `failed_chunks`
+    are the numbers of the chunks that only the rules read.
     """
 
     named: tuple[tuple[str, str, Category], ...] = ()
@@ -47,15 +48,16 @@ class ModelPass:
 
     @property
     def caveat(self) -> str:
-        """For a headline."""
+        """What a headline must add if the model did not read every chunk."""
         return f"; {len(self.failed_chunks)} of {self.chunks} chunks checked by rule only" if self.failed_chunks else ""
 
     def with_rules(self, text: str, *, personal: bool) -> list[Span]:
+        """Find the spans of the rules in `text`, together with those of the values that the model named."""
         by_rule = find_spans(text, personal=personal)
         return without_overlaps([*by_rule, *self._spans(text)]) if self.named else by_rule
 
     def _spans(self, text: str) -> Iterator[Span]:
-        """Every place of a named value, also outside the chunk where the model saw it."""
+        """Find every place of a named value, also outside the chunk where the model saw it."""
         for value, kind, category in self.named:
             yield from (Span(*match.span(), kind, category) for match in as_whole_words(value).finditer(text))
 
@@ -110,14 +112,16 @@ class _Answer:
 
 
 async def ask_model(call: Call, model: str | None, start: str, *, personal: bool, goes_on: bool) -> ModelPass:
-    """`start` is the input's first block, which is more than the model reads."""
+    """Have the model name the values that the rules left in `start`, the input's first block."""
     redacted = await trio.to_thread.run_sync(partial(mask_secrets, start, personal=personal), abandon_on_cancel=True)
     kinds = {name: kind for name, kind in _KINDS.items() if personal or kind.category == "secret"}
     pending = chunks(split_lines(redacted))
     question = _question(list(kinds.values()))
     judged = await judge(call, model or call.settings.routing.tasks.secrets, question, pending, MAX_CHUNKS)
     named = {each[0]: each for chunk, answer in judged.answers for each in _borne_out(answer, chunk, kinds)}
-    notes = (*judged.notes, *["all that follows those chunks was read by the rules only"] * goes_on)
+    notes = judged.notes
+    if goes_on:
+        notes += ("all that follows those chunks was read by the rules only",)
     return ModelPass(tuple(named.values()), len(pending), tuple(c.number for c in judged.unjudged), notes)
 
 
@@ -133,6 +137,7 @@ def _question(kinds: list[_ValueKind]) -> ChunkQuestion[_Answer]:
 
 
 def _borne_out(answer: _Answer, chunk: Chunk, kinds: dict[str, _ValueKind]) -> Iterator[tuple[str, str, Category]]:
+    """Yield the values in `answer` that have the shape of their kind, and really are in the chunk."""
     visible = MARKER.sub("\n", chunk.text)
     for name, kind in kinds.items():
         for value in map(str.strip, getattr(answer, kind.key)):

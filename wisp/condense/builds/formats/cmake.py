@@ -1,4 +1,4 @@
-"""CMake, its test runner CTest, and GoogleTest, which CTest so often runs."""
+"""Reads the output of CMake, of its test runner CTest, and of GoogleTest, which CTest often runs."""
 
 import re
 from collections import defaultdict
@@ -30,13 +30,14 @@ def messages(output: Output) -> Iterator[Finding]:
 
 
 def ctest_failures(output: Output) -> Iterator[Finding]:
-    """A test's printing comes before its result under -V, and after it under --output-on-failure."""
+    """Read CTest's failures. A test's output is above its result under -V, and else below it."""
     results = list(output.take(_RESULT))
     if not results:
         return
     printed: defaultdict[str, list[str]] = defaultdict(list)
     for _, line in output.take(_PRINTED):
-        printed[line[1]] += filter(None, [line[2]])
+        if line[2]:
+            printed[line[1]].append(line[2])
     for at, _ in output.take(_SEARCH):
         output.take_until(at, _RESULT_END)
     for at, _ in output.take(_LIST):
@@ -55,8 +56,15 @@ def google_test_failures(output: Output) -> Iterator[Finding]:
             continue  # It never ended, and its last words matter.
         lines = [re.sub(r"^\d+: ", "", line) for line in output.take_until(at, _GOOGLE_MARK)]
         if not output.passed[run[1]]:
-            failures = ((index, found) for index, line in enumerate(lines) if (found := _GOOGLE_FAILURE.match(line)))
-            index, found = next(failures, (-1, None))
-            yield output.finding(at, "test-failure", run[1], *lines[index + 1 :][:5], place=found[1] if found else None)
+            place, said = _first_google_failure(lines)
+            yield output.finding(at, "test-failure", run[1], *said[:5], place=place)
     for at, _ in output.find(_GOOGLE_MARK):
         output.claim(at, at + 1)
+
+
+def _first_google_failure(lines: list[str]) -> tuple[str | None, list[str]]:
+    """Return the place of a test's first failure, and the lines that follow it."""
+    for index, line in enumerate(lines):
+        if failure := _GOOGLE_FAILURE.match(line):
+            return failure[1], lines[index + 1 :]
+    return None, lines

@@ -1,4 +1,4 @@
-"""go test, and Go's panics."""
+"""Reads the output of `go test`, and Go's panics."""
 
 import re
 from bisect import bisect
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from wisp.condense.builds.findings import Finding, compared
 from wisp.condense.builds.output import Output, Trace
-from wisp.condense.project import Frame
+from wisp.condense.project import frames_at
 
 _MARK = re.compile(r"\s*(?:=== (?:RUN|CONT|NAME|PAUSE) +|--- (?P<outcome>PASS|FAIL|SKIP): )(?P<name>\S+)")
 _LOGGED = re.compile(r"\s+(\S+\.go:\d+):(?: |$)")
@@ -20,7 +20,7 @@ _FRAME = re.compile(r"\s+(\S+\.go:\d+)")
 
 
 def test_failures(output: Output) -> Iterator[Finding]:
-    """Logs follow a test's start under -v, and its outcome otherwise."""
+    """Read the failed tests. A test's log follows its start under -v, and its outcome otherwise."""
     logs: defaultdict[str, list[str]] = defaultdict(list)
     failed: list[tuple[int, str, list[str], int]] = []
     for at, mark in output.take(_MARK):
@@ -44,13 +44,16 @@ def test_failures(output: Output) -> Iterator[Finding]:
 
 
 def _last_logged(lines: list[str], package: str | None) -> Trace:
-    """A test's log does not mark its errors, but it tends to end with them. Their `package` tells files apart."""
+    """Make a trace of the end of a test's log, which does not mark its errors but tends to end with them.
+
+    `package` tells apart files of the same name.
+    """
     entries = [(at, entry) for at, line in enumerate(lines) if (entry := _LOGGED.match(line))]
     if not entries:
         return Trace(lines[:4], compared=compared(lines))
     start, entry = entries[-2:][0]
     told = [_LOGGED.sub("", line) for line in lines[start:] if "Error Trace:" not in line]
-    frames = [*filter(None, [Frame.parse(entry[1], package)])]
+    frames = frames_at(entry[1], package)
     return Trace(told[:6], frames, compared=compared([line.replace("\t", " ") for line in told]))
 
 
@@ -61,17 +64,18 @@ def panics(output: Output) -> Iterator[Finding]:
 
 
 def sudden_exits(output: Output) -> Iterator[Finding]:
-    """A package's tests end with a bare FAIL, unless one of them left the process, as `log.Fatal` does."""
+    """Find the packages whose tests left the process, as `log.Fatal` does. The others end with a bare FAIL."""
     for at, line in enumerate(output.lines):
         if at and (package := _PACKAGE_FAILED.match(line)) and "FAIL" not in output.lines[max(0, at - 3) : at]:
-            last = at - 1 - output.lines[at - 1].startswith("exit status")
+            last = at - 2 if output.lines[at - 1].startswith("exit status") else at - 1
             if last >= 0 and not output.claimed[last]:
                 output.claim(last, at)
                 yield output.finding(last, "crash", package[1], "the tests exited early", output.lines[last])
 
 
 def _take_panic(output: Output, at: int) -> Trace | None:
-    if not (panic := _PANIC.match(output.line(at))):
+    panic = _PANIC.match(output.line(at))
+    if not panic:
         return None
     if panic[0].startswith("fatal") and not any(map(_GOROUTINE.match, output.lines[at : at + 4])):
         return None  # Compilers say "fatal error" too.
@@ -81,5 +85,8 @@ def _take_panic(output: Output, at: int) -> Trace | None:
     # After a blank line, which is gone by now, come the goroutines that did not panic.
     others = [index for index, line in enumerate(stack) if _GOROUTINE.match(line)][1:]
     own = stack if hung or not others else stack[: others[0]]
-    places = (Frame.parse(frame[1]) for line in own if (frame := _FRAME.match(line)))
-    return Trace([f"panic: {panic['words']}{hung}"], [*filter(None, places)])
+    frames = []
+    for line in own:
+        if place := _FRAME.match(line):
+            frames += frames_at(place[1])
+    return Trace([f"panic: {panic['words']}{hung}"], frames)

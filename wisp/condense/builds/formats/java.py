@@ -1,4 +1,4 @@
-"""Maven's test runner, Surefire, and Gradle."""
+"""Reads the output of Maven's test runner, Surefire, and of Gradle."""
 
 import re
 from bisect import bisect
@@ -55,7 +55,7 @@ def gradle_test_failures(output: Output) -> Iterator[Finding]:
         lines, name = output.take_indented(at), header["name"]
         if header["event"] != "FAILED":
             printed[name] = last_error(lines) or printed.get(name)
-        elif short := _SHORT_STACK.match(lines[0]) if lines else None:  # By default it gives no message.
+        elif lines and (short := _SHORT_STACK.match(lines[0])):  # By default it gives no message.
             yield output.finding(at, "test-failure", name, short[1], *lines[1:][-1:], place=short[2])
         else:
             yield output.traced(at, "test-failure", name, evolve(trace_of(lines), logged=printed.get(name)))

@@ -1,4 +1,4 @@
-"""Jest, Vitest, Mocha, Node's own runner, and TAP, which many others print too."""
+"""Reads the output of Jest, Vitest, Mocha and Node's own runner, and TAP, which many others print too."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from attrs import evolve
 from wisp.condense.builds.findings import Finding, clipped, compared
 from wisp.condense.builds.formats.stacks import frames_in, last_error, trace_of
 from wisp.condense.builds.output import Output, Trace, indent
-from wisp.condense.project import Frame
+from wisp.condense.project import Frame, frames_at
 
 _JEST = re.compile(
     r" ?(?:PASS|FAIL) +(?:\S+ +)??(?P<file>\S+\.\w+)(?: \(.*\))?$|  ● (?P<title>.+)| *console\.\w+(?: \S+)?$"
@@ -35,8 +35,8 @@ _TAP_PLACE = re.compile(r"([^\s()'\"]+:\d+:\d+)")
 def jest_failures(output: Output) -> Iterator[Finding]:
     file = None
     for at, row in output.take(_JEST):
-        file = row["file"] or file
         if row["file"]:
+            file = row["file"]
             continue
         lines, title = output.take_indented(at), row["title"]
         if title == "Test suite failed to run":
@@ -78,7 +78,7 @@ def mocha_failures(output: Output) -> Iterator[Finding]:
 
 
 def _take_mocha_report(output: Output, at: int) -> list[str]:
-    """The later lines of a long message are not indented, so the report reaches at least to its stack."""
+    """Claim one report. A long message's later lines are not indented, so it reaches at least to its stack."""
     below = takewhile(lambda index: not _MOCHA.match(output.line(index)), range(at + 1, at + 30))
     stack = next((index for index in below if frames_in([output.line(index)])), at)
     output.claim(at, stack + 1)
@@ -86,7 +86,7 @@ def _take_mocha_report(output: Output, at: int) -> list[str]:
 
 
 def node_failures(output: Output) -> Iterator[Finding]:
-    """`node --test` gives each failure where it happens and again at the end. A suite's has no error of its own."""
+    """Read the failures of `node --test`. A suite that failed has no error of its own, and is passed over."""
     for at, result in output.take(_NODE):
         lines = output.take_indented(at)
         if lines:
@@ -94,7 +94,7 @@ def node_failures(output: Output) -> Iterator[Finding]:
 
 
 def tap_failures(output: Output) -> Iterator[Finding]:
-    """tape names a test in a comment, and gives each of its assertions a result."""
+    """Read TAP's failures. tape names a test in a comment, and gives each of its assertions a result."""
     group, names = "", Counter[str]()
     comments: list[int] = []
     for at, row in output.find(_TAP):
@@ -113,14 +113,19 @@ def tap_failures(output: Output) -> Iterator[Finding]:
         if row["result"] == "not ok" and not is_excused and fields.get("failureType") != ["'subtestsFailed'"]:
             name = " > ".join(filter(None, [group, row["name"] or row["number"]]))
             names[name] += 1
-            name += f" (not ok {row['number']})" * (names[name] > 1)
+            if names[name] > 1:
+                name += f" (not ok {row['number']})"
             trace = _tap_trace(fields, row["name"])
             if "exitCode" in fields and printed:  # Node has what the dying process printed in comments.
                 output.claim(printed[0], at)
                 lines = [output.lines[index].lstrip()[2:] for index in printed[:-1]]
-                last_words = [line for line in lines if line.strip(" ^") and not line.startswith("Node.js v")][-2:]
-                trace = evolve(trace, logged=last_error(lines) or (Trace(last_words) if last_words else None))
+                trace = evolve(trace, logged=last_error(lines) or _last_words(lines))
             yield output.traced(at, "test-failure", name, trace)
+
+
+def _last_words(lines: Sequence[str]) -> Trace | None:
+    words = [line for line in lines if line.strip(" ^") and not line.startswith("Node.js v")]
+    return Trace(words[-2:]) if words else None
 
 
 def _take_block(output: Output, at: int) -> list[str]:
@@ -132,7 +137,7 @@ def _take_block(output: Output, at: int) -> list[str]:
 
 
 def _yaml_fields(lines: Sequence[str]) -> dict[str, list[str]]:
-    """The lines of each top-level value. Runners write YAML by hand, and a parser refuses much of it."""
+    """Split YAML into the lines of each top-level value. Runners write it by hand, and a parser refuses much."""
     fields: dict[str, list[str]] = {}
     value: list[str] = []
     for line in lines:
@@ -144,29 +149,53 @@ def _yaml_fields(lines: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _tap_trace(fields: dict[str, list[str]], name: str) -> Trace:
+    """Make a trace of the YAML below a failure, whose keys differ from runner to runner."""
     error = fields.get("error") or fields.get("message") or []
-    if "message" in (inner := _yaml_fields(error)):
-        fields, error = inner | fields, inner["message"]
+    inner = _yaml_fields(error)
+    if "message" in inner:
+        fields = inner | fields
+        error = inner["message"]
     stack = [line.strip() for line in fields.get("stack", ())]
-    if not error and stack and not _TAP_PLACE.search(stack[0]):
-        error = [] if stack[0] == f"Error: {name}" else stack[:1]
-    at = _yaml_fields(fields.get("at", []))
-    places = _TAP_PLACE.findall(" ".join([*fields.get("at", ()), *fields.get("location", ())]))
-    places += [f"{file[0]}:{line[0]}" for file, line in [(at.get("fileName"), at.get("lineNumber"))] if file and line]
-    frames = frames_in(f"at {line.removeprefix('at ')}" for line in stack) or [*filter(None, map(Frame.parse, places))]
-    expected, actual = (
-        next((" ".join(" ".join(fields[key]).split()) for key in keys if key in fields), None)
-        for keys in (("expected", "wanted"), ("actual", "found"))
-    )
-    is_nested = len(fields.get("expected", ())) > 1
-    stated = clipped(expected, actual) if expected is not None and actual is not None else None
-    diffed = compared([*error, *fields.get("diff", ())] if error else ["", *fields.get("diff", ())])
-    values = (diffed or stated) if is_nested else (stated or diffed)
+    if not error and stack and not _TAP_PLACE.search(stack[0]) and stack[0] != f"Error: {name}":
+        error = stack[:1]
+    frames = frames_in(f"at {line.removeprefix('at ')}" for line in stack) or _tap_places(fields)
+    values = _tap_values(fields, error)
+
     said = [line.strip() for line in error[: 1 if values else 4]]
     if len(said) == 1 and said[0][:1] in ("'", '"') and said[0][-1] == said[0][0]:
         said = [said[0][1:-1]]
-    if said and "name" in fields and fields["name"]:
+    if said and fields.get("name"):
         said[0] = f"{fields['name'][0].strip(_QUOTES)}: {said[0]}"
-    if values and not said and len(words := f"expected {values[0]}, got {values[1]}") < _SHORT:
-        said = [words]
+    if values and not said:
+        words = f"expected {values[0]}, got {values[1]}"
+        if len(words) < _SHORT:
+            said = [words]
     return Trace(said, frames, compared=values)
+
+
+def _tap_places(fields: dict[str, list[str]]) -> list[Frame]:
+    places = _TAP_PLACE.findall(" ".join([*fields.get("at", ()), *fields.get("location", ())]))
+    at = _yaml_fields(fields.get("at", []))
+    if at.get("fileName") and at.get("lineNumber"):
+        places.append(f"{at['fileName'][0]}:{at['lineNumber'][0]}")
+    return [frame for place in places for frame in frames_at(place)]
+
+
+def _tap_values(fields: dict[str, list[str]], error: list[str]) -> tuple[str, str] | None:
+    """Find the expected value and the actual one. For values of several lines, a diff says more than they do."""
+    expected = _tap_field(fields, "expected", "wanted")
+    actual = _tap_field(fields, "actual", "found")
+    stated = None
+    if expected is not None and actual is not None:
+        stated = clipped(expected, actual)
+    diffed = compared([*(error or [""]), *fields.get("diff", ())])
+    if len(fields.get("expected", ())) > 1:
+        return diffed or stated
+    return stated or diffed
+
+
+def _tap_field(fields: dict[str, list[str]], *keys: str) -> str | None:
+    for key in keys:
+        if key in fields:
+            return " ".join(" ".join(fields[key]).split())
+    return None

@@ -1,8 +1,12 @@
-"""pytest. Its summary has each test's full id, and its tracebacks have the whole message: the two are joined."""
+"""Reads pytest's output.
+
+Its summary has each test's full id, and its tracebacks have the whole message, so the two are joined.
+"""
 
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from attrs import evolve
 
@@ -11,7 +15,7 @@ from wisp.condense.builds.formats.python import last_traceback, links, trace_of
 from wisp.condense.builds.formats.tallies import PYTEST_TALLY
 from wisp.condense.builds.outcomes import PYTEST_ID
 from wisp.condense.builds.output import Output, Trace, indent
-from wisp.condense.project import Frame, is_own
+from wisp.condense.project import Frame, frames_at, is_own
 
 _TITLES = r"ERRORS|FAILURES|XFAILURES|X?PASSES|warnings summary.*|slowest .*durations|tests coverage|RERUNS"
 _SECTION = re.compile(rf"=+ ({_TITLES}) =+$")
@@ -51,17 +55,15 @@ def failures(output: Output) -> Iterator[Finding]:
         if at + len(lines) + 1 == len(output.lines):
             output.context.append(at)
         if section[1] in ("ERRORS", "FAILURES"):
-            headings = [(index, found[1]) for index, line in enumerate(lines) if (found := _HEADING.match(line))]
-            for (start, name), (end, _) in zip(headings, [*headings[1:], (len(lines), "")], strict=False):
-                died = _WORKER_DIED.match(lines[end - 1])  # Then xdist heads it with the file alone.
-                traceback = at + 1 + start, _explain(lines[start + 1 : end])
-                tracebacks[_heading_of(died[1]) if died else name].append(traceback)
-            if not headings:  # --tb=line
-                rows = ((index, row) for index, line in enumerate(lines, at + 1) if (row := _ONE_LINE.match(line)))
-                unnamed += (output.finding(index, "test-failure", None, row[2], place=row[1]) for index, row in rows)
+            headed = list(_headed_tracebacks(lines, at + 1))
+            for heading, traceback in headed:
+                tracebacks[heading].append(traceback)
+            if not headed:
+                unnamed += _one_line_failures(output, lines, at + 1)
 
     failed = _failed_tests(output)
-    yield from () if failed else unnamed
+    if not failed:
+        yield from unnamed
     for at, test, words in failed:
         waiting = tracebacks[_heading_of(test)]
         at, trace = waiting.popleft() if waiting else (at, Trace())
@@ -74,26 +76,43 @@ def failures(output: Output) -> Iterator[Finding]:
     _claim_finished_sessions(output)
 
 
+def _headed_tracebacks(lines: Sequence[str], first: int) -> Iterator[tuple[str, _Traceback]]:
+    """Split a section, whose lines start at the index `first`, into its tests' headings and tracebacks."""
+    headings = [(index, found[1]) for index, line in enumerate(lines) if (found := _HEADING.match(line))]
+    for (start, heading), (end, _) in pairwise([*headings, (len(lines), "")]):
+        if died := _WORKER_DIED.match(lines[end - 1]):  # Then xdist heads it with the file alone.
+            heading = _heading_of(died[1])
+        yield heading, (first + start, _explain(lines[start + 1 : end]))
+
+
+def _one_line_failures(output: Output, lines: Sequence[str], first: int) -> Iterator[Finding]:
+    """Read a section as `--tb=line` prints it, with no test's name."""
+    for index, line in enumerate(lines, first):
+        if row := _ONE_LINE.match(line):
+            yield output.finding(index, "test-failure", None, row[2], place=row[1])
+
+
 def _failed_tests(output: Output) -> list[tuple[int, str, str]]:
-    """From the summary, and from verbose lines for tests that it lacks."""
+    """List the index, id and message of each failed test, from the summary and then from verbose lines."""
     failed = [
         (at, f"{row['id']} {row['case'] or ''}".rstrip(), row["words"] or "") for at, row in output.take(_SUMMARY)
     ]
     listed = {test for _, test, _ in failed}
-    return failed + [
-        (outcome.at, outcome.name, "")
-        for outcome in output.outcomes
-        if outcome.passed is False and not output.claimed[outcome.at] and outcome.name not in listed
-        if re.match(PYTEST_ID, outcome.name)
-    ]
+    for outcome in output.outcomes:
+        is_unlisted = not output.claimed[outcome.at] and outcome.name not in listed
+        if outcome.passed is False and is_unlisted and re.match(PYTEST_ID, outcome.name):
+            failed.append((outcome.at, outcome.name, ""))
+    return failed
 
 
 def _heading_of(test: str) -> str:
+    """Return the heading that pytest puts above the traceback of the test with this id."""
     path, bracket, parameters = test.partition("[")
     return ".".join(path.split("::")[1:] or [path]) + bracket + parameters
 
 
 def _explain(block: Sequence[str]) -> Trace:
+    """Make a trace of all that pytest printed under one test's heading."""
     end = next((at for at, line in enumerate(block) if _CAPTURED.match(line)), len(block))
     lines, printed = block[:end], block[end:]
     if any(line.split()[0] == "E" for line in lines):
@@ -113,14 +132,9 @@ def _explain(block: Sequence[str]) -> Trace:
 
 
 def _exception(lines: Sequence[str]) -> Trace:
+    """Make a trace of one exception, from its `E` lines and the frames above them."""
     frames, variables = _entries(lines)
-    told: list[str] = []
-    for before, line in zip(["", *lines], lines, strict=False):
-        if line.split()[0] == "E":  # The last run of these is the exception that ended the test.
-            told = told if before.split()[:1] == ["E"] else []
-            told.append(line[1:])
-    depth = indent(told[0]) if told else 0
-    told = [line[depth:] for line in told if line.strip() and not _ADVICE.match(line.strip())]
+    told = _last_error_lines(lines)
     if not told:
         return evolve(trace_of(lines), frames=frames) if frames else trace_of(lines)
     if told[0].lstrip().startswith('File "'):  # A SyntaxError quotes its line first.
@@ -135,8 +149,23 @@ def _exception(lines: Sequence[str]) -> Trace:
     return Trace([_ADDRESS.sub(r"\1", line) for line in said[:5]], frames, compared=values, values=shown)
 
 
+def _last_error_lines(lines: Sequence[str]) -> list[str]:
+    """Return the last run of `E` lines, which is the exception that ended the test, without marks or advice."""
+    told: list[str] = []
+    is_in_a_run = False
+    for line in lines:
+        is_marked = line.split()[0] == "E"
+        if is_marked and not is_in_a_run:
+            told = []
+        if is_marked:
+            told.append(line[1:])
+        is_in_a_run = is_marked
+    depth = indent(told[0]) if told else 0
+    return [line[depth:] for line in told if line.strip() and not _ADVICE.match(line.strip())]
+
+
 def _entries(lines: Sequence[str]) -> tuple[list[Frame], list[str]]:
-    """A traceback's frames, innermost first, and the variables of the innermost that is not in a library."""
+    """Read a traceback's frames, innermost first, and the variables of the innermost that is not in a library."""
     frames: list[Frame] = []
     shown: list[str] = []
     variables: list[str] = []
@@ -148,18 +177,24 @@ def _entries(lines: Sequence[str]) -> tuple[list[Frame], list[str]]:
             function = function or definition[1]
         elif (place := _PLACE.match(line)) and not line.startswith("E ") and (frame := Frame.parse(place[1])):
             frames.append(evolve(frame, function=place[2] or function))
-            shown = variables if variables and (is_own(frame.path) or not shown) else shown
+            if variables and (is_own(frame.path) or not shown):
+                shown = variables
             variables, function = [], None
     return frames[::-1], shown
 
 
 def _logged_error(printed: Sequence[str]) -> Trace | None:
-    record = next(filter(None, map(_LOGGED_ERROR.match, reversed(printed))), None)
-    return Trace([record[2]], [*filter(None, [Frame.parse(record[1])])]) if record else None
+    for line in reversed(printed):
+        if record := _LOGGED_ERROR.match(line):
+            return Trace([record[2]], frames_at(record[1]))
+    return None
 
 
 def _claim_finished_sessions(output: Output) -> None:
-    """Whatever else a session holds, tests printed. One with no tally died, and its last words matter."""
+    """Claim the rest of each session, which its tests printed.
+
+    A session with no tally died, and its last words matter, so it is left alone.
+    """
     start = None
     for at, edge in output.find(_SESSION):
         if start is not None and not edge["starts"]:

@@ -1,4 +1,4 @@
-"""Python's tracebacks, and unittest."""
+"""Reads Python's tracebacks, and the output of unittest."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _UNITTEST_FILLER = re.compile(r"-{70}$|Diff is \d+ characters long")
 
 
 def links(lines: Sequence[str]) -> list[Sequence[str]]:
-    """The lines of each exception in a chain, the root cause first."""
+    """Split a chain of exceptions into the lines of each, the root cause first."""
     edges = [-1, *(at for at, line in enumerate(lines) if CHAINED.match(line)), len(lines)]
     chain = [lines[start + 1 : end] for start, end in pairwise(edges)]
     # A slip in a handler is a fault of its own, whatever was being handled.
@@ -33,13 +33,13 @@ def links(lines: Sequence[str]) -> list[Sequence[str]]:
 
 
 def trace_of(lines: Sequence[str]) -> Trace:
-    """From a traceback, or a chain of them, that ends with `lines`."""
+    """Make a trace of a traceback, or a chain of them, that ends with `lines`."""
     chain = links(lines)
     return evolve(_exception(chain[-1]), cause=_exception(chain[0]) if len(chain) > 1 else None)
 
 
 def last_traceback(lines: Sequence[str]) -> Trace | None:
-    """The last among other lines, such as those that a test printed."""
+    """Find the last traceback among other lines, such as those that a test printed."""
     starts = [at for at, line in enumerate(lines) if line.endswith("Traceback (most recent call last):")]
     first = [at for at in starts if not (at and CHAINED.match(lines[at - 1]))]
     if not first:
@@ -76,14 +76,17 @@ def unittest_failures(output: Output) -> Iterator[Finding]:
 def tracebacks(output: Output) -> Iterator[Finding]:
     start = None
     for at, header in output.take(_TRACEBACK):
-        start = at if start is None else start
+        if start is None:
+            start = at
         if "Exception Group" in header[0]:
             end = at + len(output.take_while(at, lambda line: line.lstrip()[0] in "|+"))
         else:
             end = at + len(output.take_indented(at)) + 1
         chained = CHAINED.match(output.line(end + 1)) and _TRACEBACK.match(output.line(end + 2))
-        output.claim(end, end + 1 + bool(chained))
-        if not chained:
+        if chained:
+            output.claim(end, end + 2)
+        else:
+            output.claim(end, end + 1)
             yield output.traced(at, "crash", None, trace_of(output.lines[start : end + 1]))
             start = None
     for at, fatal in output.take(_FATAL):

@@ -1,4 +1,7 @@
-"""Formats in which one line states a failure. A row's groups are `place`, `test`, `level`, `code` and `words`."""
+"""Reads the formats in which one line states a failure.
+
+Each is a row of a table, whose pattern may have the groups `place`, `test`, `level`, `code` and `words`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -80,7 +83,7 @@ def diagnostics(output: Output) -> Iterator[Finding]:
 
 
 def complaints(output: Output) -> Iterator[Finding]:
-    """Where tests print freely, only Maven's own complaint counts. The others are left unexplained."""
+    """Read the one-line errors of any program. Where tests print freely, only Maven's own complaint counts."""
     return _read(output, _COMPLAINTS[:1] if output.has_test_prints else _COMPLAINTS)
 
 
@@ -89,14 +92,16 @@ def _read(output: Output, rows: _Rows) -> Iterator[Finding]:
     found = [(at, kind, match.groupdict()) for kind, pattern in rows for at, match in output.take(pattern)]
     for at, kind, row in found:
         wrapped, end = _take_excerpt(output, at)
-        words = " ".join([*([f"{row['code']}:"] if row.get("code") else []), row["words"], *wrapped])
         below = output.take_while(end, _CONTINUATION.match)
-        is_tsc = (row.get("code") or "").startswith("TS")
-        detail = _reason(output.lines[at + 1 : end + 1 + len(below)]) if is_tsc else _detail(below)
-        if is_tsc:
-            words = shorten(
-                f"{row['code']}: {row['words']}", LONGEST_MESSAGE - 2 - min(len(detail), LONGEST_MESSAGE // 2)
-            )
+        code = row.get("code") or ""
+        words = f"{code}: {row['words']}" if code else row["words"]
+        if code.startswith("TS"):
+            # tsc's headline can be very long, and must leave room for its reason.
+            detail = _reason(output.lines[at + 1 : end + 1 + len(below)])
+            words = shorten(words, LONGEST_MESSAGE - 2 - min(len(detail), LONGEST_MESSAGE // 2))
+        else:
+            detail = _detail(below)
+            words = " ".join([words, *wrapped])
         detail = detail or _instantiation(output, at)
         warns = (row.get("level") or "").lower().startswith("w")
         yield output.finding(at, "warning" if warns else kind, row.get("test"), words, detail, place=row.get("place"))
@@ -118,18 +123,18 @@ def _detail(lines: Iterable[str]) -> str:
 
 
 def _reason(lines: Sequence[str]) -> str:
-    """tsc explains an error in lines that go ever deeper, and the last of them is the point."""
+    """Return the last two lines of tsc's explanation, which goes ever deeper and ends with the point."""
     return "; ".join(line.strip() for line in list(takewhile(_REASON.match, lines))[-2:])
 
 
 def _instantiation(output: Output, at: int) -> str:
-    """An error in a template is placed in the library's header, and the caller's own line stands above it."""
+    """Find the caller's own line above an error in a template, which is placed in the library's header."""
     above = filter(None, map(_INSTANTIATED.match, output.lines[max(0, at - 3) : at]))
     return next((f"required from {place[1]}" for place in above), "")
 
 
 def grouped_by_file(output: Output) -> Iterator[Finding]:
-    """ESLint, and ruff's grouped form."""
+    """Read the diagnostics that ESLint, and ruff in its grouped form, list under a file's name."""
     for at, heading in output.find(_FILE_HEADING):
         for index, line in enumerate(output.take_while(at, _GROUPED.match), at + 1):
             if row := _GROUPED.match(line):
@@ -145,12 +150,12 @@ def apple_linker(output: Output) -> Iterator[Finding]:
 
 
 def annotations(output: Output) -> Iterator[Finding]:
-    """GitHub's workflow commands. Some tools print one beside their usual report, and some in its place."""
+    """Read GitHub's workflow commands. Some tools print one beside their usual report, and some in its place."""
     reported = {line.strip() for line, claimed in zip(output.lines, output.claimed, strict=True) if claimed}
     for at, command in output.take(_ANNOTATION):
         details = dict(pair.partition("=")[::2] for pair in (command[2] or "").split(","))
         place = ":".join(unquote(details[key]) for key in ("file", "line") if key in details)
-        if (words := unquote(command[3]).partition("\n")[0]) not in reported:
-            yield output.finding(
-                at, "warning" if command[1] == "warning" else "error", None, words, place=place or None
-            )
+        words = unquote(command[3]).partition("\n")[0]
+        if words not in reported:
+            kind: Kind = "warning" if command[1] == "warning" else "error"
+            yield output.finding(at, kind, None, words, place=place or None)

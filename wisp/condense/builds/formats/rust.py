@@ -1,4 +1,4 @@
-"""cargo test, nextest, panics, and rustc's diagnostics, whose layout ruff shares."""
+"""Reads the output of cargo test and nextest, Rust's panics, and rustc's diagnostics, whose layout ruff shares."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from wisp.condense.builds.findings import Finding, Kind, compared
 from wisp.condense.builds.formats.stacks import frames_in
 from wisp.condense.builds.outcomes import NEXTEST
 from wisp.condense.builds.output import Output, Trace, indent
-from wisp.condense.project import Frame
+from wisp.condense.project import frames_at
 
 _CAPTURED = re.compile(r"---- (.+?)(?: - should panic)? stdout ----$")
 _CAPTURED_END = re.compile(r"---- .+ stdout ----$|failures:$|successes:$|test result: ")
@@ -24,7 +24,7 @@ _LABEL = re.compile(r" *\|[ |_-]*\^+[ -]+(?!help: )(\w.*)")
 
 
 def nextest_failures(output: Output) -> Iterator[Finding]:
-    """A test's printing is indented under its result. The result comes again for each try, and in the summary."""
+    """Read nextest's failures. A test's result comes again for each try, and once more in the summary."""
     reports: dict[str, tuple[int, str, list[str]]] = {}
     for at, result in output.take(_NEXTEST):
         lines = [line.removeprefix("    ") for line in output.take_until(at, _NEXTEST_END)]
@@ -46,7 +46,7 @@ def _first_panic(lines: Sequence[str]) -> Trace | None:
 
 
 def _trace(panic: re.Match[str], said: Sequence[str], backtrace: Sequence[str]) -> Trace:
-    frames = [*filter(None, [Frame.parse(panic[3])]), *frames_in(line.replace(" ./", " ") for line in backtrace)]
+    frames = [*frames_at(panic[3]), *frames_in(line.replace(" ./", " ") for line in backtrace)]
     return Trace(said, frames, compared=compared(said))
 
 
@@ -86,7 +86,8 @@ def diagnostics(output: Output) -> Iterator[Finding]:
     for at, arrow in output.find(_ARROW):
         # A long message runs on in indented lines.
         start = next((index for index in range(at - 1, at - 5, -1) if not indent(output.line(index))), at - 1)
-        if not (headline := _HEADLINE.match(output.line(start))):
+        headline = _HEADLINE.match(output.line(start))
+        if not headline:
             continue
         output.claim(start, at + 1)
         labels = (label[1] for line in output.take_while(at, _SNIPPET.match) if (label := _LABEL.match(line)))

@@ -1,4 +1,4 @@
-"""Stacks of the JVM and of Node, a headline and then lines that begin with `at`, and those of the sanitizers."""
+"""Reads the stacks of the JVM and of Node, whose frames begin with `at`, and those of the sanitizers."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from wisp.condense.builds.findings import Finding, compared, is_diff
 from wisp.condense.builds.output import Output, Trace
-from wisp.condense.project import Frame, is_test
+from wisp.condense.project import Frame, frames_at, is_test
 
 _AT = re.compile(r"\s+at \S")
 _HEADLINE = re.compile(r'(?:Exception in thread ".*?" |Uncaught )?(\[?[\w.$]*(?:Error|Exception|Throwable)\b.*)')
@@ -36,13 +36,16 @@ _LEAK = re.compile(r"(Direct leak of .+) allocated from:$")
 
 
 def frames_in(lines: Iterable[str]) -> list[Frame]:
-    """Innermost first."""
-    rows = (_JVM_FRAME.match(line) or _SCRIPT_FRAME.match(line) or _NATIVE_FRAME.match(line) for line in lines)
-    return list(filter(None, (Frame.parse(row["place"], row["function"]) for row in rows if row)))
+    """Read the frames among `lines`, innermost first."""
+    frames = []
+    for line in lines:
+        if row := _JVM_FRAME.match(line) or _SCRIPT_FRAME.match(line) or _NATIVE_FRAME.match(line):
+            frames += frames_at(row["place"], row["function"])
+    return frames
 
 
 def trace_of(lines: Sequence[str]) -> Trace:
-    """From an error's headline on. Its causes follow it, and the last is the root."""
+    """Make a trace of an error, from its headline on. Its causes follow it, and the last is the root."""
     causes = [(at, cause[1]) for at, line in enumerate(lines) if (cause := _CAUSE.match(line))]
     outer = lines[: causes[0][0]] if causes else lines
     message = list(takewhile(lambda line: not _CODE_OR_STACK.match(line), outer))
@@ -56,7 +59,7 @@ def trace_of(lines: Sequence[str]) -> Trace:
 
 
 def last_error(lines: Sequence[str]) -> Trace | None:
-    """The last stack among other lines, such as those that a test printed."""
+    """Find the last stack among other lines, such as those that a test printed."""
     starts = [at for at, line in enumerate(lines[:-1]) if _HEADLINE.match(line.strip()) and _AT.match(lines[at + 1])]
     return trace_of(lines[starts[-1] :]) if starts else None
 
@@ -79,30 +82,38 @@ def exceptions(output: Output) -> Iterator[Finding]:
 
 
 def _was_caught_in_a_test(headline: str, stack: Sequence[str], trace: Trace) -> bool:
-    """A test runner reports what a test lets out. Any other stack that passes through a test was printed by it."""
+    """Whether a test only printed this stack. A runner reports by itself whatever a test lets out."""
     in_a_test = any(frame.path.endswith((".java", ".kt")) and is_test(frame.path) for frame in trace.frames)
     return any(map(_UNDER_TEST_RUNNER.match, stack)) or (in_a_test and not headline.startswith("Exception in thread"))
 
 
 def sanitizers(output: Output) -> Iterator[Finding]:
-    """The summary names the innermost frame, which is often the sanitizer's own `memcpy` or `free`."""
+    """Read the sanitizers' reports in full. Their summary names only the innermost frame, often just `memcpy`."""
     for at, headline in output.take(_SANITIZER):
         below = (index for index in range(at + 1, len(output.lines)) if _SANITIZER_EDGE.match(output.lines[index]))
-        if _SANITIZER_END.match(output.line(end := next(below, -1))):
+        end = next(below, -1)
+        if _SANITIZER_END.match(output.line(end)):
             lines = output.lines[at + 1 : end]
             output.claim(at, end + 1)
         else:  # It was cut off, and what follows may be another program's.
             lines = output.take_while(at, lambda line: _is_frame(line) or _ACCESS.match(line))
-        stacks = [(index, frames) for index in range(len(lines)) if (frames := _stack_below(lines, index))]
-        leaks = [(index, leak[1], frames) for index, frames in stacks if (leak := _LEAK.match(lines[index]))]
-        for index, words, frames in leaks:
-            yield output.traced(at + 1 + index, "crash", None, Trace([headline[1], words], frames))
+        stacks = {index: frames for index in range(len(lines)) if (frames := _stack_below(lines, index))}
+        leaks = {index: leak[1] for index in stacks if (leak := _LEAK.match(lines[index]))}
+        for index, words in leaks.items():
+            yield output.traced(at + 1 + index, "crash", None, Trace([headline[1], words], stacks[index]))
         if not leaks:
-            said = [headline[1], *(access[0] for line in lines if (access := _ACCESS.search(line)))]
-            history = ((what, frames) for index, frames in stacks if (what := _HISTORY.match(lines[index])))
-            related = [Trace([what[what.lastindex or 0].lower()], frames) for what, frames in history]
-            frames = _stack_below(["", *lines], 0) or (stacks[0][1] if stacks else [])
-            yield output.traced(at, "crash", None, Trace(said, frames, related=related))
+            yield output.traced(at, "crash", None, _bad_access(headline[1], lines, stacks))
+
+
+def _bad_access(headline: str, lines: Sequence[str], stacks: dict[int, list[Frame]]) -> Trace:
+    """Make a trace of a sanitizer's report. `stacks` has its stacks, by the index of the line above each."""
+    said = [headline, *(access[0] for line in lines if (access := _ACCESS.search(line)))]
+    related = []
+    for index, frames in stacks.items():
+        if event := _HISTORY.match(lines[index]):
+            related.append(Trace([event[event.lastindex or 0].lower()], frames))
+    own = frames_in(takewhile(_is_frame, lines)) or next(iter(stacks.values()), [])
+    return Trace(said, own, related=related)
 
 
 def _is_frame(line: str) -> bool:
@@ -110,6 +121,7 @@ def _is_frame(line: str) -> bool:
 
 
 def _stack_below(lines: Sequence[str], heading: int) -> list[Frame]:
+    """Read the frames that directly follow the line `heading`, unless that is itself a frame."""
     if _is_frame(lines[heading]):
         return []
     return frames_in(takewhile(_is_frame, (lines[at] for at in range(heading + 1, len(lines)))))

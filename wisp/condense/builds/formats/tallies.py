@@ -1,4 +1,4 @@
-"""Lines that say how a run went, and not why. They explain nothing, but they tell a failed run from a passing one."""
+"""Reads the lines that say how a run went. They explain nothing, but they tell a failed run from a passing one."""
 
 import re
 from collections.abc import Iterator
@@ -58,7 +58,7 @@ _FAILED = re.compile(
 
 @frozen
 class RunTally:
-    """`counts` is the line itself when it has figures."""
+    """A line that says how a run went. `counts` is the line itself when it has figures."""
 
     at: int
     failed: bool
