@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -33,9 +34,22 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item.nodeid in skipped]
 
 
+def pytest_collection_finish():
+    # Every test module is now imported and stays so. Each full collection of garbage would go through them again.
+    gc.freeze()
+
+
 def pytest_terminal_summary(terminalreporter, config):
     if hasattr(config, "cache"):
         config.cache.set(SKIPPED, [report.nodeid for report in terminalreporter.stats.get("skipped", [])])
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_plugins_in_inner_pytest():
+    """Many tests run pytest on a small project. Loading this suite's plugins would be two thirds of each such run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+        yield
 
 
 @pytest.fixture

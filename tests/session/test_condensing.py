@@ -80,7 +80,7 @@ async def test_only_a_regular_file_is_read(run, project):
 
 
 async def test_all_of_a_commands_output_is_read_and_kept(run):
-    script = f"print('a.c:1: error: ' + 'first' + (chr(10) + 'x' * 1023) * {17 * 1024}, end='')"
+    script = f"print('a.c:1: error: ' + 'first' + (chr(10) + ' ' * 1023) * {17 * 1024}, end='')"
     report = await run("triage", command=f'{sys.executable} -c "{script}"; echo b.c:1: error: last >&2; false')
     assert [found.line for found in report.data.findings] == [1, 17 * 1024 + 2]
     assert (report.source.truncated, report.source.bytes > 17 * MIB) == (False, True)

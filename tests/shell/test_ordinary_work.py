@@ -19,7 +19,7 @@ async def test_pytest_with_a_process_pool_and_a_terminal(box, project):
         "    assert list(ProcessPoolExecutor(2).map(abs, [-1, -2])) == [1, 2]\n"
         "    assert os.isatty(os.openpty()[1])\n"
     )
-    assert "1 passed" in await box.output(f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q")
+    assert "1 passed" in await box.output(f"{sys.executable} -m pytest -q")
 
 
 @needs("cargo")

@@ -20,6 +20,8 @@ from attrs import evolve, frozen
 from wisp.config.edit import store
 from wisp.config.settings import Settings
 
+_MOST_PIECES = 50
+
 
 @frozen
 class Reply:
@@ -174,12 +176,15 @@ class _Handler(BaseHTTPRequestHandler):
             owner.hung_up += 1
 
     def _stream(self, reply, body):
-        deltas = [{"reasoning_content": word} for word in _words(reply.thinking)]
-        deltas += [{"content": word} for word in _words(reply.text)]
+        deltas = [{"reasoning_content": piece} for piece in _pieces(reply.thinking, reply)]
+        deltas += [{"content": piece} for piece in _pieces(reply.text, reply)]
+        tokens = len(_words(reply.thinking)) + len(_words(reply.text))
         for index, (name, arguments) in enumerate(reply.calls):
             text = arguments if isinstance(arguments, str) else json.dumps(arguments)
             deltas.append({"tool_calls": [{"index": index, "id": f"id{index}", "function": {"name": name}}]})
-            deltas += [{"tool_calls": [{"index": index, "function": {"arguments": word}}]} for word in _words(text)]
+            for piece in _pieces(text, reply):
+                deltas.append({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+            tokens += 1 + len(_words(text))
         for fields in deltas:
             time.sleep(reply.delay)
             yield events(delta(**fields))
@@ -188,7 +193,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif reply.ending != "drop":
             usage = {
                 "prompt_tokens": reply.prompt_tokens or len(json.dumps([body["messages"], body.get("tools")])) // 4,
-                "completion_tokens": len(deltas),
+                "completion_tokens": tokens,
                 "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
             }
             yield events(delta(reply.ending or ("tool_calls" if reply.calls else "stop")))
@@ -198,6 +203,13 @@ class _Handler(BaseHTTPRequestHandler):
         while not self.server.owner._closing.is_set():
             if select.select([self.connection], [], [], 0.1)[0]:
                 raise ConnectionResetError
+
+
+def _pieces(text, reply):
+    """Split a text for streaming, a word at a time. A long one that need not be slow goes in fewer, larger pieces."""
+    words = _words(text)
+    size = 1 if reply.delay else len(words) // _MOST_PIECES + 1
+    return ["".join(words[start : start + size]) for start in range(0, len(words), size)]
 
 
 def _words(text):

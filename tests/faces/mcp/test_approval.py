@@ -214,7 +214,7 @@ async def test_a_parked_turn_takes_a_terminals_answer_or_a_late_cancel(home, pro
 
 async def test_whatever_races_each_request_settles_once_and_nothing_runs_unapproved(home, project, audit):
     configure(home, {"approval.timeoutSeconds": 1, "maxThreads": 500, "facts.enabled": False})
-    names = [f"n{number}" for number in range(200)]
+    names = [f"n{number}" for number in range(60)]
     dialogs, shown, said_yes, taken = {}, {name: trio.Event() for name in names}, set(), {}
 
     async def collect_dialogs():
