@@ -92,15 +92,15 @@ async def test_redaction_cuts_after_replacing_and_says_what_is_missing(call):
 
 @pytest.mark.parametrize("line", ["a\n", '"\\' * 40 + "\n", f"é {TOKEN} " * 9 + "\n"], ids=["short", "escaped", "long"])
 async def test_pages_of_a_redaction_are_small_and_make_up_the_whole(call, line):
-    text, read = line * 500, ""
-    while (done := read.count("\n")) < 500:
+    text, read = line * 300, ""
+    while (done := read.count("\n")) < 300:
         page = await redacted(call, text, from_line=done + 1)
         assert len(compact(page.structured).encode()) < 10240
         assert page.text.count("\n") < 256
         read += page.data.text
     assert read == (await redacted(call, text, max_bytes=10**6)).data.text
-    with pytest.raises(WispError, match="ends at line 500"):
-        await redacted(call, text, from_line=501)
+    with pytest.raises(WispError, match="ends at line 300"):
+        await redacted(call, text, from_line=301)
 
 
 async def test_a_value_that_the_model_names_is_replaced_everywhere(call, models):

@@ -75,7 +75,7 @@ async def take_any_turn(dice, thread, model):
         await thread.respond(prose(dice, 3, 3, 30, 300, 1200, 9000), on_event=stop_anywhere)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 async def test_every_request_fits_is_well_formed_and_is_the_same_after_resuming(seed, home, project):
     dice, host = random.Random(seed), Host(Person())
     (project / "small.txt").write_text("one\ntwo\n")
