@@ -12,7 +12,7 @@ from tests.support.models import stop_engines
 from tools.bare_path import path_without
 from wisp.audit.recorder import AuditLog, Recorder
 from wisp.config.home import Home
-from wisp.shell.runner import CommandRunner
+from wisp.shell.command_runner import CommandRunner
 
 # Tests start hundreds of `wisp` processes, and each would otherwise compile all that it imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

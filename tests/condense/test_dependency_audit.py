@@ -5,8 +5,8 @@ from attrs import astuple
 
 from tests.support.condensing import given
 from wisp.base.errors import WispError
+from wisp.condense.advisories.dependency_audit import dependency_audit
 from wisp.condense.advisories.formats import severity_of
-from wisp.condense.advisories.tool import dependency_audit
 
 
 def audited(document, around="{}"):

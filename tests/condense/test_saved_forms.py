@@ -10,7 +10,7 @@ import pytest
 from tests.support.condensing import given
 from tests.support.credentials import github_token, private_key
 from wisp.condense import hot_paths, json_shape
-from wisp.condense.advisories import tool as dependency_audit
+from wisp.condense.advisories import dependency_audit
 from wisp.condense.logs import tool as condense_log
 from wisp.condense.secrets import scan
 

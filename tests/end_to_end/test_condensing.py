@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from tests.support.cli import logged, run_wisp
-from wisp.condense.table import MODULES
+from wisp.condense.condenser_table import MODULES
 from wisp.faces.cli.condensers import command_named
 from wisp.faces.cli.group import COMMANDS
 

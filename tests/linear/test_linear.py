@@ -2,7 +2,7 @@ import pytest
 
 from wisp.base.errors import UsageError, WispError
 from wisp.linear.model import LinearModel
-from wisp.linear.training import Example, fit, read_examples, split, without_twins, write_examples
+from wisp.linear.regression import Example, fit, read_examples, split, without_twins, write_examples
 
 LABELS = ("cold", "hot")
 SAMPLES = [({"ice", "day"}, "cold"), ({"snow", "ice"}, "cold"), ({"sun", "day"}, "hot"), ({"sun", "fire"}, "hot")] * 5

@@ -10,7 +10,7 @@ from wisp.journal.outcomes import Done, Place
 from wisp.privacy.known import KnownSecrets
 from wisp.risk.private_files import private_files, secrets_in
 from wisp.risk.verdict import Level
-from wisp.shell.capture import Capture
+from wisp.shell.output_buffer import Capture
 
 MASK = "[REDACTED:private-file]"
 VALUE = "purple-walrus"

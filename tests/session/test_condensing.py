@@ -9,8 +9,8 @@ from wisp.approval.request import Approved
 from wisp.base.arguments import parse_arguments
 from wisp.base.errors import WispError
 from wisp.base.wire import Malformed
+from wisp.condense.condenser_table import condenser_for
 from wisp.condense.input import MIB
-from wisp.condense.table import condenser_for
 from wisp.session.condenser_call import Condensing
 from wisp.session.services import Host, Options
 from wisp.session.session import open_session

@@ -7,8 +7,8 @@ from attrs import evolve
 from actors import spawn
 from tests.support.commands import Box
 from wisp.config.settings import SandboxSettings
+from wisp.shell.command_runner import ChooseSandbox, CommandRunner, NoSandbox
 from wisp.shell.confinement import confine
-from wisp.shell.runner import ChooseSandbox, CommandRunner, NoSandbox
 
 SANDBOXES = CommandRunner().candidates
 

@@ -114,8 +114,8 @@ from wisp.config.settings import SandboxSettings
 from wisp.shell.confinement import confine
 from wisp.shell.diagnosis import diagnose
 from wisp.shell.process import execute
-from wisp.shell.runner import CommandRunner
-from wisp.shell.sandboxes.launching import launch_for
+from wisp.shell.command_runner import CommandRunner
+from wisp.shell.sandboxes.sandbox import launch_for
 
 subprocess.run('''ip link set lo up; ip link add near type veth peer name far; ip link set near arp off up
     ip link set far up; ip addr add 192.0.2.1/24 dev near; ip addr add 2001:db8::1/64 dev near nodad''', shell=True)

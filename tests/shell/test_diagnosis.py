@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.commands import git, repository
-from wisp.shell.capture import Captured
 from wisp.shell.diagnosis import diagnose
+from wisp.shell.output_buffer import Captured
 from wisp.shell.process import Ending
 from wisp.shell.sandboxes.bubblewrap import Bubblewrap
 from wisp.shell.sandboxes.landlock import Landlock

@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from tests.support.commands import git, repository, running, unique_sleep, until
-from wisp.shell.runner import CommandRunner, KillAll
+from wisp.shell.command_runner import CommandRunner, KillAll
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets orphans be adopted")
 
@@ -130,8 +130,8 @@ from wisp.config.home import Home
 from wisp.config.settings import SandboxSettings
 from wisp.shell.confinement import confine
 from wisp.shell.process import execute
-from wisp.shell.runner import CommandRunner
-from wisp.shell.sandboxes.launching import launch_for
+from wisp.shell.command_runner import CommandRunner
+from wisp.shell.sandboxes.sandbox import launch_for
 
 sandbox = {each.name: each for each in CommandRunner().candidates}.get(sys.argv[1])
 confinement = confine(SandboxSettings(writable_paths=()), Home.locate(), Path.cwd())

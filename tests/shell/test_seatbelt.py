@@ -8,7 +8,7 @@ from tests.support.commands import repository
 from wisp.config.home import Home
 from wisp.config.settings import SandboxSettings
 from wisp.shell.confinement import confine
-from wisp.shell.sandboxes.launching import launch_for
+from wisp.shell.sandboxes.sandbox import launch_for
 from wisp.shell.sandboxes.seatbelt import Seatbelt
 
 

@@ -9,7 +9,7 @@ from wisp.audit.events.commands import CommandOutcome, PolicyDecision
 from wisp.base.errors import WispError
 from wisp.config.settings import CommandPolicySettings, Settings
 from wisp.privacy.known import KnownSecrets
-from wisp.shell.runner import CommandRunner
+from wisp.shell.command_runner import CommandRunner
 from wisp.shell.shell import Command, CommandRefused, Shell
 
 

@@ -9,10 +9,10 @@ import psutil
 import trio
 from attrs import evolve, frozen
 
+from wisp.shell.command_runner import Run
 from wisp.shell.confinement import Confinement
 from wisp.shell.diagnosis import diagnose
-from wisp.shell.runner import Run
-from wisp.shell.sandboxes.launching import launch_for
+from wisp.shell.sandboxes.sandbox import launch_for
 
 
 @frozen

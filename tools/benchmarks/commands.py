@@ -16,10 +16,10 @@ import trio
 from actors import Address, spawn
 from wisp.config.home import Home
 from wisp.config.settings import SandboxSettings
+from wisp.shell.command_runner import CommandRunner, Run
 from wisp.shell.confinement import Confinement, confine
 from wisp.shell.process import SHELL
-from wisp.shell.runner import CommandRunner, Run
-from wisp.shell.sandboxes.launching import Sandbox, launch_for
+from wisp.shell.sandboxes.sandbox import Sandbox, launch_for
 
 ROUNDS = 15
 

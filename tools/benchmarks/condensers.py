@@ -19,9 +19,9 @@ from wisp.base.errors import WispError
 from wisp.base.tasks import alongside
 from wisp.condense.capture import CapturedInput
 from wisp.condense.condenser import Call, Comparing
+from wisp.condense.condenser_table import condenser_for
 from wisp.condense.input import Input
-from wisp.condense.running import report_on
-from wisp.condense.table import condenser_for
+from wisp.condense.pipeline import report_on
 from wisp.config.settings import Settings
 
 Shape = Callable[[int], str]

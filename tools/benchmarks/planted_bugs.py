@@ -26,9 +26,9 @@ from wisp.base.wire import compact
 from wisp.condense.builds.triage import CONDENSER, TriageArguments
 from wisp.condense.capture import CapturedInput
 from wisp.condense.condenser import Call
+from wisp.condense.condenser_report import Report
 from wisp.condense.input import Input, Source
-from wisp.condense.report import Report
-from wisp.condense.running import report_on
+from wisp.condense.pipeline import report_on
 from wisp.condense.runs import SCHEME
 from wisp.config.settings import Settings
 

@@ -13,8 +13,8 @@ import trio
 
 from tools.benchmarks.cpu_time import least_cpu_times
 from wisp.condense.input import Input
+from wisp.condense.secrets.model_pass import ModelPass
 from wisp.condense.secrets.scan import ScanArguments, scan_secrets
-from wisp.condense.secrets.search import ModelPass
 
 # The peer is slow, so the speeds are compared on every so many files.
 EVERY = 40

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from wisp.base.text import decode
 from wisp.linear.model import LinearModel
-from wisp.linear.training import Example, fit, split
+from wisp.linear.regression import Example, fit, split
 from wisp.privacy.classifier import LABELS, MODEL_FILE, features_of, flags, kinds, tokens_of
 
 LINES_A_TEMPLATE = 50

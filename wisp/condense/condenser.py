@@ -13,8 +13,8 @@ from wisp.audit.recorder import Recorder
 from wisp.base.arguments import argument
 from wisp.base.text import human_size
 from wisp.base.wire import Malformed
+from wisp.condense.condenser_report import Report
 from wisp.condense.input import Input, Source
-from wisp.condense.report import Report
 from wisp.condense.runs import SCHEME
 from wisp.condense.worker import in_child_process
 from wisp.config.settings import Settings

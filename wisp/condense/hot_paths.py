@@ -8,8 +8,8 @@ from attrs import evolve, frozen
 from wisp.base.errors import WispError
 from wisp.base.text import counted, one_line
 from wisp.condense.condenser import Call, Condenser, Sourced
+from wisp.condense.condenser_report import Report, fitting, quoted
 from wisp.condense.input import Input
-from wisp.condense.report import Report, fitting, quoted
 
 _TOP_FUNCTIONS = 15
 _TOP_PATHS = 8

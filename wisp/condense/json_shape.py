@@ -12,9 +12,9 @@ from attrs import define, field, frozen
 from wisp.base.arguments import argument
 from wisp.base.text import counted, human_size, one_line
 from wisp.condense.condenser import Call, Condenser, Sourced
+from wisp.condense.condenser_report import Report, fitting, quoted
 from wisp.condense.documents import stream_documents
 from wisp.condense.input import Input
-from wisp.condense.report import Report, fitting, quoted
 from wisp.privacy.assignments import names_a_secret
 
 _MAX_LINES = 200

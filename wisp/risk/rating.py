@@ -14,11 +14,11 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from wisp.base.files import real_path
-from wisp.risk.rules.code import sequence_findings
-from wisp.risk.rules.environment import SEARCHERS
-from wisp.risk.rules.files import named_paths, read_paths, text_written, write_findings, written_paths
+from wisp.risk.rules.code_rules import sequence_findings
+from wisp.risk.rules.command_rules import findings, is_a_check, judge, line_findings, only_looks
+from wisp.risk.rules.environment_rules import SEARCHERS
+from wisp.risk.rules.file_rules import named_paths, read_paths, text_written, write_findings, written_paths
 from wisp.risk.rules.forms import table
-from wisp.risk.rules.judge import findings, is_a_check, judge, line_findings, only_looks
 from wisp.risk.rules.places import Place, Surroundings
 from wisp.risk.syntax.carriers import scripts_in, source_of
 from wisp.risk.syntax.command import SimpleCommand, Word, is_harmless_device, programs

@@ -10,8 +10,8 @@ from wisp.audit.recorder import Recorder
 from wisp.base.errors import UsageError
 from wisp.base.wire import Malformed, short_id
 from wisp.condense.condenser import Call, Condenser, Origin, Runnable
-from wisp.condense.report import Report
-from wisp.condense.running import condense
+from wisp.condense.condenser_report import Report
+from wisp.condense.pipeline import condense
 from wisp.condense.runs import runs_folder
 from wisp.models.names import parse_model
 from wisp.models.protocol import Note, Progress, ignore

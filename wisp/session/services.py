@@ -35,8 +35,8 @@ from wisp.risk.verdict import Classifier
 from wisp.session.saved_threads import Resumed
 from wisp.session.toolset import select
 from wisp.shell.access import is_in_a_hidden_store
+from wisp.shell.command_runner import CommandRunner
 from wisp.shell.confinement import Confinement
-from wisp.shell.runner import CommandRunner
 from wisp.shell.shell import Shell
 from wisp.tools.tool import Tool, Workplace
 

@@ -31,8 +31,8 @@ from wisp.session.audit_session import open_audit
 from wisp.session.services import AS_THE_SESSION, Options, Services, ThreadOptions
 from wisp.session.thread_registry import Hold, HoldThread, Release, ThreadInfo, ThreadRegistry
 from wisp.session.toolset import BUILT_IN, available, select
+from wisp.shell.command_runner import CommandRunner
 from wisp.shell.confinement import confine
-from wisp.shell.runner import CommandRunner
 from wisp.tools.tool import Tool
 from wisp.workspace.undo_folder import abandoned_leases, undo_folder
 

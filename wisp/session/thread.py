@@ -49,7 +49,7 @@ from wisp.session.thread_actor import (
 )
 from wisp.session.turn_events import Event, Events, OnEvent, events_to
 from wisp.session.turn_queue import CloseQueue, InTurn, ThreadClosed, TurnQueue
-from wisp.shell.runner import KillAll
+from wisp.shell.command_runner import KillAll
 from wisp.tools.tool import Tool
 from wisp.workspace.instructions import read_instructions
 

@@ -14,7 +14,7 @@ from wisp.shell import access
 from wisp.shell.access import Need
 from wisp.shell.confinement import SETTINGS, Confinement
 from wisp.shell.process import Ending
-from wisp.shell.sandboxes.launching import Sandbox
+from wisp.shell.sandboxes.sandbox import Sandbox
 from wisp.shell.sandboxes.sockets import powerful_sockets
 
 _PATHS_KEPT = 8

@@ -17,7 +17,7 @@ from wisp.audit.recorder import seconds_since
 from wisp.base.tasks import open_nursery, run_by_size
 from wisp.privacy.known import KnownSecrets
 from wisp.shell import warden
-from wisp.shell.capture import Capture, Captured, Copy
+from wisp.shell.output_buffer import Capture, Captured, Copy
 
 # bash is not taken from the search path, where a command could have put one. Without it, `sh` is safe to use, since
 # a line that the two would read differently needs approval.

@@ -25,10 +25,10 @@ from wisp.privacy.redaction import REMEDY, names_a_mask
 from wisp.risk.policy import denial
 from wisp.risk.rating import rate_line, reads_of
 from wisp.shell.access import Need, Wants, wants_of
-from wisp.shell.capture import Captured, Copy
+from wisp.shell.command_runner import ChooseSandbox, CommandRunner, NoSandbox, OutcomeLog, Run
 from wisp.shell.confinement import SETTINGS, Access, Confinement
-from wisp.shell.runner import ChooseSandbox, CommandRunner, NoSandbox, OutcomeLog, Run
-from wisp.shell.sandboxes.launching import SANDBOX_VARIABLE, Sandbox, launch_for
+from wisp.shell.output_buffer import Captured, Copy
+from wisp.shell.sandboxes.sandbox import SANDBOX_VARIABLE, Sandbox, launch_for
 
 if TYPE_CHECKING:
     from wisp.shell.diagnosis import Diagnosis

@@ -13,7 +13,7 @@ from wisp.base.files import is_below
 from wisp.base.text import human_size, one_line
 from wisp.config.home import Home
 from wisp.risk.rating import located_commands
-from wisp.risk.rules.files import named_paths, written_paths
+from wisp.risk.rules.file_rules import named_paths, written_paths
 from wisp.risk.rules.places import Surroundings
 from wisp.risk.syntax.command import SimpleCommand, Word
 

@@ -9,11 +9,11 @@ from wisp.base.arguments import argument
 from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.base.wire import Malformed
-from wisp.condense.builds.outcomes import ReportedTest, by_test, outcomes
 from wisp.condense.builds.output import LONGEST_LINE, LONGEST_MESSAGE, unwrapped
+from wisp.condense.builds.reported_tests import ReportedTest, by_test, outcomes
 from wisp.condense.condenser import Call, CommandLine, Comparing, Condenser, Origin, Runnable
+from wisp.condense.condenser_report import Report, fitting, quoted
 from wisp.condense.input import Input, Source
-from wisp.condense.report import Report, fitting, quoted
 
 _MOST_TESTS = 40
 _NAME_EVERY_TEST = "have the runner name every test (pytest -v, go test -v, jest --verbose)"

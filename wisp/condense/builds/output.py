@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 from wisp.base.text import shorten
 from wisp.base.wire import Malformed, parse
 from wisp.condense.builds.findings import Finding, Kind, Related, compared
-from wisp.condense.builds.outcomes import ReportedTest, by_test, outcomes
+from wisp.condense.builds.reported_tests import ReportedTest, by_test, outcomes
 from wisp.condense.project import Frame, Project
 
 # What a pattern sees of a line, so that none can be slow on a huge one.

@@ -10,12 +10,12 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from wisp.base.text import encode, shorten
-from wisp.condense.builds.calls import CallFinder, is_in_tests_only
 from wisp.condense.builds.findings import Finding, FindingSet, by_cause, in_order
 from wisp.condense.builds.formats import REPORTS, SYMPTOMS
 from wisp.condense.builds.formats.tallies import RunTally, take_tallies
 from wisp.condense.builds.noise import Noise
 from wisp.condense.builds.output import LONGEST_MESSAGE, Output
+from wisp.condense.builds.tested_code import CallFinder, is_in_tests_only
 from wisp.condense.input import MIB, Input, Source
 from wisp.condense.judge import Chunk, chunks
 from wisp.condense.project import Project

@@ -15,10 +15,10 @@ from wisp.base.text import counted, shorten
 from wisp.condense.builds.findings import Finding, Kind, by_cause, clipped, in_order
 from wisp.condense.builds.reading import QuotedLine, Reading, UnexplainedLines, read_output
 from wisp.condense.condenser import Call, Condenser, Sourced
+from wisp.condense.condenser_report import Report, fitting, left_out
 from wisp.condense.input import Input, Source
 from wisp.condense.judge import Chunk, ChunkQuestion, Judged, judge
 from wisp.condense.project import Frame
-from wisp.condense.report import Report, fitting, left_out
 from wisp.models.schemas import record_of, words_up_to
 
 Verdict = Literal["passed", "failed", "unknown"]

@@ -11,12 +11,12 @@ from wisp.base.arguments import argument
 from wisp.base.errors import WispError
 from wisp.base.wire import Json
 from wisp.condense.condenser import Call, CommandLine, Condenser, Origin, Sourced
+from wisp.condense.condenser_report import Report
 from wisp.condense.diffs.flags import Flag
 from wisp.condense.diffs.summarise import MOST_FILES, describe_files, outline, tidy
 from wisp.condense.diffs.survey import survey
 from wisp.condense.input import Input
 from wisp.condense.judge import ChunkQuestion, ask, open_model
-from wisp.condense.report import Report
 from wisp.models.measurements import route, shipped_measurements
 from wisp.models.protocol import ModelError, Progress
 from wisp.models.schemas import record_of, words_up_to

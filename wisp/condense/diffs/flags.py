@@ -9,8 +9,8 @@ from typing import Literal
 from attrs import define, field, frozen
 
 from wisp.base.text import counted
+from wisp.condense.condenser_report import quoted
 from wisp.condense.diffs.parse import FileDiff
-from wisp.condense.report import quoted
 from wisp.privacy.redaction import find_spans, preview
 
 FlagKind = Literal["secret", "deleted-test", "binary", "generated", "large"]

@@ -9,11 +9,11 @@ from wisp.base.arguments import argument
 from wisp.base.errors import WispError
 from wisp.base.text import counted, shorten
 from wisp.condense.condenser import Call, Condenser, Sourced
+from wisp.condense.condenser_report import Report, fitting, left_out
 from wisp.condense.diffs.flags import Flag, is_test
 from wisp.condense.diffs.survey import ChangedFile, DiffSurvey, FileExcerpt, survey
 from wisp.condense.input import Input
 from wisp.condense.judge import Chunk, ChunkQuestion, judge
-from wisp.condense.report import Report, fitting, left_out
 from wisp.models.schemas import record_of, words_up_to
 from wisp.privacy.redaction import mask_secrets
 

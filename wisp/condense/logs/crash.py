@@ -6,7 +6,7 @@ from attrs import field, frozen
 
 from wisp.base.text import counted, one_line, shorten
 from wisp.base.wire import Malformed, from_json, parse
-from wisp.condense.report import Report
+from wisp.condense.condenser_report import Report
 from wisp.privacy.redaction import mask_secrets
 
 _MAX_FRAMES = 12

@@ -13,10 +13,10 @@ from wisp.base.arguments import argument
 from wisp.base.text import decode, encode, without_colour
 from wisp.base.wire import Json, Malformed
 from wisp.condense.condenser import Call, Condenser, Origin, Sourced, SystemProgram
+from wisp.condense.condenser_report import Report
 from wisp.condense.input import MIB, Block, Input
 from wisp.condense.logs.crash import read_crash
 from wisp.condense.logs.digest import MOST_GROUPS, digest_log
-from wisp.condense.report import Report
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _PRIORITIES = ("EMERG", "ALERT", "CRIT", "ERROR", "WARN", "NOTICE", "INFO", "DEBUG")

@@ -15,9 +15,9 @@ from wisp.base.arguments import argument
 from wisp.base.errors import WispError
 from wisp.base.text import counted, decode
 from wisp.condense.condenser import Call, Condenser
+from wisp.condense.condenser_report import Report, fitting
 from wisp.condense.input import Block, Input
-from wisp.condense.report import Report, fitting
-from wisp.condense.secrets.search import ModelPass, Searching, ask_model, audited_source
+from wisp.condense.secrets.model_pass import ModelPass, Searching, ask_model, audited_source
 from wisp.privacy.redaction import Markers, as_saved, spans_in_stream
 
 _MOST_BYTES = 8192

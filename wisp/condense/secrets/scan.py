@@ -17,9 +17,9 @@ from wisp.base.arguments import argument
 from wisp.base.errors import WispError
 from wisp.base.text import counted, one_line
 from wisp.condense.condenser import Call, Condenser
+from wisp.condense.condenser_report import Report, fitting, left_out
 from wisp.condense.input import Block, Input
-from wisp.condense.report import Report, fitting, left_out
-from wisp.condense.secrets.search import ModelPass, Searching, ask_model, audited_source
+from wisp.condense.secrets.model_pass import ModelPass, Searching, ask_model, audited_source
 from wisp.privacy.redaction import mask_secrets, preview, spans_in_stream
 from wisp.privacy.rule import Category, Span
 

@@ -11,8 +11,8 @@ from wisp.config.home import Home
 from wisp.faces.chat.chat import Chat
 from wisp.faces.chat.protocol import StatusMessage
 from wisp.session.session import Session
-from wisp.shell.runner import ChooseSandbox, Run
-from wisp.shell.sandboxes.launching import launch_for
+from wisp.shell.command_runner import ChooseSandbox, Run
+from wisp.shell.sandboxes.sandbox import launch_for
 
 _PATIENCE_SECONDS = 1.0
 

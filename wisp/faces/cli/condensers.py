@@ -20,11 +20,11 @@ from wisp.base.errors import UsageError, WispError, did_you_mean
 from wisp.base.text import one_line
 from wisp.base.wire import Json, Malformed, compact, key_of
 from wisp.condense.condenser import Call, CommandLine, Comparing, Condenser, KeptRun, Origin, OwnStream, Runnable
+from wisp.condense.condenser_report import Report
+from wisp.condense.condenser_table import condenser_for
 from wisp.condense.input import Block
-from wisp.condense.report import Report
-from wisp.condense.running import condense
+from wisp.condense.pipeline import condense
 from wisp.condense.runs import SCHEME, runs_folder
-from wisp.condense.table import condenser_for
 from wisp.config.home import Home
 from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.group import shell_line

@@ -18,7 +18,7 @@ from wisp.session.saved_threads import LATEST
 from wisp.session.services import Options
 from wisp.session.session import Session, open_session
 from wisp.session.toolset import available
-from wisp.shell.runner import KillAll
+from wisp.shell.command_runner import KillAll
 
 T = TypeVar("T")
 

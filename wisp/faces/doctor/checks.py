@@ -39,8 +39,8 @@ from wisp.risk.classifier.store import DEFAULT, PREFIX
 from wisp.risk.rating import rate_line
 from wisp.session.advisers import adviser_for
 from wisp.shell.access import hidden, listed
+from wisp.shell.command_runner import ChooseSandbox, CommandRunner
 from wisp.shell.confinement import SETTINGS, confine
-from wisp.shell.runner import ChooseSandbox, CommandRunner
 from wisp.tools.machine import operating_system
 
 _SMALLEST_WINDOW = 4096

@@ -8,11 +8,11 @@ from attrs import evolve, frozen
 from actors import spawn
 from wisp.audit.recorder import AuditLog, Recorder
 from wisp.base.text import byte_size, counted, human_size
-from wisp.condense.builds.outcomes import outcomes
+from wisp.condense.builds.reported_tests import outcomes
 from wisp.condense.builds.triage import Triage, TriageArguments, triage
 from wisp.condense.condenser import Call
+from wisp.condense.condenser_report import Report
 from wisp.condense.input import MIB, Input, Source
-from wisp.condense.report import Report
 from wisp.condense.runs import SCHEME, Spool, runs_folder
 from wisp.config.home import Home
 from wisp.config.load import load

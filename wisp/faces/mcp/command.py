@@ -48,7 +48,7 @@ def command(
 def _offered(lists: tuple[str, ...]) -> frozenset[str]:
     """Return the names of the tools that `--offer` lists. A condenser may also be named as its subcommand is."""
     # These are slow to import, which --help and a bad flag need not wait for.
-    from wisp.condense.table import MODULES, condenser_for
+    from wisp.condense.condenser_table import MODULES, condenser_for
     from wisp.faces.mcp.tools.table import TOOLS
 
     known = {name: name for name in TOOLS} | {name: condenser_for(name).name for name in MODULES}

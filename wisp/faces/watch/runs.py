@@ -12,7 +12,7 @@ from wisp.base.text import counted, one_line
 from wisp.condense.builds import triage
 from wisp.condense.capture import of_outcome
 from wisp.condense.condenser import Call
-from wisp.condense.running import report_on
+from wisp.condense.pipeline import report_on
 from wisp.faces.cli.approver import person_if_present
 from wisp.faces.cli.output import print_data, print_note
 from wisp.faces.cli.progress import ProgressLine

@@ -6,8 +6,8 @@ A stored model is only good for the `FEATURES_VERSION` that it was trained with.
 import re
 from collections.abc import Iterator
 
+from wisp.risk.rules.command_rules import UNKNOWN
 from wisp.risk.rules.forms import table
-from wisp.risk.rules.judge import UNKNOWN
 from wisp.risk.syntax.carriers import source_of
 from wisp.risk.syntax.command import SimpleCommand, programs
 from wisp.risk.verdict import Level, Part

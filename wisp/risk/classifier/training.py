@@ -12,7 +12,7 @@ from attrs import frozen
 from wisp.audit.reader import Filter, Tail
 from wisp.base.errors import UsageError
 from wisp.linear.model import LinearModel
-from wisp.linear.training import Example, Sample, fit
+from wisp.linear.regression import Example, Sample, fit
 from wisp.risk.classifier.features import FEATURES_VERSION, as_if_unknown, features_of
 from wisp.risk.classifier.opinion import Adviser, joined
 from wisp.risk.classifier.store import LABELS, Manifest, Measured

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from wisp.risk.rules.environment import is_secret_name
+from wisp.risk.rules.environment_rules import is_secret_name
 from wisp.risk.syntax.carriers import source_of
 from wisp.risk.syntax.command import SimpleCommand, Word
 

@@ -12,7 +12,7 @@ from wisp.shell import access, repository
 from wisp.shell.confinement import Confinement, outermost
 from wisp.shell.process import Launch
 from wisp.shell.sandboxes.landlock import scopes
-from wisp.shell.sandboxes.launching import Unavailable
+from wisp.shell.sandboxes.sandbox import Unavailable
 from wisp.shell.sandboxes.sockets import can_keep_local, powerful_sockets, socket_filter
 from wisp.shell.warden import JOBS, Ruleset
 

@@ -12,7 +12,7 @@ from wisp.base.files import private_folder
 from wisp.shell.access import hidden
 from wisp.shell.confinement import Confinement
 from wisp.shell.process import Launch
-from wisp.shell.sandboxes.launching import Unavailable
+from wisp.shell.sandboxes.sandbox import Unavailable
 from wisp.shell.sandboxes.sockets import powerful_sockets, socket_filter
 from wisp.shell.syscalls import landlock_version
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 from wisp.base.files import real_path
 from wisp.shell.confinement import Confinement, outermost
-from wisp.shell.sandboxes.launching import Unavailable
+from wisp.shell.sandboxes.sandbox import Unavailable
 
 _ROOT = Path("/")
 _PLACES = (

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from wisp.condense.builds.findings import Finding
-from wisp.condense.builds.outcomes import CTEST
 from wisp.condense.builds.output import Output
+from wisp.condense.builds.reported_tests import CTEST
 
 _MESSAGE = re.compile(
     r"CMake (?:Deprecation )?(Error|Warning)(?: \(\w+\))?(?: (?:at|in) (.+?)(?: \(\w+\))?)?:(?: (.+))?$"

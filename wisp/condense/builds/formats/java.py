@@ -9,8 +9,8 @@ from attrs import evolve
 
 from wisp.condense.builds.findings import Finding
 from wisp.condense.builds.formats.stacks import last_error, trace_of
-from wisp.condense.builds.outcomes import GRADLE_ID
 from wisp.condense.builds.output import Output, Trace
+from wisp.condense.builds.reported_tests import GRADLE_ID
 
 _FAILED = re.compile(r"(?:\[ERROR\] )?(?!Tests run|\[)(\S.*?) +(?:-- )?Time elapsed: [^<]+<<< (?:FAILURE|ERROR)!")
 _FAILED_END = re.compile(r"\[(?:INFO|WARNING|ERROR)\]|Running |Results ?:|.*<<< (?:FAILURE|ERROR)!")

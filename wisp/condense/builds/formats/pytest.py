@@ -13,8 +13,8 @@ from attrs import evolve
 from wisp.condense.builds.findings import Finding, compared, is_diff
 from wisp.condense.builds.formats.python import last_traceback, links, trace_of
 from wisp.condense.builds.formats.tallies import PYTEST_TALLY
-from wisp.condense.builds.outcomes import PYTEST_ID
 from wisp.condense.builds.output import Output, Trace, indent
+from wisp.condense.builds.reported_tests import PYTEST_ID
 from wisp.condense.project import Frame, frames_at, is_own
 
 _TITLES = r"ERRORS|FAILURES|XFAILURES|X?PASSES|warnings summary.*|slowest .*durations|tests coverage|RERUNS"

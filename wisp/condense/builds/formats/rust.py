@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from wisp.condense.builds.findings import Finding, Kind, compared
 from wisp.condense.builds.formats.stacks import frames_in
-from wisp.condense.builds.outcomes import NEXTEST
 from wisp.condense.builds.output import Output, Trace, indent
+from wisp.condense.builds.reported_tests import NEXTEST
 from wisp.condense.project import frames_at
 
 _CAPTURED = re.compile(r"---- (.+?)(?: - should panic)? stdout ----$")

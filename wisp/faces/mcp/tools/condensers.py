@@ -5,7 +5,7 @@ from typing import Any
 
 from wisp.base.wire import Malformed
 from wisp.condense.condenser import Condenser, Runnable
-from wisp.condense.table import MODULES, condenser_for
+from wisp.condense.condenser_table import MODULES, condenser_for
 from wisp.faces.mcp.calls import Caller
 from wisp.faces.mcp.clients import wants_text_only
 from wisp.faces.mcp.served import Served

@@ -2,7 +2,7 @@ import pytest
 from attrs import define, evolve
 
 from actors import spawn
-from wisp.shell.runner import ChooseSandbox, CommandRunner, NoSandbox
+from wisp.shell.command_runner import ChooseSandbox, CommandRunner, NoSandbox
 
 
 @define

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wisp.shell.capture import Capture
+from wisp.shell.output_buffer import Capture
 
 
 def captured(data, limit, piece):

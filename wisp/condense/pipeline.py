@@ -10,8 +10,8 @@ from wisp.base.errors import WispError
 from wisp.base.text import shorten
 from wisp.condense.capture import CapturedInput, capture
 from wisp.condense.condenser import Call, Comparing, Condenser, Origin, Runnable
+from wisp.condense.condenser_report import Report
 from wisp.condense.input import Block, Input
-from wisp.condense.report import Report
 from wisp.privacy.redaction import mask_secrets
 
 if TYPE_CHECKING:

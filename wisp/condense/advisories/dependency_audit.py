@@ -9,9 +9,9 @@ from wisp.base.text import counted, one_line, shorten
 from wisp.base.wire import Malformed
 from wisp.condense.advisories.formats import NO_FIX, Advisory, Audited, read_audit
 from wisp.condense.condenser import Call, Condenser, Sourced
+from wisp.condense.condenser_report import Report, fitting, quoted
 from wisp.condense.documents import LARGEST_DOCUMENT, read_documents
 from wisp.condense.input import Input, whole_text
-from wisp.condense.report import Report, fitting, quoted
 
 _MAX_ADVISORIES = 40
 _MAX_WARNINGS = 20

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from wisp.risk.rules.code import code_findings, fed_code_findings, piped_findings
-from wisp.risk.rules.environment import environment_findings, is_secret_name, piped_environment_findings
-from wisp.risk.rules.files import file_findings, is_scratch, named_paths
+from wisp.risk.rules.code_rules import code_findings, fed_code_findings, piped_findings
+from wisp.risk.rules.environment_rules import environment_findings, is_secret_name, piped_environment_findings
+from wisp.risk.rules.file_rules import file_findings, is_scratch, named_paths
 from wisp.risk.rules.forms import table
 from wisp.risk.rules.inline import files_if_it_only_reads
 from wisp.risk.rules.places import Place, Surroundings

@@ -14,7 +14,7 @@ MODULES = {
     "redact": "secrets.redact",
     "condense-log": "logs.tool",
     "json-shape": "json_shape",
-    "dependency-audit": "advisories.tool",
+    "dependency-audit": "advisories.dependency_audit",
     "flaky-tests": "builds.flaky",
     "hot-paths": "hot_paths",
 }

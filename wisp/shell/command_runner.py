@@ -15,12 +15,12 @@ from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
 from wisp.base.text import encode, shorten
 from wisp.base.wire import short_id
-from wisp.shell.capture import Capture, Captured
 from wisp.shell.confinement import SETTINGS, Confinement
+from wisp.shell.output_buffer import Capture, Captured
 from wisp.shell.process import Ending, Launch, execute
 from wisp.shell.sandboxes.bubblewrap import Bubblewrap
 from wisp.shell.sandboxes.landlock import Landlock
-from wisp.shell.sandboxes.launching import Sandbox, Unavailable, launch_for
+from wisp.shell.sandboxes.sandbox import Sandbox, Unavailable, launch_for
 from wisp.shell.sandboxes.seatbelt import Seatbelt
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from attrs import evolve
 
-from wisp.risk.rules.environment import SEARCHERS, seeks_secret_values, seeks_secrets
+from wisp.risk.rules.environment_rules import SEARCHERS, seeks_secret_values, seeks_secrets
 from wisp.risk.rules.forms import table
 from wisp.risk.rules.places import Place, Surroundings
 from wisp.risk.syntax.carriers import scripts_in, source_of
