@@ -1,4 +1,4 @@
-"""A tool's arguments, declared once as an attrs class, give its JSON Schema and its validation."""
+"""Derive a tool's JSON Schema and the validation of its arguments from one attrs class."""
 
 import inspect
 import json
@@ -25,6 +25,7 @@ _PYTHON_TYPES: dict[str, type | UnionType] = {
     "object": dict,
     "array": list,
 }
+_LIMIT_KEYWORDS = {"string": ("minLength", "maxLength"), "array": ("minItems", "maxItems")}
 _SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -37,16 +38,17 @@ def argument(
     most: float | None = None,
     pattern: str | None = None,
 ) -> Any:
-    """Declare an argument; one with a default is optional.
+    """Declare an argument as a field of an attrs class. One with a default is optional.
 
     `least` and `most` bound a number's value, or the length of a string or list. `pattern` must match a whole string.
+    `key` is the argument's name in JSON, if that is not the field's name in camelCase.
     """
     metadata = {"description": description, "least": least, "most": most, "pattern": pattern}
-    return attrs.field(default=default, metadata=metadata | ({"key": key} if key else {}))
+    return attrs.field(default=default, metadata=metadata | {"key": key})
 
 
 def schema_of(arguments: type) -> Json:
-    """A plain object schema, with no `anyOf`: some clients drop a tool that has one."""
+    """Make the JSON Schema of a class of arguments. It has no `anyOf`, since some clients drop a tool that has one."""
     fields = attrs.fields(arguments)
     return {
         "type": "object",
@@ -56,35 +58,42 @@ def schema_of(arguments: type) -> Json:
 
 
 def parse_arguments(data: object, arguments: type[T], *, strict: bool = False) -> T:
-    """Raises `Malformed`, naming each wrong argument. A null counts as left out.
+    """Check JSON data against a class of arguments, and return an instance. A null counts as left out.
+
+    Raise `Malformed`, naming each wrong argument. A rule that spans arguments belongs in the class's
+    `__attrs_post_init__`, which raises `Malformed` itself.
 
     Unless `strict`, a value of the wrong type is taken when its meaning is plain, as `"5"` is for `5`.
-
-    A rule that spans arguments belongs in the class's `__attrs_post_init__`, which raises `Malformed` itself.
     """
+    fields = {key_of(field): field for field in attrs.fields(arguments)}
     if isinstance(data, dict):
-        fields = {key_of(field): field for field in attrs.fields(arguments)}
-        meant = data if strict else {key: _as_meant(data[key], fields[key]) for key in data if key in fields}
-        data = {key: value for key, value in meant.items() if value is not None}
+        if not strict:
+            data = {key: _as_meant(value, fields[key]) for key, value in data.items() if key in fields}
+        data = {key: value for key, value in data.items() if value is not None}
     parsed = from_json(data, arguments)
-    if problems := [problem for f in attrs.fields(arguments) if (problem := _problem(f, getattr(parsed, f.name)))]:
-        raise Malformed("; ".join(problems))
+    problems = [_problem(field, getattr(parsed, field.name)) for field in fields.values()]
+    if any(problems):
+        raise Malformed("; ".join(problem for problem in problems if problem))
     return parsed
 
 
 def _as_meant(value: object, field: "attrs.Attribute[Any]") -> object:
+    """Return what a model meant by a loosely written value, or `None` if it meant to leave the argument out."""
     schema = _schema(field.type)
-    is_blank = isinstance(value, str) and value.strip().casefold() in ("", "null", "none")
-    takes_words = "string" in schema["type"] and "enum" not in schema
     meant = _converted(value, schema)
     # Models write 0 or -1 for "from the start" and for "no limit".
-    if field.default is not attrs.NOTHING and field.metadata["least"] == 1 and type(meant) is int and meant in (0, -1):
+    is_optional_count = field.default is not attrs.NOTHING and field.metadata["least"] == 1
+    if is_optional_count and type(meant) is int and meant in (0, -1):
         return None
-    return None if is_blank and not takes_words and meant not in schema.get("enum", ()) else meant
+    is_blank = isinstance(value, str) and value.strip().casefold() in ("", "null", "none")
+    takes_any_text = "string" in schema["type"] and "enum" not in schema
+    if is_blank and not takes_any_text and meant not in schema.get("enum", ()):
+        return None
+    return meant
 
 
 def _converted(value: object, schema: Json) -> object:
-    """`value` in the schema's type if it can mean only one thing there. Otherwise as it is, to be refused."""
+    """Convert `value` to the schema's type if it can mean only one thing there, and else return it unchanged."""
     match schema["type"], value:
         case "string", str(text) if "enum" in schema:
             return next((choice for choice in schema["enum"] if choice.casefold() == text.strip().casefold()), text)
@@ -94,7 +103,8 @@ def _converted(value: object, schema: Json) -> object:
             return _SWITCHES.get(str(value).strip().casefold(), value)
         case "integer" | "number" | "object" | "array", str(text):
             with suppress(Malformed):
-                if isinstance(parsed := parse(text), _PYTHON_TYPES[schema["type"]]):
+                parsed = parse(text)
+                if isinstance(parsed, _PYTHON_TYPES[schema["type"]]):
                     return parsed
             return [text] if schema["type"] == "array" else text
         case "array", list(items):
@@ -105,23 +115,32 @@ def _converted(value: object, schema: Json) -> object:
 
 
 def _property(field: "attrs.Attribute[Any]") -> Json:
-    schema = _schema(field.type) | {"description": field.metadata["description"]}
-    low, high = {"string": ("minLength", "maxLength"), "array": ("minItems", "maxItems")}.get(
-        str(schema["type"]), ("minimum", "maximum")
-    )
-    pattern = field.metadata["pattern"]
-    limits = {low: field.metadata["least"], high: field.metadata["most"], "pattern": pattern and f"^{pattern}$"}
-    return schema | {name: limit for name, limit in limits.items() if limit is not None}
+    """Make the schema of one argument, with its description and its limits."""
+    declared = field.metadata
+    schema = _schema(field.type) | {"description": declared["description"]}
+    low, high = _LIMIT_KEYWORDS.get(str(schema["type"]), ("minimum", "maximum"))
+    if declared["least"] is not None:
+        schema[low] = declared["least"]
+    if declared["most"] is not None:
+        schema[high] = declared["most"]
+    if declared["pattern"]:
+        schema["pattern"] = f"^{declared['pattern']}$"
+    return schema
 
 
 def _schema(kind: Any) -> Json:
+    """Make the schema of a Python type. Raise `KeyError` for a type that JSON does not have."""
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         schemas = [_schema(part) for part in parts if part is not NoneType]
-        return schemas[0] if len(schemas) == 1 else {"type": [schema["type"] for schema in schemas]}
+        if len(schemas) == 1:
+            return schemas[0]
+        return {"type": [schema["type"] for schema in schemas]}
     if origin is Annotated:
-        words = " ".join(part for part in parts[1:] if isinstance(part, str))
-        return _schema(parts[0]) | ({"description": words} if words else {})
+        schema = _schema(parts[0])
+        if description := " ".join(part for part in parts[1:] if isinstance(part, str)):
+            schema["description"] = description
+        return schema
     if origin is Literal:
         return {"type": _JSON_TYPES[type(parts[0])], "enum": list(parts)}
     if origin in (tuple, list):
@@ -134,24 +153,36 @@ def _schema(kind: Any) -> Json:
 
 
 def _problem(field: "attrs.Attribute[Any]", value: Any) -> str | None:
+    """Say how a value breaks its argument's limits, or return `None` if it does not."""
     if value is None:
         return None
-    name, least, most, pattern = key_of(field), *(field.metadata[rule] for rule in ("least", "most", "pattern"))
-    unit = " characters long" if isinstance(value, str) else " items long" if isinstance(value, tuple) else ""
-    size = len(value) if unit else value
+    name, least, most = key_of(field), field.metadata["least"], field.metadata["most"]
+    size, unit = value, ""
+    if isinstance(value, str):
+        size, unit = len(value), " characters long"
+    elif isinstance(value, tuple):
+        size, unit = len(value), " items long"
+    if unit and least == 1 and size == 0:
+        return f"{name} must not be empty"
     if least is not None and size < least:
-        return f"{name} must not be empty" if unit and least == 1 else f"{name} must be at least {least}{unit}"
+        return f"{name} must be at least {least}{unit}"
     if most is not None and size > most:
         return f"{name} must be at most {most}{unit}"
+    pattern = field.metadata["pattern"]
     if pattern and not re.fullmatch(pattern, value):
         return f"{name} must match {pattern}"
     return None
 
 
 def plain_schema(source: Signature | type, name: str) -> Json:
-    """For a caller's own function, dataclass or attrs class. `Annotated[int, "words"]` gives a description."""
-    signature = source if isinstance(source, Signature) else inspect.signature(source, eval_str=True)
-    hints = {} if isinstance(source, Signature) else get_type_hints(source, include_extras=True)
+    """Make the JSON Schema of a caller's own function, dataclass or attrs class.
+
+    `Annotated[int, "words"]` gives an argument a description.
+    """
+    if isinstance(source, Signature):
+        signature, hints = source, {}
+    else:
+        signature, hints = inspect.signature(source, eval_str=True), get_type_hints(source, include_extras=True)
     properties = {}
     for key, parameter in signature.parameters.items():
         try:
@@ -166,7 +197,7 @@ def plain_schema(source: Signature | type, name: str) -> Json:
 
 
 def structured(data: object, kind: Any) -> Any:
-    """Data that fits `plain_schema`, as the caller's own type."""
+    """Convert data that fits `plain_schema` to the caller's own type, or raise `Malformed`."""
     try:
         return _plain_converter().structure(data, kind)
     except Exception as error:  # A class's own checks may raise anything.
@@ -175,6 +206,6 @@ def structured(data: object, kind: Any) -> Any:
 
 @cache
 def _plain_converter() -> cattrs.Converter:
-    from cattrs.preconf.json import make_converter
+    from cattrs.preconf.json import make_converter  # Only a caller's own types need it, so start-up is spared.
 
     return make_converter()

@@ -1,4 +1,4 @@
-"""Files that are private to the user and shared between processes. All of it blocks."""
+"""Read and write files that are private to the user and shared between processes. Every function here blocks."""
 
 import fcntl
 import os
@@ -21,7 +21,7 @@ _FILE_KINDS = {
 
 
 class NotRegularFile(WispError):
-    pass
+    """The path names a folder, a device, a FIFO or a socket."""
 
 
 def private_folder(path: Path) -> Path:
@@ -33,7 +33,7 @@ def private_folder(path: Path) -> Path:
 
 
 def open_private(path: str | Path, flags: int) -> int:
-    """An `opener` for `open` that creates files with mode 0600."""
+    """Open a file, creating it with mode 0600. Pass this as the `opener` of `open`."""
     return os.open(path, flags, 0o600)
 
 
@@ -53,7 +53,8 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o600) -> None:
             file.write(content)
             file.flush()
             with suppress(OSError):  # It may be new, or its owner may not be ours to give.
-                os.fchown(descriptor, (old := path.stat()).st_uid, old.st_gid)
+                old = path.stat()
+                os.fchown(descriptor, old.st_uid, old.st_gid)
             os.fchmod(descriptor, mode)
             os.fsync(descriptor)
         os.replace(temporary, path)
@@ -72,15 +73,15 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def real_path(path: str | Path, base: Path) -> Path:
-    """Where `path` really leads from `base`, with `~` and links resolved as far as it exists."""
+    """Make `path` absolute from `base`, with `~` expanded and links resolved as far as it exists."""
     return Path(os.path.realpath(os.path.join(base, os.path.expanduser(path))))
 
 
 def is_below(path: str | Path, folder: Path) -> bool:
-    """`folder in path.parents` for absolute paths, at a twentieth of the cost. A command's start asks it often."""
+    """Say whether an absolute path is `folder` or lies inside it. This is far quicker than `Path.is_relative_to`."""
     return str(path).rstrip("/").startswith(str(folder).rstrip("/") + "/")
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Tells one version of a file from another without reading it."""
+    """Make a stamp that tells one version of a file from another without reading it."""
     return f"{status.st_size}@{status.st_mtime_ns}"

@@ -1,3 +1,5 @@
+"""Set the name that `ps` shows for this process."""
+
 from setproctitle import setproctitle
 
 from wisp.base.text import one_line, shorten
@@ -6,5 +8,7 @@ _LONGEST_LABEL = 40
 
 
 def name_process(command: str, label: str | None = None) -> None:
-    """Show in `ps` as `wisp mcp (codex)`, not as a path to Python, so that one wisp can be told from another."""
-    setproctitle(f"{command} ({shorten(one_line(label), _LONGEST_LABEL)})" if label else command)
+    """Show this process as, say, `wisp mcp (codex)`, so that one wisp can be told from another."""
+    if label:
+        command += f" ({shorten(one_line(label), _LONGEST_LABEL)})"
+    setproctitle(command)

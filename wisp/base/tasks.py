@@ -17,16 +17,17 @@ WORTH_A_THREAD = 64 << 10
 
 @asynccontextmanager
 async def open_nursery() -> AsyncIterator[trio.Nursery]:
-    """A nursery that raises its first failure as itself, so that `except WispError` works around it.
+    """Open a nursery that raises its first failure alone, so that `except WispError` works around it.
 
-    Any different failures beside it are logged, and noted on it for a traceback to show.
+    Any different failures are logged, and are added to the first as notes.
     """
     try:
         async with trio.open_nursery() as nursery:
             yield nursery
     except ExceptionGroup as group:
         first, *others = _leaves(group)
-        for other in {repr(each): each for each in others if repr(each) != repr(first)}.values():
+        different = {repr(each): each for each in others if repr(each) != repr(first)}
+        for other in different.values():
             logger.error("another task failed too: %r", other)
             logger.debug("where it failed", exc_info=other)
             first.add_note(f"Another task failed too: {other!r}")
@@ -51,7 +52,7 @@ async def alongside(work: Callable[[], Awaitable[object]]) -> AsyncIterator[None
 
 
 async def race(*contenders: Callable[[], Awaitable[T]]) -> T:
-    """The first result; the other contenders are cancelled."""
+    """Run the contenders at once, return the first result, and cancel the rest."""
     results: list[T] = []
 
     async def run(contender: Callable[[], Awaitable[T]]) -> None:
@@ -65,12 +66,14 @@ async def race(*contenders: Callable[[], Awaitable[T]]) -> T:
 
 
 async def run_by_size(size: int, work: Callable[[], T]) -> T:
-    """CPU work on `size` bytes: in a thread, unless going there and back would take longer than the work."""
-    return await trio.to_thread.run_sync(work) if size > WORTH_A_THREAD else work()
+    """Do CPU work on `size` bytes in a thread, unless going there and back would take longer than the work."""
+    if size > WORTH_A_THREAD:
+        return await trio.to_thread.run_sync(work)
+    return work()
 
 
 def drain(channel: trio.MemoryReceiveChannel[T]) -> list[T]:
-    """Whatever the channel holds now."""
+    """Take everything that the channel holds now, without waiting."""
     items = []
     with suppress(trio.WouldBlock, trio.EndOfChannel):
         while True:
@@ -79,5 +82,8 @@ def drain(channel: trio.MemoryReceiveChannel[T]) -> list[T]:
 
 
 def is_cancelled() -> bool:
-    """For an `except BaseException` clause, where `Cancelled` may come alone or inside a nursery's group."""
+    """Say whether the current task is cancelled.
+
+    This is for an `except BaseException` clause, where `Cancelled` may come alone or inside a nursery's group.
+    """
     return trio.current_effective_deadline() == -math.inf

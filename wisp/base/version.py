@@ -1,3 +1,5 @@
+"""The version that `wisp --version` prints."""
+
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -6,7 +8,7 @@ _CHECKOUT = Path(__file__).parents[2]
 
 
 def full_version(version: str) -> str:
-    """`version` for an installed copy or a checkout at its tag; `X.Y.Z-dev+COMMIT` for any other checkout."""
+    """Return `version` for an installed copy or a checkout at its tag, and else `X.Y.Z-dev+COMMIT`."""
     if (_CHECKOUT / ".git").exists():
         with suppress(OSError, subprocess.CalledProcessError):
             describe = ["git", "-C", str(_CHECKOUT), "log", "-1", "--format=%h%n%D"]

@@ -1,4 +1,4 @@
-"""Typed data to and from the JSON that wisp stores and sends: camelCase keys, unset fields left out."""
+"""Convert typed data to and from the JSON that wisp stores and sends. Keys are in camelCase."""
 
 import json
 import secrets
@@ -32,6 +32,7 @@ class Malformed(WispError):
 
 
 def short_id() -> str:
+    """Make a random id of eight hexadecimal digits."""
     return secrets.token_hex(4)
 
 
@@ -40,11 +41,12 @@ def now() -> datetime:
 
 
 def timestamp(moment: datetime, precision: str = "seconds") -> str:
+    """Write a time in ISO 8601, in UTC."""
     return moment.astimezone(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def key_of(field: "attrs.Attribute[Any]") -> str:
-    """A field's JSON name: `metadata["key"]`, else its own name in camelCase."""
+    """Return a field's name in JSON: its `metadata["key"]`, or else its own name in camelCase."""
     return field.metadata.get("key") or _camel_case(field.name)
 
 
@@ -55,15 +57,16 @@ def _camel_case(name: str) -> str:
 
 
 def to_json(value: object) -> Any:
-    """Plain data. A field whose default is `None` is left out while it is `None`; one with no default is `null`.
+    """Convert a typed value to plain data.
 
-    A field with `metadata["omit"]` is always left out.
+    A field whose default is `None` is left out while it is `None`, and one with no default is then `null`. A field with
+    `metadata["omit"]` is always left out.
     """
     return _converter.unstructure(value)
 
 
 def from_json(data: object, kind: type[T]) -> T:
-    """Typed data, or `Malformed` naming each wrong place. Unknown keys are ignored."""
+    """Convert plain data to `kind`, or raise `Malformed`, naming each wrong place. Unknown keys are ignored."""
     try:
         return _converter.structure(data, kind)
     except (cattrs.BaseValidationError, TypeError, ValueError, Malformed) as error:
@@ -71,6 +74,7 @@ def from_json(data: object, kind: type[T]) -> T:
 
 
 def parse(content: bytes | str, as_object: Callable[[list[tuple[str, Any]]], Json] | None = None) -> Any:
+    """Parse JSON text, or raise `Malformed`. `as_object` makes each object from its pairs."""
     try:
         return json.loads(decode(content) if isinstance(content, bytes) else content, object_pairs_hook=as_object)
     except json.JSONDecodeError as error:
@@ -80,7 +84,7 @@ def parse(content: bytes | str, as_object: Callable[[list[tuple[str, Any]]], Jso
 
 
 def parse_handwritten(content: bytes) -> Any:
-    """For a file that a person edits, where a lenient reading would lose some of it unseen."""
+    """Parse a file that a person edits. A repeated key or a bad byte is refused, not passed over unseen."""
     try:
         return parse(content.decode("utf-8-sig"), _each_key_once)
     except UnicodeDecodeError:
@@ -95,10 +99,12 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> Json:
 
 
 def compact(value: object) -> str:
+    """Write a value as JSON on one line."""
     return _compact.encode(value)
 
 
 def pretty(value: object) -> str:
+    """Write a value as indented JSON, with its keys sorted."""
     return json.dumps(to_json(value), ensure_ascii=False, indent=2, sort_keys=True)
 
 
@@ -108,7 +114,7 @@ def write_json(path: Path, value: object, mode: int = 0o600) -> None:
 
 
 class Encodable:
-    """A base for frozen values that may be saved again and again, and so keep their JSON."""
+    """A base class for a frozen value that is saved many times, and so caches its JSON."""
 
     @cached_property
     def encoded(self) -> bytes:
@@ -116,11 +122,9 @@ class Encodable:
 
 
 def _problems(error: BaseException, place: str) -> Iterator[str]:
-    """Each thing that is wrong, under its JSON name. cattrs' own report would give the Python names."""
+    """Describe each thing that is wrong, under its JSON name. cattrs' own report would give the Python names."""
     if not isinstance(error, cattrs.BaseValidationError):
-        worded = isinstance(error, Malformed) or str(error).startswith("must ")
-        problem = str(error) if worded else "is required" if isinstance(error, KeyError) else "has the wrong form"
-        yield f"{place} {problem}".lstrip(". ")
+        yield f"{place} {_problem(error)}".lstrip(". ")
         return
     for inner in error.exceptions:
         match getattr(inner, "__notes__", [None])[-1]:
@@ -132,11 +136,20 @@ def _problems(error: BaseException, place: str) -> Iterator[str]:
                 yield from _problems(inner, place)
 
 
+def _problem(error: BaseException) -> str:
+    if isinstance(error, Malformed) or str(error).startswith("must "):  # wisp itself worded it.
+        return str(error)
+    if isinstance(error, KeyError):
+        return "is required"
+    return "has the wrong form"
+
+
 def _structure_scalar(value: Any, kind: type) -> Any:
-    # cattrs would call `bool("false")` and `str([1])`, and so accept anything.
+    """Accept a value of the right type, or a number that converts exactly. cattrs would accept `bool("false")`."""
     if type(value) is kind and kind is not float:
         return value
-    if {type(value), kind} <= {int, float} and abs(value) <= sys.float_info.max and kind(value) == value:
+    are_numbers = type(value) in (int, float) and kind in (int, float)
+    if are_numbers and abs(value) <= sys.float_info.max and kind(value) == value:
         return kind(value)
     raise TypeError(f"must be {_SCALAR_NAMES[kind]}")
 
@@ -157,11 +170,14 @@ def _structure_switch_or_choice(value: Any, kind: Any) -> Any:
 
 
 def _is_switch_or_choice(kind: Any) -> bool:
+    """Say whether a type is like `bool | Literal["low", "high"]`."""
     others = [part for part in get_args(kind) if part is not NoneType]
     return len(others) == 2 and others[0] is bool and cattrs.literals.is_literal(others[1])
 
 
 def _requiring(shape: type, name: str, hook: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Wrap a hook so that it first refuses data of another JSON type."""
+
     def checked(value: Any, kind: Any) -> Any:
         if not isinstance(value, shape):
             raise TypeError(f"must be {name}")
@@ -177,8 +193,8 @@ def _overrides(kind: Any) -> dict[str, Any]:
     }
 
 
-def _when_needed(kind: Any, converter: cattrs.Converter) -> Callable[[Any, Any], Any]:
-    """Making a class's hook is slow, and most sections of the settings are absent."""
+def _lazy_structure_hook(kind: Any, converter: cattrs.Converter) -> Callable[[Any, Any], Any]:
+    """Make a class's hook on its first use, since that is slow and most sections of the settings are absent."""
     hook = cache(lambda: make_dict_structure_fn(kind, converter, **_overrides(kind)))
     return lambda value, _: hook()(value, kind)
 
@@ -201,7 +217,7 @@ def _make_converter() -> cattrs.Converter:
     )
     converter.register_structure_hook_factory(
         attrs.has,
-        lambda kind: _requiring(dict, "an object", _when_needed(kind, converter)),
+        lambda kind: _requiring(dict, "an object", _lazy_structure_hook(kind, converter)),
     )
     converter.register_unstructure_hook_factory(
         attrs.has, lambda kind: make_dict_unstructure_fn(kind, converter, **_overrides(kind))

@@ -25,7 +25,7 @@ _TEST_COMMANDS = (
 
 @frozen
 class Kind:
-    """A subject that facts can have. `distil` lets the model record them."""
+    """A subject that facts can have. With `distil`, the model may record facts of this kind."""
 
     name: str
     description: str
@@ -91,6 +91,7 @@ class FactSettings:
 
     @property
     def every_kind(self) -> tuple[Kind, ...]:
+        """The built-in kinds of fact, with the person's changes and additions."""
         kinds = {kind.name: kind for kind in _KINDS}
         for given in self.kinds:
             changes = asdict(given, filter=lambda _, value: value is not None)

@@ -1,4 +1,4 @@
-"""The tools that a person defines in `tools.custom`, and filling in their command lines."""
+"""The tools that a person defines in `tools.custom`: checking them, and filling in their command lines."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ _LONGEST_NAME, _LONGEST_DESCRIPTION = 40, 300
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
 _QUOTE_OR_ESCAPE = re.compile(r"""\\.?|['"]""", re.DOTALL)
-# By the quote that is open: what makes the shell read quotes by other rules, so that a value might not stay one.
+# Syntax after which the shell reads quotes by other rules, outside any quotes and inside double quotes.
 _OTHER_QUOTING = {
     "": re.compile(r"`|<<|\(\(|\$['\[]|\$\{(?!\w+\})|(?<![^\s;&|()<>])#"),
     '"': re.compile(r"`|\$[(\[]|\$\{(?!\w+\})"),
@@ -28,6 +28,8 @@ _DEFAULT_TYPES = {"string": (str,), "integer": (int,), "number": (int, float), "
 
 @frozen
 class CustomArgument:
+    """An argument of a custom tool. One with a default is optional."""
+
     type: Literal["string", "integer", "number", "boolean"]
     description: str = ""
     enum: tuple[str, ...] | None = None
@@ -36,6 +38,8 @@ class CustomArgument:
 
 @frozen
 class CustomTool:
+    """A command line that the model can call as a tool. `{name}` in it stands for an argument."""
+
     name: str
     description: str
     command: str
@@ -44,7 +48,7 @@ class CustomTool:
     timeout_seconds: int | None = None
 
     def line(self, values: Mapping[str, Value]) -> str:
-        """The command with each placeholder filled, in one pass, so that the shell takes every value as data."""
+        """Fill in each placeholder of the command, quoted so that the shell takes every value as data."""
 
         def fill(placeholder: re.Match[str]) -> str:
             value, quote = values[placeholder[1]], _open_quote(self.command[: placeholder.start()])
@@ -57,6 +61,7 @@ class CustomTool:
 
 
 def problems(tools: Sequence[CustomTool]) -> Iterator[str]:
+    """Yield a message for each thing that is wrong with the tools."""
     for index, tool in enumerate(tools):
         found = [*_tool_problems(tool, tools[:index]), *_command_problems(tool)]
         for name, argument in tool.arguments.items():
@@ -101,9 +106,10 @@ def _argument_problems(name: str, argument: CustomArgument) -> Iterator[str]:
 
 
 def _open_quote(text: str) -> str:
-    """The quote mark that is open at the end of `text`, if any."""
+    """Return the quote mark that is open at the end of `text`, or "" if none is."""
     quote, position = "", 0
     while found := _QUOTE_OR_ESCAPE.search(text, position):
+        # Within single quotes, a backslash does not escape the next character.
         position = found.start() + 1 if quote == "'" else found.end()
         if found[0] == quote:
             quote = ""
@@ -113,9 +119,10 @@ def _open_quote(text: str) -> str:
 
 
 def _can_quote_after(text: str) -> bool:
-    """Whether `_open_quote` is sure to be right about `text`."""
-    return not text.endswith("\\") and not any(
-        _open_quote(text[: found.start()]) == quote
-        for quote, pattern in _OTHER_QUOTING.items()
-        for found in pattern.finditer(text)
-    )
+    """Say whether `_open_quote` is sure to be right about `text`."""
+    if text.endswith("\\"):
+        return False
+    for quote, pattern in _OTHER_QUOTING.items():
+        if any(_open_quote(text[: found.start()]) == quote for found in pattern.finditer(text)):
+            return False
+    return True

@@ -1,4 +1,4 @@
-"""Changing one setting in `config.json`, with everything else in the file kept."""
+"""Change one setting in `config.json`, and keep everything else in the file."""
 
 import re
 from collections.abc import Callable
@@ -20,6 +20,8 @@ _BOOLEANS = {"true": True, "on": True, "yes": True, "false": False, "off": False
 
 @frozen
 class SettingChange:
+    """A setting's old and new values. `weakens` says that the new one makes wisp less safe."""
+
     name: str
     old: Any
     new: Any
@@ -27,7 +29,7 @@ class SettingChange:
 
 
 def find_key(name: str) -> tuple[Key, tuple[str, ...]]:
-    """The setting that a dotted name means, and its place in the file."""
+    """Find the setting that a dotted name means, and its path in the file. Raise `UsageError` if there is none."""
     for key in KEYS:
         if path := key.locate(name):
             return key, path
@@ -50,7 +52,7 @@ def set_from_text(
 
 
 def store(home: Home, path: tuple[str, ...], value: Any) -> Any:
-    """Write one value, or remove it with `None`, if wisp would start with the result. Returns the old value."""
+    """Write one value, or remove it with `None`, and return the old one. A result that would not load is refused."""
     with locked(home.config_file):
         try:
             data = read(home)
@@ -67,6 +69,7 @@ def store(home: Home, path: tuple[str, ...], value: Any) -> Any:
 
 
 def _replace(section: Json, path: tuple[str, ...], value: Any) -> Any:
+    """Put `value` at `path` in place, drop any section that is left empty, and return the old value."""
     name, rest = path[0], path[1:]
     if not rest:
         old = section.pop(name, None)
@@ -82,6 +85,7 @@ def _replace(section: Json, path: tuple[str, ...], value: Any) -> Any:
 
 
 def _value_of(text: str, key: Key, name: str) -> Any:
+    """Convert what a person typed to the setting's type."""
     word = text.strip().casefold()
     if bool in key.kinds and word in _BOOLEANS:
         return _BOOLEANS[word]

@@ -1,4 +1,4 @@
-"""Where wisp keeps its files. Naming a place creates nothing."""
+"""The places where wisp keeps its files."""
 
 import os
 from pathlib import Path
@@ -9,10 +9,13 @@ from attrs import frozen
 
 @frozen
 class Home:
+    """wisp's home folder. Its properties only name places, and create nothing."""
+
     root: Path
 
     @classmethod
     def locate(cls) -> Self:
+        """Return `$WISP_HOME`, or else `~/.wisp`."""
         return cls(Path(os.path.realpath(os.path.expanduser(os.environ.get("WISP_HOME") or "~/.wisp"))))
 
     @property

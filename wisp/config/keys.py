@@ -1,4 +1,4 @@
-"""How a setting is declared, and the catalogue that the declarations make."""
+"""Declare a setting, and list the settings that have been declared."""
 
 from collections.abc import Iterator, Mapping
 from types import NoneType, UnionType
@@ -14,6 +14,8 @@ ANY_NAME = "<name>"
 
 @frozen
 class Rules:
+    """What `setting` records about a field."""
+
     help: str
     bounds: tuple[float, float] | None
     strict: bool
@@ -33,19 +35,19 @@ def setting(
     secret: bool = False,
     weakens: tuple[object, ...] = (),
 ) -> Any:
-    """Declare a setting.
+    """Declare a setting as a field of an attrs class.
 
     `config set` refuses a value outside `bounds`. In the file, such a value is moved to the nearest bound with a note,
     or refused if `strict`. `by_hand` keeps a key out of `config set`, and `secret` out of every view. `weakens` lists
-    the values that lower wisp's guard, which `config set` remarks on.
+    the values that make wisp less safe, which `config set` remarks on.
     """
     rules = Rules(help, bounds, strict, by_hand or secret, secret, weakens)
-    return attrs.field(default=default, metadata={Rules: rules} | ({"key": key} if key else {}))
+    return attrs.field(default=default, metadata={Rules: rules, "key": key})
 
 
 @frozen
 class Key:
-    """One leaf of the settings. `ANY_NAME` in its path stands for a model's name."""
+    """One setting. `ANY_NAME` in its path stands for a model's name."""
 
     path: tuple[str, ...]
     kind: Any
@@ -58,27 +60,32 @@ class Key:
 
     @property
     def kinds(self) -> tuple[Any, ...]:
-        """The types that a value may have, `None` aside."""
-        union = get_origin(self.kind) in (Union, UnionType)
-        return tuple(kind for kind in (get_args(self.kind) if union else [self.kind]) if kind is not NoneType)
+        """The types that a value may have, other than `None`."""
+        if get_origin(self.kind) in (Union, UnionType):
+            return tuple(kind for kind in get_args(self.kind) if kind is not NoneType)
+        return (self.kind,)
 
     @property
     def choices(self) -> tuple[str, ...]:
         """The words that `config set` takes, for completion; empty when the value is free."""
         words = [word for kind in self.kinds if get_origin(kind) is Literal for word in get_args(kind)]
-        return (*(("true", "false") if bool in self.kinds else ()), *words)
+        if bool in self.kinds:
+            return ("true", "false", *words)
+        return tuple(words)
 
     def locate(self, name: str) -> tuple[str, ...] | None:
-        """The place in the file that a dotted name means, if it is this key. A model's name may hold dots."""
+        """Return the path in the file that a dotted name means, if it is this key. A model's name may hold dots."""
         before, wildcard, after = self.name.partition(ANY_NAME)
         if not wildcard:
             return self.path if name == self.name else None
-        if not (name.startswith(before) and name.endswith(after) and (model := name[len(before) : -len(after)])):
+        model = name[len(before) : -len(after)]
+        if not (model and name.startswith(before) and name.endswith(after)):
             return None
         return tuple(model if part == ANY_NAME else part for part in self.path)
 
 
 def keys_of(section: type, path: tuple[str, ...] = ()) -> Iterator[Key]:
+    """Yield every setting of a section, and of the sections within it."""
     for field in attrs.fields(section):
         here = (*path, key_of(field))
         if Rules in field.metadata:

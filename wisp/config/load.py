@@ -1,4 +1,4 @@
-"""Reading `config.json`."""
+"""Read and check `config.json`."""
 
 import re
 from collections.abc import Iterator
@@ -19,12 +19,14 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 @frozen
 class Loaded:
+    """The settings, and `notes` for the person on anything in the file that was ignored or adjusted."""
+
     settings: Settings
     notes: tuple[str, ...]
 
 
 def load(home: Home) -> Loaded:
-    """The settings in force. A missing file means the defaults."""
+    """Load the settings, or raise `UsageError`. A missing file means the defaults."""
     try:
         return interpret(read(home))
     except Malformed as error:
@@ -34,6 +36,7 @@ def load(home: Home) -> Loaded:
 
 
 def read(home: Home) -> Json:
+    """Read the file as plain data, or raise `Malformed`."""
     try:
         content = home.config_file.read_bytes()
     except FileNotFoundError:
@@ -47,6 +50,7 @@ def read(home: Home) -> Json:
 
 
 def interpret(data: Json) -> Loaded:
+    """Turn the file's data into settings, or raise `Malformed`."""
     data = deepcopy(data)
     notes = list(_review(data, ()))
     if isinstance(data.get("mcpServers"), dict):
@@ -55,12 +59,14 @@ def interpret(data: Json) -> Loaded:
         case {"commandPolicy": {"sandbox": {"allowNetwork": True} as sandbox}}:
             sandbox.setdefault("networkWhenSafe", True)  # Whoever wrote that meant every command.
     settings = from_json(data, Settings)
-    if problems := [problem for check in CHECKS for problem in check(settings)]:
+    problems = [problem for check in CHECKS for problem in check(settings)]
+    if problems:
         raise Malformed("; ".join(problems))
     return Loaded(settings, tuple(notes))
 
 
 def out_of_bounds(key: Key, name: str, value: object) -> str | None:
+    """Return a message if `value` is a number outside the setting's bounds."""
     if key.rules.bounds and isinstance(value, int | float) and not isinstance(value, bool):
         low, high = key.rules.bounds
         if not low <= value <= high:
@@ -69,29 +75,32 @@ def out_of_bounds(key: Key, name: str, value: object) -> str | None:
 
 
 def _review(section: Json, path: tuple[str, ...]) -> Iterator[str]:
-    """Note unknown keys, and mend in place what can be mended: nulls, and numbers out of bounds."""
+    """Yield a note for each unknown key. In place, remove nulls and bring numbers within their bounds."""
     for part, value in list(section.items()):
         here = (*path, part)
         name = ".".join(here)
-        below = [key for key in KEYS if _starts_with(key.path, here)]
-        if not below:
+        key = next((key for key in KEYS if _starts_with(key.path, here)), None)
+        if key is None:
             yield _unknown(name, part)
         elif value is None:
             del section[part]
-        elif len(below[0].path) > len(here):
+        elif len(key.path) > len(here):
             if isinstance(value, dict):
                 yield from _review(value, here)
-        elif any(isinstance(text, str) and _NOT_TEXT.search(text) for text in _items(value)):
+        elif _holds_bad_text(value):
             raise Malformed(f"{name} holds a NUL or bytes that are not UTF-8")
-        elif (bounds := below[0].rules.bounds) and (problem := out_of_bounds(below[0], name, value)):
-            if below[0].rules.strict:
+        elif problem := out_of_bounds(key, name, value):
+            if key.rules.strict:
                 raise Malformed(problem)
-            section[part] = min(max(value, bounds[0]), bounds[1])
+            assert key.rules.bounds
+            low, high = key.rules.bounds
+            section[part] = min(max(value, low), high)
             yield f"config.json: {problem}; using {section[part]}"
 
 
-def _items(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
+def _holds_bad_text(value: object) -> bool:
+    items = value if isinstance(value, list) else [value]
+    return any(isinstance(item, str) and _NOT_TEXT.search(item) for item in items)
 
 
 def _starts_with(path: tuple[str, ...], start: tuple[str, ...]) -> bool:

@@ -1,4 +1,4 @@
-"""The `mcpServers` block, in the shape that other MCP clients read, with `tools` added to pick from each server."""
+"""The `mcpServers` block of the settings. It has the shape that other MCP clients read, with `tools` added."""
 
 import os
 import re
@@ -25,7 +25,10 @@ _RUNNERS_OWN_WORDS = frozenset({"run", "exec", "dlx", "tool", "x", "-y", "--yes"
 
 @frozen
 class McpServer:
-    """It has a `command` or a `url`. With neither, it only picks the `tools` of an editor's server of that name."""
+    """One server, reached by a `command` or a `url`.
+
+    An entry with neither only picks the `tools` of an editor's server that has the same name.
+    """
 
     command: str | None = None
     args: tuple[str, ...] = ()
@@ -40,43 +43,43 @@ class McpServer:
     env_file: str | None = None
 
     def filled_in(self, project: Path) -> Self:
-        """The server as it is started for `project`: variables replaced, and relative paths made absolute.
+        """Return the server as it is started for `project`, with variables replaced and paths made absolute.
 
-        Only what decides how it is reached is kept.
+        `tools` is cleared, so that the result depends only on how the server is reached.
         """
         if self.env_file:  # A confined command could write it, and so set NODE_OPTIONS for an unconfined server.
             raise WispError('wisp does not read an envFile; name each variable in env, as "KEY": "${KEY}"')
         known = _variables(project)
-        command = self.command and os.path.expanduser(_filled(self.command, known))
-        env = {name: _filled(_as_text(value), known) for name, value in self.env.items()}
+        command = self.command and os.path.expanduser(_substitute(self.command, known))
+        env = {name: _substitute(_as_text(value), known) for name, value in self.env.items()}
         args = list(self.args)
         is_script = os.path.basename(command or "") in _SHELLS and len(args) == 2 and args[0].endswith("c")
         if is_script:
             # The shell replaces variables itself, so it is given those that its script names.
             env = {name: os.environ[name] for name in re.findall(r"\$\{?(\w+)", args[1]) if name in os.environ} | env
-        args = [_filled(word, known, bare=not is_script) for word in args]
+        args = [_substitute(word, known, bare=not is_script) for word in args]
         cwd = None
         if self.cwd:
-            cwd = os.path.normpath(project / os.path.expanduser(_filled(self.cwd, known)))
+            cwd = os.path.normpath(project / os.path.expanduser(_substitute(self.cwd, known)))
         else:
             if command and "/" in command:
                 command = os.path.abspath(project / command)
             args = _with_project_paths(command or "", args, project)
-            env = {name: _anchored(value, project) for name, value in env.items()}
+            env = {name: _absolute_if_dotted(value, project) for name, value in env.items()}
         return evolve(
             self,
             command=command,
             args=tuple(args),
             env=env,
             cwd=cwd,
-            url=self.url and _filled(self.url, known),
-            headers={name: _filled(value, known) for name, value in self.headers.items()},
+            url=self.url and _substitute(self.url, known),
+            headers={name: _substitute(value, known) for name, value in self.headers.items()},
             tools=(),
         )
 
 
 def mend_block(block: Json) -> Iterator[str]:
-    """Put each server of a copied block in wisp's own form. One that makes no sense is dropped, with a note."""
+    """Rewrite each server of a block in wisp's own form, in place. Drop a malformed one, and yield a note on it."""
     for name, server in list(block.items()):
         if isinstance(server, dict):
             block[name] = _in_own_form(server)
@@ -120,8 +123,8 @@ def _variables(project: Path) -> dict[str, str]:
     }
 
 
-def _filled(text: str, known: Mapping[str, str], *, bare: bool = True) -> str:
-    """`text` with each `${NAME}` replaced, and if `bare`, each `$NAME`."""
+def _substitute(text: str, known: Mapping[str, str], *, bare: bool = True) -> str:
+    """Replace each `${NAME}` in `text`, and with `bare`, each `$NAME` too."""
 
     def value_of(variable: re.Match[str]) -> str:
         if variable["bare"] and not bare:
@@ -142,9 +145,9 @@ def _filled(text: str, known: Mapping[str, str], *, bare: bool = True) -> str:
 
 
 def _with_project_paths(command: str, args: list[str], project: Path) -> list[str]:
-    """The arguments with each relative path made absolute, since the server does not start in the project.
+    """Make each relative path among the arguments absolute, since the server does not start in the project.
 
-    Beside `.` and `./name`, a word such as `data/shop.db` is a path if the project has it. A package's name never is,
+    Besides `.` and `./name`, a word such as `data/shop.db` is a path if the project has it. A package's name never is,
     or a confined command could plant a file of that name and have it run.
     """
     first_own = _after_package([os.path.basename(command), *args]) - 1
@@ -157,12 +160,12 @@ def _with_project_paths(command: str, args: list[str], project: Path) -> list[st
         looks_like_a_path = bool(re.search(r"[./]", value)) and not value.startswith("-")
         if index >= first_own and looks_like_a_path and os.path.exists(project / value):
             value = os.path.normpath(project / value)
-        anchored.append(flag + _anchored(value, project))
+        anchored.append(flag + _absolute_if_dotted(value, project))
     return anchored
 
 
 def _after_package(words: Sequence[str]) -> int:
-    """The index of the first word after the package that a runner such as `npx` or `python -m` names, if any does."""
+    """Find the index of the first word after the package that a runner such as `npx` names, or 0 with no runner."""
     runners = [index for index, word in enumerate(words) if os.path.basename(word) in _PACKAGE_RUNNERS or word == "-m"]
     if not runners:
         return 0
@@ -173,8 +176,8 @@ def _after_package(words: Sequence[str]) -> int:
     return index + 1
 
 
-def _anchored(word: str, project: Path) -> str:
-    """`word` as an absolute path if it is plainly a relative one, as `.` and `../notes` are."""
+def _absolute_if_dotted(word: str, project: Path) -> str:
+    """Make `word` an absolute path if it is plainly a relative one, as `.` and `../notes` are."""
     if word in (".", "..") or word.startswith(("./", "../")):
         return os.path.normpath(project / word)
     return word

@@ -12,11 +12,12 @@ Ability = Literal["toolCalling", "guidedGeneration", "reasoning", "vision"]
 
 
 def identity_of(model: str) -> str:
-    """Equal for two spellings of one model: to Ollama, a name with no tag means its `latest`."""
+    """Return a name that is the same for every spelling of a model. To Ollama, no tag means `latest`."""
     return model.removesuffix(":latest") if model.startswith("ollama:") else model
 
 
 def is_among(model: str, names: Iterable[str]) -> bool:
+    """Say whether `model` is one of `names`, in any spelling."""
     return identity_of(model) in map(identity_of, names)
 
 
@@ -46,6 +47,8 @@ def _think() -> Any:
 
 @frozen
 class Verified:
+    """The result of `wisp models check` for one model."""
+
     date: str | None = setting(None, "When wisp models check last ran.", by_hand=True)
     passed: tuple[str, ...] = setting((), "The checks that the model passed.", by_hand=True)
     failed: tuple[str, ...] = setting((), "The checks that it failed.", by_hand=True)
@@ -53,7 +56,7 @@ class Verified:
 
 @frozen
 class Declaration:
-    """One model of a runtime that cannot be trusted to know what its models can do."""
+    """The settings of one model whose runtime does not reliably say what it can do."""
 
     think: bool | None = _think()
     capabilities: tuple[Ability, ...] | None = _capabilities()

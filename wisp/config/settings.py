@@ -136,6 +136,8 @@ class FixSettings:
 
 @frozen
 class Settings:
+    """The whole of `config.json`."""
+
     model: str = setting("system", "The model to use when none is named.")
     system_prompt_extension: str | None = setting(None, "Your own standing instructions to the model.")
     command_timeout_seconds: int = setting(120, "A command's time limit; 0 is none.", (0, DAY))
@@ -173,7 +175,9 @@ class Settings:
 
     @property
     def keeps_journals(self) -> bool:
-        return self.audit.enabled if self.journal.enabled is None else self.journal.enabled
+        if self.journal.enabled is None:
+            return self.audit.enabled
+        return self.journal.enabled
 
 
 KEYS = tuple(keys_of(Settings))

@@ -1,4 +1,4 @@
-"""Rules on settings that a type and a pair of bounds cannot state. Each yields what is wrong."""
+"""The rules on settings that a type and a pair of bounds cannot state. Each rule yields what is wrong."""
 
 import re
 import warnings
@@ -24,7 +24,7 @@ def _patterns_compile(settings: Settings) -> Iterator[str]:
 
 
 def _disabled_tools_exist(settings: Settings) -> Iterator[str]:
-    # A slip here would leave on the very tool that the person wants off.
+    # A misspelt name here would leave on the very tool that the person wants off.
     known = [
         *custom_tools.RESERVED_NAMES,
         *custom_tools.UNRESERVED_NAMES,
@@ -48,8 +48,9 @@ def _model_settings_agree(settings: Settings) -> Iterator[str]:
 
 def _banner_comes_in_time(settings: Settings) -> Iterator[str]:
     delay, timeout = settings.approval.banner_delay_seconds, settings.approval.timeout_seconds
-    # The default is let through, so that a short timeout can be set by itself.
-    if 0 < timeout <= delay != ApprovalSettings().banner_delay_seconds:
+    if delay == ApprovalSettings().banner_delay_seconds:  # A short timeout can then be set by itself.
+        return
+    if 0 < timeout <= delay:
         yield f"approval.bannerDelaySeconds must be less than approval.timeoutSeconds, which is {timeout}"
 
 

@@ -1,4 +1,4 @@
-"""The settings in force, as people and clients see them. Secrets are never part of it."""
+"""Show the settings in force to people and clients. A secret's value is never shown."""
 
 from functools import reduce
 from operator import getitem
@@ -16,6 +16,7 @@ BACKENDS = ("engine", "ollama", "llamacpp", "lmstudio", "openai", "mlx")
 
 
 def effective(settings: Settings, home: Home, directory: Path) -> Json:
+    """Return what `wisp config` prints: every setting, with the version and the places of wisp's files."""
     view = _shown(settings)
     view["version"] = __version__
     view["home"] = {
@@ -47,7 +48,7 @@ def effective(settings: Settings, home: Home, directory: Path) -> Json:
 
 
 def value_of(settings: Settings, name: str) -> Any:
-    """One setting by its dotted name; `None` when it is unset."""
+    """Return one setting by its dotted name, or `None` if it is unset."""
     value: Any = _shown(settings)
     for part in find_key(name)[1]:
         value = (value or {}).get(part)
@@ -55,7 +56,7 @@ def value_of(settings: Settings, name: str) -> Any:
 
 
 def listed(settings: Settings) -> list[tuple[str, Any, str]]:
-    """Each key with its value and help."""
+    """List each setting's name, value and help."""
     return [(key.name, None if ANY_NAME in key.path else value_of(settings, key.name), key.rules.help) for key in KEYS]
 
 
@@ -64,11 +65,14 @@ def as_text(value: object) -> str:
 
 
 def _shown(settings: Settings) -> Json:
-    """Every key, with null for one that is unset."""
+    """Return every setting as JSON, with null for one that is unset and "(set)" for a secret."""
     view: Json = to_json(settings)
     for key in KEYS:
-        if ANY_NAME not in key.path:
-            section = reduce(getitem, key.path[:-1], view)
-            if section.setdefault(key.path[-1], None) is not None and key.rules.secret:
-                section[key.path[-1]] = "(set)"
+        if ANY_NAME in key.path:
+            continue
+        *parents, name = key.path
+        section = reduce(getitem, parents, view)
+        section.setdefault(name, None)
+        if key.rules.secret and section[name] is not None:
+            section[name] = "(set)"
     return view

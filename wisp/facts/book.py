@@ -1,4 +1,4 @@
-"""The facts of one scope, as a value, and the three scopes seen together."""
+"""A book holds the facts of one scope. A thread sees three books: the permanent one, its own and the session's."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,12 +13,14 @@ from wisp.facts.fact import ID_PREFIXES, TASK, Fact, FactError, Scope, Topic
 from wisp.journal.entries import FactsEntry, JournalEntry
 
 _PAST_VERSIONS = 500
-_MOST_OBSERVED, _KEPT_OBSERVED = 200, 100
+# When tools have given this many facts, all but the newest `_KEPT_OBSERVED` are forgotten.
+_MOST_OBSERVED = 200
+_KEPT_OBSERVED = 100
 
 
 @frozen
 class Book:
-    """`facts` are in the order recorded, and `next` is the number of the next id."""
+    """The facts of one scope, in the order in which they were recorded. `next` is the number of the next id."""
 
     scope: Scope
     next: int = 1
@@ -33,16 +35,20 @@ class Book:
         return f"{ID_PREFIXES[self.scope]}{self.next}"
 
     def add(self, fact: Fact) -> Self:
-        """The oldest history is forgotten, and the oldest of what tools saw, so a book stops growing by itself.
+        """Return the book with `fact` added, and without its oldest history and the oldest of what tools saw.
 
-        The latter go many at a time, since each loss changes the start of the context and so costs its cache.
+        What tools saw goes many facts at a time, since each loss changes the start of the context and spoils its cache.
         """
-        past = [old for old in self.facts if old.state != "current"][:-_PAST_VERSIONS]
-        seen = [old for old in self.current if old.source == "tool" and not old.approved]
-        forgotten = {old.id for old in past + (seen[:-_KEPT_OBSERVED] if len(seen) >= _MOST_OBSERVED else [])}
-        return evolve(self, next=self.next + 1, facts=(*[old for old in self.facts if old.id not in forgotten], fact))
+        past = [old for old in self.facts if old.state != "current"]
+        observed = [old for old in self.current if old.source == "tool" and not old.approved]
+        forgotten = {old.id for old in past[:-_PAST_VERSIONS]}
+        if len(observed) >= _MOST_OBSERVED:
+            forgotten |= {old.id for old in observed[:-_KEPT_OBSERVED]}
+        kept = [old for old in self.facts if old.id not in forgotten]
+        return evolve(self, next=self.next + 1, facts=(*kept, fact))
 
     def replace(self, fact: Fact) -> Self:
+        """Return the book with `fact` in place of the one that has its id."""
         return evolve(self, facts=tuple([fact if old.id == fact.id else old for old in self.facts]))
 
 
@@ -69,10 +75,12 @@ class Books:
         return next(book for book in self if book.scope == scope)
 
     def having(self, book: Book) -> "Books":
+        """Return these books with `book` in place of the one of its scope."""
         return Books(*(book if old.scope == book.scope else old for old in self))
 
     @cached_property
     def standings(self) -> dict[Topic, TopicView]:
+        """What is held on each topic."""
         topics: dict[Topic, list[Fact]] = {}
         for book in self:
             for fact in book.current:
@@ -89,17 +97,20 @@ class Books:
         return standing.winner if standing else None
 
     def held_on(self, topic: Topic) -> list[Fact]:
+        """List the current facts on a topic, from every scope."""
         subject, name = topic
-        return [f for book in self for f in book.current if f.identity.name == name and f.identity.subject == subject]
+        current = (fact for book in self for fact in book.current)
+        return [fact for fact in current if fact.identity.name == name and fact.identity.subject == subject]
 
     def history(self, topic: Topic) -> list[Fact]:
-        """Every version that is kept, oldest first."""
+        """List every kept version of the facts on a topic, oldest first."""
         return sorted((fact for book in self for fact in book.facts if fact.topic == topic), key=lambda f: f.order)
 
     def find(self, fact_id: str) -> Fact | None:
         return next((fact for book in self for fact in book.facts if fact.id == fact_id), None)
 
     def in_force(self, fact_id: str) -> Fact:
+        """Return the fact with this id, or raise `FactError` if there is none or it is no longer current."""
         fact = self.find(fact_id.lower())
         if fact is None:
             raise FactError(f"there is no fact {shorten(fact_id, 40)}")
@@ -110,6 +121,7 @@ class Books:
 
 
 def _standing(facts: list[Fact]) -> TopicView:
+    """Choose among facts on one topic. The highest rank wins, and within a rank, the newest."""
     if len(facts) == 1:
         return TopicView(facts[0], ())
     winner, *others = sorted(facts, key=lambda fact: (fact.rank, fact.order), reverse=True)
@@ -117,14 +129,18 @@ def _standing(facts: list[Fact]) -> TopicView:
 
 
 def changes_between(old: Book, new: Book) -> list[FactsEntry]:
-    """The journal entry that makes the one of the other, if they differ."""
+    """Return the journal entry that turns `old` into `new`, in a list that is empty if they are the same."""
     before = {fact.id: fact for fact in old.facts}
-    changed = tuple(to_json(fact) for fact in new.facts if before.pop(fact.id, None) is not fact)
-    return [FactsEntry(new.next, changed, tuple(before))] if changed or before else []
+    remaining = {fact.id for fact in new.facts}
+    changed = tuple(to_json(fact) for fact in new.facts if before.get(fact.id) is not fact)
+    forgotten = tuple(fact_id for fact_id in before if fact_id not in remaining)
+    if not changed and not forgotten:
+        return []
+    return [FactsEntry(new.next, changed, forgotten)]
 
 
 def book_from(entries: Iterable[JournalEntry]) -> Book:
-    """A thread's facts, folded from its journal. Raises `Malformed`."""
+    """Rebuild a thread's book from its journal, or raise `Malformed`."""
     facts, number = dict[object, Json](), 1
     for entry in entries:
         if isinstance(entry, FactsEntry):
@@ -136,7 +152,7 @@ def book_from(entries: Iterable[JournalEntry]) -> Book:
 
 
 def checked(book: Book, scope: Scope) -> Book:
-    """A book from a file, which may have been edited by hand."""
+    """Check a book from a file, which may have been edited by hand, and make sure that its next id is unused."""
     if book.scope != scope:
         raise Malformed(f"the facts' scope must be {scope}")
     for fact in book.facts:

@@ -1,4 +1,4 @@
-"""The rules for recording, moving and deleting facts. Pure: each gives new books, and the events that tell of it."""
+"""The rules for recording, moving and deleting facts. Each is a pure function that returns a `FactChange`."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -23,7 +23,10 @@ Mover = Literal["person", "caller"]
 
 @frozen
 class FactChange:
-    """`facts` are those that now hold what was asked for, whether new or not."""
+    """New books, and the audit events that tell of the change.
+
+    `facts` are those that now hold what was asked for, whether they are new or not.
+    """
 
     books: Books
     facts: tuple[Fact, ...] = ()
@@ -31,6 +34,7 @@ class FactChange:
 
 
 def record(claims: Iterable[Claim], books: Books) -> FactChange:
+    """Record each claim in turn."""
     change = FactChange(books)
     for claim in claims:
         step = _admit(claim, change.books)
@@ -40,6 +44,7 @@ def record(claims: Iterable[Claim], books: Books) -> FactChange:
 
 
 def delete(fact_id: str, books: Books) -> FactChange:
+    """Mark a fact as deleted. It stays in the history."""
     fact = books.in_force(fact_id)
     after = _replaced(books, evolve(fact, state="deleted"))
     event = FactDeleted(fact.id, *fact.topic, fact.source, fact.value)
@@ -47,7 +52,10 @@ def delete(fact_id: str, books: Books) -> FactChange:
 
 
 def move(fact_id: str, to: Scope, by: Mover, request: str | None, books: Books) -> FactChange:
-    """Scope and class move together. A proposal that is moved to its own thread stops being one, in place."""
+    """Move a fact to another scope, which changes its temporal class too.
+
+    A proposal that is moved to its own thread keeps its id, and stops being a proposal.
+    """
     fact = books.in_force(fact_id)
     if by != "person" and "permanent" in (to, fact.identity.scope):
         raise FactError("only the person can change what is permanent")
@@ -56,8 +64,10 @@ def move(fact_id: str, to: Scope, by: Mover, request: str | None, books: Books) 
             raise FactError(f"{fact.id} is already a {to} fact")
         moved = evolve(fact, temporal_class=CLASS_OF[to])
         return FactChange(_replaced(books, moved), (moved,), (_moved(fact, moved, by, request),))
-    claim = evolve(_claim_of(fact), temporal_class=CLASS_OF[to], approved=now() if to == "permanent" else fact.approved)
-    # Out of the way first, or it would count as already holding its own value.
+    claim = evolve(_claim_of(fact), temporal_class=CLASS_OF[to])
+    if to == "permanent":
+        claim = evolve(claim, approved=now())
+    # The fact is superseded first, or it would count as already holding its own value.
     change = _admit(claim, _replaced(books, evolve(fact, state="superseded")))
     (moved,) = change.facts
     after = _replaced(change.books, evolve(fact, state="superseded", superseded_by=moved.id))
@@ -66,7 +76,10 @@ def move(fact_id: str, to: Scope, by: Mover, request: str | None, books: Books) 
 
 
 def _admit(claim: Claim, books: Books) -> FactChange:
-    """A source's new value replaces its old one, and a value that several give is held once, under the strongest."""
+    """Record one claim.
+
+    A source's new value replaces its old one. A value that several sources give is held once, under the highest rank.
+    """
     # What a thread claims must never displace what other threads rely on.
     held = [fact for fact in books.held_on(claim.topic) if fact.identity.scope in (claim.scope, "permanent")]
     own = [fact for fact in held if fact.identity.scope == claim.scope]
@@ -91,6 +104,7 @@ def _replaced(books: Books, fact: Fact) -> Books:
 
 
 def _conflicts(topic: Topic, before: Books, after: Books) -> tuple[Event, ...]:
+    """Return an event if a disagreement on `topic` has begun or ended."""
     was, standing = before.standing(topic), after.standing(topic)
     dissent = tuple(fact.id for fact in standing.dissent) if standing else ()
     if bool(dissent) == bool(was and was.dissent):

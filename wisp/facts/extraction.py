@@ -1,4 +1,4 @@
-"""Facts read from what tools returned, by rules and with no model. It looks at the disk."""
+"""Extract facts from what tools returned, by rules and with no model. This reads the disk, and blocks."""
 
 import re
 from collections.abc import Iterator
@@ -27,17 +27,18 @@ _BRANCH = re.compile(
 _NAMES_BRANCH = re.compile(r"git (?:-C \S+ )?(?:status|branch|switch|checkout)\b[^;&|]*")
 _PRINTS_BRANCH = re.compile(r"git (?:branch --show-current|rev-parse --abbrev-ref HEAD|symbolic-ref --short HEAD)")
 
-_Finding = tuple[str, str, str]
+_Finding = tuple[str, str, str]  # The subject, the name and the value.
 
 
 def extract(use: ToolUse, kinds: Kinds, test_commands: tuple[str, ...], directory: Path) -> Iterator[Claim]:
+    """Yield the claims that one call's result supports, with secrets masked."""
     for subject, name, value in _findings(use, test_commands, directory):
         value = shorten(mask_secrets(value), _CHARACTERS)
         yield claim_of(kinds[subject], mask_secrets(name), value, "tool", "extracted")
 
 
 def surroundings(kinds: Kinds, directory: Path) -> list[Claim]:
-    """Where a chat begins."""
+    """Return the claims that a chat begins with: its folder, and the branch that is checked out there."""
     found = {"workdir": str(directory), "branch": _checked_out(directory)}
     claims = (claim_of(kinds[subject], "", value, "tool", "extracted") for subject, value in found.items() if value)
     return [evolve(claim, detail="chat") for claim in claims]
@@ -56,7 +57,8 @@ def _checked_out(directory: Path) -> str | None:
 def _findings(use: ToolUse, test_commands: tuple[str, ...], directory: Path) -> Iterator[_Finding]:
     match use.call.name, use.result:
         case "run_command", CommandResult() as result:
-            if (folder := use.call.values.get("workingDirectory")) and isinstance(folder, str):
+            folder = use.call.values.get("workingDirectory")
+            if folder and isinstance(folder, str):
                 yield "workdir", "", str(real_path(folder, directory))
             yield from _of_command(result, test_commands)
         case _, FilePage(path, first, lines, more) if lines:
@@ -71,8 +73,8 @@ def _findings(use: ToolUse, test_commands: tuple[str, ...], directory: Path) -> 
             for program, _, _, address, state in sockets:
                 if state == "LISTEN":
                     yield "service", f"port {address.rpartition(':')[2]}", f"{program} is listening"
-        case "system_info", TextResult() as report if (topic := str(use.call.values["topic"])) != "ports":
-            yield "machine", topic, report.for_person()
+        case "system_info", TextResult() as report if use.call.values["topic"] != "ports":
+            yield "machine", str(use.call.values["topic"]), report.for_person()
 
 
 def _of_changes(changes: tuple[FileChange, ...], directory: Path) -> Iterator[_Finding]:
@@ -80,17 +82,31 @@ def _of_changes(changes: tuple[FileChange, ...], directory: Path) -> Iterator[_F
 
 
 def _of_command(result: CommandResult, test_commands: tuple[str, ...]) -> Iterator[_Finding]:
-    line, output = result.command, result.body
-    command, succeeded = normalised("command", line), result.ok
-    is_test = any(
-        f"{command.removeprefix('./')} ".startswith(f"{start.removeprefix('./')} ") for start in test_commands
-    )
-    piped = "|" in line and "pipefail" not in line
-    if is_test and not piped and "\n" not in line.strip() and not _HIDES_STATUS.search(command):
-        yield "tests", command, f"{'passed' if succeeded else 'failed'} (exit status {result.exit_status})"
-    if succeeded and _PRINTS_BRANCH.fullmatch(command):
-        printed = [word for word in output.split() if word != "HEAD"]
-        if len(printed) == 1:
-            yield "branch", "", printed[0]
-    elif succeeded and _NAMES_BRANCH.fullmatch(command) and len(named := set(_BRANCH.findall(output)) - {"HEAD"}) == 1:
-        yield "branch", "", named.pop()
+    command = normalised("command", result.command)
+    if _is_test(command, test_commands) and not _may_hide_status(result.command, command):
+        verdict = "passed" if result.ok else "failed"
+        yield "tests", command, f"{verdict} (exit status {result.exit_status})"
+    if result.ok:
+        branches = _branches_in(result.body, command)
+        if len(branches) == 1:
+            yield "branch", "", branches[0]
+
+
+def _is_test(command: str, test_commands: tuple[str, ...]) -> bool:
+    words = f"{command.removeprefix('./')} "
+    return any(words.startswith(f"{start.removeprefix('./')} ") for start in test_commands)
+
+
+def _may_hide_status(line: str, command: str) -> bool:
+    """Say whether the exit status of `line` may be another program's than that of its main `command`."""
+    if "|" in line and "pipefail" not in line:
+        return True
+    return "\n" in line.strip() or bool(_HIDES_STATUS.search(command))
+
+
+def _branches_in(output: str, command: str) -> list[str]:
+    if _PRINTS_BRANCH.fullmatch(command):
+        return [word for word in output.split() if word != "HEAD"]
+    if _NAMES_BRANCH.fullmatch(command):
+        return list(set(_BRANCH.findall(output)) - {"HEAD"})
+    return []

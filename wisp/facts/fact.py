@@ -1,4 +1,7 @@
-"""A fact, the claim that it is made from, and the kinds that there are."""
+"""A fact, and the claim that it is made from.
+
+A fact is a value on a *topic*, which is a subject and a name, such as ("tests", "pytest -q").
+"""
 
 import os
 import re
@@ -36,11 +39,13 @@ Kinds = Mapping[str, Kind]
 
 
 class FactError(WispError):
-    pass
+    """A fact cannot be found, recorded or changed."""
 
 
 @frozen
 class Identity:
+    """What a fact is about, and the scope that holds it."""
+
     scope: Scope
     subject: str
     name: str
@@ -48,6 +53,8 @@ class Identity:
 
 @frozen
 class AuditReference:
+    """An event of the audit log that a fact came from."""
+
     session: str
     event: str
     turn: int | None = None
@@ -55,7 +62,10 @@ class AuditReference:
 
 @frozen(kw_only=True)
 class _Said:
-    """`entries` are the items of the thread's record that it came from, and `audit` their events."""
+    """The fields that a claim and a fact share.
+
+    `entries` are the items of the thread's record that the value came from, and `audit` their events.
+    """
 
     value: str
     temporal_class: TemporalClass
@@ -69,11 +79,12 @@ class _Said:
 
     @property
     def rank(self) -> int:
+        """How much the source is trusted: the person most, then a tool, then the model."""
         return PERSONS_RANK if self.approved else _RANKS[self.source]
 
     @property
     def voice(self) -> Source:
-        """Whose earlier value it replaces. What the person has approved, the person has said."""
+        """The source whose earlier value this replaces. What the person has approved counts as the person's."""
         return "person" if self.approved else self.source
 
     @property
@@ -87,6 +98,8 @@ class _Said:
 
 @frozen(kw_only=True)
 class Claim(_Said):
+    """A value that a source asserts, before it is recorded as a fact."""
+
     subject: str
     name: str
 
@@ -96,7 +109,7 @@ class Claim(_Said):
 
     @property
     def scope(self) -> Scope:
-        """Only the person makes a fact permanent. Anyone else's stays with the thread, as a proposal."""
+        """Where the claim is kept. A permanent one that is not the person's stays in the thread, as a proposal."""
         if self.temporal_class == "permanent" and self.voice == "person":
             return "permanent"
         return "session" if self.temporal_class == "ephemeral" else "thread"
@@ -104,6 +117,8 @@ class Claim(_Said):
 
 @frozen(kw_only=True)
 class Fact(_Said, Encodable):
+    """One version of a recorded value. The first letter of its `id` gives its scope."""
+
     id: str
     identity: Identity
     version: int
@@ -125,17 +140,18 @@ class Fact(_Said, Encodable):
 
     @property
     def proposed(self) -> bool:
+        """Whether it waits for the person to make it permanent."""
         return self.state == "current" and self.temporal_class == "permanent" and self.identity.scope != "permanent"
 
     @property
     def order(self) -> tuple[datetime, int]:
-        """Times are stored to the second, so the id settles the order within one."""
+        """A key that sorts facts by age. Times are stored to the second, so the id settles the order within one."""
         return self.recorded, int(self.id[1:])
 
 
 @frozen
 class Brief:
-    """What a client is told of a fact in passing."""
+    """The short form of a fact that a client is told."""
 
     id: str
     scope: str
@@ -147,7 +163,10 @@ class Brief:
 
 
 def task_text(task: str, objective: str) -> str:
-    return f"{task.strip()}; objective: {objective.strip()}" if objective.strip() else task.strip()
+    """Join a task and its objective, if it has one, into the value of one fact."""
+    if objective.strip():
+        return f"{task.strip()}; objective: {objective.strip()}"
+    return task.strip()
 
 
 def folded(text: str) -> str:
@@ -159,7 +178,7 @@ def kinds_for(settings: FactSettings) -> Kinds:
 
 
 def claim_of(kind: Kind, name: str, value: str, source: Source, method: Method) -> Claim:
-    """The value is put on one line, so that it cannot pass for several facts."""
+    """Make a claim of one kind. The value is put on one line, so that it cannot pass for several facts."""
     return Claim(
         subject=kind.name,
         name=normalised(kind.normaliser, name),
@@ -171,10 +190,12 @@ def claim_of(kind: Kind, name: str, value: str, source: Source, method: Method) 
 
 
 def for_model(kinds: Kinds) -> Kinds:
+    """Pick the kinds that the model may record."""
     return {name: kind for name, kind in kinds.items() if kind.distil}
 
 
 def kind_named(kinds: Kinds, subject: str) -> Kind:
+    """Return the kind of that name, or raise `FactError` with a hint."""
     if kind := kinds.get(subject.casefold()):
         return kind
     hint = did_you_mean(subject, kinds) or f"; the subjects are {', '.join(kinds)}"
@@ -182,6 +203,7 @@ def kind_named(kinds: Kinds, subject: str) -> Kind:
 
 
 def normalised(normaliser: Normaliser, name: str) -> str:
+    """Reduce a name to its usual form, so that two spellings of it are one topic."""
     spaced = " ".join(name.split())
     match normaliser:
         case "single":
@@ -191,12 +213,15 @@ def normalised(normaliser: Normaliser, name: str) -> str:
         case "trim":
             return shorten(spaced, _TRIMMED_CHARACTERS)
         case "command":
-            setup = _BEFORE_COMMAND.match(spaced)
-            return _AFTER_COMMAND.sub("", spaced[setup.end() if setup else 0 :])
+            if setup := _BEFORE_COMMAND.match(spaced):
+                spaced = spaced[setup.end() :]
+            return _AFTER_COMMAND.sub("", spaced)
         case "path":
+            if not spaced:
+                return ""
             path = Path(os.path.abspath(os.path.expanduser(spaced)))
             root = git_root(path.parent)
-            return str(path.relative_to(root) if root else path) if spaced else ""
+            return str(path.relative_to(root) if root else path)
 
 
 def git_root(folder: Path) -> Path | None:

@@ -1,4 +1,4 @@
-"""`facts.json`, which every wisp process shares. All of it blocks."""
+"""Read and change `facts.json`, the permanent facts that every wisp process shares. Every function here blocks."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +16,7 @@ Stamp = tuple[int, int, int] | None
 
 @frozen
 class StoredFacts:
-    """`stamp` tells whether the file has changed since. `note` is for the person."""
+    """The file's content. `stamp` shows whether it has changed since, and `note` tells the person of a fault."""
 
     book: Book = Book("permanent")
     stamp: Stamp = None
@@ -32,7 +32,7 @@ def stamp_of(path: Path) -> Stamp:
 
 
 def read(path: Path) -> StoredFacts:
-    """It never fails: a conversation can go on without the permanent facts."""
+    """Read the permanent facts. A fault becomes a note, since a conversation can go on without them."""
     stamp = stamp_of(path)
     try:
         try:
@@ -56,6 +56,7 @@ def change(path: Path, operation: Callable[[Books], FactChange], books: Books) -
 
 
 def decoded(path: Path) -> Book:
+    """Read the file as a book, or raise `Malformed`. A missing file is an empty book."""
     try:
         with open_regular(path) as file:
             data = parse(file.read())

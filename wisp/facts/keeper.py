@@ -1,4 +1,4 @@
-"""The actor that owns a process's facts, and `Facts`, which is one thread's way to it."""
+"""The actor that owns a process's facts, and `Facts`, through which one thread uses it."""
 
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -27,7 +27,7 @@ LONGEST_STATED = 2000
 
 @frozen
 class KeepRequest:
-    """A request to the person to make `fact` permanent, while it `said` this subject, name and value."""
+    """A request to the person to make a fact permanent. `said` is its subject, name and value when they were asked."""
 
     id: str
     fact: str
@@ -42,7 +42,7 @@ class KeepRequest:
 
 @define
 class ThreadFacts:
-    """`name` is what a person calls it. Once it has ended, `book` holds only its proposals."""
+    """The facts of one thread, which a person knows as `name`. Once it has ended, `book` holds only its proposals."""
 
     name: str
     book: Book
@@ -55,6 +55,8 @@ class ThreadFacts:
 
 @frozen
 class Proposal:
+    """A fact that waits for the person to make it permanent, and any request that was made about it."""
+
     conversation: str
     fact: Fact
     request: KeepRequest | None
@@ -66,7 +68,10 @@ class Proposal:
 
 @define
 class FactKeeper(Actor):
-    """Threads' facts live here and not in their records, so that a change never has to wait for a turn."""
+    """Owns the permanent facts, the session's and those of each thread.
+
+    A thread's facts live here and not in its record, so that a change never has to wait for a turn.
+    """
 
     file: Path
     permanent: fact_file.StoredFacts
@@ -74,6 +79,7 @@ class FactKeeper(Actor):
     conversations: dict[str, ThreadFacts] = field(factory=dict)
 
     async def books(self, key: str | None) -> Books:
+        """Return what the thread `key` can see. The file is read again if another process has changed it."""
         if fact_file.stamp_of(self.file) != self.permanent.stamp:
             self.permanent = await trio.to_thread.run_sync(fact_file.read, self.file)
             if self.permanent.note:
@@ -84,9 +90,10 @@ class FactKeeper(Actor):
     async def apply(
         self, key: str | None, operation: Callable[[Books], FactChange], audit: Recorder
     ) -> tuple[Fact, ...]:
+        """Apply an operation to a thread's books, then store and audit the result."""
         before = await self.books(key)
         change = operation(before)
-        if change.books.permanent is not before.permanent:
+        if change.books.permanent is not before.permanent:  # It is done again, under the file's lock.
             change = await trio.to_thread.run_sync(fact_file.change, self.file, operation, before)
             self.permanent = fact_file.StoredFacts(change.books.permanent)
         self.session = change.books.session
@@ -115,19 +122,22 @@ class _BeginFacts(Request[FactKeeper, None]):
 
 @frozen
 class _EndFacts(Request[FactKeeper, None]):
+    """End a conversation. Only its proposals are kept, and only for the most recent conversations."""
+
     key: str
 
     async def handle(self, keeper: FactKeeper, /) -> None:
         old = keeper.conversations.pop(self.key)
         if proposals := tuple(fact for fact in old.book.current if fact.proposed):
             keeper.conversations[self.key] = evolve(old, book=evolve(old.book, facts=proposals), ended=True)
-        for key in [key for key, each in keeper.conversations.items() if each.ended][:-_ENDED_CONVERSATIONS]:
+        ended = [key for key, each in keeper.conversations.items() if each.ended]
+        for key in ended[:-_ENDED_CONVERSATIONS]:
             del keeper.conversations[key]
 
 
 @frozen
 class Look(Request[FactKeeper, Books]):
-    """With no `key`, only the shared books have anything in them."""
+    """Reply with the books of the thread `key`. With no key, the thread's book is empty."""
 
     key: str | None = None
 
@@ -147,7 +157,10 @@ class _RecordClaims(Request[FactKeeper, tuple[Fact, ...]]):
 
 @frozen
 class _MoveFact(Request[FactKeeper, Fact]):
-    """`reference` is a fact's id, or `CONVERSATION/ID` for another's proposal. With nowhere `to` go, it is deleted."""
+    """Move a fact, or delete it if `to` is `None`.
+
+    `reference` is a fact's id, or `CONVERSATION/ID` for another conversation's proposal.
+    """
 
     key: str
     reference: str
@@ -157,16 +170,26 @@ class _MoveFact(Request[FactKeeper, Fact]):
 
     async def handle(self, keeper: FactKeeper, /) -> Fact:
         name, _, fact_id = self.reference.rpartition("/")
-        named = (key for key, conversation in reversed(keeper.conversations.items()) if conversation.name == name)
-        if not (key := next(named, None) if name else self.key):
-            raise FactError(f"no conversation {name} has a proposal; /inspect facts lists them")
-        move = partial(changes.move, fact_id, self.to, self.by, None) if self.to else partial(changes.delete, fact_id)
-        (fact,) = await keeper.apply(key, move, self.audit)
+        key = _key_of_conversation(keeper, name) if name else self.key
+        if self.to is None:
+            operation = partial(changes.delete, fact_id)
+        else:
+            operation = partial(changes.move, fact_id, self.to, self.by, None)
+        (fact,) = await keeper.apply(key, operation, self.audit)
         return fact
+
+
+def _key_of_conversation(keeper: FactKeeper, name: str) -> str:
+    for key, conversation in reversed(keeper.conversations.items()):
+        if conversation.name == name:
+            return key
+    raise FactError(f"no conversation {name} has a proposal; /inspect facts lists them")
 
 
 @frozen
 class FindRequest(Request[FactKeeper, KeepRequest | None]):
+    """Reply with the latest request to keep a fact, if there was one."""
+
     key: str
     fact_id: str
 
@@ -176,7 +199,7 @@ class FindRequest(Request[FactKeeper, KeepRequest | None]):
 
 @frozen
 class ListProposals(Request[FactKeeper, list[Proposal]]):
-    """Oldest first."""
+    """Reply with the proposals of every conversation, oldest first."""
 
     async def handle(self, keeper: FactKeeper, /) -> list[Proposal]:
         proposals = [
@@ -195,7 +218,10 @@ def require_facts(enabled: bool) -> None:
 
 @frozen
 class Facts:
-    """With `enabled` false, nothing is seen or recorded, and whatever a person asks for is refused."""
+    """One thread's access to its facts.
+
+    If `enabled` is false, nothing is seen or recorded, and whatever a person asks for is refused.
+    """
 
     keeper: Address[FactKeeper]
     name: str
@@ -205,22 +231,30 @@ class Facts:
     key: str = field(factory=short_id)
 
     def require(self) -> None:
+        """Raise `FactError` if facts are turned off."""
         require_facts(self.enabled)
 
     async def books(self) -> Books:
-        return await self.keeper.ask(Look(self.key)) if self.enabled else Books()
+        """Return everything that the thread can see."""
+        if not self.enabled:
+            return Books()
+        return await self.keeper.ask(Look(self.key))
 
     async def proposals(self) -> list[Proposal]:
-        """Those of every conversation in this process."""
+        """List the proposals of every conversation in this process."""
         return await self.keeper.ask(ListProposals())
 
     async def record(self, claims: Iterable[Claim], audit: Recorder) -> tuple[Fact, ...]:
-        """The facts that hold the claims' values now."""
-        if not (self.enabled and (claims := tuple(claims))):
+        """Record claims, and return the facts that now hold their values."""
+        if not self.enabled:
+            return ()
+        claims = tuple(claims)
+        if not claims:
             return ()
         return await self.keeper.ask(_RecordClaims(self.key, claims, audit))
 
     async def state(self, subject: str, name: str, value: str, source: Source = "person") -> Fact:
+        """Check and record a fact that the person or a caller has stated."""
         self.require()
         kind = kind_named(self.kinds, subject)
         if len(name) + len(value) > LONGEST_STATED:
@@ -241,13 +275,14 @@ class Facts:
         await self.record([claim_of(self.kinds["answer"], question, answer, "person", "stated")], self.audit)
 
     async def move(self, reference: str, to: Scope, by: Mover = "person") -> Fact:
-        """`reference` is a fact's id, or `CONVERSATION/ID` for another conversation's proposal."""
+        """Move a fact. `reference` is its id, or `CONVERSATION/ID` for another conversation's proposal."""
         return await self._move(reference, to, by)
 
     async def delete(self, reference: str) -> Fact:
         return await self._move(reference, None, "person")
 
     async def begin(self, book: Book) -> None:
+        """Start the thread's facts afresh from `book`."""
         await self.keeper.ask(_BeginFacts(self.key, self.name, book))
 
     async def _move(self, reference: str, to: Scope | None, by: Mover) -> Fact:

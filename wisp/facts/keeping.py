@@ -1,4 +1,4 @@
-"""Asking the person to make a fact permanent. The request has no time limit, and outlives its thread and its server."""
+"""Ask the person to make a fact permanent. The request has no time limit, and outlives its thread and its server."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -31,7 +31,7 @@ _BANNER_CHARACTERS = 160
 
 @frozen
 class AskToKeep(Request[FactKeeper, KeepRequest]):
-    """It returns at once. Once the thread has gone, the answer is recorded on `server_audit`."""
+    """File a request, and reply at once. If the thread has ended when the answer comes, it goes to `server_audit`."""
 
     facts: Facts
     fact_id: str
@@ -66,6 +66,7 @@ class AskToKeep(Request[FactKeeper, KeepRequest]):
         return request
 
     async def _watch(self, keeper: Address[FactKeeper], filing: Filing, pending: PendingFact) -> None:
+        """Notify the person, wait for their answer, and settle the request however the wait ends."""
         outcome: FiledAnswer | str | None = None
         try:
             shown = pending.fact
@@ -87,7 +88,10 @@ class AskToKeep(Request[FactKeeper, KeepRequest]):
 
 @frozen
 class _SettleKeeping(Request[FactKeeper, ApprovalSettled]):
-    """`outcome` is the answer, or why there can be none, or `None` when the server stops first."""
+    """Apply and audit the end of a request.
+
+    `outcome` is the answer, or the reason why there can be none, or `None` if the server stops first.
+    """
 
     asked: AskToKeep
     pending: PendingFact
@@ -134,7 +138,7 @@ async def answer(home: Home, pending: PendingFact, decision: str, via: Via, audi
 
 
 def _answered(pending: PendingFact, decision: str, thread_is_open: bool, books: Books) -> FactChange:
-    """What is kept is exactly what the person was shown."""
+    """Apply the person's decision. What is kept is exactly what they were shown."""
     shown = pending.fact
     fact = books.find(shown.id)
     if fact and fact.state == "current" and (*fact.topic, fact.value) == (shown.subject, shown.name, shown.value):
@@ -152,5 +156,7 @@ def _answered(pending: PendingFact, decision: str, thread_is_open: bool, books: 
 
 
 def _settled(request: KeepRequest, event: ApprovalSettled, when: datetime) -> KeepRequest:
-    state = event.outcome if event.outcome != "answered" else "kept" if event.kept else "dropped"
+    state: str = event.outcome
+    if state == "answered":
+        state = "kept" if event.kept else "dropped"
     return evolve(request, state=state, kept=event.kept, via=event.via, reason=event.reason, settled=when)

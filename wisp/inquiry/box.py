@@ -1,4 +1,8 @@
-"""The actor that owns one thread's questions. The asking is a job, since a parked question outlives its turn."""
+"""The actor that owns the questions which one thread's model puts to the person.
+
+A question that is not answered in time is *parked*: the turn goes on, and the answer comes as a note on a later turn.
+The asking therefore runs as a job of the actor, which outlives the turn.
+"""
 
 import math
 from collections import deque
@@ -33,7 +37,7 @@ from wisp.journal.entries import NoticeEntry
 from wisp.journal.results import AnswerResult
 from wisp.privacy.redaction import find_spans, mask_secrets
 
-_REMEMBERED = 32
+_REMEMBERED_QUESTIONS = 32
 
 
 @frozen
@@ -49,8 +53,8 @@ class Inquiry:
 
 
 @define(eq=False)
-class _Open:
-    """`withdrawn_as` is its outcome if `scope` is cancelled."""
+class _OpenQuestion:
+    """The question that waits for an answer. `withdrawn_as` is its outcome if `scope` is cancelled."""
 
     question: Question
     audit: Recorder
@@ -63,18 +67,18 @@ class _Open:
 
 @define
 class Inquiries(Actor):
-    """One question is open at a time, and it is the last of `history`."""
+    """Owns a thread's questions. One is open at a time, and it is the last of `history`."""
 
     questioner: Questioner | None
     facts: Facts
     post_notice: Callable[[NoticeEntry], None]
-    history: deque[Inquiry] = field(factory=lambda: deque(maxlen=_REMEMBERED))
-    open: _Open | None = None
+    history: deque[Inquiry] = field(factory=lambda: deque(maxlen=_REMEMBERED_QUESTIONS))
+    open: _OpenQuestion | None = None
 
 
 @frozen
 class Put(Request[Inquiries, AnswerResult]):
-    """Replies with the tool's result. `earlier` are the questions of this turn."""
+    """Put a question to the person, and reply with the tool's result. `earlier` are the questions of this turn."""
 
     question: Question
     earlier: Sequence[str]
@@ -85,7 +89,9 @@ class Put(Request[Inquiries, AnswerResult]):
         reason = objection(question.text, question.options, self.earlier)
         if box.open:
             reason = f'your question "{box.open.question.text}" still waits for the person; ask nothing more until then'
-        reach = await box.questioner.reach(audit) if box.questioner and not reason else None
+        reach = None
+        if box.questioner and not reason:
+            reach = await box.questioner.reach(audit)
         if not reach:
             reason = reason or "no person can answer here; go on without an answer, or say what you need"
             await audit.record(InquirySettled(question.id, question.text, question.thread, "refused", 0, reason))
@@ -93,12 +99,13 @@ class Put(Request[Inquiries, AnswerResult]):
         shown = (question.id, question.text, question.options, reach.ways)
         await audit.record(InquiryRequested(*shown, audit.call, question.thread, question.seconds or None))
         box.history.append(Inquiry(question, audit.turn))
-        box.open = _Open(question, audit)
+        box.open = _OpenQuestion(question, audit)
         box.start_job(partial(_ask, box.open, reach, box.address))
-        return Later(partial(_hold, box.open, reach, box.address))
+        return Later(partial(_hold_turn, box.open, reach, box.address))
 
 
-async def _ask(asking: _Open, reach: Reach, box: Address[Inquiries]) -> None:
+async def _ask(asking: _OpenQuestion, reach: Reach, box: Address[Inquiries]) -> None:
+    """Wait for the person's answer, and settle the question however the wait ends."""
     ending = None
     try:
         with asking.scope:
@@ -112,7 +119,8 @@ async def _ask(asking: _Open, reach: Reach, box: Address[Inquiries]) -> None:
             await box.ask(_Settle(asking, ending))
 
 
-async def _hold(asking: _Open, reach: Reach, box: Address[Inquiries]) -> AnswerResult:
+async def _hold_turn(asking: _OpenQuestion, reach: Reach, box: Address[Inquiries]) -> AnswerResult:
+    """Make the turn wait until the question is settled, or until it is time to park it."""
     try:
         with trio.move_on_after(reach.hold_seconds or math.inf):
             await asking.settled.wait()
@@ -125,6 +133,8 @@ async def _hold(asking: _Open, reach: Reach, box: Address[Inquiries]) -> AnswerR
 
 @frozen
 class _EndHold(Request[Inquiries, AnswerResult]):
+    """Reply with the answer if there is one, and else park the question."""
+
     async def handle(self, box: Inquiries, /) -> AnswerResult:
         inquiry = box.history[-1]
         if inquiry.ending:
@@ -138,15 +148,20 @@ class _EndHold(Request[Inquiries, AnswerResult]):
 
 @frozen
 class _Settle(Request[Inquiries, None]):
-    asking: _Open
+    """Close the open question and pass its answer on. `ending` is `None` if it was withdrawn."""
+
+    asking: _OpenQuestion
     ending: QuestionEnding | None
 
     async def handle(self, box: Inquiries, /) -> None:
         asking, question, parked = self.asking, self.asking.question, self.asking.parked.is_set()
         given = self.ending or QuestionEnding(asking.withdrawn_as)
-        ending = evolve(given, answer=given.answer and _fit_to_tell(given.answer))
-        delivered: Delivered | None = None if self.ending is None else "notice" if parked else "tool"
-        box.history[-1], box.open = evolve(box.history[-1], ending=ending, delivered=delivered), None
+        ending = evolve(given, answer=given.answer and _masked_and_cut(given.answer))
+        delivered: Delivered | None = None
+        if self.ending is not None:
+            delivered = "notice" if parked else "tool"
+        box.history[-1] = evolve(box.history[-1], ending=ending, delivered=delivered)
+        box.open = None
         asking.settled.set()
         if delivered == "notice":
             box.post_notice(NoticeEntry(told_as_note(question, ending), ending.answer))
@@ -169,14 +184,16 @@ class _Settle(Request[Inquiries, None]):
             await facts.answered(question.text, ending.answer)
 
 
-def _fit_to_tell(answer: str) -> str:
+def _masked_and_cut(answer: str) -> str:
     masked = mask_secrets(answer)
-    return masked if byte_size(masked) <= ANSWER_BYTES else first_bytes(masked, ANSWER_BYTES - byte_size("…")) + "…"
+    if byte_size(masked) <= ANSWER_BYTES:
+        return masked
+    return first_bytes(masked, ANSWER_BYTES - byte_size("…")) + "…"
 
 
 @frozen
 class Withdraw(Request[Inquiries, None]):
-    """Replies when the open question, if there is one, is settled. After `withdrawn`, nobody is asked again."""
+    """Withdraw any open question, and reply once it is settled. After `withdrawn`, nobody is asked again."""
 
     outcome: Outcome = "withdrawn"
 
@@ -192,7 +209,7 @@ class Withdraw(Request[Inquiries, None]):
 
 @frozen
 class BeginTurn(Request[Inquiries, None]):
-    """`questioner` reaches the person behind this turn. The model is reminded of a question that still waits."""
+    """Use `questioner` to reach the person behind this turn, and remind the model of a question that still waits."""
 
     questioner: Questioner | None
 
@@ -210,7 +227,7 @@ class ListInquiries(Request[Inquiries, tuple[Inquiry, ...]]):
 
 @frozen
 class QuestionBox:
-    """A thread's way to its `Inquiries`. With this to hold, a thread that cannot ask need not import the module."""
+    """A thread's access to its `Inquiries`. Its methods spare callers from importing this module's requests."""
 
     actor: Address[Inquiries]
 
@@ -231,5 +248,6 @@ class QuestionBox:
 async def open_box(
     questioner: Questioner | None, facts: Facts, post_notice: Callable[[NoticeEntry], None]
 ) -> AsyncIterator[QuestionBox]:
+    """Run a thread's `Inquiries` for the length of the block."""
     async with spawn(Inquiries(questioner, facts, post_notice)) as actor:
         yield QuestionBox(actor)

@@ -1,4 +1,4 @@
-"""A question of the model's: what it may not ask, what a face can answer, and what the model is then told."""
+"""A question from the model to the person: what it may not ask, how it can end, and what the model is then told."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -35,7 +35,7 @@ _WITHOUT_AN_ANSWER = {
 
 @frozen
 class Question:
-    """`seconds` is how long it waits, and 0 is for ever."""
+    """A question for the person. It waits for `seconds`, or for ever if that is 0."""
 
     id: str
     text: str
@@ -46,6 +46,8 @@ class Question:
 
 @frozen
 class QuestionEnding:
+    """How a question ended. `via` names the face in which it was answered."""
+
     outcome: Outcome
     via: str | None = None
     answer: str | None = None
@@ -54,9 +56,10 @@ class QuestionEnding:
 
 @frozen
 class Reach:
-    """How the person can be asked now. After `hold_seconds` the turn goes on, and the question is parked.
+    """How the person can be asked now.
 
-    `ask` is given an event that is set then. Cancelling it withdraws the question.
+    After `hold_seconds`, the question is parked and the turn goes on. `ask` is given an event that is set at that
+    moment, and cancelling `ask` withdraws the question.
     """
 
     ways: tuple[Way, ...]
@@ -65,32 +68,41 @@ class Reach:
 
 
 class Questioner(Protocol):
+    """What a face provides so that its person can be asked."""
+
     async def reach(self, audit: Recorder) -> Reach | None:
-        """`None` if no person can answer."""
+        """Say how the person can be asked now, or return `None` if nobody can answer."""
 
 
 def choices(options: tuple[str, ...]) -> tuple[str, ...]:
-    """What the person is offered."""
+    """Return what the person is offered: the model's options and "none of these", or nothing for free text."""
     return tuple(dict.fromkeys([*options, NONE_OF_THESE])) if options else ()
 
 
 def decision_for(text: str | None, options: tuple[str, ...]) -> tuple[str, str | None]:
-    """What the person typed or picked, as the decision and the text of a filed answer. Nothing declines."""
-    if not (text := (text or "").strip()):
+    """Turn what the person typed or picked into the decision and text of an answer. An empty text declines."""
+    text = (text or "").strip()
+    if not text:
         return "decline", None
     if text in options:
         return "chose", text
-    return ("none", None) if options and text.casefold() == NONE_OF_THESE else ("answer", text)
+    if options and text.casefold() == NONE_OF_THESE:
+        return "none", None
+    return "answer", text
 
 
 def ending_for(decision: str, text: str | None, via: str) -> QuestionEnding:
+    """Turn the result of `decision_for` into the question's ending."""
     if decision in ("answer", "chose"):
         return QuestionEnding("answered", via, text)
     return QuestionEnding("none" if decision == "none" else "declined", via)
 
 
 def objection(question: str, options: Sequence[str], earlier: Sequence[str]) -> str | None:
-    """`earlier` are the questions of this turn. Any mention of a secret counts as seeking it."""
+    """Return the reason why the model may not ask this, if there is one.
+
+    `earlier` are the questions of this turn. Any mention of a secret counts as asking for it.
+    """
     words = re.sub(r"[\s_-]+", " ", " ".join([question, *options]))
     if re.search(_SECRET, words, re.IGNORECASE):
         return "never ask about a password, token, key, PIN or code; tell the person how to supply it themselves"
@@ -106,12 +118,14 @@ def _gist(question: str) -> list[str]:
 
 
 def told_as_result(question: Question, ending: QuestionEnding) -> str:
+    """Word an ending for the model, as the result of its call."""
     if ending.answer is None:
         return f"{_why_none(ending)}. Do not guess an answer: go on without it, or say what you need."
     return f"{'chose' if ending.answer in question.options else 'answer'}: {ending.answer}"
 
 
 def told_as_parked(question: Question) -> str:
+    """Word the result of a call whose question still waits."""
     return (
         f'waiting for the person: "{question.text}" (question {question.id}). Their answer reaches you as a note on a '
         "later turn. Do not guess it. Say that you are waiting, and end your turn."
@@ -119,6 +133,7 @@ def told_as_parked(question: Question) -> str:
 
 
 def told_as_note(question: Question, ending: QuestionEnding) -> str:
+    """Word the ending of a parked question, as a note on a later turn."""
     if ending.answer is None:
         return f'your question "{question.text}" has no answer: {_why_none(ending)}'
     place = _PLACES.get(ending.via or "", "the client's dialog")
@@ -127,6 +142,7 @@ def told_as_note(question: Question, ending: QuestionEnding) -> str:
 
 
 def told_as_reminder(question: Question) -> str:
+    """Word the reminder that each turn begins with while a question waits."""
     return f'your question "{question.text}" still waits for the person; do not assume its answer'
 
 

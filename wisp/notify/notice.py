@@ -1,4 +1,4 @@
-"""What a notification says."""
+"""The text of a notification."""
 
 import re
 
@@ -31,7 +31,7 @@ def _body(text: str) -> str:
 
 @frozen
 class Notice:
-    """Always within bounds and free of control characters, whatever it was made from."""
+    """A notification. Its text is cut to length and cleared of control characters as it is made."""
 
     title: str = field(converter=_title)
     body: str = field(converter=_body)
@@ -40,5 +40,5 @@ class Notice:
 
     @property
     def heading(self) -> str:
-        """For a route with no place for a subtitle."""
+        """The title and the subtitle together, for a route that has no place for a subtitle."""
         return f"{self.title} — {self.subtitle}" if self.subtitle else self.title

@@ -1,4 +1,4 @@
-"""The actor that keeps a process's notifications within their rate, and the way to post one."""
+"""Post notifications, through an actor that limits their rate."""
 
 import os
 from collections import deque
@@ -19,10 +19,13 @@ _ROUTE_SECONDS = 5
 
 @define
 class Notifier(Actor):
+    """Owns the times of the notifications that this process has posted in the last minute."""
+
     settings: NotificationSettings
     recent: deque[float] = field(factory=deque)
 
     def refusal(self, notice: Notice) -> str | None:
+        """Return the reason why `notice` may not be posted now, if there is one."""
         while self.recent and self.recent[0] <= trio.current_time() - 60:
             self.recent.popleft()
         if not self.settings.enabled:
@@ -50,14 +53,15 @@ class _Notify(Request[Notifier, Notification]):
     async def _try_each(self, ways: dict[RouteName, Post | str], refused: Notification) -> Notification:
         skipped: list[str] = []
         for name, way in ways.items():
-            if not (obstacle := way if isinstance(way, str) else await _attempt(way, self.notice)):
+            obstacle = way if isinstance(way, str) else await _attempt(way, self.notice)
+            if not obstacle:
                 return evolve(refused, outcome="posted", route=name, skipped=tuple(skipped) or None)
             skipped.append(f"{name}: {obstacle}")
         return evolve(refused, reason=f"no route could show it ({'; '.join(skipped)})", skipped=tuple(skipped))
 
 
 async def _attempt(post: Post, notice: Notice) -> str | None:
-    """What went wrong, if anything did."""
+    """Try one route, and return what went wrong, if anything did."""
     with trio.move_on_after(_ROUTE_SECONDS):
         try:
             await post(notice)
@@ -75,7 +79,7 @@ class Notifications:
     routes: Routes
 
     async def post(self, notice: Notice, source: Source, audit: Recorder) -> Notification:
-        """Never fails: the event, which is also recorded, says how it went."""
+        """Post a notice, and return the audit event that says how it went. A failure is not raised."""
         event = await self.notifier.ask(_Notify(notice, source, self.routes))
         await audit.record(event)
         return event

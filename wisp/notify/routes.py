@@ -1,4 +1,4 @@
-"""The ways in which a notification can be shown, and choosing among them."""
+"""The routes by which a notification can be shown, and the order in which they are tried."""
 
 import html
 import os
@@ -29,14 +29,18 @@ Post = Callable[[Notice], Awaitable[None]]
 
 
 def bus_of(environment: Mapping[str, str]) -> str | None:
-    """MCP clients pass their servers few variables, so the bus is also looked for where systemd puts it."""
+    """Find the address of the D-Bus session bus, if there is one."""
     if sys.platform == "darwin":
         return None
+    if address := environment.get("DBUS_SESSION_BUS_ADDRESS"):
+        return address
+    # MCP clients pass their servers few variables, so look where systemd puts it too.
     socket = os.path.join(environment.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}", "bus")
-    return environment.get("DBUS_SESSION_BUS_ADDRESS") or (f"unix:path={socket}" if os.path.exists(socket) else None)
+    return f"unix:path={socket}" if os.path.exists(socket) else None
 
 
 async def post_to_desktop(bus: str, notice: Notice) -> None:
+    """Post through the freedesktop notification service."""
     async with _service(bus) as call:
         marked_up = "body-markup" in await call("GetCapabilities")
         body = html.escape(notice.body, quote=False) if marked_up else notice.body
@@ -52,6 +56,7 @@ async def reach_desktop(bus: str) -> None:
 
 @asynccontextmanager
 async def _service(bus: str) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
+    """Connect to the notification service, and yield a function that calls its methods."""
     # Imported here: only Linux has it, and most runs post nothing.
     from jeepney import DBusAddress, DBusErrorResponse, HeaderFields, new_method_call
     from jeepney.io.trio import open_dbus_connection
@@ -61,9 +66,10 @@ async def _service(bus: str) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
         service = DBusAddress("/org/freedesktop/Notifications", _SERVICE, _SERVICE)
         serial = next(connection.outgoing_serial)
         await connection.send(new_method_call(service, method, signature, arguments), serial=serial)
-        while (reply := await connection.receive()).header.fields.get(HeaderFields.reply_serial) != serial:
-            pass
-        return unwrap_msg(reply)[0]
+        while True:
+            reply = await connection.receive()
+            if reply.header.fields.get(HeaderFields.reply_serial) == serial:
+                return unwrap_msg(reply)[0]
 
     try:
         async with await open_dbus_connection(bus) as connection:
@@ -75,7 +81,7 @@ async def _service(bus: str) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
 
 
 async def post_by_applescript(application: str | None, notice: Notice) -> None:
-    """With the bundle identifier of an `application`, the banner comes from it and not from Script Editor."""
+    """Post on macOS. Given the bundle identifier of an `application`, the banner comes from that, not Script Editor."""
     display = _DISPLAY + (' sound name "default"' if notice.sound else "")
     statement = f"tell application id (item 4 of argv) to {display}" if application else display
     script = f"on run argv\n{statement}\nend run"
@@ -101,9 +107,9 @@ _DIALECTS: dict[str, Dialect] = {"ghostty": _osc_9, "iterm.app": _osc_9, "wezter
 
 
 def dialect_of(environment: Mapping[str, str]) -> Dialect | None:
-    """A multiplexer swallows the sequence, though the terminal's variables may still be set inside it."""
+    """Find the function that writes this terminal's escape sequence for a notification, if it has one."""
     term = environment.get("TERM", "").casefold()
-    if term.startswith(("tmux", "screen")):
+    if term.startswith(("tmux", "screen")):  # These swallow the sequence, though they keep the terminal's variables.
         return None
     return _DIALECTS.get(environment.get("TERM_PROGRAM", "").casefold() or term.removeprefix("xterm-"))
 
@@ -119,9 +125,10 @@ def _write(sequence: bytes) -> None:
 
 @frozen
 class Routes:
-    """What a face adds to the machine's own routes. `only` leaves out all but one.
+    """What a face adds to the machine's own routes. `only` leaves out all routes but one.
 
-    `terminal` is for a face that owns the terminal: a sequence written under another program would land in its frames.
+    Only a face that owns the terminal sets `terminal`. Under another program, the sequence would land in that program's
+    output.
     """
 
     front_end: Post | None = None
@@ -130,11 +137,11 @@ class Routes:
 
 
 def plan(routes: Routes, settings: NotificationSettings, environment: Mapping[str, str]) -> dict[RouteName, Post | str]:
-    """Each route in order, with how to post through it or why it cannot be used."""
+    """List each route in order, with the function that posts through it or the reason why it cannot be used."""
     every: dict[RouteName, Post | str] = {
         "host": routes.front_end or "no front end shows notifications",
         "terminal": _terminal(routes, environment),
-        "desktop": partial(post_to_desktop, bus) if (bus := bus_of(environment)) else "there is no session bus",
+        "desktop": _desktop(environment),
         "app": _app(settings, environment),
         "osascript": _osascript(None, environment),
     }
@@ -146,6 +153,11 @@ def _terminal(routes: Routes, environment: Mapping[str, str]) -> Post | str:
         return "another program owns the terminal"
     dialect = dialect_of(environment)
     return partial(post_to_terminal, dialect) if dialect else "not Ghostty, iTerm2, WezTerm or kitty"
+
+
+def _desktop(environment: Mapping[str, str]) -> Post | str:
+    bus = bus_of(environment)
+    return partial(post_to_desktop, bus) if bus else "there is no session bus"
 
 
 def _app(settings: NotificationSettings, environment: Mapping[str, str]) -> Post | str:

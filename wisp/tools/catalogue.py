@@ -1,4 +1,4 @@
-"""The tools described for people, and for agents that delegate to wisp."""
+"""Describe the tools for people, and for agents that delegate to wisp."""
 
 from collections.abc import Iterable
 
@@ -15,34 +15,44 @@ one thing in a prompt, and offer only the tools that the task needs.
 
 
 def as_json(tools: Iterable[Tool]) -> list[Json]:
-    return [
-        {
-            "name": tool.name,
-            "description": tool.description,
-            "parameters": tool.parameters,
-            "limits": tool.limits,
-            "examplePrompt": tool.example,
-        }
-        | ({"measurements": to_json(found)} if (found := _measured(tool)) else {})
-        for tool in tools
-    ]
+    """Describe the tools as data."""
+    return [_entry(tool) for tool in tools]
+
+
+def _entry(tool: Tool) -> Json:
+    entry: Json = {
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.parameters,
+        "limits": tool.limits,
+        "examplePrompt": tool.example,
+    }
+    if measurements := _measured(tool):
+        entry["measurements"] = to_json(measurements)
+    return entry
 
 
 def as_markdown(tools: Iterable[Tool]) -> str:
+    """Describe the tools as a page, with a section for each."""
     return "\n".join([_ADVICE, *map(_section, tools)])
 
 
 def _section(tool: Tool) -> str:
-    schema = tool.parameters
-    rows = [
-        f"| `{name}` | {' or '.join(rules.get('enum', [rules['type']]))} "
-        f"| {'yes' if name in schema['required'] else 'no'} | {rules['description']} |"
-        for name, rules in schema["properties"].items()
-    ]
-    table = ["| Argument | Type | Required | Meaning |", "| --- | --- | --- | --- |", *rows]
-    paragraphs = [f"## {tool.name}", tool.description, "\n".join(table), f"Limits: {tool.limits}", f"> {tool.example}"]
-    scores = "\n".join(f"- {found.model}: {found.passed} of {found.total} {found.notes}" for found in _measured(tool))
-    return "\n\n".join(paragraphs + [f"Measured:\n\n{scores}"] * bool(scores)) + "\n"
+    table = _argument_table(tool.parameters)
+    paragraphs = [f"## {tool.name}", tool.description, table, f"Limits: {tool.limits}", f"> {tool.example}"]
+    scores = [f"- {found.model}: {found.passed} of {found.total} {found.notes}" for found in _measured(tool)]
+    if scores:
+        paragraphs += ["Measured:", "\n".join(scores)]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _argument_table(schema: Json) -> str:
+    rows = ["| Argument | Type | Required | Meaning |", "| --- | --- | --- | --- |"]
+    for name, rules in schema["properties"].items():
+        kind = " or ".join(rules.get("enum", [rules["type"]]))
+        required = "yes" if name in schema["required"] else "no"
+        rows.append(f"| `{name}` | {kind} | {required} | {rules['description']} |")
+    return "\n".join(rows)
 
 
 def _measured(tool: Tool) -> list[Measurement]:

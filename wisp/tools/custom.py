@@ -15,6 +15,7 @@ _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
 
 
 def custom_tool(custom: CustomTool) -> Tool:
+    """Make a tool from its declaration in `tools.custom`."""
     # The fields are numbered, since an argument may have a name that Python keeps for itself, such as `from`.
     fields = {f"value{index}": _field(*named) for index, named in enumerate(custom.arguments.items())}
 

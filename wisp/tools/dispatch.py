@@ -1,4 +1,4 @@
-"""What surrounds every tool call: the masking of secrets, the budget and the output store."""
+"""Run one tool call: find the tool, mask the secrets in its result, and fit that to the model's budget."""
 
 import logging
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ from wisp.workspace.instructions import nearer_instructions
 
 logger = logging.getLogger("wisp.tools")
 
+_LEAST_LINES_PER_MESSAGE = 10  # An output that repeats itself less than this is not taken for a log.
 _ACTIONS = {"read": "read", "write": "edit", "execute": "command", "other": "call"}
 
 
@@ -33,13 +34,19 @@ async def call_tool(call: ToolCall, tools: Sequence[Tool], context: ToolContext,
     if not isinstance(result, CommandResult):  # The shell has masked a command's output as it came.
         result = await context.place.gate.masked(result, context.place.directory, context.audit)
     result, held_back = await _fitted(result, call.name, context)
-    same = [use for use in context.record.calls_of(context.record.turns) if not job and use.call.is_same_as(call)]
-    repeats = sum(use.result.for_model() == result.for_model() for use in same)
-    use = ToolUse(call, result, held_back, repeats + 1 if repeats else None, seconds_since(started), job=job)
+    repeat = None if job else _repeat_number(call, result, context)
+    use = ToolUse(call, result, held_back, repeat, seconds_since(started), job=job)
     if job is None and isinstance(result, FilePage | FileChange):  # A job asks for them when it writes.
         use = evolve(use, instructions=await _new_instructions(result.path, context))
     logger.debug("%s returned a result of kind %s in %.3f s", call.name, result.kind, use.seconds)
     return use
+
+
+def _repeat_number(call: ToolCall, result: Result, context: ToolContext) -> int | None:
+    """Count how often this turn has now made this call and got this result, or return `None` the first time."""
+    same = [use for use in context.record.calls_of(context.record.turns) if use.call.is_same_as(call)]
+    earlier = sum(use.result.for_model() == result.for_model() for use in same)
+    return earlier + 1 if earlier else None
 
 
 async def _run(call: ToolCall, tools: Sequence[Tool], context: ToolContext) -> Result:
@@ -47,7 +54,8 @@ async def _run(call: ToolCall, tools: Sequence[Tool], context: ToolContext) -> R
     if tool is None:
         return Failed(f"there is no tool {shorten(call.name, 60)}; the tools are {', '.join(t.name for t in tools)}")
     try:
-        if not isinstance(arguments := parse(call.arguments or "{}"), dict):
+        arguments = parse(call.arguments or "{}")
+        if not isinstance(arguments, dict):
             raise Malformed("must be an object")
     except Malformed as error:
         return bad_arguments(tool.name, error)
@@ -64,7 +72,7 @@ async def _run(call: ToolCall, tools: Sequence[Tool], context: ToolContext) -> R
 
 
 async def _new_instructions(path: str, context: ToolContext) -> str:
-    """The notes near the file at `path` that neither the thread's prompt nor a result of this turn has given."""
+    """Return the project's instructions for the file at `path`, unless the model has been given them."""
     place = context.place
     budget = place.settings.context.project_instruction_bytes
     found = await trio.to_thread.run_sync(nearer_instructions, place.directory / path, place.directory, budget)
@@ -73,10 +81,12 @@ async def _new_instructions(path: str, context: ToolContext) -> str:
 
 
 def refused(line: str, refusal: CommandRefused) -> Refused:
+    """Make the result of a command that the policy or the approver refused."""
     return Refused("command", line, "policy" if refusal.verdict == "denied" else "approver", refusal.reason)
 
 
 async def _fitted(result: Result, tool: str, context: ToolContext) -> tuple[Result, HeldBack | None]:
+    """Cut a result to the budget, and say what was held back. The whole of it goes to the output store."""
     budget, lost_bytes, whole = context.budget, 0, result.for_model()
     if isinstance(result, CommandResult):
         budget, lost_bytes = context.place.settings.command_max_output_bytes or budget, result.lost_bytes
@@ -92,22 +102,29 @@ async def _fitted(result: Result, tool: str, context: ToolContext) -> tuple[Resu
 
 
 def _condensed(result: CommandResult, directory: Path, room: int) -> str:
-    """The failures of a run that failed, else a log's distinct messages, so that an output's middle is not lost."""
+    """Condense a long output, so that its middle is not lost: to its failures, or else to a log's distinct messages."""
+    # These are slow to load, and most outputs are short.
     from wisp.condense.builds.reading import find_failures
     from wisp.condense.logs.tool import condense_text
 
     findings = () if result.ok else find_failures(result.body, directory)
-    rows = [f"{f'{each.count}× ' * (each.count > 1)}{each.location or ''} {each.message}".strip() for each in findings]
-    if not rows:
+    if findings:
+        heading, rows = "all of the output, condensed to its failures:", []
+        for finding in findings:
+            times = f"{finding.count}× " if finding.count > 1 else ""
+            rows.append(f"{times}{finding.location or ''} {finding.message}".strip())
+    else:
         digest = condense_text(result.body)
-        is_a_log = digest.data.templates > 1 and digest.data.templates * 10 < digest.data.lines  # type: ignore[attr-defined]
-        rows = list(digest.body) * is_a_log
-    text = "\n".join([f"all of the output, condensed{' to its failures' * bool(findings)}:", *rows, ""])
-    return first_bytes(text, room).rpartition("\n")[0] if rows else ""
+        is_a_log = 1 < digest.data.templates < digest.data.lines / _LEAST_LINES_PER_MESSAGE  # type: ignore[attr-defined]
+        if not is_a_log or not digest.body:
+            return ""
+        heading, rows = "all of the output, condensed:", list(digest.body)
+    text = "\n".join([heading, *rows, ""])
+    return first_bytes(text, room).rpartition("\n")[0]
 
 
 async def keep_whole(text: str, lost_bytes: int, tool: str, place: Workplace, audit: Recorder) -> str | None:
-    """Put an output in the store, and return its id there."""
+    """Put an output in the store, and return its id there. Return `None` if it cannot be kept."""
     if not (place.settings.audit.enabled and audit.call):
         return None
     store = OutputStore(place.home.output / audit.session)

@@ -1,7 +1,7 @@
-"""The one way that a tool or a job changes a file."""
+"""Change a file of the project. Every tool and job does so through `change_file`."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -26,7 +26,7 @@ _MODES: dict[type, str] = {Write: "write", Exactly: "write", Append: "append"}
 
 
 async def change_file(path: str, request: Rewrite | Exactly, context: ToolContext) -> FileChange:
-    """The one way that a tool changes a file: confinement, plan, gate, write and audit, in that order."""
+    """Change one file: check that it may be written, plan the edit, ask the gate, write it, and audit it."""
     place, mode = context.place, _MODES.get(type(request), "replace")
     content = decode(request.after) if isinstance(request, Exactly) else request.content
     part = await trio.to_thread.run_sync(rate_edit, mode, path, content, place.directory)
@@ -34,15 +34,14 @@ async def change_file(path: str, request: Rewrite | Exactly, context: ToolContex
     try:
         edit = await trio.to_thread.run_sync(plan_edit, target, request)
         outdated = await trio.to_thread.run_sync(_outdated_version, edit, context)
-        # These say nothing of what they replace, so they would wipe out what someone else has written since.
-        if outdated and (isinstance(request, Write) or (isinstance(request, ReplaceLine) and not request.find)):
+        if outdated and _overwrites_blindly(request):
             raise WispError(f"{path} has changed since you read it; read it again")
     except WispError:
         if part.verdict.level is Level.DANGEROUS:  # Whether `find` matches says what a credential file holds.
             await place.gate.clear_action(part, place.directory, context.audit)
         raise
-    shown = await trio.to_thread.run_sync(lambda: (edit.preview(), edit.hunks()))
-    await place.gate.clear_action(part, place.directory, context.audit, *shown)
+    preview, hunks = await trio.to_thread.run_sync(lambda: (edit.preview(), edit.hunks()))
+    await place.gate.clear_action(part, place.directory, context.audit, preview, hunks)
     if await trio.to_thread.run_sync(writable_target, path, place) != target:
         raise WispError(f"{path} changed while the edit waited; read it again")
     edit = await apply_edit(edit, History.of(place.home, place.directory), context.audit.turn_id)
@@ -50,19 +49,35 @@ async def change_file(path: str, request: Rewrite | Exactly, context: ToolContex
     return await trio.to_thread.run_sync(_result, path, mode, edit, outdated)
 
 
+def _overwrites_blindly(request: Rewrite | Exactly) -> bool:
+    """Say whether a request does not quote what it replaces, and so could wipe out someone else's change."""
+    return isinstance(request, Write) or (isinstance(request, ReplaceLine) and not request.find)
+
+
 def _outdated_version(edit: Edit, context: ToolContext) -> str | None:
-    """The version that the model last saw, if the file has changed since and no command of its own could be why."""
-    for item in reversed(context.record.items if edit.before is not None else ()):
+    """Return the version that the model last saw, if the file has changed since and no command could be the cause."""
+    if edit.before is None:
+        return None
+    for item in reversed(context.record.items):
         result = item.content.result if isinstance(item.content, ToolUse) else None
         if isinstance(result, CommandResult):
-            break
-        for seen in result.all if isinstance(result, FileChange) else [result] if isinstance(result, FilePage) else ():
+            return None
+        for seen in _files_shown_by(result):
             if real_path(seen.path, context.place.directory) == edit.target:
                 return None if seen.version == stamp_of(edit.target.stat()) else seen.version
     return None
 
 
+def _files_shown_by(result: object) -> Sequence[FileChange | FilePage]:
+    if isinstance(result, FileChange):
+        return result.all
+    if isinstance(result, FilePage):
+        return [result]
+    return []
+
+
 def writable_target(path: str, place: Workplace) -> Path:
+    """Return the real path of a file, or raise `WispError` if a confined command could not write it."""
     if path.endswith("/"):
         raise WispError(f"{path} names a folder; give a file in it, and the folder is made too")
     target = real_path(path, place.directory)
@@ -72,7 +87,11 @@ def writable_target(path: str, place: Workplace) -> Path:
 
 
 def _result(path: str, mode: str, edit: Edit, outdated: str | None) -> FileChange:
-    old, new = (Counter(decode(content or b"").splitlines()) for content in (edit.before, edit.after))
+    old = Counter(decode(edit.before or b"").splitlines())
+    new = Counter(decode(edit.after).splitlines())
+    notes = tuple(edit.notes)
+    if edit.syntax_error:
+        notes += (f"it does not parse: {edit.syntax_error}",)
     return FileChange(
         path,
         mode,
@@ -82,7 +101,7 @@ def _result(path: str, mode: str, edit: Edit, outdated: str | None) -> FileChang
         lines=_first(edit.lines, _SHOWN_LINES) if mode == "replace" else (),
         removed=_first((old - new).elements(), _KEPT_LINES),
         added=_first((new - old).elements(), _KEPT_LINES),
-        notes=(*edit.notes, *([f"it does not parse: {edit.syntax_error}"] if edit.syntax_error else ())),
+        notes=notes,
         hunks=edit.hunks(),
         version=outdated or stamp_of(edit.target.stat()),
     )

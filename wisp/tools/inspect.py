@@ -1,4 +1,7 @@
-"""wisp looking at itself. `wisp config`, `wisp logs` and the MCP resources show the same views."""
+"""The `inspect` tool, which shows wisp's own settings, status, approvals and audit log.
+
+It is seldom called, so the code for each view is imported on first use.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -13,7 +16,7 @@ from wisp.approval.approvals import CountSessionApprovals, ListStanding, as_view
 from wisp.base.arguments import argument
 from wisp.base.errors import WispError
 from wisp.base.text import byte_size, counted, one_line, shorten
-from wisp.base.wire import compact, pretty
+from wisp.base.wire import Json, compact, pretty
 from wisp.tools.tool import ToolContext, built_in
 
 _MOST_EVENTS = 100
@@ -31,6 +34,8 @@ class _InspectArguments:
 
 @frozen
 class Status:
+    """The view `status`."""
+
     session: str
     entry_point: str
     turn: int
@@ -52,22 +57,27 @@ async def _run(arguments: _InspectArguments, context: ToolContext) -> str:
         case "approvals":
             view = [as_view(approval) for approval in await place.approvals.ask(ListStanding())]
         case "status":
-            held = await place.approvals.ask(CountSessionApprovals())
-            file = str(place.home.audit_file) if place.settings.audit.enabled else None
-            view = Status(
-                context.audit.session,
-                place.entry_point,
-                context.audit.turn or 0,
-                context.model.info.name,
-                context.tools,
-                held,
-                file,
-            )
+            view = await _status(context)
         case "audit" | "calls":
             if not place.settings.audit.enabled:
                 raise WispError("the audit log is off, by the setting audit.enabled")
-            return await trio.to_thread.run_sync(_audit if arguments.what == "audit" else _calls, arguments, context)
-    return pretty(view) if byte_size(pretty(view)) <= context.budget else compact(view)
+            read = _audit if arguments.what == "audit" else _calls
+            return await trio.to_thread.run_sync(read, arguments, context)
+    text = pretty(view)
+    return text if byte_size(text) <= context.budget else compact(view)
+
+
+async def _status(context: ToolContext) -> Status:
+    place = context.place
+    return Status(
+        session=context.audit.session,
+        entry_point=place.entry_point,
+        turn=context.audit.turn or 0,
+        model=context.model.info.name,
+        tools=context.tools,
+        session_approvals=await place.approvals.ask(CountSessionApprovals()),
+        audit_file=str(place.home.audit_file) if place.settings.audit.enabled else None,
+    )
 
 
 def _audit(arguments: _InspectArguments, context: ToolContext) -> str:
@@ -80,6 +90,7 @@ def _audit(arguments: _InspectArguments, context: ToolContext) -> str:
 
 
 def _calls(arguments: _InspectArguments, context: ToolContext) -> str:
+    """List the tool calls of each turn, each with the first line of its result."""
     from wisp.audit.reader import Filter, Logged, Tail
 
     wanted = Filter(
@@ -90,8 +101,7 @@ def _calls(arguments: _InspectArguments, context: ToolContext) -> str:
     with Tail(context.place.home.audit_file, wanted) as log:
         for event in log.advance():
             if event.kind != "tool.call":
-                outcome = str(event.details.get("output", event.details.get("message"))).split("\n", 2)
-                outcomes[event.call] = _cut(outcome[:2][-1] if "repeat" in event.details else outcome[0])
+                outcomes[event.call] = _first_line_of_result(event.details)
             elif event.call != context.audit.call:
                 made.append(event)
 
@@ -103,7 +113,16 @@ def _calls(arguments: _InspectArguments, context: ToolContext) -> str:
                 what = f"{event.details.get('tool')} {_cut(event.details.get('arguments'))}"
                 yield f"{number}. {what} → {outcomes.get(event.call, 'no result')}"
 
-    return "\n".join(lines()) or (f"turn {arguments.turn}: 0 tool calls" if arguments.turn else "(no tool calls yet)")
+    if made:
+        return "\n".join(lines())
+    return f"turn {arguments.turn}: 0 tool calls" if arguments.turn else "(no tool calls yet)"
+
+
+def _first_line_of_result(details: Json) -> str:
+    first, *rest = str(details.get("output", details.get("message"))).split("\n", 2)
+    if "repeat" in details and rest:  # The first line only says that the call is a repeat.
+        return _cut(rest[0])
+    return _cut(first)
 
 
 def _how_many(arguments: _InspectArguments) -> int | None:

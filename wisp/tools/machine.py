@@ -1,4 +1,4 @@
-"""What `system_info` reports: processes and ports, storage and hardware. All of it blocks."""
+"""The reports of `system_info`, on processes, ports, storage and hardware. Every function here blocks."""
 
 import os
 import platform
@@ -34,12 +34,13 @@ _BLOCK_BYTES = 512
 
 
 def table_of(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> TableResult:
+    """Make a table of the first rows, with each cell cut to one short line."""
     cells = tuple(tuple(shorten(one_line(str(cell)), _WIDEST_CELL) for cell in row) for row in rows[:MOST_ROWS])
     return TableResult(tuple(headings), cells, len(rows) - len(cells))
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """The first rows, aligned, and a count of the rest."""
+    """Write the first rows as aligned text, with a count of the rest."""
     return table_of(headings, rows).for_model()
 
 
@@ -62,14 +63,19 @@ class _Socket:
 
 
 def busiest() -> str:
-    usages = sorted(_sample(_own()), key=lambda usage: (usage.cpu_percent, usage.resident_bytes), reverse=True)
+    """Report the user's processes that use the most CPU."""
+    usages = sorted(
+        _sample(_own_processes()), key=lambda usage: (usage.cpu_percent, usage.resident_bytes), reverse=True
+    )
     return f"Your processes by CPU use, where 100% is one of {psutil.cpu_count()} cores:\n{_usage_table(usages)}"
 
 
 def memory() -> str:
+    """Report the machine's memory, and the user's largest processes."""
     whole, swap = psutil.virtual_memory(), psutil.swap_memory()
     sizes = sorted(
-        _each(_own(), lambda process: (process.memory_info().rss, process.name(), process.pid)), reverse=True
+        _read_each(_own_processes(), lambda process: (process.memory_info().rss, process.name(), process.pid)),
+        reverse=True,
     )
     return (
         f"Memory: {human_size(whole.total)} installed, {human_size(whole.available)} free "
@@ -78,32 +84,48 @@ def memory() -> str:
 
 
 def matching(wanted: str) -> str:
+    """Report the user's processes that have this pid or part of a name. A single one is given in detail."""
     if not wanted:
         raise WispError("the topic process needs a name or a pid in the argument process")
-    if wanted.isdecimal():
-        found = [process for process in _own() if process.pid == int(wanted)]
-    else:
-        # A script runs under its interpreter's name, so its own is among the first arguments.
-        names = _each(_own(), lambda each: (each, [each.name(), *map(os.path.basename, each.cmdline()[:2])]))
-        found = [each for each, its_names in names if any(wanted.casefold() in name.casefold() for name in its_names)]
-    if not (usages := _sample(found)):
+    found = [process for process in _own_processes() if _matches(process, wanted)]
+    usages = _sample(found)
+    if not usages:
         return f"None of your processes matches {one_line(wanted)}. Other users' processes are not searched."
-    return "\n".join([_usage_table(usages), *(_each(found, _details) if len(found) == 1 else ())])
+    lines = [_usage_table(usages)]
+    if len(found) == 1:
+        lines += _read_each(found, _details)
+    return "\n".join(lines)
+
+
+def _matches(process: psutil.Process, wanted: str) -> bool:
+    if wanted.isdecimal():
+        return process.pid == int(wanted)
+    try:
+        # A script runs under its interpreter's name, so its own is among the first arguments.
+        names = [process.name(), *map(os.path.basename, process.cmdline()[:2])]
+    except psutil.Error:
+        return False
+    return any(wanted.casefold() in name.casefold() for name in names)
 
 
 def ports(port: int | None) -> TableResult | str:
-    owned = [each for sockets in _each(_own(), _sockets_of) for each in sockets]
-    found = [each for each in (*owned, *_unowned(owned)) if (each.port == port if port else each.state == "LISTEN")]
+    """Report every socket on `port`, or with no port, every socket that is listening."""
+    owned = [each for sockets in _read_each(_own_processes(), _sockets_of) for each in sockets]
+    every = [*owned, *_unowned(owned)]
+    if port:
+        found, sought = [each for each in every if each.port == port], f"using port {port}"
+    else:
+        found, sought = [each for each in every if each.state == "LISTEN"], "listening on a TCP port"
     if not found:
         whose = "None of your processes is" if psutil.MACOS else "Nothing is"
-        return f"{whose} {f'using port {port}' if port else 'listening on a TCP port'}."
+        return f"{whose} {sought}."
     found.sort(key=lambda each: (each.state != "LISTEN", each.port))
     rows = [(each.command, each.pid, each.protocol, each.address, each.state) for each in found]
     return table_of(("COMMAND", "PID", "PROTOCOL", "ADDRESS", "STATE"), list(dict.fromkeys(rows)))
 
 
-def _each(processes: Iterable[psutil.Process], read: Callable[[psutil.Process], T]) -> list[T]:
-    """`read` of each process that is still there and lets itself be read."""
+def _read_each(processes: Iterable[psutil.Process], read: Callable[[psutil.Process], T]) -> list[T]:
+    """Apply `read` to each process, and skip any that has ended or may not be read."""
     results = []
     for process in processes:
         with suppress(psutil.Error):
@@ -111,7 +133,7 @@ def _each(processes: Iterable[psutil.Process], read: Callable[[psutil.Process], 
     return results
 
 
-def _own() -> list[psutil.Process]:
+def _own_processes() -> list[psutil.Process]:
     # Not `process_iter`, whose shared objects would mix up the CPU samples of two calls at once.
     own = []
     for pid in psutil.pids():
@@ -123,9 +145,10 @@ def _own() -> list[psutil.Process]:
 
 
 def _sample(processes: list[psutil.Process]) -> list[_Usage]:
-    if _each(processes, psutil.Process.cpu_percent):
+    """Measure each process over half a second. psutil gives CPU use since its previous call."""
+    if _read_each(processes, psutil.Process.cpu_percent):
         time.sleep(_SAMPLE_SECONDS)
-    return _each(processes, lambda each: _Usage(each.pid, each.name(), each.cpu_percent(), each.memory_info().rss))
+    return _read_each(processes, lambda each: _Usage(each.pid, each.name(), each.cpu_percent(), each.memory_info().rss))
 
 
 def _usage_table(usages: list[_Usage]) -> str:
@@ -136,7 +159,7 @@ def _usage_table(usages: list[_Usage]) -> str:
 def _details(process: psutil.Process) -> str:
     line = shorten(one_line(mask_secrets(" ".join(process.cmdline()).strip())), _LONGEST_COMMAND_LINE)
     listening = [
-        each.address for sockets in _each([process], _sockets_of) for each in sockets if each.state == "LISTEN"
+        each.address for sockets in _read_each([process], _sockets_of) for each in sockets if each.state == "LISTEN"
     ]
     return (
         f"command line: {line}\n"
@@ -154,7 +177,7 @@ def _sockets_of(process: psutil.Process) -> list[_Socket]:
 
 
 def _unowned(owned: list[_Socket]) -> list[_Socket]:
-    """Other users' listening sockets, without their owners, so that a port in use is not reported as free."""
+    """List other users' listening sockets, so that a port in use is not reported as free."""
     known = {each.address for each in owned}
     with suppress(psutil.AccessDenied):  # macOS tells only root.
         listening = [each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN]
@@ -166,12 +189,13 @@ def _unowned(owned: list[_Socket]) -> list[_Socket]:
 def _socket(command: str, pid: int | str, kind: int, local: tuple[str, int], status: str) -> _Socket:
     host, port = local
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    return _Socket(
-        port, command, pid, *(("TCP", address, status) if kind == socket.SOCK_STREAM else ("UDP", address, "-"))
-    )
+    if kind == socket.SOCK_STREAM:
+        return _Socket(port, command, pid, "TCP", address, status)
+    return _Socket(port, command, pid, "UDP", address, "-")
 
 
 def free_space() -> str:
+    """Report the size and the free space of each writable volume."""
     # A container's root is on no device, and a read-only image is always full.
     volumes = {each.device: each for each in reversed(psutil.disk_partitions()) if "ro" not in each.opts.split(",")}
     rows = []
@@ -183,7 +207,10 @@ def free_space() -> str:
 
 
 def folder_sizes(folder: Path) -> str:
-    """Space on disk, as `du -x` counts it: links are not followed, and a file with two names counts once."""
+    """Report the disk space of each item in a folder.
+
+    It counts as `du -x` does: links are not followed, and a file with two names counts once.
+    """
     if not folder.is_dir():
         raise WispError(f"{folder} is not a folder")
     deadline, volume = time.monotonic() + _WALK_SECONDS, folder.stat().st_dev
@@ -202,21 +229,31 @@ def folder_sizes(folder: Path) -> str:
             continue
         for entry, status in entries:
             is_folder = stat.S_ISDIR(status.st_mode)
-            if status.st_dev != volume if is_folder else status.st_ino in linked:
+            if is_folder and status.st_dev != volume:
                 continue
-            its_item = item or entry.name + "/" * is_folder
+            if not is_folder and status.st_ino in linked:
+                continue
+            own_name = f"{entry.name}/" if is_folder else entry.name
+            its_item = item or own_name
             sizes[its_item] += status.st_blocks * _BLOCK_BYTES
             if is_folder:
                 waiting.append((entry.path, its_item))
             elif status.st_nlink > 1:
                 linked.add(status.st_ino)
 
-    lines = [f"{one_line(str(folder))}: {'at least ' * bool(waiting or unreadable)}{human_size(sizes.total())}"]
+    return _size_report(folder, sizes, unreadable, timed_out=bool(waiting))
+
+
+def _size_report(folder: Path, sizes: Counter[str], unreadable: int, *, timed_out: bool) -> str:
+    total = human_size(sizes.total())
+    if timed_out or unreadable:
+        total = f"at least {total}"
+    lines = [f"{one_line(str(folder))}: {total}"]
     if sizes:
         lines.append(table(("SIZE", "ITEM"), [(human_size(size), name) for name, size in sizes.most_common()]))
     if unreadable:
         lines.append(f"[{counted(unreadable, 'folder')} could not be read]")
-    if waiting:
+    if timed_out:
         lines.append(f"[stopped counting after {_WALK_SECONDS} seconds; ask about a smaller folder]")
     return "\n".join(lines)
 
@@ -240,6 +277,7 @@ def operating_system() -> str:
 
 
 def system() -> str:
+    """Report the operating system, processor, memory, uptime and load."""
     return "\n".join(
         [
             f"OS: {operating_system()}",
@@ -265,6 +303,7 @@ def battery() -> str:
 
 
 def network() -> str:
+    """Report the address of each network interface."""
     up = {name for name, state in psutil.net_if_stats().items() if state.isup}
     families = {socket.AF_INET: "IPv4", socket.AF_INET6: "IPv6"}
     rows = [

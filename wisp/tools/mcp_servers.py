@@ -1,6 +1,8 @@
-"""Other MCP servers' tools. A server is the person's own program and is not confined, so every call is put to the gate.
+"""Offer the tools of other MCP servers.
 
-What a server lists is kept on disk, so that it is started only when one of its tools is called.
+A server is the person's own program and is not confined, so every call is put to the gate. What a server lists is kept
+on disk, so that it is started only when one of its tools is called. `server_client` is imported on first use, since the
+MCP SDK takes a second to load.
 """
 
 import math
@@ -42,12 +44,12 @@ _LONGEST_DESCRIPTION, _LONGEST_HINT, _DEEPEST_SCHEMA = 300, 100, 8
 
 
 class ServerFailed(WispError):
-    pass
+    """A server cannot be started, has died or gave no answer."""
 
 
 @define(eq=False)
 class _Link:
-    """One run of a server. Once it is `lost`, it takes no new `calls`, and is stopped when the last has ended."""
+    """One run of a server. Once it is `lost`, it takes no new `calls`, and it is stopped when the last has ended."""
 
     life: Job[None] = field(init=False)
     client: "Client" = field(init=False)
@@ -59,12 +61,17 @@ class _Link:
 
 @define
 class ServerLinks(Actor):
+    """Owns the running servers, each under the path of its listing."""
+
     links: dict[Path, _Link] = field(factory=dict)
 
 
 @frozen
 class _Use(Request[ServerLinks, T], Generic[T]):
-    """`_work` on the running server. If that hangs or dies only this fails, and the next use starts it again."""
+    """Start the server if need be, and do `_work` on it.
+
+    If the server hangs or dies, only this request fails, and the next one starts it again.
+    """
 
     name: str
     server: McpServer
@@ -77,19 +84,21 @@ class _Use(Request[ServerLinks, T], Generic[T]):
         link = servers.links.get(self.listing)
         if not link or link.lost or link.life.finished:
             link = servers.links[self.listing] = _Link()
-            link.life = servers.start_job(partial(self._live, link))
+            link.life = servers.start_job(partial(self._run_server, link))
         link.calls += 1
         failures: list[str] = []
 
         def finish() -> None:
             link.calls -= 1
-            link.lost |= bool(failures)
+            if failures:
+                link.lost = True
             if link.lost and not link.calls:
                 link.life.cancel()
 
         return Later(partial(self._run, link, failures), finish)
 
-    async def _live(self, link: _Link) -> None:
+    async def _run_server(self, link: _Link) -> None:
+        """Connect, store the server's list of tools, and stay connected until cancelled."""
         from wisp.tools import server_client
 
         private_folder(self.listing.parent)
@@ -101,6 +110,8 @@ class _Use(Request[ServerLinks, T], Generic[T]):
             await trio.sleep_forever()
 
     async def _run(self, link: _Link, failures: list[str]) -> T:
+        """Do the work, unless the server ends or its time runs out first. A failure is also added to `failures`."""
+
         async def work() -> T:
             await link.ready.wait()
             return await self._work(link)
@@ -114,7 +125,7 @@ class _Use(Request[ServerLinks, T], Generic[T]):
                 return await race(work, end)
             failures.append(f"gave no answer in {self.server.timeout_seconds} s, its timeoutSeconds")
         except Exception as error:  # Whatever the SDK raises for what another program did.
-            failures.append(f"failed: {_cause(error)}{_last_words(self.listing.with_suffix('.log'))}")
+            failures.append(f"failed: {_cause(error)}{_last_log_line(self.listing.with_suffix('.log'))}")
         raise ServerFailed(f"the MCP server {self.name} {failures[0]}")
 
 
@@ -143,7 +154,7 @@ def _cause(error: BaseException) -> str:
     return shorten(str(error).partition("\n")[0], 200) or type(error).__name__
 
 
-def _last_words(log: Path) -> str:
+def _last_log_line(log: Path) -> str:
     with suppress(OSError), log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 1000))
         if lines := without_colour(decode(file.read())).strip().splitlines():
@@ -160,21 +171,43 @@ class Servers:
     _links: Address[ServerLinks]
 
     async def listed(self, name: str, project: Path, *, afresh: bool = False) -> tuple[ToolSpec, ...]:
-        """All that a server has, as it last said."""
+        """List all of a server's tools: from the stored listing, or with `afresh` or no listing, by asking it."""
         if not afresh and (kept := self._kept(name, project)) is not None:
             return kept
         return await self._use(_ListTools(name, *self._located(name, project)))
 
     async def offered(self, project: Path, taken: set[str], *, may_start: bool) -> tuple[list[Tool], list[str]]:
-        """The tools that the person picked, and a note on each that cannot be had. `taken` are other tools' names."""
+        """Return the tools that the person picked, and a note on each that is unavailable.
+
+        `taken` are the names of the other tools.
+        """
+        listings, notes = await self._listings(project, may_start)
+        tools: list[Tool] = []
+        for name, server in self.configured.items():
+            if name not in listings:
+                continue
+            notes += missing(name, server.tools, listings[name])
+            for spec in picked(server, listings[name]):
+                tool = self._tool(name, spec)
+                if tool.name in taken or any(tool.name == other.name for other in tools):
+                    notes.append(f"{spec.name} of the MCP server {name} is not offered: there is a tool {tool.name}")
+                else:
+                    tools.append(tool)
+        if self.configured and not any(server.tools for server in self.configured.values()):
+            first = next(iter(self.configured))
+            notes.append(f"no MCP server's tool is offered until you pick it in mcpServers.{first}.tools")
+        return tools, notes
+
+    async def _listings(self, project: Path, may_start: bool) -> tuple[dict[str, tuple[ToolSpec, ...]], list[str]]:
+        """Get the listing of each server that has tools picked, and a note on each server that failed."""
         listings: dict[str, tuple[ToolSpec, ...]] = {}
-        tools, notes = list[Tool](), list[str]()
+        notes: list[str] = []
 
         async def fetch(name: str) -> None:
             try:
                 kept = self._kept(name, project)
-                is_whole = kept and set(self.configured[name].tools) <= {*(spec.name for spec in kept), "*"}
-                if may_start and not is_whole:
+                has_every_pick = kept and set(self.configured[name].tools) <= {*(spec.name for spec in kept), "*"}
+                if may_start and not has_every_pick:
                     kept = await self.listed(name, project, afresh=True)
                 if kept is not None:
                     listings[name] = kept
@@ -185,17 +218,7 @@ class Servers:
             for name, server in self.configured.items():
                 if server.tools and (server.command or server.url):
                     nursery.start_soon(fetch, name)
-        for name in filter(listings.__contains__, self.configured):
-            notes += missing(name, self.configured[name].tools, listings[name])
-            for spec in picked(self.configured[name], listings[name]):
-                if (tool := self._tool(name, spec)).name in {*taken, *(each.name for each in tools)}:
-                    notes.append(f"{spec.name} of the MCP server {name} is not offered: there is a tool {tool.name}")
-                else:
-                    tools.append(tool)
-        if self.configured and not any(server.tools for server in self.configured.values()):
-            first = next(iter(self.configured))
-            notes.append(f"no MCP server's tool is offered until you pick it in mcpServers.{first}.tools")
-        return tools, notes
+        return listings, notes
 
     def _tool(self, server: str, spec: ToolSpec) -> Tool:
         name, schema = tool_name(server, spec.name), {"type": "object", "properties": {}, "required": []}
@@ -219,12 +242,15 @@ class Servers:
         return Tool(name, description, schema, "other", run, limits, f"Use {name} to …", _brief(schema, schema))
 
     async def _use(self, request: _Use[T]) -> T:
-        # Neither on Trio's thread nor on the server's time.
+        # The import is done here, so that it neither blocks Trio's thread nor counts against the server's time limit.
         await trio.to_thread.run_sync(import_module, "wisp.tools.server_client")
         return await self._links.ask(request)
 
     def _located(self, name: str, project: Path) -> tuple[McpServer, Path]:
-        """The file is named for how the server is reached, so that a change to that is never met by an old listing."""
+        """Return the server as it is started, and the file of its listing.
+
+        The file is named after how the server is reached, so that a change to that never meets an old listing.
+        """
         try:
             server = self.configured[name].filled_in(project)
         except WispError as error:
@@ -244,10 +270,14 @@ class Servers:
 async def open_servers(
     configured: Mapping[str, McpServer], folder: Path, from_editor: Mapping[str, McpServer] | None = None
 ) -> AsyncIterator[Servers]:
-    """Those that were started end with the block. An editor can describe a server, but cannot pick its tools."""
+    """Make the servers available for the length of the block, and then stop those that were started.
+
+    An editor can describe a server, but cannot pick its tools.
+    """
     servers = dict(configured)
     for name, server in (from_editor or {}).items():
-        if not ((own := configured.get(name, McpServer())).command or own.url):
+        own = configured.get(name, McpServer())
+        if not own.command and not own.url:
             servers[name] = evolve(server, tools=own.tools, disabled=own.disabled, timeout_seconds=own.timeout_seconds)
     usable = {name: server for name, server in servers.items() if not (server.disabled or _NESTED in os.environ)}
     async with spawn(ServerLinks()) as links:
@@ -255,10 +285,12 @@ async def open_servers(
 
 
 def picked(server: McpServer, listed: tuple[ToolSpec, ...]) -> list[ToolSpec]:
+    """Return those of a server's tools that the person has picked."""
     return [spec for spec in listed if spec.name in server.tools or "*" in server.tools]
 
 
 def missing(server: str, names: tuple[str, ...], listed: tuple[ToolSpec, ...]) -> Iterator[str]:
+    """Yield a note for each picked name that the server does not list."""
     known = [spec.name for spec in listed]
     for name in names:
         if name not in (*known, "*"):
@@ -267,9 +299,11 @@ def missing(server: str, names: tuple[str, ...], listed: tuple[ToolSpec, ...]) -
 
 
 def tool_name(server: str, tool: str) -> str:
-    """It begins with the server's name, so that no server's tool can pass for one of wisp's or of another's."""
-    server, tool = _plain(server), _plain(tool)
-    return (tool if tool.startswith(f"{server}_") else f"{server}_{tool}")[:64]
+    """Name a server's tool. The server's name comes first, so that it cannot pass for any other tool."""
+    prefix, name = f"{_plain(server)}_", _plain(tool)
+    if not name.startswith(prefix):
+        name = prefix + name
+    return name[:64]
 
 
 def _plain(name: str) -> str:
@@ -277,16 +311,18 @@ def _plain(name: str) -> str:
 
 
 def _brief(schema: Any, root: Json, depth: int = 0) -> Any:
-    """For the model: with little prose, and with no references, which would break inside a larger schema."""
+    """Shorten a schema for the model, and inline its references, which would break inside a larger schema."""
     if isinstance(schema, list):
         return [_brief(each, root, depth) for each in schema]
     if not isinstance(schema, dict):
         return schema
     if depth > _DEEPEST_SCHEMA:
         return {}
-    if isinstance(reference := schema.get("$ref"), str):
-        section, _, name = reference.removeprefix("#/").partition("/")
-        return _brief(root[section].get(name, {}) if isinstance(root.get(section), dict) else {}, root, depth + 3)
+    if isinstance(schema.get("$ref"), str):
+        section, _, name = schema["$ref"].removeprefix("#/").partition("/")
+        if not isinstance(root.get(section), dict):
+            return {}
+        return _brief(root[section].get(name, {}), root, depth + 3)  # It may refer to itself, so it counts as deep.
     brief = {key: value for key, value in schema.items() if key not in ("title", "$schema", "$defs", "definitions")}
     for key, value in brief.items():
         if key == "properties" and isinstance(value, dict):

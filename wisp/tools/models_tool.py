@@ -1,4 +1,4 @@
-"""What the `models` tool does, through the same actions as `wisp models`."""
+"""The work of the `models` tool, which uses the same actions as `wisp models`."""
 
 from wisp.approval.request import NEVER_REMEMBERED
 from wisp.audit.events.model_actions import Pulled
@@ -6,7 +6,7 @@ from wisp.base.errors import WispError
 from wisp.journal.entries import NoticeEntry
 from wisp.models.actions import capabilities, pulls, switches
 from wisp.models.actions.caller import Acting
-from wisp.models.actions.inventory import HEADINGS, Catalogue, list_models
+from wisp.models.actions.inventory import HEADINGS, Catalogue, Entry, list_models
 from wisp.models.actions.pulls import plan_pull
 from wisp.models.names import parse_model
 from wisp.risk.rating import exact
@@ -22,6 +22,7 @@ _EFFECTS = {
 
 
 async def act(action: str, name: str, page: int, context: ToolContext) -> str:
+    """Do one action, and return what to tell the model. Any action that changes something needs approval."""
     if action == "list":
         return _page(await list_models(context.place.models), page)
     if not name:
@@ -30,32 +31,51 @@ async def act(action: str, name: str, page: int, context: ToolContext) -> str:
         return await _pull(name, context)
     name = str(parse_model(name))
     if action == "show":
-        if not (entry := (await list_models(context.place.models)).find(name)):
-            raise WispError(f"there is no model {name} here; list shows those that are")
-        return "\n".join(f"{heading.lower()}: {cell}" for heading, cell in zip(HEADINGS, entry.cells(), strict=True))
+        return await _show(name, context)
     line = f"models {action} {name}"
     acting = await _approved(Part(line, exact(line), Verdict(Level.MODERATE, (_EFFECTS[action],))), context)
     if action == "check":
         return capabilities.describe_check(await capabilities.check(acting, name))
-    return await (switches.enable if action == "enable" else switches.disable)(acting, name)
+    if action == "enable":
+        return await switches.enable(acting, name)
+    return await switches.disable(acting, name)
+
+
+async def _show(name: str, context: ToolContext) -> str:
+    entry = (await list_models(context.place.models)).find(name)
+    if not entry:
+        raise WispError(f"there is no model {name} here; list shows those that are")
+    return "\n".join(f"{heading.lower()}: {cell}" for heading, cell in zip(HEADINGS, entry.cells(), strict=True))
 
 
 def _page(catalogue: Catalogue, page: int) -> str:
     entries = catalogue.without_problems().entries
-    lines = []
-    for entry in entries[(page - 1) * _PAGE : page * _PAGE]:
-        cells = dict(zip(HEADINGS, entry.cells(), strict=True))
-        facts = ["default" * entry.default, "disabled" * (not entry.enabled), cells["SIZE"], cells["CAPABILITIES"]]
-        lines.append(" · ".join([entry.description.name, *(fact for fact in facts if fact not in ("", "-"))]))
-    more = len(entries) > page * _PAGE
-    return "\n".join([*lines, f"[more: call again with page {page + 1}]" if more else "[end of the list]"])
+    lines = [_line(entry) for entry in entries[(page - 1) * _PAGE : page * _PAGE]]
+    if len(entries) > page * _PAGE:
+        lines.append(f"[more: call again with page {page + 1}]")
+    else:
+        lines.append("[end of the list]")
+    return "\n".join(lines)
+
+
+def _line(entry: Entry) -> str:
+    parts = [entry.description.name]
+    if entry.default:
+        parts.append("default")
+    if not entry.enabled:
+        parts.append("disabled")
+    cells = dict(zip(HEADINGS, entry.cells(), strict=True))
+    parts += [cells[heading] for heading in ("SIZE", "CAPABILITIES") if cells[heading] != "-"]
+    return " · ".join(parts)
 
 
 async def _pull(name: str, context: ToolContext) -> str:
     plan = await plan_pull(context.place.models, name)
-    reasons = (f"downloads {plan}", *[f"{plan.publisher} is not a trusted publisher"] * (not plan.trusted))
+    reasons = [f"downloads {plan}"]
+    if not plan.trusted:
+        reasons.append(f"{plan.publisher} is not a trusted publisher")
     acting = await _approved(
-        Part(f"models pull {plan.model}", NEVER_REMEMBERED, Verdict(Level.MODERATE, reasons)), context
+        Part(f"models pull {plan.model}", NEVER_REMEMBERED, Verdict(Level.MODERATE, tuple(reasons))), context
     )
 
     async def ended(pulled: Pulled) -> None:

@@ -1,4 +1,4 @@
-"""`models` and `memory`, which are off by default. Their work is imported on first use, to spare every start-up."""
+"""Declare the tools `models` and `memory`. They are off by default, so each imports its work on first use."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""A tool from outside wisp: any function. It runs unconfined in wisp's own process, so every call passes the gate."""
+"""Make a tool of a caller's own function. It runs unconfined in wisp's process, so every call passes the gate."""
 
 import inspect
 import re
@@ -60,9 +60,11 @@ def tool(
         raise UsageError(f"the tool {name} needs a docstring or description=, to tell the model what it is for")
     if effect not in get_args(Effect):
         raise UsageError(f"the effect of {name} must be one of {', '.join(get_args(Effect))}")
-    signature = None if parameters is not None else inspect.signature(function, eval_str=True)
-    schema = plain_schema(signature, name) if signature else {"type": "object", "properties": {}} | (parameters or {})
-    schema = {"required": []} | schema
+    signature = None
+    if parameters is None:
+        signature = inspect.signature(function, eval_str=True)
+        parameters = plain_schema(signature, name)
+    schema = {"required": [], "type": "object", "properties": {}} | parameters
     return Tool(name, description, schema, effect, partial(_run, name, schema, signature, effect, function))
 
 
@@ -87,9 +89,7 @@ async def _run(
     verdict = Verdict(Level.SAFE, ()) if effect == "read" else Verdict(Level.MODERATE, (_REASONS[effect],))
     await clear_call(name, given, verdict, context)
     try:
-        call = partial(function, **arguments)
-        result = call() if inspect.iscoroutinefunction(function) else await _in_a_thread(call)
-        result = await result if inspect.isawaitable(result) else result
+        result = await _call(function, arguments)
         if isinstance(result, str | BaseResult):
             return result  # type: ignore[return-value]
         return "done" if result is None else compact(result)
@@ -100,16 +100,25 @@ async def _run(
 
 
 async def clear_call(name: str, given: Json, verdict: Verdict, context: ToolContext) -> None:
+    """Put a call of a caller's or a server's tool to the gate, which raises if it is not approved."""
     # With the prefix, approving a tool never approves a program of the same name.
     part = Part(f"{name} {compact(given)}", f"tool:{name} *", verdict)
     await context.place.gate.clear_action(part, context.place.directory, context.audit)
 
 
-async def _in_a_thread(call: Callable[[], Any]) -> Any:
-    return await trio.to_thread.run_sync(call, abandon_on_cancel=True)
+async def _call(function: Callable[..., Any], arguments: Json) -> Any:
+    """Await an async function, or run a plain one in a thread."""
+    if inspect.iscoroutinefunction(function):
+        return await function(**arguments)
+    result = await trio.to_thread.run_sync(partial(function, **arguments), abandon_on_cancel=True)
+    if inspect.isawaitable(result):
+        return await result
+    return result
 
 
 def validate(given: Json, schema: Json) -> None:
+    """Raise `Malformed` unless the arguments fit the JSON Schema."""
+    # These are slow to load, and only tools from outside wisp need them.
     import jsonschema
     from referencing import Registry
     from referencing.exceptions import Unresolvable

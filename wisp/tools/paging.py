@@ -1,4 +1,4 @@
-"""Numbered lines, a page at a time, as `read_file` and `memory` show them."""
+"""Cut numbered lines into pages, as `read_file` and `memory` show them."""
 
 from collections.abc import Callable, Iterable
 
@@ -12,9 +12,10 @@ def _left_out(number: int, shown: int) -> str:
 def page(
     lines: Iterable[tuple[int, str]], room: int, most: int | None = None, cut: Callable[[int, int], str] = _left_out
 ) -> tuple[dict[int, str], int | None]:
-    """As many as fit in `room` bytes with their numbers, and the number of the first that did not.
+    """Take as many lines as fit in `room` bytes, up to `most`. Return them, and the number of the next if there is one.
 
-    A line that is too long by itself ends in `cut` of its number and of how many characters are shown.
+    A line that is too long by itself is cut. It then ends in the note that `cut` makes from its number and the count of
+    characters shown.
     """
     rows: dict[int, str] = {}
     for number, line in lines:

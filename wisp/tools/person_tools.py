@@ -1,4 +1,4 @@
-"""`ask` and `notify`: the model's ways to reach the person."""
+"""The tools `ask` and `notify`, by which the model reaches the person."""
 
 from attrs import frozen
 

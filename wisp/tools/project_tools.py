@@ -1,5 +1,7 @@
-"""`search`, `query`, `edit_file` and `fix` as a model sees them. Their work is imported on first use, as most turns
-need little of it and it is slow to load."""
+"""Declare the tools `search`, `query`, `edit_file` and `fix`.
+
+The code that does their work is slow to load, and most turns need little of it, so each imports it on first use.
+"""
 
 from typing import Literal
 

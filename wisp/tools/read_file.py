@@ -1,3 +1,5 @@
+"""The `read_file` tool, which gives a text file a page at a time."""
+
 import io
 import os
 from collections.abc import Iterator
@@ -48,23 +50,26 @@ def _page(path: Path, arguments: _ReadArguments, budget: int) -> FilePage:
             raise WispError(f"{arguments.path} is not UTF-8 text: it is binary, or saved as UTF-16")
         file.seek(0)
         text = io.TextIOWrapper(file, "utf-8-sig", "replace")
-        rows, more = page(_lines(text, arguments, budget), room, arguments.limit, partial(_goes_on, arguments))
+        rows, more = page(
+            _lines(text, arguments, budget), room, arguments.limit, partial(_continuation_note, arguments)
+        )
     return FilePage(arguments.path, arguments.offset, tuple(rows.values()), more, version)
 
 
-def _goes_on(arguments: _ReadArguments, number: int, shown: int) -> str:
+def _continuation_note(arguments: _ReadArguments, number: int, shown: int) -> str:
     return f" [… the line goes on: call again with offset {number} and column {arguments.column + shown}]"
 
 
 def _lines(text: io.TextIOWrapper, arguments: _ReadArguments, longest: int) -> Iterator[tuple[int, str]]:
-    """A page's worth of each line, so that a file with no line breaks costs no more memory than that."""
+    """Yield each line's number and up to `longest` characters of it, so that one huge line costs little memory."""
     for number in count(1):
         skipped = arguments.column - 1 if number == arguments.offset else 0
         while skipped and (piece := text.readline(min(skipped, _PIECE))):
             if piece.endswith("\n"):
                 raise WispError(f"line {number} ends before column {arguments.column}; leave column out")
             skipped -= len(piece)
-        if not (line := text.readline(longest)):
+        line = text.readline(longest)
+        if not line:
             return
         if number >= arguments.offset:
             yield number, line.removesuffix("\n")

@@ -1,3 +1,5 @@
+"""The `run_command` tool."""
+
 from attrs import frozen
 
 from wisp.base.arguments import argument
@@ -19,6 +21,7 @@ class _CommandArguments:
 
 
 async def run_line(command: Command, context: ToolContext) -> CommandResult | Refused:
+    """Run a command through the policy, the gate and the sandbox. A refusal is returned as a result."""
     try:
         return result_of(command.line, await context.place.shell.run(command, context.audit))
     except CommandRefused as refusal:
@@ -26,6 +29,7 @@ async def run_line(command: Command, context: ToolContext) -> CommandResult | Re
 
 
 def result_of(line: str, outcome: Outcome) -> CommandResult:
+    """Turn what the shell gave for `line` into a tool's result."""
     out, err = outcome.stdout, outcome.stderr
     lost = sum(stream.total_bytes - byte_size(stream.text) for stream in (out, err) if stream.cut)
     status, notes = outcome.exit_status, outcome.notes

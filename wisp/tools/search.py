@@ -1,4 +1,4 @@
-"""The work of `search`: the best excerpts, or a log's distinct messages."""
+"""The work of the `search` tool, which gives the best excerpts, or a log's distinct messages."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +23,7 @@ _LONGEST_MESSAGE = 200
 
 
 async def run(query: str, path: str, context: ToolContext) -> SearchResult:
-    """A path that the person did not write is the model's guess, so a miss there widens to the whole project."""
+    """Search under `path`. If the model guessed that path and nothing is found there, search the whole project."""
     top = context.place.directory
     is_guessed = real_path(path, top) != top and Path(path).name.casefold() not in context.request.casefold()
     try:
@@ -45,7 +45,7 @@ async def run(query: str, path: str, context: ToolContext) -> SearchResult:
 
 
 def existing_path(name: str, top: Path) -> str:
-    """Looking costs nothing, so a file's bare name will do, if only one file has it."""
+    """Return `name` if it exists, or else the path of the only file that has its base name. Raise `WispError`."""
     if real_path(name, top).exists():
         return name
     same = [path for path in nearest_paths(name, top) if Path(path).name.casefold() == Path(name).name.casefold()]
@@ -62,11 +62,13 @@ def _search(query: str, place: Path, request: str, workplace: Workplace) -> Sear
     else:
         next(text_blocks(place), None)  # A file that was named is not passed over in silence.
         found = search(query, [place], top, _MOST_EXCERPTS, stop)
-    best = found.hits[0] if found.hits else None
-    terms = best.terms if best else ()
-    log = best.path if best else place
-    if (found.lines > _MOST_EXCERPTS or not best) and not log.is_dir() and is_log(log):
-        excerpts = _messages(log, terms, top)
+    terms: tuple[Term, ...] = ()
+    best_path = place
+    if found.hits:
+        terms, best_path = found.hits[0].terms, found.hits[0].path
+    has_few_matches = bool(found.hits) and found.lines <= _MOST_EXCERPTS
+    if not has_few_matches and not best_path.is_dir() and is_log(best_path):
+        excerpts = _messages(best_path, terms, top)
     else:
         excerpts = tuple(_excerpt(hit, top) for hit in found.hits)
     return SearchResult(query, excerpts, tuple(term.word for term in terms), found.lines, found.is_complete)
@@ -78,8 +80,8 @@ def _excerpt(hit: Hit, top: Path) -> Excerpt:
 
 
 def _messages(log: Path, terms: tuple[Term, ...], top: Path) -> tuple[Excerpt, ...]:
-    """The distinct messages among a log's lines that hold `terms`, the most severe first."""
-    from wisp.condense.logs.digest import Digest, digest_log
+    """List the distinct messages among a log's lines that hold `terms`, the most severe first."""
+    from wisp.condense.logs.digest import Digest, digest_log  # It is slow to load, and few searches meet a log.
 
     def parts() -> Iterator[tuple[str, int]]:
         for first, block in text_blocks(log):

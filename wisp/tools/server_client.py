@@ -1,4 +1,4 @@
-"""The MCP SDK's client, for one server. The SDK takes a second to import, so this is imported on first use."""
+"""Talk to one MCP server through the MCP SDK's client."""
 
 import logging
 from collections.abc import AsyncIterator
@@ -32,15 +32,18 @@ from wisp.models.protocol import ToolSpec
 
 _MOST_PAGES = 50
 
-# Or each line that a server prints by mistake would put a traceback on the person's terminal.
+# Without these, each line that a server prints by mistake would put a traceback on the person's terminal.
 logging.getLogger("mcp.client").addHandler(logging.NullHandler())
 logging.getLogger("client").addHandler(logging.NullHandler())
 
 
 @asynccontextmanager
 async def connect(server: McpServer, log: Path) -> AsyncIterator[Client]:
-    """A program's stderr goes to `log`. It starts beside that, and not in the project unless it is told to: there,
-    `npx` or `python -m` would run what a confined command had written."""
+    """Connect to a server. If it is a program, its stderr goes to `log`.
+
+    A program starts in the folder of `log` unless it is given a `cwd`. In the project, `npx` or `python -m` would run
+    what a confined command had written.
+    """
     async with AsyncExitStack() as stack:
         if server.url:
             is_local = httpx2.URL(server.url).host in ("localhost", "127.0.0.1", "::1")
@@ -71,13 +74,14 @@ async def list_tools(client: Client) -> tuple[ToolSpec, ...]:
     for _ in range(_MOST_PAGES):
         page = await client.list_tools(cursor=cursor)
         found += [ToolSpec(tool.name, tool.description or tool.title or "", tool.input_schema) for tool in page.tools]
-        if not (cursor := page.next_cursor):
+        cursor = page.next_cursor
+        if not cursor:
             break
     return tuple(found)
 
 
 async def call(client: Client, tool: str, arguments: Json) -> Result:
-    """A refusal is a result. It raises if the server is lost, or makes no sense."""
+    """Call a tool. The server's refusal is a `Failed` result, but a lost connection is raised."""
     try:
         result = await client.call_tool(tool, arguments)
     except MCPError as error:
@@ -88,7 +92,7 @@ async def call(client: Client, tool: str, arguments: Json) -> Result:
 
 
 def _text(result: CallToolResult) -> str:
-    """The result's text, and then its structured content, unless the text says all that already."""
+    """Return the result's text, and then its structured content unless the text already says the same."""
     text = "\n".join(map(_block_text, result.content))
     structured = result.structured_content
     if structured is None or _repeats(structured, result.content):
@@ -97,7 +101,7 @@ def _text(result: CallToolResult) -> str:
 
 
 def _repeats(structured: object, content: list[ContentBlock]) -> bool:
-    """Whether `structured` is only the text again: as JSON, or as the one value of a wrapper such as `result`."""
+    """Say whether `structured` is only the text again: as JSON, or as the one value of a wrapper such as `result`."""
     texts = [block.text for block in content if isinstance(block, TextContent)]
     values = [_as_data(text) for text in texts]
     forms = [structured]

@@ -1,4 +1,4 @@
-"""`current_date` and `system_info`: what the machine says of itself."""
+"""The tools `current_date` and `system_info`."""
 
 import os
 from contextlib import suppress

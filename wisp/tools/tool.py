@@ -15,7 +15,6 @@ from wisp.base.arguments import parse_arguments, schema_of
 from wisp.base.wire import Json, Malformed
 from wisp.config.home import Home
 from wisp.config.settings import Settings
-from wisp.context.side_calls import ask_aside
 from wisp.facts.keeper import Facts
 from wisp.journal.entries import NoticeEntry
 from wisp.journal.record import Record
@@ -39,7 +38,7 @@ Effect = Literal["read", "write", "execute", "other"]
 
 @frozen
 class Workplace:
-    """One thread's means of acting on the machine."""
+    """What one thread acts on the machine with: its folder, settings, gate, shell and models."""
 
     home: Home
     settings: Settings
@@ -77,13 +76,16 @@ class Check:
 
 @frozen
 class ToolContext:
-    """What one call has at hand. Whatever it returns past `budget` bytes is held back from the model.
+    """What a tool is given for one call.
 
-    `record` is the conversation so far, and `tools` names its tools.
+    A result is cut to `budget` bytes for the model. `record` is the conversation so far, and `tools` names its tools.
     `post_notice` leaves a note for the next turn. Only a thread with the `ask` tool has `inquiries`.
-    `repair` looks for a change that makes a failing check pass. It is a job's work, which no tool may import.
-    `words` are the part of the request that the call is for, if a job makes it.
-    `instructions` are the person's standing ones, for a question that writes prose or code.
+
+    `repair` looks for a change that makes a failing check pass. It is given the check, a failed run of it, and the run
+    whose tests a pass must include. It is passed in because it is a job's work, and no tool may import a job.
+
+    If a job makes the call, `words` are the part of the request that it is for. `instructions` are the person's
+    standing ones, for a question that writes prose or code.
     """
 
     place: Workplace
@@ -118,43 +120,30 @@ class ToolContext:
         *,
         examples: Sequence[tuple[str, str]] = (),
         max_tokens: int = 1024,
-        temperature: float = 0,
-        schema: Json | None = None,
         stop: str | None = None,
     ) -> str:
-        """Put a narrow question to the thread's model, which sees nothing of the conversation. Raises `ModelError`."""
-        request = _side_request(system, question, examples, max_tokens)
-        completion = await self.model.generate(attrs.evolve(request, temperature=temperature, schema=schema, stop=stop))
+        """Put a narrow question to the thread's model, which sees nothing of the conversation. Raise `ModelError`."""
+        shown: list[Message] = []
+        for asked, answered in examples:
+            shown += [User(asked), Assistant(answered)]
+        messages = (*shown, User(question))
+        request = ModelRequest(
+            system, messages, think=False, max_tokens=max_tokens, temperature=0, examples=len(shown), stop=stop
+        )
+        completion = await self.model.generate(request)
         if completion.truncated:
             raise ReplyTooLong(f"the model wrote {max_tokens} tokens and did not finish; ask for less at once")
         return completion.text
 
-    async def ask_for(
-        self,
-        answer: type[A],
-        system: str,
-        question: str,
-        *,
-        examples: Sequence[tuple[str, str]] = (),
-        max_tokens: int = 512,
-    ) -> A:
-        """Like `ask`, with the reply held to the shape of `answer`, whose fields are declared with `argument`."""
-        request = attrs.evolve(_side_request(system, question, examples, max_tokens), schema=schema_of(answer))
-        return await ask_aside(self.model, request, answer)
-
-
-def _side_request(system: str, question: str, examples: Sequence[tuple[str, str]], max_tokens: int) -> ModelRequest:
-    shown: list[Message] = [message for asked, said in examples for message in (User(asked), Assistant(said))]
-    messages = (*shown, User(question))
-    return ModelRequest(system, messages, think=False, max_tokens=max_tokens, temperature=0, examples=len(shown))
-
 
 @frozen
 class Tool:
-    """A name, a JSON Schema, an effect and a function. `description` is for the model, the last two for the catalogue.
+    """Something that a model can call: a name, a JSON Schema of its arguments, an effect and a function.
 
     `run` gets the arguments as the model wrote them, and checks them. It fails by raising a `WispError`, whose message
-    goes back to the model. A string that it returns is a `TextResult`.
+    goes back to the model. A string that it returns becomes a `TextResult`.
+
+    The model sees `description`, and `shown_parameters` if there are any. `limits` and `example` are for `wisp tools`.
     """
 
     name: str
@@ -168,6 +157,7 @@ class Tool:
 
     @property
     def spec(self) -> ToolSpec:
+        """The tool as a model sees it."""
         return ToolSpec(
             self.name, self.description, self.shown_parameters or self.parameters, bool(self.shown_parameters)
         )
@@ -183,7 +173,7 @@ def built_in(
     limits: str,
     example: str,
 ) -> Tool:
-    """A tool whose attrs class gives its schema and its validation. `run` itself clears what it does at the gate.
+    """Make a tool whose attrs class gives its schema and its validation. `run` must itself ask the gate.
 
     Every token of the fixed prompt slows each step, so a model sees only the names and types of the arguments.
     `description` must say the rest.
@@ -197,13 +187,20 @@ def built_in(
         return await run(parsed, context)
 
     schema = schema_of(arguments)
-    types = {
-        name: {key: value for key, value in about.items() if key in ("type", "enum", "items")}
-        for name, about in schema["properties"].items()
-    }
-    shown = {key: value for key, value in (schema | {"properties": types}).items() if value != []}
-    return Tool(name, description, schema, effect, checked, limits, example, shown)
+    return Tool(name, description, schema, effect, checked, limits, example, _only_types(schema))
+
+
+def _only_types(schema: Json) -> Json:
+    """Strip a schema of its descriptions and limits."""
+    properties = {}
+    for name, about in schema["properties"].items():
+        properties[name] = {key: value for key, value in about.items() if key in ("type", "enum", "items")}
+    stripped = schema | {"properties": properties}
+    if not stripped["required"]:
+        del stripped["required"]
+    return stripped
 
 
 def bad_arguments(tool: str, problem: object) -> Failed:
+    """Make the result of a call whose arguments are wrong."""
     return Failed(f"bad arguments for {tool}: {problem}")

@@ -1,4 +1,7 @@
-"""The `memory` tool: recalling, summarising and questioning what has left the context, and noting facts."""
+"""The work of the `memory` tool: recall, summarise or question what has left the context, and note facts.
+
+Each action returns its result, and the audit event with its own fields filled in.
+"""
 
 import re
 
@@ -35,18 +38,21 @@ _END = "[end of what recall found]"
 _HOW = "ask for entry N, turn N, output ID, task, summary or fact WORDS"
 
 
-async def note(text: str, event: MemoryUsed, context: ToolContext) -> tuple[Result, MemoryUsed]:
+async def _note(text: str, event: MemoryUsed, context: ToolContext) -> tuple[Result, MemoryUsed]:
+    """Record a fact that the model has noted, or the task."""
+
     def refused(failure: str, why: str) -> tuple[Result, MemoryUsed]:
         return Failed(why), evolve(event, noted=False, failure=failure)
 
     facts, record, kinds = context.facts, context.record, for_model(context.facts.kinds)
     if not facts.enabled:
         return refused("off", "facts are turned off, so nothing can be noted")
-    task, objective, *_ = [*_OBJECTIVE.split(text, maxsplit=1), ""]
-    if not (parts := (TASK, "", task_text(task, objective)) if event.action == "task" else note_of(text)):
+    parts = _task_of(text) if event.action == "task" else note_of(text)
+    if not parts:
         return refused("shape", "write it as: note SUBJECT NAME = VALUE")
     subject, name, value = parts
-    if not (kind := kinds.get(subject.casefold())):
+    kind = kinds.get(subject.casefold())
+    if not kind:
         return refused("subject", f"the subject must be one of {', '.join(kinds)}")
     if not name and kind.normaliser != "single":
         return refused("name", f"say what it is about: note {kind.name} NAME = VALUE")
@@ -65,14 +71,24 @@ async def note(text: str, event: MemoryUsed, context: ToolContext) -> tuple[Resu
     return TextResult(f"noted: {fact.label} = {fact.value}"), event
 
 
+def _task_of(text: str) -> tuple[str, str, str]:
+    task, *objective = _OBJECTIVE.split(text, maxsplit=1)
+    return TASK, "", task_text(task, "".join(objective))
+
+
 @frozen
 class _PartsRead:
+    """The answer about a long output, and the numbers of the parts that the model failed to read."""
+
     result: Result
     failed: tuple[int, ...]
 
 
 async def _read_in_parts(model: Model, parts: list[Chunk], question: str, budget: int) -> _PartsRead:
-    """It says which lines went unread, since silence about them would pass for an answer."""
+    """Ask the question of each part, and combine the answers.
+
+    The result says what went unread, since silence about that would pass for an answer.
+    """
     notes, failed, asked = [], [], parts[:MOST_CHUNKS]
     for part in asked:
         try:
@@ -103,6 +119,7 @@ async def _ask_about(model: Model, step: str, text: str, question: str, tokens: 
 
 
 async def use_memory(request: str, context: ToolContext) -> Result:
+    """Do what a request such as "recall entry 3" asks, and audit it."""
     action, rest = verb_of(request)
     event = MemoryUsed(request, action)
     match action:
@@ -113,8 +130,10 @@ async def use_memory(request: str, context: ToolContext) -> Result:
         case "condense":
             result, event = await _condense(rest, event, context)
         case "note" | "task":
-            result, event = await note(rest, event, context)
-    await context.audit.record(event if event.found is None else evolve(event, bytes=byte_size(result.for_model())))
+            result, event = await _note(rest, event, context)
+    if event.found is not None:
+        event = evolve(event, bytes=byte_size(result.for_model()))
+    await context.audit.record(event)
     return result
 
 
@@ -126,7 +145,7 @@ async def _recall(text: str, event: MemoryUsed, context: ToolContext) -> tuple[R
         return _nothing(asked.target), event
     event = evolve(event, facts=material.facts, summaries=material.summaries, events=material.events, origin="store")
     every_line = material.text.split("\n")
-    chosen = await _chosen(material.text, len(every_line), asked.filter)
+    chosen = await _line_numbers(material.text, len(every_line), asked.filter)
     title = f"[{shorten(material.title, _TITLE_CHARACTERS)}; {counted(len(every_line), 'line')}]"
     room = context.budget - byte_size(title + asked.text) - _FRAMING_BYTES
     rows, more = page(((number, every_line[number - 1]) for number in chosen if number >= asked.from_line), room)
@@ -136,7 +155,7 @@ async def _recall(text: str, event: MemoryUsed, context: ToolContext) -> tuple[R
     return TextResult("\n".join([title, *(f"{number}\t{line}" for number, line in rows.items()), footer])), event
 
 
-async def _chosen(text: str, count: int, wanted: LineFilter) -> range | list[int]:
+async def _line_numbers(text: str, count: int, wanted: LineFilter) -> range | list[int]:
     if wanted.pattern is None:
         return range(1, count + 1)[slice(*wanted.lines)]
     # The model's pattern may take for ever, and only a process can be stopped in the middle of one.
@@ -148,7 +167,8 @@ async def _chosen(text: str, count: int, wanted: LineFilter) -> range | list[int
 async def _summarise(text: str, event: MemoryUsed, context: ToolContext) -> tuple[Result, MemoryUsed]:
     named, wants_overview, _ = text.lower().partition("overview")
     summarise = lines.overview if wants_overview else lines.notable
-    material, event = await _gather(target := target_of(named.rstrip(",:[ ")), event, context)
+    target = target_of(named.rstrip(",:[ "))
+    material, event = await _gather(target, event, context)
     event = evolve(event, summary=wants_overview or "notable")
     if material is None:
         return _nothing(target), event
@@ -159,7 +179,8 @@ async def _condense(text: str, event: MemoryUsed, context: ToolContext) -> tuple
     named, _, question = text.partition(":")
     if not question.strip():
         return Failed("write it as: condense entry N: QUESTION"), evolve(event, found=False, failure="shape")
-    material, event = await _gather(target := target_of(named), event, context)
+    target = target_of(named)
+    material, event = await _gather(target, event, context)
     if material is None:
         return _nothing(target), evolve(event, failure="target")
     parts = await trio.to_thread.run_sync(lambda: chunks(material.text.split("\n"), size=context.budget))
@@ -173,7 +194,8 @@ async def _gather(target: Target, event: MemoryUsed, context: ToolContext) -> tu
     material = await trio.to_thread.run_sync(
         Recallable(context.record, await context.facts.books(), folders).gather, target
     )
-    output, entries = target.key if target.kind == "output" else None, material.entries if material else ()
+    output = target.key if target.kind == "output" else None
+    entries = material.entries if material else ()
     return material, evolve(event, target=target.kind, output=output, found=material is not None, entries=entries)
 
 

@@ -1,4 +1,4 @@
-"""Reading a request to `memory`, which a small model writes loosely, and gathering what it names."""
+"""Parse a request to `memory`, which a small model writes loosely, and gather what it names."""
 
 import re
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ _TARGETS: tuple[tuple[Kind, str], ...] = (
     ("turn", r"turn (\d{1,9})"),
     ("task", r"(?:the )?task()"),
     ("summary", r"(?:the )?summary()"),
-    ("fact", r"(?:facts? |facts?$)?(.*)"),
+    ("fact", r"(?:facts? |facts?$)(.*)"),
 )
 _PAGE = re.compile(r",? from line (\d{1,9})$", re.IGNORECASE)
 _FILTER = re.compile(
@@ -49,13 +49,15 @@ _MOST_TOPICS = 4
 
 @frozen
 class Target:
+    """What a request names, such as entry 3."""
+
     kind: Kind
     key: str
 
 
 @frozen
 class LineFilter:
-    """`text` is how it was asked for. `lines` is a slice of all the lines."""
+    """Which lines are wanted: those that match `pattern`, or else the slice `lines`. `text` is how it was written."""
 
     text: str = ""
     pattern: str | None = None
@@ -64,7 +66,7 @@ class LineFilter:
 
 @frozen
 class Recall:
-    """`text` asks for the same again, from its first page."""
+    """A parsed request to recall. `text` is the request that asks for the same again, from its first page."""
 
     text: str
     target: Target
@@ -73,7 +75,7 @@ class Recall:
 
 
 def verb_of(request: str) -> tuple[Action, str]:
-    """The action and what follows it. With no verb it is a recall, and so is `task` alone."""
+    """Split a request into its action and the rest. With no verb it is a recall, and so is `task` alone."""
     request = " ".join(request.split())
     word, _, rest = request.partition(" ")
     action = _VERBS.get(word.lower().rstrip(":"))
@@ -83,21 +85,27 @@ def verb_of(request: str) -> tuple[Action, str]:
 
 
 def target_of(text: str) -> Target:
-    """Anything that is nothing else is taken for the words of a fact."""
+    """Parse what a request names. Text of no other form is taken for the words of a fact."""
     plain = text.strip(" .\"'").lower()
-    return next(Target(kind, found[1]) for kind, pattern in _TARGETS if (found := re.fullmatch(pattern, plain)))
+    for kind, pattern in _TARGETS:
+        if found := re.fullmatch(pattern, plain):
+            return Target(kind, found[1])
+    return Target("fact", plain)
 
 
 def recall_of(text: str) -> Recall:
-    page = _PAGE.search(text)
-    text = text[: page.start()] if page else text
-    found = _FILTER.search(text)
-    target = target_of(text[: found.start()] if found else text)
-    return Recall(f"recall {text}", target, _filter_of(found) if found else LineFilter(), int(page[1]) if page else 1)
+    """Parse what follows `recall`: a target, then any filter, then any "from line N"."""
+    from_line = 1
+    if page := _PAGE.search(text):
+        text, from_line = text[: page.start()], int(page[1])
+    named, wanted = text, LineFilter()
+    if found := _FILTER.search(text):
+        named, wanted = text[: found.start()], _filter_of(found)
+    return Recall(f"recall {text}", target_of(named), wanted, from_line)
 
 
 def note_of(text: str) -> tuple[str, str, str] | None:
-    """The subject, the name and the value."""
+    """Parse `SUBJECT NAME = VALUE` into those three, or return `None`."""
     if found := _NOTE.fullmatch(text):
         subject, name, value = (part.strip() for part in found.groups() if part is not None)
         return (subject, name, value) if value else None
@@ -118,7 +126,7 @@ def _filter_of(found: re.Match[str]) -> LineFilter:
 
 @frozen
 class Material:
-    """`title` says what it is, and the other fields where it came from."""
+    """What was recalled. `title` says what it is, and the other fields say where it came from."""
 
     title: str
     text: str
@@ -130,13 +138,14 @@ class Material:
 
 @frozen
 class Recallable:
-    """`folders` hold the conversation's whole outputs."""
+    """Everything that a thread can recall. `folders` hold its whole outputs."""
 
     record: Record
     books: Books
     folders: tuple[Path, ...]
 
     def gather(self, target: Target) -> Material | None:
+        """Find what `target` names, or return `None` if nothing is kept under it."""
         match target.kind:
             case "entry":
                 item = self.record.entry(int(target.key))
@@ -171,18 +180,18 @@ class Recallable:
 
     def _turn(self, turn: int) -> Material | None:
         parts = list(filter(None, map(self._entry, self.record.between(turn, turn))))
+        if not parts:
+            return None
         text = "\n".join(f"[{part.title}]\n{part.text}" for part in parts)
         events = tuple(event for part in parts for event in part.events)
-        return (
-            Material(f"turn {turn}", text, tuple(part.entries[0] for part in parts), events=events) if parts else None
-        )
+        return Material(f"turn {turn}", text, tuple(part.entries[0] for part in parts), events=events)
 
     def _summaries(self) -> Material | None:
         versions = self.record.summaries[::-1]
         text = "\n".join(f"version {each.version}, turns 1-{each.covered}: {each.text}" for each in versions)
-        return (
-            Material("the summary, newest first", text, summaries=tuple(s.version for s in versions)) if text else None
-        )
+        if not text:
+            return None
+        return Material("the summary, newest first", text, summaries=tuple(each.version for each in versions))
 
     def _task(self) -> Material:
         versions = self.books.history((TASK, ""))
@@ -194,11 +203,12 @@ class Recallable:
     def _facts(self, words: str) -> Material | None:
         versions = [fact for topic in self._topics(words) for fact in self.books.history(topic)]
         text = _history(versions)
-        return (
-            Material("facts, oldest version first", text, facts=tuple(fact.id for fact in versions)) if text else None
-        )
+        if not text:
+            return None
+        return Material("facts, oldest version first", text, facts=tuple(fact.id for fact in versions))
 
     def _topics(self, words: str) -> list[Topic]:
+        """Find the topic of the fact with this id, or else the topics that hold the most of these words."""
         if fact := self.books.find(words):
             return [fact.topic]
         said = {
@@ -206,15 +216,22 @@ class Recallable:
         }
         scores = {topic: sum(word in text for word in words.split()) for topic, text in said.items()}
         best = max(scores.values(), default=0)
-        return [topic for topic, score in scores.items() if score == best and (best or not words)][-_MOST_TOPICS:]
+        if words and not best:
+            return []
+        return [topic for topic, score in scores.items() if score == best][-_MOST_TOPICS:]
 
     def _stored(self, output: str | None) -> str | None:
-        found = (OutputStore(folder).read(output) for folder in self.folders) if output else iter(())
-        return next((text for _, text in filter(None, found)), None)
+        if not output:
+            return None
+        for folder in self.folders:
+            if found := OutputStore(folder).read(output):
+                _, text = found
+                return text
+        return None
 
 
 def _history(versions: Iterable[Fact]) -> str:
-    """What the person deleted is history for the person alone."""
+    """List the versions of facts, without any that the person has deleted."""
     return "\n".join(
         f"{fact.id} {fact.label}: {fact.value} — {fact.state}, from {origin_of(fact)}"
         for fact in versions
