@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from wisp.session.thread import Thread
     from wisp.session.turn_events import Event, Queued
     from wisp.session.turn_queue import ThreadClosed
-    from wisp.tools.outside import tool
+    from wisp.tools.function_tool import tool
     from wisp.tools.tool import Tool
 
 __all__ = [
@@ -117,7 +117,7 @@ _MODULES = {
     "session.thread": "Thread",
     "session.turn_events": "Event Queued",
     "session.turn_queue": "ThreadClosed",
-    "tools.outside": "tool",
+    "tools.function_tool": "tool",
     "tools.tool": "Tool",
 }
 

@@ -13,10 +13,10 @@ from tests.support.credentials import github_token
 from tests.support.model_server import STALL, Raw, Reply, calls, delta, events, overflow, refusal
 from tests.support.models import ASK, SHAPE, SHAPED
 from tests.support.threads import conversation
-from wisp.audit.events.turns import Usage
 from wisp.base.tasks import alongside
 from wisp.config.edit import store
 from wisp.config.load import load
+from wisp.journal.entries import Usage
 from wisp.models.description import Description
 from wisp.models.protocol import (
     Assistant,

@@ -32,11 +32,11 @@ def ask(model_server, home, project):
     return scripted
 
 
-async def test_the_fixed_prompt_is_under_4_kb_and_the_request_has_the_projects_shape(ask, model_server, project):
+async def test_the_fixed_prompt_is_under_3_5_kb_and_the_request_has_the_projects_shape(ask, model_server, project):
     lay_out(project, CODE)
     await ask("Hello.", "Hello.")
     [request] = model_server.requests
-    assert len(json.dumps([request["messages"][0], request["tools"]], separators=(",", ":"))) <= 4 * 1024
+    assert len(json.dumps([request["messages"][0], request["tools"]], separators=(",", ":"))) <= 3.5 * 1024
     assert "shop/ (cart.py, prices.py), README.md" in request["messages"][1]["content"]
 
 

@@ -6,12 +6,12 @@ from typing import Literal, Protocol, runtime_checkable
 
 from attrs import field, frozen
 
-from wisp.audit.events.turns import Usage
 from wisp.base.errors import WispError
 from wisp.base.text import human_size
 from wisp.base.wire import Json
 from wisp.config.models import Think
 from wisp.journal.calls import ToolCall as ToolCall
+from wisp.journal.entries import Usage
 from wisp.journal.results import Result
 
 ASSUMED_WINDOW = 8192

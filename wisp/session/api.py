@@ -14,7 +14,7 @@ from wisp.audit.recorder import Recorder
 from wisp.base.errors import UsageError
 from wisp.session.services import Host, Options
 from wisp.session.session import Session, names_of, open_session
-from wisp.tools.outside import tool
+from wisp.tools.function_tool import tool
 from wisp.tools.tool import Tool
 
 ApproverFunction = Callable[[ApprovalRequest], bool | Answer | Awaitable[bool | Answer]]

@@ -30,7 +30,7 @@ from wisp.config.mcp_settings import McpServer
 from wisp.journal.results import Result
 from wisp.models.protocol import ToolSpec
 from wisp.risk.verdict import Level, Verdict
-from wisp.tools.outside import clear_call, validate
+from wisp.tools.function_tool import clear_call, validate
 from wisp.tools.tool import Tool, ToolContext, bad_arguments
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from tools.mcp_client import Refused, launch
 from wisp.approval.pending import answering
 from wisp.approval.pending.requests import PendingFact
 from wisp.base.errors import WispError
-from wisp.facts import keeping
+from wisp.facts import keep_request
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ async def ask_to_keep(client):
 
 
 async def answer(home, request, decision, audit):
-    return await keeping.answer(home, await answering.find(home, PendingFact, request), decision, "cli", audit)
+    return await keep_request.answer(home, await answering.find(home, PendingFact, request), decision, "cli", audit)
 
 
 def kept(home):

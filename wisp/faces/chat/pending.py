@@ -21,7 +21,7 @@ from wisp.faces.chat.chat import Chat
 from wisp.faces.chat.inputs import AskPerson
 from wisp.faces.chat.person import choice_for
 from wisp.faces.chat.protocol import Answer, Approval, Choose, Option, Question
-from wisp.facts import keeping
+from wisp.facts import keep_request
 from wisp.inquiry.question import decision_for
 
 P = TypeVar("P", bound=Pending)
@@ -81,7 +81,7 @@ async def deliver(chat: Chat, request: Pending, decision: str, text: str | None 
     session = chat.session
     via: Via = "tui" if chat.person.front.remote else "chat"
     if isinstance(request, PendingFact):
-        delivery = await keeping.answer(session.home, request, decision, via, session.audit)
+        delivery = await keep_request.answer(session.home, request, decision, via, session.audit)
     else:
         delivery = await answering.answer(session.home, request, decision, via, session.audit, text=text)
     if delivery == "waiting":

@@ -9,7 +9,7 @@ from wisp.config.home import Home
 from wisp.faces.cli.group import group_with_default
 from wisp.faces.cli.output import print_data
 from wisp.faces.cli.pending import answer_at_terminal, print_waiting
-from wisp.facts import keeping
+from wisp.facts import keep_request
 
 command = group_with_default("pending", "Answer MCP clients' requests to keep a fact for good.")
 
@@ -41,7 +41,7 @@ def drop(request_id: str) -> None:
 
 def _answer(request_id: str, decision: str, past_tense: str) -> None:
     async def answer(home: Home, request: PendingFact, audit: Recorder) -> str:
-        delivery = await keeping.answer(home, request, decision, "cli", audit)
+        delivery = await keep_request.answer(home, request, decision, "cli", audit)
         label = f"{request.fact.subject} {request.fact.name}".rstrip()
         print_data(one_line(f"{past_tense} {label} = {request.fact.value}"))
         return delivery

@@ -12,8 +12,8 @@ from typing import Protocol
 
 from attrs import define, frozen
 
-from wisp.audit.events.turns import Usage
 from wisp.base.wire import Json
+from wisp.journal.entries import Usage
 from wisp.models.engine.chat_request import ChatRequest
 from wisp.models.protocol import Overflow
 

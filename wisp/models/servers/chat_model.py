@@ -6,8 +6,8 @@ from itertools import count
 
 from attrs import define, field, frozen
 
-from wisp.audit.events.turns import Usage
 from wisp.base.wire import Json, compact
+from wisp.journal.entries import Usage
 from wisp.models.output.relay import Relay
 from wisp.models.protocol import (
     Assistant,

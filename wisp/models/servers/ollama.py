@@ -10,10 +10,10 @@ from functools import partial
 import trio
 from attrs import define, evolve, field, frozen
 
-from wisp.audit.events.turns import Usage
 from wisp.base.tasks import alongside
 from wisp.base.wire import Json, compact
 from wisp.config.models import OllamaModelSettings, OllamaSettings, Think
+from wisp.journal.entries import Usage
 from wisp.models.description import (
     ASSUMED,
     Description,

@@ -18,8 +18,8 @@ from wisp.faces.mcp.served import THREAD_ID, Served
 from wisp.faces.mcp.tools.replies import result_for, text_result_for
 from wisp.faces.mcp.tools.tool import BadArguments, McpTool, Result
 from wisp.facts.fact import Scope
+from wisp.facts.keep_request import AskToKeep
 from wisp.facts.keeper import LONGEST_STATED
-from wisp.facts.keeping import AskToKeep
 from wisp.models.names import parse_model
 from wisp.session.services import AS_THE_SESSION, ThreadOptions
 from wisp.session.thread import check_schema
