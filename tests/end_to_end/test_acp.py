@@ -128,6 +128,7 @@ async def test_only_an_offered_option_approves(project, model_server):
     assert [ending.status for ending in editor.endings] == ["failed"] * 4 and not os.listdir(project)
     assert len(editor.asked) == 3 and editor.asked[2][1] == ["once", "session", "no"]
     assert "(1 denied, 3 declined)" in editor.said
+    assert "the person said no" in editor.endings[0].content[0].content.text
 
 
 @on_asyncio

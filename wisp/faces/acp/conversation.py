@@ -72,9 +72,8 @@ class EditorSession:
             await self.editor.flush()
         if stop.cancel_called:
             return schema.PromptResponse(stop_reason="cancelled")
-        return schema.PromptResponse(
-            stop_reason="max_tokens" if reply.truncated else "end_turn", field_meta={"wisp": {"verdict": reply.verdict}}
-        )
+        meta = {"wisp": {"verdict": reply.verdict}}
+        return schema.PromptResponse(stop_reason="max_tokens" if reply.truncated else "end_turn", field_meta=meta)
 
     async def _take_turn(self, prompt: str, attached: str, view: "_TurnView") -> Reply[Any]:
         reply = await self.thread.respond(prompt, input=attached, on_event=view.show, host=Host(view))
@@ -201,5 +200,7 @@ class _TurnView:
             if chosen in tuple(Scope) and any(chosen == option.option_id for option in options):
                 self.editor.show(schema.ToolCallProgress(tool_call_id=call, status="in_progress"))
                 return Approved(Scope(chosen))
-            return Denied("the person agent_text no" if chosen else "the editor withdrew the question")
+            if chosen:
+                return Denied("the person said no")
+            return Denied("the editor withdrew the question")
         return Denied(f"nobody answered in {counted(settings.timeout_seconds, 'second')}", timed_out=True)
