@@ -63,8 +63,10 @@ def test_the_first_examples_run_as_they_are_written(model, tmp_path):
     (tmp_path / "shop").mkdir()
     model.script(calls("edit_file", path="tax.py", mode="write", content="RATE = 2\n"), "I wrote tax.py.")
     model.script(calls("run_command", command="echo 1 failed; false"), "No.", {"passed": False, "failing": ["tax"]})
+    model.script("It sells fruit.")
     examples = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-    for example, printed in zip(examples, ("done ['tax.py']\n", "['tax'] ran: run_command (1 failed)\n"), strict=False):
+    outputs = ("done ['tax.py']\n", "['tax'] ran: run_command (1 failed)\n", "It sells fruit.\n")
+    for example, printed in zip(examples, outputs, strict=False):
         done = subprocess.run([sys.executable, "-c", example], cwd=tmp_path, text=True, capture_output=True)
         assert (done.stdout, done.stderr) == (printed, "")
 
