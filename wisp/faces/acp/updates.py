@@ -87,10 +87,12 @@ def _name_of(uri: str, directory: Path) -> str:
 
 
 def agent_text(text: str) -> Update:
+    """Make the update that adds `text` to the agent's message."""
     return schema.AgentMessageChunk(content=_text(text))
 
 
 def thought(text: str) -> Update:
+    """Make the update that adds `text` to the model's thinking."""
     return schema.AgentThoughtChunk(content=_text(text))
 
 
@@ -100,10 +102,12 @@ def aside(*lines: str) -> Update:
 
 
 def fenced(text: str, language: str = "") -> str:
+    """Put `text` in a code fence, with its colour codes removed and its other control characters escaped."""
     return report.fenced(visible(without_colour(text).replace("\r\n", "\n")), language)
 
 
 def progress_title(progress: Progress) -> str:
+    """Describe slow work, with the share of it that is done if that is known."""
     title = one_line(progress.label)
     if progress.total:
         title += f" {progress.done * 100 // progress.total}% of {progress.amount(progress.total)}"

@@ -239,7 +239,6 @@ class Option:
     detail: str = ""
     cells: tuple[str, ...] | None = None
     on: bool | None = None
-    action: str | None = None
 
 
 @frozen

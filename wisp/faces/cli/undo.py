@@ -16,6 +16,7 @@ _TURNS = click.option("--turns", type=click.IntRange(min=1), default=1, metavar=
 
 
 def command_named(name: str) -> click.Command:
+    """Return `wisp diff` or `wisp undo`."""
     return {"diff": _diff, "undo": _undo}[name]
 
 

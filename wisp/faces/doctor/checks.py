@@ -50,6 +50,7 @@ _WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
 
 
 async def system(_: Installation) -> str:
+    """Check that this is Linux or macOS, and give the versions that a bug report needs."""
     if sys.platform not in ("linux", "darwin"):
         raise WispError(f"wisp runs on Linux and macOS, and this is {platform.system()}")
     versions = f"Python {platform.python_version()}, wisp {full_version(__version__)}"
@@ -73,6 +74,7 @@ async def home(installed: Installation) -> str:
 
 
 async def config(installed: Installation) -> str:
+    """Check that `config.json` loads."""
     load(installed.home)
     file = installed.home.config_file
     return f"{file} loads" if file.exists() else f"there is no {file}, so the defaults apply"
@@ -92,8 +94,10 @@ async def settings(installed: Installation) -> str:
             "\n".join([*problems, f"Correct {installed.home.config_file}; wisp config list shows the keys."])
         )
     threshold = chosen.approval.threshold
-    asks = "never asks for approval" if threshold == "never" else f"asks for approval at {threshold} risk and above"
-    return f"{asks}; the audit log is {'on' if chosen.audit.enabled else 'off'}"
+    audit = "on" if chosen.audit.enabled else "off"
+    if threshold == "never":
+        return f"never asks for approval; the audit log is {audit}"
+    return f"asks for approval at {threshold} risk and above; the audit log is {audit}"
 
 
 async def subject_kinds(installed: Installation) -> str:
@@ -150,6 +154,7 @@ async def model(installed: Installation) -> str:
 
 
 async def context_window(installed: Installation) -> str:
+    """Check that the model's window is large enough for tools and their output."""
     try:
         info = (await installed.models.open(installed.model, download=False)).info
     except NotDownloaded:
@@ -163,6 +168,7 @@ async def context_window(installed: Installation) -> str:
 
 
 async def classifier(installed: Installation) -> str:
+    """Check that the risk classifier loads and can rate a command."""
     settings = installed.settings.approval
     adviser = adviser_for(settings, installed.home, installed.models)
     if adviser is None:
@@ -179,6 +185,7 @@ async def classifier(installed: Installation) -> str:
 
 
 async def approvals(installed: Installation) -> str:
+    """Count the standing approvals, and those among them whose folder is gone."""
     standing = inspect_standing(installed.home.approvals_file)
     found = counted(len(standing), "standing approval")
     if gone := sum(approval.gone for approval in standing):
@@ -187,6 +194,7 @@ async def approvals(installed: Installation) -> str:
 
 
 async def audit_log(installed: Installation) -> str:
+    """Check that the audit log can be written."""
     file = installed.home.audit_file
     if not installed.settings.audit.enabled:
         return "off, by the setting audit.enabled"
@@ -197,6 +205,7 @@ async def audit_log(installed: Installation) -> str:
 
 
 async def output_store(installed: Installation) -> str:
+    """Check that tools' outputs can be stored, and say how much room they take."""
     folder, days = installed.home.output, installed.settings.context.output_days
     _require_writable(folder / "session")
     files = [file for file in folder.glob("*/*") if not file.suffix]
@@ -206,6 +215,7 @@ async def output_store(installed: Installation) -> str:
 
 
 async def saved_transcripts(installed: Installation) -> str:
+    """Check that every saved conversation can be read."""
     saved = await trio.to_thread.run_sync(transcripts.listing, installed.home.transcripts)
     if problems := [row.problem for row in saved if row.problem]:
         raise WispError("\n".join(problems))
@@ -213,6 +223,7 @@ async def saved_transcripts(installed: Installation) -> str:
 
 
 async def facts_store(installed: Installation) -> str:
+    """Check that the permanent facts can be read and written, and that no damaged copy waits to be mended."""
     file = installed.home.facts_file
     try:
         book = await trio.to_thread.run_sync(decoded, file)
@@ -262,6 +273,7 @@ async def notify(installed: Installation) -> str:
 
 
 async def front_end(_: Installation) -> str:
+    """Check that `wisp-tui` is installed and starts."""
     program = find_tui()
     if program is None:
         raise WispError("wisp-tui is not beside wisp, so wisp chat is line by line. Install wisp again.")
@@ -273,6 +285,7 @@ async def front_end(_: Installation) -> str:
 
 
 async def pending_approvals(installed: Installation) -> str:
+    """Count the requests that wait for the person."""
     requests = await trio.to_thread.run_sync(Folder(installed.home.pending).requests)
     if waiting := sum(not request.stale for request in requests):
         return f"{counted(waiting, 'request')} waiting; see wisp approvals pending, wisp facts and wisp questions"

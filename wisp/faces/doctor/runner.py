@@ -42,6 +42,8 @@ class DoctorCheck:
 
 @frozen
 class DoctorFinding:
+    """The result of one check, as `wisp doctor --json` prints it."""
+
     name: str
     ok: bool | None  # None if it was not checked.
     detail: str

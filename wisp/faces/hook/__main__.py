@@ -10,6 +10,7 @@ from wisp.faces.hook import LONG_OUTPUT
 
 
 def main() -> None:
+    """Answer one event. If the whole event is short, so is the output in it, and nothing is printed."""
     event = sys.stdin.buffer.read()
     if len(event) < LONG_OUTPUT:
         return

@@ -65,6 +65,8 @@ async def serve(
 
 
 def _server(served: Served) -> Server[Any]:
+    """Build the SDK's server, with a handler for each method that wisp supports."""
+
     async def list_tools(*_: object) -> ListToolsResult:
         return ListToolsResult(tools=[tool.listed for tool in tools().values() if served.offers(tool.name)])
 

@@ -45,7 +45,10 @@ def command(name: str, allow_edits: bool | None, hook: bool | None, remove: bool
         plan = partial(edits_to_remove, client)
     edits = plan()
     if not edits:
-        print_data(f"wisp is not set up in {client.title}." if remove else f"Nothing to change. {_state(client)}")
+        if remove:
+            print_data(f"wisp is not set up in {client.title}.")
+        else:
+            print_data(f"Nothing to change. {_state(client)}")
         return
     for edit in edits:
         _show(edit)

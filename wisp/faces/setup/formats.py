@@ -19,10 +19,11 @@ _HEADER = re.compile(r"[ \t]*\[")
 
 def rewritten_json(text: str, wanted: Json) -> str:
     """Return the JSON document `text`, changed to hold `wanted`."""
-    indent = _FIRST_INDENT.search(text)
+    first_indent = _FIRST_INDENT.search(text)
+    indent = first_indent[1] if first_indent else "  "
     start = _after_space(text, 0)
     _, end = _value_at(text, start)
-    return text[:start] + _rewritten(text, start, wanted, "", indent[1] if indent else "  ") + text[end:]
+    return text[:start] + _rewritten(text, start, wanted, "", indent) + text[end:]
 
 
 @frozen

@@ -119,7 +119,7 @@ class Picker:
         if key in _MOVES:
             self.index = max(0, min(len(options) - 1, self.index + _MOVES[key]))
         elif key == " " and self.question.toggles:
-            if option and not option.action:
+            if option:
                 self.on ^= {option.value}
         else:  # The key changes what is typed, and with it the list.
             self.index = 0
@@ -128,7 +128,7 @@ class Picker:
     def _choose(self, option: Option | None) -> Choose | None:
         if self.question.kind and time.monotonic() - self.opened < QUIET_SECONDS:
             return None  # A model's question opens by itself, so an Enter this soon was meant for something else.
-        if self.question.toggles and not (option and option.action):
+        if self.question.toggles:
             return Choose(self.question.id, values=tuple(sorted(self.on)))
         if option:
             return Choose(self.question.id, option.value)
@@ -143,8 +143,6 @@ class Picker:
     def _box(self, option: Option) -> str:
         if not self.question.toggles:
             return ""
-        if option.action:
-            return "    "
         return "[x] " if option.value in self.on else "[ ] "
 
     def _offered(self, typed: str) -> list[Option]:

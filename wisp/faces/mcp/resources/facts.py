@@ -20,6 +20,7 @@ def fact_as_json(fact: Fact, thread_id: str) -> Json:
 
 
 def uri_of(fact: Fact, thread_id: str) -> str:
+    """Return the URI at which a fact can be read. A session's fact has only the list that it is in."""
     match fact.identity.scope:
         case "permanent":
             return f"{PERMANENT}/{fact.id}"

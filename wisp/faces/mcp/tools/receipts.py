@@ -117,4 +117,5 @@ def notification_rows(reply: Reply[Any]) -> list[Json]:
 
 
 def without_none(**values: object) -> Json:
+    """Return a JSON object of the values that are not `None`."""
     return {name: value for name, value in values.items() if value is not None}

@@ -89,15 +89,21 @@ def result_for(
         "contextNote": reply.context_note,
         "notifications": notification_rows(reply),
     }
-    paragraphs = [_cut(reply.text, reply, thread_id, served, _TEXT_BYTES, _TEXT_LINES)]
+    text = _cut(reply.text, reply, thread_id, served, _TEXT_BYTES, _TEXT_LINES)
+    return Result(_framed(text, reply, diff, _remarks(reply, notes, inquiries, served)), structured)
+
+
+def _framed(text: str, reply: Reply[Any], diff: str, remarks: list[str]) -> str:
+    """Put the verdict above a reply's `text` unless all is done, and the diff and wisp's remarks below it."""
+    paragraphs = [text]
     if reply.output is None:  # A shaped reply's text must stay JSON.
         if reply.verdict != "done":
             paragraphs.insert(0, f"[wisp: {reply.verdict}]")
         if diff:
             paragraphs.append(fenced(diff, "diff"))
-    if remarks := _remarks(reply, notes, inquiries, served):
+    if remarks:
         paragraphs.append("\n".join(remarks))
-    return Result("\n\n".join(paragraphs), structured)
+    return "\n\n".join(paragraphs)
 
 
 def text_result_for(
