@@ -2,7 +2,6 @@ import pytest
 
 from tests.support.conversing import tokens_in
 from tests.support.credentials import github_token
-from wisp.audit.events.turns import Usage
 from wisp.context.composer import text_of
 from wisp.context.distillation import batches, statements_in
 from wisp.context.output_references import find_copies, without_copies
@@ -10,6 +9,7 @@ from wisp.context.summary import fit_summary
 from wisp.journal.entries import CallEntry, PromptEntry, ReplyEntry, ResultEntry
 from wisp.journal.record import Record
 from wisp.journal.results import TextResult
+from wisp.journal.usage import Usage
 from wisp.models.protocol import Completion, ModelError, ToolCall
 
 POEM = [f"line {word} has just six words" for word in ("one", "two", "three", "four", "five", "six", "seven")]

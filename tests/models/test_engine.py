@@ -16,7 +16,7 @@ from tests.support.models import ASK, SHAPE, SHAPED, engine_with, the_engine
 from tests.support.puppet import ANSWER, CALL, THOUGHT, write_gguf
 from wisp.config.home import Home
 from wisp.config.models import EngineSettings, ModelListSettings, Sampling
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.engine.sharing import EngineFiles
 from wisp.models.hub import HubRefused, HubUnreachable
 from wisp.models.protocol import (

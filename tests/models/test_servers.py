@@ -16,7 +16,7 @@ from tests.support.threads import conversation
 from wisp.base.tasks import alongside
 from wisp.config.edit import store
 from wisp.config.load import load
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.description import Description
 from wisp.models.protocol import (
     Assistant,

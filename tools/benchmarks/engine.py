@@ -33,11 +33,11 @@ import psutil
 import trio
 from attrs import define, evolve, field, frozen
 
-from wisp.audit.events.turns import Usage
 from wisp.base.wire import Json, compact
 from wisp.config.home import Home
 from wisp.config.models import EngineSettings
 from wisp.config.settings import Settings
+from wisp.journal.usage import Usage
 from wisp.models.engine.gguf_header import read_header
 from wisp.models.engine.sharing import EngineFiles
 from wisp.models.protocol import Completion, Fragment, Model, ModelInfo, ModelRequest, ToolCall, User, ignore

@@ -78,7 +78,7 @@ def real_path(path: str | Path, base: Path) -> Path:
 
 
 def is_below(path: str | Path, folder: Path) -> bool:
-    """Say whether an absolute path is `folder` or lies inside it. This is far quicker than `Path.is_relative_to`."""
+    """Say whether an absolute path lies inside `folder`. This is far quicker than `folder in path.parents`."""
     return str(path).rstrip("/").startswith(str(folder).rstrip("/") + "/")
 
 

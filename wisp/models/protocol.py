@@ -11,8 +11,8 @@ from wisp.base.text import human_size
 from wisp.base.wire import Json
 from wisp.config.models import Think
 from wisp.journal.calls import ToolCall as ToolCall
-from wisp.journal.entries import Usage
 from wisp.journal.results import Result
+from wisp.journal.usage import Usage
 
 ASSUMED_WINDOW = 8192
 

@@ -7,7 +7,7 @@ from attrs import frozen
 from wisp.audit.entry import Event
 from wisp.base.wire import Json
 from wisp.journal.results import Verdict
-from wisp.journal.usage import Usage as Usage
+from wisp.journal.usage import Usage
 
 
 @frozen

@@ -8,7 +8,7 @@ from functools import partial
 import apple_fm_sdk as fm
 
 from wisp.base.wire import Json
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.apple.schema_dialect import for_apple
 from wisp.models.engine.bridge import Client, props
 from wisp.models.engine.chat_request import ChatRequest

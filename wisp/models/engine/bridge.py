@@ -13,7 +13,7 @@ from typing import Protocol
 from attrs import define, frozen
 
 from wisp.base.wire import Json
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.engine.chat_request import ChatRequest
 from wisp.models.protocol import Overflow
 

@@ -15,7 +15,7 @@ from attrs import evolve, frozen
 
 from wisp.base.text import byte_size, encode
 from wisp.base.wire import Json, compact, short_id
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.engine.chat_request import reply_grammar
 from wisp.models.engine.engine_model import EngineModel, PreparedRequest
 from wisp.models.engine.sharing import EngineFiles, RunningEngine, forget_oldest_prefixes

@@ -18,7 +18,7 @@ from mlx_lm.models.cache import LRUPromptCache, make_prompt_cache
 from mlx_lm.sample_utils import make_sampler
 
 from wisp.base.text import encode
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.description import prompt_cache_mib
 from wisp.models.engine.bridge import Client, ReplyText, props
 from wisp.models.engine.chat_request import ChatRequest, reply_grammar

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from attrs import define, evolve, field
 
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.engine.bridge import Client, ReplyText
 from wisp.models.openvino.cache import BlockCache, CacheFull, Held
 from wisp.models.openvino.matrices import Floats

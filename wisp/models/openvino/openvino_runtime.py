@@ -11,7 +11,7 @@ from attrs import asdict
 
 from wisp.base.text import encode
 from wisp.base.wire import Json, compact
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.engine.bridge import Client, ReplyText, props
 from wisp.models.engine.chat_request import ChatRequest, call_format_of
 from wisp.models.engine.gguf_header import Header, read_header

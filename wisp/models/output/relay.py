@@ -7,7 +7,7 @@ from attrs import define, evolve, field, frozen
 
 from wisp.base.text import one_line, shorten
 from wisp.base.wire import Malformed, compact, parse
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.markers import Unescaper, unescape_json
 from wisp.models.output.written_calls import CallCatcher
 from wisp.models.protocol import Completion, Fragment, GarbledCall, ModelRequest, Text, Thinking, ToolCall, ToolSpec

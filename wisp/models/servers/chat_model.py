@@ -7,7 +7,7 @@ from itertools import count
 from attrs import define, field, frozen
 
 from wisp.base.wire import Json, compact
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.output.relay import Relay
 from wisp.models.protocol import (
     Assistant,

@@ -9,7 +9,7 @@ from wisp.base.errors import did_you_mean
 from wisp.base.text import BYTES_PER_TOKEN, byte_size, shorten
 from wisp.base.wire import Json, Malformed, parse
 from wisp.config.models import LlamaCppSettings, LmStudioSettings, OpenAiSettings
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.description import ASSUMED, Description
 from wisp.models.markers import escape
 from wisp.models.protocol import (

@@ -13,7 +13,7 @@ from attrs import define, evolve, field, frozen
 from wisp.base.tasks import alongside
 from wisp.base.wire import Json, compact
 from wisp.config.models import OllamaModelSettings, OllamaSettings, Think
-from wisp.journal.entries import Usage
+from wisp.journal.usage import Usage
 from wisp.models.description import (
     ASSUMED,
     Description,
