@@ -11,8 +11,9 @@ import pytest
 import trio
 
 from wisp.tools.query import TableWorker
-from wisp.workspace.tables.attempts import MASK, gather, run_as_given
+from wisp.workspace.tables.attempts import gather, run_as_given
 from wisp.workspace.tables.schema import Source
+from wisp.workspace.tables.secret_columns import MASK
 from wisp.workspace.tables.sql_engine import OverLimit, open_engine
 
 ENDLESS = "with recursive r(n) as (select 1 union all select n + 1 from r) select count(*) from r"

@@ -19,7 +19,8 @@ from wisp.models.protocol import ReplyTooLong
 from wisp.tools.readable import readable_unasked
 from wisp.tools.search import existing_path
 from wisp.tools.tool import ToolContext
-from wisp.workspace.tables.attempts import COMPARED_ROWS, Attempt, Material, gather, run_as_given, try_written
+from wisp.workspace.tables.attempts import COMPARED_ROWS, Attempt, gather, run_as_given, try_written
+from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.schema import Source
 from wisp.workspace.tables.sql_engine import QUERY_SECONDS, Rows, confined
 from wisp.workspace.tables.table_files import choose_tables

@@ -14,7 +14,7 @@ from wisp.jobs.data.vote import earlier_rows, worker_for
 from wisp.journal.outcomes import Done, NotDone, Outcome, Rows, Task, Unsure
 from wisp.workspace.edits import Exactly
 from wisp.workspace.tables import sql_engine
-from wisp.workspace.tables.table_description import key_words
+from wisp.workspace.tables.name_words import key_words
 
 MOST_ROWS = 1_000_000
 _MATERIAL = {"table": table.material_for, "log": log.material_for, "files": files.material_for}

@@ -7,8 +7,8 @@ from wisp.base.text import counted
 from wisp.jobs.context import JobContext
 from wisp.jobs.data.vote import answer, what_it_follows, worker_for
 from wisp.journal.outcomes import Outcome, Task
-from wisp.workspace.tables.attempts import Material
 from wisp.workspace.tables.file_table import project_source
+from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.schema import literal
 
 _COLUMNS = {"path", "name", "extension", "folder", "directory"}

@@ -11,14 +11,15 @@ from wisp.jobs.asking import choice
 from wisp.jobs.context import JobContext
 from wisp.jobs.data import timeline
 from wisp.jobs.data.log_material import choose_logs, gather_logs, phrase_to_count
+from wisp.jobs.data.log_times import hour_of_day
 from wisp.jobs.data.sources import cleared, named_files, piped
 from wisp.jobs.data.timeline import Event
 from wisp.jobs.data.vote import answer, done_with, what_it_follows, worker_for
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.tools.query import sql_given_in
-from wisp.workspace.tables.attempts import Material
 from wisp.workspace.tables.file_table import logs_in
+from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.schema import Source, literal
 
 _KINDS = ("figures", "events", "cause")
@@ -67,8 +68,7 @@ async def _logs_for(task: Task, context: JobContext) -> list[Source]:
 def clock_in(words: str) -> str | None:
     """Find a time of day such as `14:05` or `2pm`, and give it as `14:05:00`."""
     for hour, minute, *halves in _CLOCK.findall(words):
-        half = "".join(halves).lower()
-        hours = int(hour) % 12 + (12 if half == "pm" else 0) if half else int(hour)
+        hours = hour_of_day(int(hour), "".join(halves))
         if hours < 24 and int(minute or 0) < 60:
             return f"{hours:02}:{minute or '00'}:00"
     return None

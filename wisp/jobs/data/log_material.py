@@ -1,7 +1,7 @@
 """Choosing the logs that a question is about, and telling a model of the lines that it may mean. All of it blocks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,77 +14,70 @@ from wisp.condense.input import MIB, Input, Rest
 from wisp.condense.logs.header import timestamp_of
 from wisp.jobs.data.log_table import read_logs
 from wisp.privacy.redaction import mask_secrets
-from wisp.workspace.tables.attempts import Material, quotations_in
 from wisp.workspace.tables.loader import load
-from wisp.workspace.tables.schema import Column, Database, Source, literal
+from wisp.workspace.tables.material import Material, quotations_in
+from wisp.workspace.tables.mentions import Mention, find_mentions
+from wisp.workspace.tables.name_words import OF_ANY_LOG, key_words, stems, words_of
+from wisp.workspace.tables.schema import Column, Database, Source, Table, literal
 from wisp.workspace.tables.sql_engine import Engine, open_engine
-from wisp.workspace.tables.table_description import Mention, describe, find_mentions, key_words, words_of
+from wisp.workspace.tables.table_description import describe
 
 _SEARCHED_BYTES = 16 * MIB
 _SHOWN_LINES = 3
+_LONGEST_SHOWN_LINE = 120
 _MOST_MESSAGES = 5000
+_STEM = 4
+_MOST_WORDS = 60
+_LONGEST_PHRASE = 12
 _NEGATIONS = frozenset({"not", "no", "never", "without"})
 _OF_COUNTING = """
 a an any appear are contain containing count did do does entries have has how in is it lines log logged many match
 matching mention messages number occur occurrences of often s say saying show that the there this times total up with
 """
-_ALWAYS_SHOWN = ("line", "time", "level", "message", "text", "file", "ip", "user", "path", "status", "duration_ms")
-_OF_ANY_LOG = frozenset({"log", "line", "file", "time", "often", "say", "message", "happened", "caused"})
+_OF_EVERY_LINE = ("line", "time", "level", "message", "text", "file")
+_SHOWN_WITH_EXAMPLES = ("time", "level", "file")
+_MOST_DENSE_FIELDS = 10
+_FIELDS_OF_A_RECORD = 6
 
 
 def choose_logs(question: str, logs: Sequence[Source]) -> list[Source]:
     """Keep the logs whose names or lines hold most of the question's words."""
-    asked = key_words(question) - _OF_ANY_LOG
-    scores = {log: 3 * len(asked & set(words_of(log.name))) + _words_held(log.path, asked) for log in logs}
+    asked = key_words(question) - OF_ANY_LOG
+    scores = {log: 3 * len(asked & set(words_of(log.name))) + _count_words_held(log.path, asked) for log in logs}
     return [log for log in logs if scores[log] == max(scores.values())]
 
 
-def _words_held(path: Path, words: set[str]) -> int:
-    wanted = set(words)
+def _count_words_held(path: Path, words: set[str]) -> int:
+    missing = set(words)
     with suppress(OSError, WispError), open_regular(path) as file:
         start = file.read(MIB)
         given = Input(start, rest=Rest(file.fileno(), len(start)))
         for block in given.blocks():
             text = block.text.lower()
-            wanted = {word for word in wanted if not re.search(rf"{re.escape(word)}(?<![^\W_]{word})(?!\d)", text)}
-            if not wanted or given.source.bytes > _SEARCHED_BYTES:
+            # The pattern begins with the word, and only then looks behind it, which is many times quicker.
+            missing = {word for word in missing if not re.search(rf"{word}(?<![^\W_]{word})(?!\d)", text)}
+            if not missing or given.source.bytes > _SEARCHED_BYTES:
                 break
-    return len(words) - len(wanted)
-
-
-def load_logs(logs: Sequence[Source], cache: Path) -> Database:
-    source = Source(logs[0].path, ", ".join(log.name for log in logs), read=read_logs, parts=tuple(logs))
-    return load([source], cache / "tables")
+    return len(words) - len(missing)
 
 
 def gather_logs(logs: Sequence[Source], cache: Path, question: str, hides_secrets: bool, earlier: str) -> Material:
     """Load the logs as one table, and describe it with the lines that share most words with the question."""
-    database = load_logs(logs, cache)
+    source = Source(logs[0].path, ", ".join(log.name for log in logs), read=read_logs, parts=tuple(logs))
+    database = load([source], cache / "tables")
     [table] = database.tables
-    asked = key_words(f"{earlier} {question}")
-    hidden = {"severity", "file"} if len(logs) == 1 else {"severity"}
+    in_full = f"{earlier} {question}"
     with open_engine(database) as engine:
-        counts = engine.run(f"SELECT {', '.join(f'count({column.name})' for column in table.columns)} FROM log", 1)
-        total = int(counts.rows[0][0] or 0)
-        # A level that only a few lines state would miss most errors.
-        columns = [
-            column if _is_worth_examples(column, asked) else evolve(column, examples=())
-            for column, count in zip(table.columns, counts.rows[0], strict=True)
-            if column.name not in hidden and int(count or 0) > (total // 5 if column.name == "level" else 0)
-        ]
-        fields = tuple(column for column in columns if column.name not in ("message", "text"))
-        of_fields = evolve(engine, database=Database((evolve(table, columns=fields),)))
-        mentions = [each for each in find_mentions(of_fields, question) if each.is_whole]
-        lines = _lines_like(engine, f"{earlier} {question}")
+        shares = _useful_columns(table, engine, has_several_files=len(logs) > 1)
+        fields = evolve(table, columns=tuple(each for each in shares if each.name not in ("message", "text")))
+        mentions = [each for each in find_mentions(engine, [fields], question) if each.is_whole]
+        lines = _lines_like(in_full, engine, _dense_fields(shares))
     if phrase := _longest_phrase(question, lines):
-        inside = set(words_of(phrase))
-        mentions = [each for each in mentions if not inside.issuperset(words_of(each.value))]
+        mentions = [each for each in mentions if not set(words_of(each.value)) <= set(words_of(phrase))]
         mentions.append(Mention(table.name, "text", phrase, is_whole=True, is_phrase=True))
-    # A model finds a use for whatever field it sees, so it sees those of the lines that the question may mean.
-    in_view = asked | set(words_of(" ".join([*lines, *(each.column for each in mentions)])))
-    columns = [each for each in columns if each.name in _ALWAYS_SHOWN or in_view.intersection(words_of(each.name))]
-    shown = Database((evolve(table, columns=tuple(columns)),))
-    description = [describe(shown, f"{earlier} {question}", mentions)]
+
+    shown = evolve(table, columns=_columns_to_show(shares, key_words(in_full), lines, mentions))
+    description = [describe(Database((shown,)), in_full, mentions)]
     description += [f"-- log.text has {literal(_without_time(line))}" for line in lines]
     return Material(question, database, mask_secrets("\n".join(description)), tuple(mentions), hides_secrets, earlier)
 
@@ -94,44 +87,97 @@ def phrase_to_count(material: Material) -> str | None:
     phrases = quotations_in(material.question) or [each.value for each in material.mentions if each.is_phrase]
     if len(phrases) != 1:
         return None
-    own = words_of(f"{phrases[0]} {material.database.tables[0].source} {_OF_COUNTING}")
-    return phrases[0] if set(words_of(material.question)).issubset(own) else None
+    expected = words_of(f"{phrases[0]} {material.database.tables[0].source} {_OF_COUNTING}")
+    if set(words_of(material.question)).issubset(expected):
+        return phrases[0]
+    return None
 
 
-def _is_worth_examples(column: Column, asked: set[str]) -> bool:
-    """The lines that are shown have the other fields' values already."""
-    if column.name in ("message", "text", "line"):
-        return False
-    return column.name in ("time", "level", "status", "file") or bool(asked.intersection(words_of(column.name)))
+def _useful_columns(table: Table, engine: Engine, *, has_several_files: bool) -> dict[Column, float]:
+    """Give the share of lines that have each column. Leave out those that are empty, or would mislead a model."""
+    [counts] = engine.run(f"SELECT {', '.join(f'count({column.name})' for column in table.columns)} FROM log", 1).rows
+    filled = {column.name: int(count or 0) for column, count in zip(table.columns, counts, strict=True)}
+    hidden = {"severity"}
+    if not has_several_files:
+        hidden.add("file")
+    if 5 * filled["level"] <= filled["message"]:  # A level that only a few lines state would miss most errors.
+        hidden.add("level")
+    useful = [column for column in table.columns if filled[column.name] and column.name not in hidden]
+    return {column: filled[column.name] / filled["line"] for column in useful}
 
 
-def _lines_like(engine: Engine, question: str) -> list[str]:
+def _dense_fields(shares: Mapping[Column, float]) -> list[Column]:
+    """List the fields that most lines have."""
+    dense = [column for column in shares if shares[column] > 0.5 and column.name not in _OF_EVERY_LINE]
+    return dense[:_MOST_DENSE_FIELDS]
+
+
+def _columns_to_show(
+    shares: Mapping[Column, float], asked: set[str], lines: Sequence[str], mentions: Sequence[Mention]
+) -> tuple[Column, ...]:
+    """Pick the fields that most lines have, and those that the question may mean. A model finds a use for any other."""
+    in_view = set(words_of(" ".join([*lines, *(each.column for each in mentions)])))
+    shown = []
+    for column in shares:
+        words = set(words_of(column.name))
+        is_asked_for = bool(stems(words, _STEM) & stems(asked, _STEM)) and column.name not in _OF_EVERY_LINE
+        if is_asked_for or column.name in _SHOWN_WITH_EXAMPLES:
+            shown.append(column)
+        elif column.name in _OF_EVERY_LINE or column in _dense_fields(shares) or _is_in_view(column, in_view):
+            shown.append(evolve(column, examples=()))  # The lines that are shown have its values already.
+    return tuple(shown)
+
+
+def _is_in_view(column: Column, words: set[str]) -> bool:
+    """Whether the lines that have these `words` have the field too, or may well have."""
+    return column.name in ("ip", "user") or (words.issuperset(words_of(column.name)) and not column.doubt)
+
+
+def _lines_like(question: str, engine: Engine, fields: Sequence[Column]) -> list[str]:
     """Fetch a line of each message that shares most words with the question. A rare word counts for more."""
     query = (
         "SELECT substr(min(text), 1, 400) FROM log WHERE message IS NOT NULL GROUP BY message ORDER BY count(*) DESC"
     )
     lines = [text for (text,) in engine.run(query, _MOST_MESSAGES).rows if text]
-    asked = {word[:5] for word in key_words(question) - _OF_ANY_LOG}
-    shared = {line: asked.intersection(word[:5] for word in words_of(line)) for line in lines}
+    words = key_words(question) - OF_ANY_LOG - set(words_of(" ".join(field.name for field in fields)))
+    asked = stems((word for word in words if not word.isdigit()), _STEM)
+    shared = {line: asked & stems(words_of(line), _STEM) for line in lines}
     holders = {word: sum(word in words for words in shared.values()) for word in asked}
     lines.sort(key=lambda line: -sum(1 + 1 / holders[word] for word in shared[line]))
-    return [line for line in lines[:_SHOWN_LINES] if shared[line]] or lines[:1]
+    like = [line for line in lines[:_SHOWN_LINES] if shared[line]]
+    if len(fields) >= _FIELDS_OF_A_RECORD:  # The fields say nearly all that a line does, in far fewer tokens.
+        return like[:1]
+    return like or _one_of_each_kind(lines)
+
+
+def _one_of_each_kind(lines: Sequence[str]) -> list[str]:
+    """Pick the first few lines that are not much like one another, to show what a log is about."""
+    picked: dict[str, set[str]] = {}
+    for line in lines:
+        words = {word for word in words_of(_without_time(line)) if word.isalpha()}
+        if all(len(words - other) > 1 for other in picked.values()):
+            picked[line] = words
+        if len(picked) == _SHOWN_LINES:
+            break
+    return list(picked)
 
 
 def _longest_phrase(question: str, lines: Sequence[str]) -> str | None:
     """Find the longest run of the question's words that a line has too, if it says enough to be a quotation."""
-    words = re.findall(r"[^\W_]+", question.lower())[:60]
-    runs = (words[start : start + size] for size in range(12, 1, -1) for start in range(len(words) - size + 1))
-    for run in runs:
-        phrase = " ".join(run)
-        is_telling = len(key_words(phrase)) + len(_NEGATIONS.intersection(run)) > 1
-        has_clear_ends = all(key_words(word) or word in _NEGATIONS for word in (run[0], run[-1]))
-        if is_telling and has_clear_ends and any(re.search(rf"(?i)\b{phrase}\b", line) for line in lines):
-            return phrase
+    words = re.findall(r"[^\W_]+", question.lower())[:_MOST_WORDS]
+    for size in range(_LONGEST_PHRASE, 1, -1):
+        for start in range(len(words) - size + 1):
+            run = words[start : start + size]
+            telling = [word for word in run if key_words(word) or word in _NEGATIONS]
+            if len(telling) < 2 or telling[0] != run[0] or telling[-1] != run[-1]:
+                continue
+            if any(re.search(rf"(?i)\b{' '.join(run)}\b", line) for line in lines):
+                return " ".join(run)
     return None
 
 
 def _without_time(line: str) -> str:
-    """A timestamp takes a model some twenty tokens to read."""
-    stamp = timestamp_of(line)
-    return shorten(" ".join((line.replace(stamp, "…", 1) if stamp else line).split()), 120)
+    """Shorten a line for the prompt. Its timestamp alone would take a model some twenty tokens to read."""
+    if stamp := timestamp_of(line):
+        line = line.replace(stamp, "…", 1)
+    return shorten(" ".join(line.split()), _LONGEST_SHOWN_LINE)

@@ -9,7 +9,7 @@ from wisp.jobs.data.sources import cleared, is_like_a_log, named_files, piped
 from wisp.jobs.data.vote import answer, what_it_follows, worker_for
 from wisp.journal.outcomes import Outcome, Task
 from wisp.tools.query import NO_TABLES
-from wisp.workspace.tables.attempts import Material
+from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.schema import is_log_name
 from wisp.workspace.tables.table_files import choose_tables
 
@@ -17,7 +17,9 @@ from wisp.workspace.tables.table_files import choose_tables
 async def run(task: Task, context: JobContext) -> Outcome:
     if await _is_about_a_log(task, context):
         return await log.run(task, context)
-    return await answer(task, context, await material_for(task, context), "table.query")
+    material = await material_for(task, context)
+    prompt = "table.query_one" if len(material.database.tables) == 1 else "table.query"
+    return await answer(task, context, material, prompt)
 
 
 async def material_for(task: Task, context: JobContext) -> Material:

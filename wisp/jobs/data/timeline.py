@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 from attrs import frozen
 
 from wisp.condense.logs.words import SEVERITIES
+from wisp.workspace.tables.name_words import key_words, words_of
 from wisp.workspace.tables.schema import Database, literal
 from wisp.workspace.tables.sql_engine import Engine, open_engine
-from wisp.workspace.tables.table_description import key_words, words_of
 
 _MOST_ROWS = 200_000
 _LEAST_BURST = 4

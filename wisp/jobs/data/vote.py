@@ -14,8 +14,9 @@ from wisp.models.schemas import one_of
 from wisp.privacy.redaction import mask_secrets
 from wisp.tools.query import TableWorker, shown, sql_given_in, sql_in, with_table_names
 from wisp.workspace.tables import sql_engine
-from wisp.workspace.tables.attempts import Attempt, Material
-from wisp.workspace.tables.table_description import key_words, names_in, words_of
+from wisp.workspace.tables.attempts import Attempt
+from wisp.workspace.tables.material import Material
+from wisp.workspace.tables.name_words import key_words, names_in, words_of
 
 SAMPLES = 6
 _LEAST_AGREEING = 3
@@ -66,6 +67,7 @@ async def answer(task: Task, context: JobContext, material: Material, prompt: st
         [(worst, _)] = failed.most_common(1)
         await context.step(f"writing the queries again: {shorten(worst.problem, 80)}")
         values["question"] = f'{question}\n\nThis failed with "{shorten(worst.problem, 100)}": {worst.sql}'
+        values["tables"] = material.wider_description or material.description
         ran = [each for each in attempts if each.rows]
         attempts = [*ran, *await _sampled(prompt, values, material, context)]
         outcome = decide(attempts, material)

@@ -7,15 +7,11 @@ misread, so that it can be chosen again with those in view.
 import re
 from collections.abc import Sequence
 from datetime import date, datetime
-from typing import Literal
 
 from attrs import evolve, frozen
 
 from wisp.base.text import shorten
-from wisp.workspace.tables.schema import CELL, Column, literal
-
-# How a table writes a number's fraction. With "either", its separator hints at commas and no cell has shown which.
-DecimalMark = Literal["point", "comma", "either"]
+from wisp.workspace.tables.schema import CELL, IPV4, Column, DecimalMark, literal
 
 _NO_VALUE = ("", "-", "--", "–", "—", "na", "n/a", "#n/a", "null", "none", "nan", "?", "\\n")
 _IS_EMPTY = f"lower({CELL}) IN ({', '.join(map(literal, _NO_VALUE))})"
@@ -114,6 +110,8 @@ def _versions(name: str, cells: Sequence[str]) -> Reading | None:
     is_named = _VERSION_TITLE.search(name) and any("." in cell for cell in cells)
     if is_named and all(re.fullmatch(f"{_VERSION}|[0-9]+", cell) for cell in cells):
         return Reading(Column(name, "version"))
+    if all(re.fullmatch(IPV4, cell) for cell in cells):
+        return Reading(Column(name))
     if not all(re.fullmatch(_VERSION, cell) for cell in cells):
         return None
     if any(cell.count(".") > 1 and not re.fullmatch(_DIGITS["comma"], cell) for cell in cells):

@@ -12,17 +12,16 @@ from wisp.base.errors import WispError
 from wisp.base.files import open_regular
 from wisp.base.text import counted, human_size
 from wisp.workspace.files import first_files, project_files
-from wisp.workspace.tables.schema import CELL, Column, Source, is_log_name
+from wisp.workspace.tables.schema import WHOLE_NUMBER, Cells, Column, Source, is_log_name
 from wisp.workspace.text_file import text_blocks
 
 if TYPE_CHECKING:
-    from wisp.workspace.tables.readers import Cells, Reader
+    from wisp.workspace.tables.readers import Reader
 
 MOST_FILES = 200_000
 _MOST_LOGS = 30
 _LARGEST_CONTENT = 2 << 20
 _ALL_CONTENT = 256 << 20
-_WHOLE = f"try_cast({CELL} AS BIGINT)"
 
 
 def project_source(top: Path, may_read: Callable[[Path], bool]) -> Source:
@@ -52,9 +51,7 @@ def logs_in(top: Path, may_read: Callable[[Path], bool]) -> list[Source]:
     return [Source(path, str(path.relative_to(top))) for path in sorted(newest)]
 
 
-def read_files(reader: "Reader", source: Source) -> "list[Cells]":
-    from wisp.workspace.tables.readers import Cells
-
+def read_files(reader: "Reader", source: Source) -> list[Cells]:
     unread: list[str] = []
     store = reader.store_rows(_rows(source, unread), 11, source.name)
     note = None
@@ -63,10 +60,10 @@ def read_files(reader: "Reader", source: Source) -> "list[Cells]":
         note = f"the text of {counted(len(unread), 'file')} was not searched, as private or over {size}: {unread[0]}"
     columns = [
         *(Column(name) for name in ("path", "name", "extension", "folder")),
-        Column("size", "integer", _WHOLE, unit="bytes"),
-        Column("lines", "integer", _WHOLE),
+        Column("size", "integer", WHOLE_NUMBER, unit="bytes"),
+        Column("lines", "integer", WHOLE_NUMBER),
         Column("modified", "timestamp"),
-        Column("executable", "integer", _WHOLE),
+        Column("executable", "integer", WHOLE_NUMBER),
         Column("mode"),
         Column("directory"),
         Column("content", note=note),

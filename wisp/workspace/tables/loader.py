@@ -17,14 +17,14 @@ from wisp.base.files import private_folder
 from wisp.base.wire import Malformed, from_json, parse, write_json
 from wisp.workspace.tables import sqlite_file
 from wisp.workspace.tables.column_types import decimal_mark, read_column
-from wisp.workspace.tables.readers import Cells, Reader
-from wisp.workspace.tables.schema import CELL, Column, Database, Source, Table, plain_names, with_examples
+from wisp.workspace.tables.readers import Reader
+from wisp.workspace.tables.schema import CELL, Cells, Column, Database, Source, Table, plain_names, with_examples
 from wisp.workspace.tables.sql_engine import cells_of, connect_duckdb, too_much_memory
 from wisp.workspace.tables.totals import rows_to_leave_out
 
 KEPT_HOURS = 24
 # Raise this when a file would be read differently, so that no copy from before is used.
-_FORMAT = 2
+_FORMAT = 4
 _INDEX = "tables.json"
 _SAMPLED_ROWS = 2000
 _SAMPLED_CELLS = 40_000

@@ -16,13 +16,12 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 import duckdb
-from attrs import define, field, frozen
+from attrs import define, field
 
 from wisp.base.errors import WispError
 from wisp.base.files import open_regular
 from wisp.base.text import NotText, decode_saved, human_size, without_colour
 from wisp.workspace.tables import sqlite_file
-from wisp.workspace.tables.column_types import DecimalMark
 from wisp.workspace.tables.delimited import (
     LONGEST_ROW,
     Row,
@@ -32,7 +31,7 @@ from wisp.workspace.tables.delimited import (
     find_table,
     read_rows,
 )
-from wisp.workspace.tables.schema import JSON, WORKBOOKS, Column, literal, quoted, unpacked_name
+from wisp.workspace.tables.schema import JSON, WORKBOOKS, Cells, Column, DecimalMark, literal, quoted, unpacked_name
 
 MOST_COLUMNS = 1000
 MOST_UNPACKED = 16 << 30
@@ -42,23 +41,6 @@ _PIECE = 1 << 20
 _LARGE = 2 << 20
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _JSON_DEPTH = 4
-
-
-@frozen
-class Cells:
-    """One table as text in the Parquet file `store`, whose columns are `c0`, `c1` and so on.
-
-    A format with types of its own gives the first `columns`, or all. A table that people lay out `may_have_totals`.
-    """
-
-    name: str
-    titles: Sequence[str]
-    store: Path
-    notes: tuple[str, ...] = ()
-    mark: DecimalMark = "point"
-    may_have_totals: bool = False
-    columns: Sequence[Column] = ()
-    is_log: bool = False
 
 
 @define

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path, PurePath
@@ -10,14 +10,20 @@ from typing import TYPE_CHECKING, Literal
 
 from attrs import evolve, frozen
 
+from wisp.base.errors import WispError
 from wisp.base.text import shorten
 
 if TYPE_CHECKING:
-    from wisp.workspace.tables.readers import Cells, Reader
+    from wisp.workspace.tables.readers import Reader
 
 # Stands for a cell in the SQL that reads a column.
 CELL = "«cell»"
+_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"
+WHOLE_NUMBER = f"try_cast({CELL} AS BIGINT)"
 
+# How a table writes a number's fraction. With "either", its separator hints at commas and no cell has shown which.
+DecimalMark = Literal["point", "comma", "either"]
 Kind = Literal["integer", "number", "text", "date", "timestamp", "version"]
 
 _LISTED_VALUES = 8
@@ -28,6 +34,10 @@ _PACKED = (".gz", ".bz2", ".xz", ".zip")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 JSON = (".json", ".jsonl", ".ndjson")
 _TABLES = (".csv", ".tsv", ".tab", ".psv", ".parquet", ".sqlite", ".sqlite3", ".db", ".jsonl", ".ndjson", *WORKBOOKS)
+
+
+class BadQuery(WispError):
+    """A query could not be run. Another one may do."""
 
 
 @frozen
@@ -46,11 +56,12 @@ class Source:
 
 @frozen
 class Column:
-    """`value` is the SQL that reads a cell. A text column that holds mostly numbers also has the SQL for its `number`.
+    """A column of a table, and how to read it.
 
+    `value` is the SQL that reads a cell. A text column that holds mostly numbers also has the SQL for its `number`.
     With a `doubt`, the file does not say what the cells mean: they can be shown, and nothing computed from them.
     `note` is what a person should know about a result that uses the column. `examples` are its commonest values, and
-    are all of them if it `is_choice`.
+    are all of them if it `is_choice`. If it `is_unique`, no value comes twice in the first rows.
     """
 
     name: str
@@ -62,6 +73,7 @@ class Column:
     note: str | None = None
     examples: tuple[str, ...] = ()
     is_choice: bool = False
+    is_unique: bool = False
 
     @property
     def is_numeric(self) -> bool:
@@ -69,11 +81,36 @@ class Column:
 
 
 @frozen
-class Table:
-    """`source` is the file that a person knows it by, and `store` the Parquet file that holds its cells.
+class Cells:
+    """One table as text in the Parquet file `store`, whose columns are `c0`, `c1` and so on.
 
-    The rows numbered `left_out` there are no data, such as totals. Each of `keys` is a column, and the table and column
-    that it refers to.
+    A format with types of its own gives the first `columns`, or all. A table that people lay out `may_have_totals`.
+    """
+
+    name: str
+    titles: Sequence[str]
+    store: Path
+    notes: tuple[str, ...] = ()
+    mark: DecimalMark = "point"
+    may_have_totals: bool = False
+    columns: Sequence[Column] = ()
+    is_log: bool = False
+
+
+@frozen
+class ForeignKey:
+    """A `column` whose values refer to the rows of another table."""
+
+    column: str
+    other_table: str
+    other_column: str
+
+
+@frozen
+class Table:
+    """A loaded table. `source` is the file that a person knows it by, and `store` the Parquet file with its cells.
+
+    The rows numbered `left_out` there are not data, such as totals.
     """
 
     name: str
@@ -82,7 +119,7 @@ class Table:
     store: str = ""
     left_out: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
-    keys: tuple[tuple[str, str, str], ...] = ()
+    keys: tuple[ForeignKey, ...] = ()
     is_log: bool = False
 
     def column(self, name: str) -> Column | None:
@@ -106,7 +143,7 @@ def with_examples(column: Column, values: Iterable[str]) -> Column:
     counts = Counter(values)
     is_choice = column.kind == "text" and len(counts) <= _LISTED_VALUES and counts.total() > len(counts)
     examples = tuple(shorten(value, 60) for value, _ in counts.most_common(_LISTED_VALUES))
-    return evolve(column, examples=examples, is_choice=is_choice)
+    return evolve(column, examples=examples, is_choice=is_choice, is_unique=len(counts) == counts.total())
 
 
 def unpacked_name(path: PurePath) -> PurePath:

@@ -17,10 +17,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from attrs import define, frozen
 
-from wisp.base.errors import WispError
 from wisp.base.text import counted, human_size
 from wisp.workspace.tables import sqlite_file
-from wisp.workspace.tables.schema import CELL, Database, Table, literal, quoted
+from wisp.workspace.tables.schema import CELL, BadQuery, Database, Table, literal, quoted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -38,10 +37,6 @@ _TEMPORARY_PER_BYTE = 8
 _PROCESS_MEMORY = 1536 << 20
 _MOST_THREADS = 4
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
-
-
-class BadQuery(WispError):
-    """Another query may do."""
 
 
 class OverLimit(BadQuery):

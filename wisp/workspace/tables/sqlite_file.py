@@ -10,7 +10,7 @@ from pathlib import Path
 from wisp.base.errors import WispError
 from wisp.base.files import open_regular
 from wisp.base.text import decode
-from wisp.workspace.tables.schema import Column, Database, Kind, Table, quoted, with_examples
+from wisp.workspace.tables.schema import Column, Database, ForeignKey, Kind, Table, quoted, with_examples
 
 MARK = b"SQLite format 3\0"
 _SAMPLED_ROWS = 2000
@@ -90,7 +90,7 @@ def _table(connection: sqlite3.Connection, name: str, source: str) -> Table:
             column = Column(title, _kind_of(type_name, values))
             columns.append(with_examples(column, map(str, values.elements())))
     keys = connection.execute('select "from", "table", coalesce("to", \'id\') from pragma_foreign_key_list(?)', (name,))
-    return Table(name, source, tuple(columns), keys=tuple(keys))
+    return Table(name, source, tuple(columns), keys=tuple(ForeignKey(*key) for key in keys))
 
 
 def _kind_of(declared: str, values: Iterable[object]) -> Kind:

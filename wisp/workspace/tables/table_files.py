@@ -10,8 +10,8 @@ from wisp.base.errors import WispError
 from wisp.workspace.files import paths_for
 from wisp.workspace.tables import sqlite_file
 from wisp.workspace.tables.file_table import is_json_array
+from wisp.workspace.tables.name_words import key_words, names_in, words_of
 from wisp.workspace.tables.schema import is_table, unpacked_name
-from wisp.workspace.tables.table_description import key_words, names_in, words_of
 from wisp.workspace.text_file import text_blocks
 
 _MOST_FILES_LISTED = 50_000

@@ -1,0 +1,261 @@
+"""What code can hold against a model's query: reasons to think that its rows do not answer the question.
+
+Samples of one prompt often make the same mistake, so their agreement alone proves little. Each check here yields its
+findings as clauses for a person, such as "it does not use 'North'". All of it blocks.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from sqlglot import exp
+
+from wisp.workspace.tables.joins import unrelated_comparisons
+from wisp.workspace.tables.literals import unasked_tests
+from wisp.workspace.tables.material import Material, quotations_in
+from wisp.workspace.tables.name_words import OF_ANY_LOG, key_words, names_in, stems, words_of
+from wisp.workspace.tables.schema import BadQuery, Column, Database, Table, literal
+from wisp.workspace.tables.sql_engine import Engine
+from wisp.workspace.tables.sql_tree import (
+    ARITHMETIC,
+    ORDERING,
+    conjuncts,
+    own_tables,
+    owner_of,
+    selected_as,
+    tables_in,
+    use_of,
+)
+
+# A question may count in thousands, minutes or megabytes where the table does not.
+_SCALES = (60, 1000, 1024, 3600, 10**6, 1024**2, 10**9, 1024**3)
+_NUMBER = re.compile(r"(?<![\w.,:/-])\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/-]|[.,]\d)")
+_NAMING_A_ROW = frozenset({"name", "title", "path"})
+_LOOK_UP_SECONDS = 10
+_STEM = 4
+
+
+def flaws_of(query: exp.Query, written: exp.Query, material: Material, engine: Engine) -> list[str]:
+    """Check a query that has been corrected. `written` is how the model wrote it."""
+    database = material.database
+    if not any(tables_in(query, database)):
+        return ["it reads no table"]
+    literals = [node.name for each in (query, written) for node in each.find_all(exp.Literal)]
+    return [
+        *_unused_values(literals, material),
+        *_unused_numbers(literals, material),
+        *_unread_tables(query, material),
+        *_unused_columns(query, literals, material),
+        *_unused_words_of_log(query, literals, material, engine),
+        *(f"it adds the condition {_sql(test)}" for test, _, _ in unasked_tests(query, database, material.asked)),
+        *_false_joins(query, database),
+        *_swapped_columns(query, material),
+        *_text_used_as_number(query, database),
+        *_pointless_columns(query),
+    ]
+
+
+def unmet_conditions(query: exp.Query, material: Material, engine: Engine) -> Iterator[str]:
+    """Check a query that found nothing for a test that no row meets, such as that for a date in another form."""
+    for where in query.find_all(exp.Where):
+        for test in conjuncts(where.this):
+            owners = [owner_of(node, material.database) for node in test.find_all(exp.Column)]
+            if len(owners) != 1 or not owners[0] or test.find(exp.Select):
+                continue
+            # That no amount is as large as the question says is an answer.
+            table, column = owners[0]
+            if column.is_numeric and test.this.find(exp.Column) is test.this:
+                continue
+            alone = test.copy()
+            for node in alone.find_all(exp.Column):
+                node.set("table", None)
+            with suppress(BadQuery):
+                if not engine.run(_sql(exp.select("1").from_(exp.table_(table.name)).where(alone).limit(1)), 1).rows:
+                    yield f"no row meets {_sql(test)}"
+
+
+def stand_in(query: exp.Query, material: Material) -> tuple[str, str] | None:
+    """Find a column that the query adds up under a name from the question which no table has, and that name.
+
+    Whole numbers are left alone: a quantity goes by many words, such as "sold", and is rarely mistaken.
+    """
+    for named in query.find_all(exp.Alias):
+        words = [word for word in words_of(named.alias) if word in material.unknown_words]
+        nodes = list(named.find_all(exp.Column))
+        # One word may well name a formula, as "revenue" does the price times the quantity.
+        if not words or not named.find(exp.Sum, exp.Avg) or (len(nodes) != 1 and len(words) == 1):
+            continue
+        for node in nodes:
+            owner = owner_of(node, material.database)
+            if owner and owner[1].kind == "number":
+                return f"{owner[0].name}.{owner[1].name}", " ".join(words)
+    return None
+
+
+def _sql(node: exp.Expr) -> str:
+    return node.sql("sqlite")
+
+
+# What the question has and the query lacks.
+
+
+def _unused_values(literals: list[str], material: Material) -> Iterator[str]:
+    used = set(words_of(" ".join(literals)))
+    asked = key_words(material.question) - names_in(material.database.tables)
+    for mention in material.mentions:
+        words = set(words_of(mention.value))
+        is_mostly_named = mention.is_whole or 2 * len(words & asked) >= len(words)
+        if (is_mostly_named and not words & used) or (mention.is_phrase and not words <= used):
+            yield f"it does not use {mention.value!r}"
+    for phrase in quotations_in(material.question):
+        words = set(words_of(phrase))
+        if not words <= used and not words <= _names_and_files(material.database):
+            yield f"it does not look for all of {phrase!r}"
+
+
+def _unused_numbers(literals: list[str], material: Material) -> Iterator[str]:
+    used = {float(number) for number in re.findall(r"\d+(?:\.\d+)?", " ".join(literals))}
+    for number in _NUMBER.findall(material.question):
+        size = float(number.replace(",", ""))
+        forms = {size, size + 1, size - 1, size / 100, *(size * scale for scale in _SCALES)}
+        if size > 1 and not forms & used and number not in _names_and_files(material.database):
+            yield f"it does not use the number {number}"
+
+
+def _names_and_files(database: Database) -> set[str]:
+    return names_in(database.tables).union(*(words_of(table.source) for table in database.tables))
+
+
+def _names_used(query: exp.Query, database: Database) -> set[str]:
+    """Collect the words of the tables that a query reads, and of the columns that it uses."""
+    tables = [table for _, table in tables_in(query, database)]
+    if query.is_star:
+        return names_in(tables)
+    names = [*(table.name for table in tables), *(node.name for node in query.find_all(exp.Column))]
+    return set(words_of(" ".join(names)))
+
+
+def _unread_tables(query: exp.Query, material: Material) -> Iterator[str]:
+    """Find a table that the question names, or one with the same columns as another that is read."""
+    read = [table for _, table in tables_in(query, material.database)]
+    unread = [table for table in material.database.tables if table not in read]
+    asked = key_words(material.question)
+    for table in unread:
+        title = key_words(table.name)
+        if title <= asked and title - _names_used(query, material.database):
+            yield f"it does not read {table.name}"
+    for table in dict.fromkeys(read):
+        twins = [each.name for each in unread if _column_names(each) == _column_names(table)]
+        own = set(words_of(table.name)) - set(words_of(" ".join(twins)))
+        if twins and not any(word.startswith(tuple(own)) for word in words_of(material.question)):
+            yield f"it reads {table.name} but not {', '.join(twins[:5])}, with the same columns"
+
+
+def _column_names(table: Table) -> list[str]:
+    return [column.name for column in table.columns]
+
+
+def _unused_columns(query: exp.Query, literals: list[str], material: Material) -> Iterator[str]:
+    """Find a column of amounts that the question names, as when goals are asked for and the rows are counted."""
+    unused = key_words(material.question) - _names_used(query, material.database) - set(words_of(" ".join(literals)))
+    for _, table in tables_in(query, material.database):
+        for column in table.columns:
+            words = key_words(column.name)
+            is_an_amount = column.is_numeric and not table.is_log and not _numbers_the_rows(column)
+            if is_an_amount and words and words <= unused:
+                yield f"it does not use {column.name}"
+
+
+def _numbers_the_rows(column: Column) -> bool:
+    """Whether a column counts up, like `game` or `season`. A question may then use its name for a row."""
+    if not all(map(str.isdigit, column.examples)):
+        return False
+    numbers = sorted(map(int, column.examples))
+    return len(numbers) > 3 and numbers[-1] - numbers[0] == len(numbers) - 1 and column.is_unique
+
+
+def _unused_words_of_log(query: exp.Query, literals: list[str], material: Material, engine: Engine) -> Iterator[str]:
+    """Find a word of the question that would tell apart the lines that the query takes, such as "failed"."""
+    if not isinstance(query, exp.Select) or not any(table.is_log for table in material.database.tables):
+        return
+    searched = stems(words_of(" ".join(literals)), _STEM)
+    explained = searched | stems(_names_and_files(material.database) | OF_ANY_LOG, _STEM)
+    where = _sql(query.args["where"].this) if query.args.get("where") else "1"
+    for word in sorted(key_words(material.question)):
+        if word[:_STEM] in explained or len(word) < _STEM or not word.isalpha():
+            continue
+        has_word = f"text REGEXP {literal(rf'(?i)(?:^|[^a-z]){word[: max(_STEM, len(word) - 3)]}')}"
+        counts = f"count(*) FILTER (WHERE {where}), count(*) FILTER (WHERE ({where}) AND {has_word})"
+        with suppress(BadQuery):
+            [(taken, with_word)] = engine.run(f"SELECT {counts} FROM log", 1, _LOOK_UP_SECONDS).rows
+            if with_word not in (taken, "0"):
+                yield f"only some of the lines that it takes say {word!r}"
+
+
+# What the query does by itself.
+
+
+def _false_joins(query: exp.Query, database: Database) -> Iterator[str]:
+    for test in query.find_all(exp.EQ):
+        if isinstance(test.this, exp.Column) and test.this == test.expression:
+            yield f"it joins on {_sql(test)}, which is always true"
+    for unrelated in unrelated_comparisons(query, database):
+        yield f"it matches unrelated columns in {_sql(unrelated)}"
+    for select in query.find_all(exp.Select):
+        tables = list(own_tables(select, database).values())
+        if any(join.method == "NATURAL" for join in select.args.get("joins") or ()):
+            shared = {name for name in _column_names(tables[0]) if tables[-1].column(name)} if tables else set()
+            if len(shared) != 1 or shared & {"id", "name"}:
+                yield "no key shows how to join its tables"
+
+
+def _swapped_columns(query: exp.Query, material: Material) -> Iterator[str]:
+    """Find a text column that the query shows unasked, while it never uses another that the question names."""
+    if query.is_star:
+        return
+    used = {node.name.lower() for node in query.find_all(exp.Column)}
+    for shown in (each.unalias() for each in query.selects):
+        owner = owner_of(shown, material.database)
+        if not owner or owner[0].is_log or owner[1].kind != "text":
+            continue
+        if (material.asked | _NAMING_A_ROW).intersection(words_of(shown.name)):
+            continue
+        for column in owner[0].columns:
+            words = set(words_of(column.name)) - set(words_of(owner[0].name))
+            if column.kind == "text" and words and words <= material.asked and column.name.lower() not in used:
+                yield f"it shows {shown.name}, and not {column.name}"
+
+
+def _text_used_as_number(query: exp.Query, database: Database) -> Iterator[str]:
+    """Find text such as `3-1` or `May 5` that the query computes with, or ranks in the order of the alphabet."""
+    nodes: list[exp.Expr] = list(query.find_all(exp.Column, exp.Ordered))
+    for node in nodes:
+        use, select = use_of(node), node.find_ancestor(exp.Select)
+        if isinstance(node, exp.Ordered) and select:
+            use, node = node, selected_as(node.this, select) or node.this
+        owner = owner_of(node, database)
+        if not owner or owner[1].kind != "text" or owner[1].number:
+            continue
+        values = [value for value in owner[1].examples if re.search(r"\d", value)]
+        if not values or all(re.fullmatch(r"-?[\d.]+", value) for value in values):
+            continue
+        only_sorts = isinstance(use, exp.Ordered) and not (select and select.args.get("limit"))
+        if isinstance(use, (*ARITHMETIC, exp.Cast)):
+            yield f"it takes {node.name} for a number, though it holds text such as {values[0]!r}"
+        elif isinstance(use, ORDERING) and not only_sorts and not _sorts_rightly_as_text(values):
+            yield f"it ranks {node.name} by the alphabet, though it holds text such as {values[0]!r}"
+
+
+def _sorts_rightly_as_text(values: list[str]) -> bool:
+    """Whether all have one shape, such as `2:17:45` or `T-0012`, and that is neither a score nor a date."""
+    shapes = {re.sub(r"\d", "0", value) for value in values}
+    return len(shapes) == 1 and not re.fullmatch(r"0{1,3} ?[-–/] ?0{1,3}(?:[-/]0+)?", shapes.pop())
+
+
+def _pointless_columns(query: exp.Query) -> Iterator[str]:
+    shown = [each.unalias() for each in query.selects]
+    if all(isinstance(each, exp.Literal) for each in shown):
+        yield "it shows only values that it made up"
+    for each in dict.fromkeys(shown):
+        if shown.count(each) > 1 and each.find(exp.AggFunc):
+            yield f"it gives {_sql(each)} under two names"

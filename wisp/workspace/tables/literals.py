@@ -1,0 +1,218 @@
+"""Checking the values that a model's query looks for against those that the tables hold. All of it blocks.
+
+Where the tables show what was meant, the parsed query is changed in place, with a note for the person.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+
+from attrs import frozen
+from sqlglot import exp
+
+from wisp.privacy.assignments import names_a_secret
+from wisp.workspace.tables.name_words import stems, words_of
+from wisp.workspace.tables.rewrites import YES_AND_NO
+from wisp.workspace.tables.schema import BadQuery, Column, Database, Table, literal, quoted
+from wisp.workspace.tables.sql_engine import Engine
+from wisp.workspace.tables.sql_tree import owner_of
+
+_LOOK_UP_SECONDS = 10
+_MOST_VALUES = 2000
+_MOST_NEAR = 3
+_NEGATION = re.compile(r"(?i)\b(?:not?|non|un)\b")
+_HOLDS_PATHS = frozenset({"path", "directory", "url", "page"})
+
+
+@frozen
+class Absent:
+    """A `value` that a query looks for and no row has in `column`. `near` are the values most like it."""
+
+    column: str
+    value: str
+    near: tuple[str, ...] = ()
+
+
+def unasked_tests(query: exp.Query, database: Database, asked: set[str]) -> list[tuple[exp.Expr, Table, Column]]:
+    """Find the tests for a value that has no likeness to any word `asked`."""
+    found: list[tuple[exp.Expr, Table, Column]] = []
+    for test in query.find_all(exp.EQ, exp.NEQ):
+        owner = owner_of(test.this, database)
+        is_a_filter = isinstance(test.expression, exp.Literal) and test.find_ancestor(exp.Where)
+        if owner and is_a_filter and _is_unasked(test.expression.name, owner[1], asked):
+            found.append((test, *owner))
+    return found
+
+
+def _is_unasked(value: str, column: Column, asked: set[str]) -> bool:
+    if column.kind != "text":
+        return "id" in words_of(column.name) and not asked.issuperset(words_of(value))
+    # A question has its own word for a code, such as "female" for `F` or "Python" for `py`.
+    is_a_code = len(value) <= 2 or column.name == "extension" or any(value.lower() in words for words in YES_AND_NO)
+    return not is_a_code and not stems(words_of(value), 3) & stems(asked, 3)
+
+
+def drop_unasked_tests(query: exp.Query, database: Database, asked: set[str]) -> None:
+    """Drop a test for a value that was only an example, and one beside the words that a log is searched for."""
+    for test, table, column in unasked_tests(query, database, asked):
+        where, parent = test.find_ancestor(exp.Where), test.parent
+        searched = [like.expression.name for like in where.find_all(exp.Like)] if where else []
+        is_beside_words = table.is_log and bool(stems(asked, 4) & stems(words_of(" ".join(searched)), 4))
+        is_copied = not column.is_choice and column.examples[:1] == (test.expression.name,)
+        if isinstance(parent, exp.And) and (is_beside_words or is_copied):
+            parent.replace(parent.expression if test is parent.this else parent.this)
+        elif isinstance(parent, exp.Where) and is_copied:
+            parent.pop()
+
+
+def words_not_found(query: exp.Query, engine: Engine) -> Iterator[Absent]:
+    """Find the words that a query looks for with LIKE and no row has."""
+    for test in query.find_all(exp.Like):
+        owner = owner_of(test.this, engine.database)
+        if not owner or not test.expression.is_string or not re.fullmatch("%[^%]+%", test.expression.name):
+            continue
+        table, column = owner
+        search = f"{quoted(column.name)} LIKE {literal(test.expression.name)}"
+        if isinstance(test.parent, exp.Escape):
+            search += f" ESCAPE {literal(test.parent.expression.name)}"
+        if _first_cell(engine, table, column, search) is None:
+            yield Absent(column.name, test.expression.name.strip("%").replace("\\", ""))
+
+
+def spell_as_stored(query: exp.Query, engine: Engine, notes: list[str]) -> list[Absent]:
+    """Give each text that a column is compared with the spelling that it has there. Return those that no row has."""
+    absent = []
+    for text in list(query.find_all(exp.Literal)):
+        test = text.parent
+        if not text.is_string or not text.name or not isinstance(test, exp.EQ | exp.NEQ | exp.In):
+            continue
+        owner = owner_of(test.this, engine.database)
+        if not owner or owner[1].kind != "text" or _holds(engine, *owner, text.name):
+            continue
+        table, column = owner
+        values = _values_like(text.name, engine, table, column)
+        if _respell(text, test, values) or _move_to_its_column(text, test, table, engine):
+            continue
+        longer = _values_containing(text.name, values, column)
+        if len(longer) == 1 and _is_short_for(text.name, longer[0]):
+            notes.append(f"{text.name!r} is taken to mean {longer[0]!r}")
+            text.replace(exp.Literal.string(longer[0]))
+        elif isinstance(test, exp.EQ) and longer and all(_is_a_part_of(text.name, value) for value in longer):
+            notes.append(f"{text.name!r} is taken to mean each value that holds it, such as {longer[0]!r}")
+            pattern = exp.Literal.string(rf"(?i)\b{text.name}\b")
+            test.replace(exp.RegexpLike(this=test.this.copy(), expression=pattern))
+        else:
+            near = longer[:_MOST_NEAR] or get_close_matches(text.name, values, n=_MOST_NEAR, cutoff=0.75)
+            if near or not isinstance(test, exp.NEQ):  # To rule out what is not there does no harm.
+                absent.append(Absent(column.name, text.name, tuple(near)))
+    return absent
+
+
+def _respell(text: exp.Literal, test: exp.Expr, values: Sequence[str]) -> bool:
+    """Use the values that differ from `text` only in letter case, punctuation or a plural, if there are any."""
+    same = [value for value in values if words_of(value) == words_of(text.name) and _signs(value) == _signs(text.name)]
+    if len(same) == 1:
+        text.replace(exp.Literal.string(same[0]))
+        return True
+    if same and isinstance(test, exp.EQ):
+        test.replace(test.this.isin(*same))
+        return True
+    return False
+
+
+def _move_to_its_column(text: exp.Literal, test: exp.Expr, table: Table, engine: Engine) -> bool:
+    """Compare `text` with the one column of the table that has it, if there is one."""
+    holders = [each for each in table.columns if each.kind == "text" and _holds(engine, table, each, text.name)]
+    if len(holders) != 1 or isinstance(test, exp.In):
+        return False
+    test.this.set("this", exp.to_identifier(holders[0].name))
+    return True
+
+
+def _values_containing(text: str, values: Sequence[str], column: Column) -> list[str]:
+    wanted = set(words_of(text))
+    longer = [value for value in values if wanted and wanted <= set(words_of(value))]
+    if not longer and (column.is_choice or column.name == "level"):  # Among so few, "warn" can only be "warning".
+        return [value for value in values if value[:4].lower() == text[:4].lower()]
+    return longer
+
+
+def _signs(text: str) -> str:
+    """Keep only what sets `C++` and `A+` apart from `C` and `A`."""
+    return re.sub(r"[^+#]", "", text)
+
+
+def _is_short_for(text: str, value: str) -> bool:
+    """Whether one is the other cut short or misspelt. "paid" is not short for "not paid"."""
+    shorter, longer = sorted((text.lower(), value.lower()), key=len)
+    if re.findall(r"\d+", shorter) != re.findall(r"\d+", longer) or _signs(shorter) != _signs(longer):
+        return False
+    is_a_name = value[:1].isupper() and shorter in longer and not _NEGATION.search(longer)
+    return longer.startswith(shorter) or is_a_name or bool(get_close_matches(shorter, [longer], cutoff=0.9))
+
+
+def _is_a_part_of(text: str, value: str) -> bool:
+    """Whether punctuation sets `text` apart in `value`, as with "France" in "Lyon, France"."""
+    parts = [part.strip().lower() for part in re.split(r"[,;()/\n]| [-–] ", value)]
+    return text.lower() in parts and re.fullmatch(r"[\w ]+", text, re.ASCII) is not None
+
+
+def _holds(engine: Engine, table: Table, column: Column, text: str) -> bool:
+    return _first_cell(engine, table, column, f"{quoted(column.name)} = {literal(text)}") is not None
+
+
+def _first_cell(engine: Engine, table: Table, column: Column, test: str) -> str | None:
+    query = f"SELECT {quoted(column.name)} FROM {quoted(table.name)} WHERE {test} LIMIT 1"
+    rows = engine.run(query, 1, _LOOK_UP_SECONDS).rows
+    return rows[0][0] if rows else None
+
+
+def _values_like(text: str, engine: Engine, table: Table, column: Column) -> list[str]:
+    """Fetch some of a column's values, first those that hold the start of `text`. A secret column gives none."""
+    if names_a_secret(column.name):
+        return []
+    name = quoted(column.name)
+    distinct = f"SELECT DISTINCT {name} FROM {quoted(table.name)} WHERE length({name}) < 200"
+    query = f"SELECT * FROM ({distinct}) ORDER BY {name} LIKE {literal(f'%{text[:4]}%')} DESC, 1 LIMIT {_MOST_VALUES}"
+    with suppress(BadQuery):
+        return [value for (value,) in engine.run(query, _MOST_VALUES, _LOOK_UP_SECONDS).rows if value]
+    return []
+
+
+def match_in_lists(query: exp.Query, engine: Engine, notes: list[str]) -> None:
+    """Have `= 'Belgian'` match `Belgian/French` too, in a column whose cells list several values."""
+    for test in list(query.find_all(exp.EQ)):
+        owner = owner_of(test.this, engine.database)
+        if not owner or not test.expression.is_string or not test.find_ancestor(exp.Where):
+            continue
+        (table, column), text = owner, test.expression.name
+        may_hold_lists = column.kind == "text" and not table.is_log and not _HOLDS_PATHS & set(words_of(column.name))
+        if not may_hold_lists or names_a_secret(column.name) or not re.fullmatch(r"[^\W\d][\w ]+", text):
+            continue
+        item, name = rf"(?i)(?:^|[/;|,\n] ?){text}(?:$| ?[/;|,\n])", quoted(column.name)
+        cell = _first_cell(engine, table, column, f"{name} REGEXP {literal(item)} AND length({name}) > {len(text)}")
+        if cell is None:
+            continue
+        if "," in cell:  # "Paris, Texas" is no list.
+            notes.append(f"{cell!r} does not count as {text!r}")
+        else:
+            test.replace(exp.RegexpLike(this=test.this.copy(), expression=exp.Literal.string(item)))
+            notes.append(f"{cell!r} counts as {text!r} too")
+
+
+def match_whole_words(query: exp.Query, engine: Engine, notes: list[str]) -> None:
+    """Keep `LIKE '%connected%'` from matching "disconnected"."""
+    for test in list(query.find_all(exp.Like)):
+        words = re.fullmatch(r"%([A-Za-z][^%_]{2,})%", test.expression.name)
+        node = test.this.find(exp.Column)
+        owner = node and owner_of(node, engine.database)
+        if not words or not owner or names_a_secret(owner[1].name):
+            continue
+        phrase = re.sub(r"([^\w ])", r"\\\1", words[1])
+        opposite = rf"(?i)\b(?:dis|un|in|im|non|de|mis){phrase}"
+        cell = _first_cell(engine, *owner, f"{quoted(owner[1].name)} REGEXP {literal(opposite)}")
+        if example := re.search(opposite, cell or ""):
+            search: exp.Expr = exp.RegexpLike(this=node.copy(), expression=exp.Literal.string(rf"(?i)\b{phrase}"))
+            test.replace(exp.Not(this=search) if test.args.get("negate") else search)
+            notes.append(f"{example[0]!r} does not count as {words[1]!r}")
