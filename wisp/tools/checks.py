@@ -22,10 +22,12 @@ from wisp.tools.tool import CheckRun, Workplace
 if TYPE_CHECKING:
     from wisp.condense.builds.findings import Finding
 
-# These only hide what wisp has to read, and `head` kills the program that feeds it.
+# A last `| head` or `| tail` only hides what wisp has to read, and `head` kills the program that feeds it.
 _LAST_VIEWERS = re.compile(r"(?:(?<![|\\])\| *(?:head|tail)(?: +(?:-[-\w=]+|\+?\d+))* *)+\Z")
 _PIPEFAIL = "command set -o pipefail 2>/dev/null; "  # With `command`, a shell that lacks the option goes on.
+# After one of these, the exit status is that of the next command.
 _LOSES_A_STATUS = re.compile(r"[|;\n]")
+# In such output, one test that fails may be counted several times.
 _COUNTS_PARTS_OF_TESTS = re.compile(r"subtests?\b|SUBFAIL|^(?:FAIL|ERROR): \w+ \([\w.]+\) [(\[]", re.MULTILINE)
 # Code that makes a test end early or not count, or that behaves otherwise under test.
 _EVASIONS = re.compile(
@@ -41,16 +43,16 @@ async def run_check(
 ) -> CheckRun:
     """Run a check that the gate has cleared. To pass, it must run at least the tests that it ran `before`.
 
-    What changes meanwhile is not recorded as the turn's work. It is a build's, or the person's, and stays.
+    A file that changes during the run is not recorded as the turn's work, since the build or the person changed it.
     """
     line = cleared.command.line
-    shown = _LAST_VIEWERS.sub("", line).rstrip()
-    commands = (await trio.to_thread.run_sync(parse, shown)).commands
-    command = evolve(cleared.command, line=shown, timeout_seconds=seconds)
+    bare_line = _LAST_VIEWERS.sub("", line).rstrip()
+    commands = (await trio.to_thread.run_sync(parse, bare_line)).commands
+    command = evolve(cleared.command, line=bare_line, timeout_seconds=seconds)
     if any(each.fed_by for each in commands) and not any(map(_judges_its_input, commands)):
         command = evolve(command, set_up=command.set_up + _PIPEFAIL)
     outcome = await evolve(place.shell, recording=None).run(evolve(cleared, command=command), audit)
-    may_lose_status = len(commands) > 1 and bool(_LOSES_A_STATUS.search(shown))
+    may_lose_status = len(commands) > 1 and bool(_LOSES_A_STATUS.search(bare_line))
     return await trio.to_thread.run_sync(judge, result_of(line, outcome), place.directory, may_lose_status, before)
 
 
@@ -64,20 +66,27 @@ def _judges_its_input(command: SimpleCommand) -> bool:
 
 
 def judge(result: CommandResult, directory: Path, may_lose_status: bool, before: CheckRun | None) -> CheckRun:
-    """Read a check's output. A line that `may_lose_status`, as `pytest; echo done` does, is trusted less. It blocks."""
+    """Decide from a check's output whether it has passed. It blocks.
+
+    A command that `may_lose_status`, as `pytest; echo done` does, is trusted less.
+    """
     counts = summaries(result.body)
     run = CheckRun(result, total_of(counts) if counts else None)
     if not result.ok:
         return run
     # A test may print the summary of another run, but a runner's own comes last.
-    if any(each.has_failures for each in (counts if may_lose_status else counts[-1:])):
+    telling = counts if may_lose_status else counts[-1:]
+    if any(each.has_failures for each in telling):
         return evolve(run, objection="its output reports failing tests")
     if may_lose_status and _reports_a_failure(result, directory):
         return evolve(run, objection="its output reports a failure")
-    return evolve(run, objection=fewer_tests(before, run) if before else "")
+    if before:
+        return evolve(run, objection=fewer_tests(before, run))
+    return run
 
 
 def _reports_a_failure(result: CommandResult, directory: Path) -> bool:
+    # These are slow to load, and few checks need them.
     from wisp.condense.builds.reading import read_output
     from wisp.condense.input import Input, Source
 
@@ -86,7 +95,7 @@ def _reports_a_failure(result: CommandResult, directory: Path) -> bool:
 
 
 def fewer_tests(before: CheckRun, after: CheckRun) -> str:
-    """How `after` ran less than `before` did, or nothing if it did not."""
+    """Say how `after` ran fewer tests than `before` did. The text is empty if it did not."""
     if before.tests is None:
         return ""
     had, has = before.tests, after.tests or Counts()
@@ -104,12 +113,12 @@ def fewer_tests(before: CheckRun, after: CheckRun) -> str:
 
 
 def failing_tests(failures: Iterable["Finding"]) -> list[str]:
-    """The names of the tests among these. A place with a line number is none, and would move with a change."""
+    """Return the names of the failed tests. A place with a line number is left out, since a change would move it."""
     return [each.location for each in failures if each.location and not each.location[-1].isdigit()]
 
 
 def evasion_in(before: str, after: str) -> str:
-    """What a change from `before` to `after` adds that gets round a test, such as `pytest.skip`, or nothing."""
+    """Say what a change adds that gets round a test, such as `pytest.skip`. The text is empty if it adds nothing."""
     added = Counter(_EVASIONS.findall(after)) - Counter(_EVASIONS.findall(before))
     if not added:
         return ""

@@ -18,15 +18,14 @@ from wisp.workspace.files import no_such_file, project_paths
 from wisp.workspace.history import History
 from wisp.workspace.transaction import transaction
 
-_LARGEST_FILE = 1 << 20
-
 
 async def replace_everywhere(old: str, new: str, under: str, context: ToolContext) -> Replacement:
-    """In every file, or in none."""
+    """Replace `old` with `new` in the file or folder `under`. Either every file is changed, or none is."""
     top = context.place.directory
-    if not await trio.Path(place := real_path(under, top)).is_dir():
+    target = real_path(under, top)
+    if not await trio.Path(target).is_dir():
         await context.place.gate.clear_read(under, top, context.audit)
-    found = await trio.to_thread.run_sync(_replaced, old, new, place, context.place)
+    found = await trio.to_thread.run_sync(_find_edits, old, new, target, context.place)
     if found.too_large:
         name = found.too_large[0]
         raise WispError(f"{name} holds {old} and is too large to edit; nothing was changed, so use a command")
@@ -39,12 +38,13 @@ async def replace_everywhere(old: str, new: str, under: str, context: ToolContex
     return Replacement.of(evolve(changes[0], notes=(*changes[0].notes, note)), tuple(changes[1:]))
 
 
-def _replaced(old: str, new: str, place: Path, workplace: Workplace) -> Replaced:
-    """A file that is named has passed the gate. Nothing outside the project is changed."""
-    top, stop = workplace.directory, trio.from_thread.check_cancelled
-    if not place.exists():
-        raise no_such_file(os.path.relpath(place, top), top)
-    if not place.is_dir():
-        return replaced(old, new, [str(place)] if is_below(place, top) else [], top, lambda _: True, stop)
-    paths = (path for path in project_paths(place) if is_below(path, top))
-    return replaced(old, new, paths, top, readable_unasked(workplace), stop)
+def _find_edits(old: str, new: str, target: Path, place: Workplace) -> Replaced:
+    """Return the edits for the files at or under `target`. No file outside the project is among them."""
+    top, checkpoint = place.directory, trio.from_thread.check_cancelled
+    if not target.exists():
+        raise no_such_file(os.path.relpath(target, top), top)
+    if target.is_dir():
+        paths = (path for path in project_paths(target) if is_below(path, top))
+        return replaced(old, new, paths, top, readable_unasked(place), checkpoint)
+    named = [str(target)] if is_below(target, top) else []
+    return replaced(old, new, named, top, lambda _: True, checkpoint)  # A named file has passed the gate already.
