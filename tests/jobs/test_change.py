@@ -46,7 +46,7 @@ def files(project, monkeypatch):
 async def test_the_draft_that_passes_the_probe_is_kept_with_the_files_comments(each_sandbox, run_job, project):
     popular_but_wrong = GUARDED.replace('return ""', "return None")
     chatty = f"import os\n\n{GUARDED}  # Fixed it\n\nprint(in_words([]))"
-    outcome = await run_job("change", EMPTY, "edit", *[popular_but_wrong] * 3, chatty, *[PROBE] * 3)
+    outcome = await run_job("change", EMPTY, "edit", *[popular_but_wrong] * 3, chatty, *[PROBE] * 4)
     assert isinstance(outcome, Done) and outcome.checked == "1 probe failed before it and passed after; 1 test passed"
     assert (project / "lists.py").read_text() == GUARDED_LISTS
     assert sorted(os.listdir(project)) == ["README.md", "lists.py", "test_lists.py"]
@@ -55,7 +55,7 @@ async def test_the_draft_that_passes_the_probe_is_kept_with_the_files_comments(e
 async def test_a_wrong_assertion_does_not_sink_the_right_one_and_a_return_type_stays(run_job, project):
     (project / "lists.py").write_text(LISTS.replace("(items):", "(items) -> str:"))
     probe = "\n    none = []\n    assert in_words(['a', 'b']) == 'a, b'\n    assert in_words(none) == ''"
-    outcome = await run_job("change", "in_words should take an empty list", "edit", *[GUARDED] * 4, *[probe] * 3)
+    outcome = await run_job("change", "in_words should take an empty list", "edit", *[GUARDED] * 4, *[probe] * 4)
     assert isinstance(outcome, Done)
     assert (project / "lists.py").read_text() == GUARDED_LISTS.replace("(items):", "(items) -> str:")
 
@@ -64,13 +64,13 @@ async def test_a_probe_can_use_the_projects_fixtures(run_job, model, project):
     (project / "conftest.py").write_text("import pytest\n\n\n@pytest.fixture\ndef basket():\n    return []\n")
     (project / "test_lists.py").write_text(TEST_LISTS.replace("two()", "two(basket)"))
     probe = "\n    assert lists.in_words(basket) == ''"
-    outcome = await run_job("change", "in_words should take an empty list", "edit", *[GUARDED] * 4, *[probe] * 3)
+    outcome = await run_job("change", "in_words should take an empty list", "edit", *[GUARDED] * 4, *[probe] * 4)
     assert isinstance(outcome, Done) and "test_two(basket)" in str(model.requests[-1])
 
 
 async def test_a_change_that_breaks_a_test_is_only_suggested(run_job, project):
     breaking = GUARDED.replace(" and ", " or ")
-    outcome = await run_job("change", EMPTY, "edit", *[breaking] * 4, *[PROBE] * 3)
+    outcome = await run_job("change", EMPTY, "edit", *[breaking] * 4, *[PROBE] * 4)
     assert isinstance(outcome, NotDone) and "test_lists.py::test_two" in outcome.summary
     assert isinstance(outcome.findings[0], Diff) and not outcome.findings[0].applied
     assert (project / "lists.py").read_text() == LISTS
@@ -78,7 +78,7 @@ async def test_a_change_that_breaks_a_test_is_only_suggested(run_job, project):
 
 async def test_a_test_that_failed_before_is_no_reason_to_refuse(run_job, project):
     (project / "test_lists.py").write_text(f"{TEST_LISTS}\n\ndef test_old():\n    assert False\n")
-    outcome = await run_job("change", EMPTY, "edit", *[GUARDED] * 4, *[PROBE] * 3)
+    outcome = await run_job("change", EMPTY, "edit", *[GUARDED] * 4, *[PROBE] * 4)
     assert isinstance(outcome, Done) and "no others" in outcome.checked
 
 
@@ -87,7 +87,9 @@ async def test_a_probe_that_passes_anyway_proves_nothing_and_cannot_write_in_the
 ):
     idle = "\n    assert in_words(['a', 'b']) == 'a and b'"
     writing = f"\n    open({str(project / 'left')!r}, 'w')\n    assert in_words([]) == ''"
-    outcome = await run_job("change", "in_words should take an empty list", "edit", *[GUARDED] * 4, idle, idle, writing)
+    outcome = await run_job(
+        "change", "in_words should take an empty list", "edit", *[GUARDED] * 4, *[idle] * 3, writing
+    )
     assert isinstance(outcome, Unsure) and "no probe confirmed" in outcome.doubt
     assert (project / "lists.py").read_text() == GUARDED_LISTS and not (project / "left").exists()
 
@@ -116,7 +118,7 @@ async def test_the_model_sees_the_decorators_and_the_instructions_for_that_folde
         "\n    from click.testing import CliRunner\n"
         "    assert CliRunner().invoke(greet_all, ['--word', 'yo']).output == 'yo\\n'"
     )
-    outcome = await run_job("change", "add a --word option to greet_all", "edit", *[draft] * 4, *[probe] * 3)
+    outcome = await run_job("change", "add a --word option to greet_all", "edit", *[draft] * 4, *[probe] * 4)
     asked = str(model.requests[1])
     assert "@click.command()" in asked and "Name options in full." in asked and "Use tabs." not in asked
     assert isinstance(outcome, Done) and (project / "cli/tool.py").read_text() == f"import click\n\n\n{draft}\n"
@@ -142,7 +144,7 @@ async def test_in_a_long_function_only_the_statements_that_matter_are_rewritten(
 async def test_a_method_is_put_back_at_its_depth_with_the_import_that_it_needs(run_job, project):
     before = "import os\r\n\r\n\r\nclass Ring:\r\n\tdef ring_area(self):\r\n\t\treturn 3\r\n"
     (project / "ring.py").write_bytes(before.encode())
-    replies = ["def ring_area(self):\n    return math.pi"] * 4 + ["\n    assert Ring().ring_area() > 3.1"] * 3
+    replies = ["def ring_area(self):\n    return math.pi"] * 4 + ["\n    assert Ring().ring_area() > 3.1"] * 4
     assert isinstance(await run_job("change", "make ring_area exact", "edit", *replies), Done)
     after = before.replace("return 3", "return math.pi").replace("os\r\n", "os\r\nimport math\r\n")
     assert (project / "ring.py").read_bytes() == after.encode()
@@ -152,7 +154,7 @@ async def test_a_method_is_put_back_at_its_depth_with_the_import_that_it_needs(r
 async def test_javascript_is_probed_too(run_job, project):
     (project / "half.js").write_text("function halfOf(n) {\n  return n / 2;\n}\n\nmodule.exports = { halfOf };\n")
     wrong, right = (f"function halfOf(n) {{\n  return Math.{name}(n / 2);\n}}" for name in ("ceil", "floor"))
-    replies = [wrong] * 3 + [right] + ["assert.equal(halfOf(3), 1);"] * 3
+    replies = [wrong] * 3 + [right] + ["assert.equal(halfOf(3), 1);"] * 4
     assert isinstance(await run_job("change", "halfOf should round down", "edit", *replies), Done)
     assert "floor" in (project / "half.js").read_text()
 
@@ -218,7 +220,7 @@ async def test_a_function_goes_in_the_module_and_its_test_with_the_other_tests(r
     function = "def is_short(items):\n    return len(items) < 3"
     with_its_own_test = f"{function.removeprefix('def is_short(')}\n\ndef test_is_short():\n    assert is_short([])"
     failing, passing = (f"\n    assert {word}lists.is_short([])" for word in ("not ", ""))
-    replies = [*[with_its_own_test] * 4, *["\n    assert is_short([1])"] * 3, *[failing] * 3, passing]
+    replies = [*[with_its_own_test] * 4, *["\n    assert is_short([1])"] * 4, *[failing] * 3, passing]
     outcome = await run_job("change", "add is_short(items) to lists.py, and a test", "function and test", *replies)
     assert isinstance(outcome, Done) and "the new test in test_lists.py ran and passed" in outcome.checked
     assert (project / "lists.py").read_text() == LISTS.replace('["in', '["is_short", "in') + f"\n\n{function}\n"
@@ -235,7 +237,7 @@ async def test_a_class_gains_a_method(run_job, project):
     (project / "pile.py").write_text(
         "class Pile:\n    def __init__(self):\n        self.items = [1]\n\n\nPILE = Pile()\n"
     )
-    replies = ["def peek(self):\n    return self.items[-1]"] * 4 + ["\n    assert Pile().peek() == 1"] * 3
+    replies = ["def peek(self):\n    return self.items[-1]"] * 4 + ["\n    assert Pile().peek() == 1"] * 4
     assert isinstance(await run_job("change", "Pile in pile.py needs peek", "function", *replies), Done)
     assert "[1]\n\n    def peek(self):\n        return self.items[-1]\n\n\nPILE" in (project / "pile.py").read_text()
 
@@ -275,7 +277,7 @@ async def test_a_private_file_is_not_shown_to_the_model_unapproved(run_job, mode
 
 async def test_a_file_that_a_change_is_only_about_is_not_where_it_goes(run_job, project):
     (project / "logo.json").write_bytes(b"\0binary")
-    outcome = await run_job("change", f"{EMPTY}, as with logo.json", "edit", *[GUARDED] * 4, *[PROBE] * 3)
+    outcome = await run_job("change", f"{EMPTY}, as with logo.json", "edit", *[GUARDED] * 4, *[PROBE] * 4)
     assert isinstance(outcome, Done) and (project / "lists.py").read_text() == GUARDED_LISTS
 
 
@@ -292,7 +294,7 @@ async def test_a_new_function_is_shown_the_class_that_it_will_use_and_cannot_mak
     )
     (project / "shelf.py").write_text(shelf)
     made_up, right = (f"):\n    return len(Shelf().{name}())" for name in ("keys", "titles"))
-    replies = [*[made_up] * 4, *[right] * 4, *["\n    assert book_count() == 0"] * 3]
+    replies = [*[made_up] * 4, *[right] * 4, *["\n    assert book_count() == 0"] * 4]
     assert isinstance(await run_job("change", "add book_count() to shelf.py", "function", *replies), Done)
     assert "def titles(self):" in str(model.requests[1]) and "Shelf has no keys" in str(model.requests[5])
 
@@ -314,7 +316,7 @@ async def test_a_change_that_makes_a_test_skip_is_not_kept(run_job, project):
 
 async def test_a_change_with_which_the_requests_own_call_still_fails_is_not_kept(run_job, project):
     beside_the_point = GUARDED.replace("not items", "items is None")
-    outcome = await run_job("change", EMPTY, "edit", *[beside_the_point] * 4, *[PROBE] * 3)
+    outcome = await run_job("change", EMPTY, "edit", *[beside_the_point] * 4, *[PROBE] * 4)
     assert isinstance(outcome, NotDone) and (project / "lists.py").read_text() == LISTS
 
 
@@ -322,5 +324,66 @@ async def test_a_new_flag_goes_to_the_code_that_has_flags(run_job, model, projec
     parser = "def show(parser):\n    parser.add_argument('--all')\n"
     lay_out(project, {"store.py": "def show_missing_key(default):\n    return default\n", "cli.py": parser})
     draft = parser + "    parser.add_argument('--default')"
-    await run_job("change", "add --default to show, for a missing key", "edit", *[draft] * 4, *["\n    pass"] * 3)
+    await run_job("change", "add --default to show, for a missing key", "edit", *[draft] * 4, *["\n    pass"] * 4)
     assert "--default" in (project / "cli.py").read_text()
+
+
+async def test_the_requests_own_example_confirms_a_change_when_the_model_expects_something_else(run_job):
+    draft = "def in_words(items, last=None):\n    return ', '.join(items[:-1]) + (last or ' and ') + items[-1]"
+    probe = "\n    assert in_words(['a', 'b', 'c'], last=' or ') == 'a or b or c'"
+    words = "let in_words take a last word, so I can get 'a, b or c'"
+    assert isinstance(await run_job("change", words, "edit", *[draft] * 4, *[probe] * 4), Done)
+
+
+@pytest.mark.parametrize(("used", "verdict"), [("{word}", "done"), ("{word[:3]}", "unsure")])
+async def test_a_new_parameter_must_stand_where_its_default_did(used, verdict, run_job):
+    draft = f"def in_words(items, word='and'):\n    return ', '.join(items[:-1]) + f' {used} ' + items[-1]"
+    probe = "\n    assert in_words(['a', 'b', 'c'], word='plus') == 'a plus b plus c'"
+    outcome = await run_job("change", "give in_words a word param", "edit", *[draft] * 4, *[probe] * 4)
+    assert outcome.verdict == verdict
+
+
+async def test_a_function_that_the_project_lacks_is_added_though_the_model_calls_it_an_edit(run_job, project):
+    replies = [*["items):\n    return len(items) < 3"] * 4, *["\n    assert is_short([1])"] * 4]
+    assert isinstance(await run_job("change", "add is_short(items) to lists.py", "edit", *replies), Done)
+    assert (project / "lists.py").read_text().endswith("def is_short(items):\n    return len(items) < 3\n")
+
+
+async def test_the_constructor_of_a_long_class_is_on_offer(run_job, project):
+    getters = "".join(f"\n    def size_{number}(self):\n        return self.size\n" for number in range(20))
+    (project / "pile.py").write_text(f"class Pile:\n    def __init__(self, n):\n        self.n = n\n{getters}")
+    draft = "def __init__(self, n):\n    if n < 0:\n        raise ValueError(n)\n    self.n = n"
+    probe = "\n    with pytest.raises(ValueError):\n        Pile(-1)"
+    replies = [picks("Pile.__init__ in pile.py"), *[draft] * 4, *[probe] * 4]
+    assert isinstance(await run_job("change", "Pile should refuse a negative size", "edit", *replies), Done)
+
+
+async def test_a_value_keeps_the_unit_that_it_was_written_in(run_job, project):
+    (project / "app.h").write_text("#define BUFFER_SIZE (32 * 1024u)\n")
+    assert isinstance(await run_job("change", "set BUFFER_SIZE to 64 KB", "value", *[" (65536)"] * 3), Done)
+    assert (project / "app.h").read_text() == "#define BUFFER_SIZE (64 * 1024u)\n"
+
+
+@pytest.mark.parametrize(("assertion", "is_updated"), [("== 30", True), ("<= 30", False), ("* 2 == 60", False)])
+async def test_a_test_that_only_pins_the_old_value_is_updated_with_it(assertion, is_updated, run_job, project):
+    test = f"import lists\n\n\ndef test_longest():\n    assert lists.LONGEST_LIST {assertion}\n"
+    (project / "test_lists.py").write_text(test)
+    outcome = await run_job("change", "set LONGEST_LIST to 50", "value", *[" 50"] * 3)
+    assert isinstance(outcome, Done if is_updated else NotDone)
+    assert (project / "test_lists.py").read_text() == (test.replace("30", "50") if is_updated else test)
+    assert ("= 50" in (project / "lists.py").read_text()) == is_updated
+
+
+@pytest.mark.skipif(not (shutil.which("make") and shutil.which("cc")), reason="needs make and cc")
+@pytest.mark.parametrize(("expected", "verdict"), [(0, "done"), (7, "unsure")])
+async def test_another_language_is_probed_by_a_test_that_is_taken_out_again(expected, verdict, run_job, project):
+    test = "#include <assert.h>\nint half_of(int);\n\nvoid test_even(void) {\n    assert(half_of(4) == 2);\n}\n"
+    calls = "sed -n 's/^void \\(test_[a-z]*\\).*/\\1();/p' test_half.c"
+    build = f"(cat half.c test_half.c; echo 'int main(void) {{'; {calls}; echo '}}') | cc -xc -o $$TMPDIR/t -"
+    source = "int half_of(int n) {\n    return n / 2;\n}\n"
+    lay_out(project, {"half.c": source, "test_half.c": test, "Makefile": f"test:\n\t{build} && $$TMPDIR/t\n"})
+    draft = source.replace("n / 2", "n < 0 ? 0 : n / 2")
+    new_test = f"void test_negative(void) {{\n    assert(half_of(-4) == {expected});\n}}"
+    outcome = await run_job("change", "half_of should never be negative", "edit", *[draft] * 4, *[new_test] * 4)
+    assert outcome.verdict == verdict
+    assert (project / "half.c").read_text() == draft and (project / "test_half.c").read_text() == test

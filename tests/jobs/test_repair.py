@@ -7,18 +7,25 @@ import subprocess
 import sys
 
 import pytest
+import trio
 
+from tests.support.cli import logged
+from tests.support.model_server import STALL
 from tests.support.threads import conversation, lay_out
 from wisp.config.edit import store
-from wisp.jobs.repair.corrections import Excerpt, returns_the_expected_value
+from wisp.jobs.asking import Rejected
+from wisp.jobs.change.drafts import Draft
+from wisp.jobs.repair.corrections import with_line_replaced, with_whole_rewritten
 from wisp.jobs.repair.diagnose import check_meant
-from wisp.jobs.repair.failures import Failure
-from wisp.jobs.repair.suspects import Evidence, Span, Suspect, rank
-from wisp.jobs.repair.trials import Rewritten
+from wisp.jobs.repair.failures import Failure, read_failures
+from wisp.jobs.repair.overfit import fits_the_test, is_a_shortcut, returns_the_expected_value
+from wisp.jobs.repair.suspect_code import SuspectCode
+from wisp.jobs.repair.suspects import Evidence, Span, rank
 from wisp.journal.outcomes import Done, NotDone, Place, Unsure
+from wisp.journal.results import CommandResult
+from wisp.tools.tool import CheckRun
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.files import project_files
-from wisp.workspace.text_file import EditRefused
 
 # The tests reach each function through a table, so that neither a name nor the stack leads to the faulty one.
 SOURCE = """\
@@ -173,10 +180,10 @@ async def test_a_blind_edit_shows_the_model_the_line_and_is_kept_only_if_the_mod
     agrees, model, home, project
 ):
     model.be_small()
-    store(home, ("fix", "tries"), 9)
+    store(home, ("fix", "tries"), 17)
     lay_out(project, FILES)
     told = "seems to be in this line: return value + 2"
-    right = "```python\ndef second(value):" + second("return value * 2")
+    right = "return value + 2\n```\nwith:\n```\nreturn value * 2\n```"
     model.otherwise = lambda request: right if agrees and told in question_in(request) else "No idea."
     result = await fix(project, UNITTEST)
     assert result.passed == agrees and ("+        return value * 2" in result.suggestion) != agrees
@@ -270,7 +277,7 @@ def excerpt_of(path, text, name):
     file = SourceFile.of(path, text)
     [found] = [one for one in file.definitions if one.name == name]
     span = Span(path, found.first, found.last, found.top, found.full_name)
-    return Excerpt.of(file, Suspect(span, {}, (found.last,)), 35)
+    return SuspectCode.of(file, span, (found.last,), 35)
 
 
 CLASS = '''\
@@ -288,9 +295,9 @@ class A:
 
 def test_only_the_change_to_the_suspects_code_is_taken():
     excerpt = excerpt_of("a.py", CLASS, "f")
-    assert (excerpt.purpose, excerpt.code) == ("Twice n.", "def f(self, n):\n    m = n%7\n    return m + 2")
+    assert (excerpt.purpose, excerpt.text) == ("Twice n.", "def f(self, n):\n    m = n%7\n    return m + 2")
     reply = "```python\ndef f(self, n):\n    m = n % 7\n    return m * 2  # Fixed\ndef g(self):\n    pass\n```"
-    assert excerpt.with_all_of(reply).after == CLASS.replace("m + 2", "m * 2")
+    assert with_whole_rewritten(excerpt, reply).after == CLASS.replace("m + 2", "m * 2")
 
 
 @pytest.mark.parametrize(
@@ -302,14 +309,14 @@ def test_only_the_change_to_the_suspects_code_is_taken():
 )
 def test_what_is_a_comment_goes_by_the_language(path, text):
     excerpt = excerpt_of(path, text, "f")
-    assert excerpt.code == re.sub(r" +(#|//) Minutes\.", "", text).rstrip()
-    reply = " 24".join(excerpt.code.rsplit(" 60", 1))
-    assert excerpt.with_all_of(reply).after == " 24".join(text.rsplit(" 60", 1))
+    assert excerpt.text == re.sub(r" +(#|//) Minutes\.", "", text).rstrip()
+    reply = " 24".join(excerpt.text.rsplit(" 60", 1))
+    assert with_whole_rewritten(excerpt, reply).after == " 24".join(text.rsplit(" 60", 1))
 
 
 def test_a_change_to_an_assertion_is_refused():
-    with pytest.raises(EditRefused, match="no fix"):
-        excerpt_of("a.py", CLASS, "g").with_all_of("def g(self):\n    assert self.f(1) == 3")
+    with pytest.raises(Rejected, match="no fix"):
+        with_whole_rewritten(excerpt_of("a.py", CLASS, "g"), "def g(self):\n    assert self.f(1) == 3")
 
 
 @pytest.mark.parametrize(
@@ -317,4 +324,107 @@ def test_a_change_to_an_assertion_is_refused():
     [("if n == 11: return 22", "22", True), ("return 'a b';", '"a b"', True), ("return 22 * n", "22", False)],
 )
 def test_returning_just_what_the_test_expects_is_seen(line, expected, is_fitted):
-    assert returns_the_expected_value(Rewritten("return n", f"{line}\nreturn n"), expected) == is_fitted
+    assert returns_the_expected_value(Draft("a.py", "return n", f"{line}\nreturn n"), expected) == is_fitted
+
+
+@pytest.mark.parametrize(("compared", "is_fitted"), [('"abc"', True), ("11", True), ("0", False), ("limit", False)])
+def test_a_comparison_with_the_tests_own_input_is_seen(compared, is_fitted):
+    draft = Draft("a.py", "return n", f"if n == {compared}:\n    n += n\nreturn n")
+    assert fits_the_test(draft, Failure("a", "no", test="assert f('abc', 11, 0, limit)")) == is_fitted
+
+
+@pytest.mark.parametrize(
+    ("after", "has_one_example", "is_shortcut"),
+    [
+        ("if n:\n    return\nf(n)", False, True),
+        ("if n:\n    raise E\ntry:\n    f(n)\nexcept E:\n    pass", False, True),
+        ("if n:\n    raise E", True, True),
+        ("if n:\n    raise E", False, False),
+        ("if n:\n    raise E\nf(abs(n))", True, False),
+    ],
+)
+def test_silencing_an_error_or_deleting_what_is_in_the_way_is_no_cure(after, has_one_example, is_shortcut):
+    draft = Draft("a.py", "if n:\n    raise E\nf(n)", after)
+    assert is_a_shortcut(draft, has_one_example=has_one_example) == is_shortcut
+
+
+BLOCK = "function f(n) {\n  let m = n;\n  if (m > 1) {\n    m = 1;\n  }\n  return m;\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("number", "replacement", "old", "new"),
+    [
+        (3, "if (m > 2) {", "> 1", "> 2"),
+        (3, "if (m > 2) {\n  m = 1;", "> 1", "> 2"),
+        (3, "if (m > 1) {\n  m = 2;\n}", "= 1", "= 2"),
+        (3, "let m = n;\nif (m > 2) {", "> 1", "> 2"),
+        (3, "m++;\nif (m > 1) {", "  if", "  m++;\n  if"),
+        (2, "let m = n;\nm++;", "  if", "  m++;\n  if"),
+    ],
+)
+def test_what_a_replacement_repeats_of_the_lines_around_it_does_not_come_twice(number, replacement, old, new):
+    assert with_line_replaced(SourceFile.of("a.js", BLOCK), number, replacement).after == BLOCK.replace(old, new)
+
+
+async def test_the_part_of_a_cure_that_no_test_needs_is_left_out(model, home, project):
+    model.be_small()
+    store(home, ("fix", "tries"), 1)
+    source = "def scale(n):\n    limit = 100\n    n = min(n, limit)\n    return n + 2\n"
+    lay_out(project, {"steps.py": source, "test_steps.py": "from steps import scale\n\nassert scale(3) == 6\n"})
+    model.script("\n    limit = 50\n    n = min(n, limit)\n    return n * 2\n```")
+    assert (await fix(project, f"{sys.executable} -S test_steps.py")).passed
+    assert (project / "steps.py").read_text() == source.replace("+ 2", "* 2")
+
+
+async def test_a_small_model_that_copies_the_bug_is_asked_again_from_the_description_alone(model, home, project):
+    model.be_small()
+    store(home, ("fix", "tries"), 9)
+    about = "Return twice the number that is given, whether that number is positive, negative or zero."
+    source = f'def twice(n):\n    """{about}"""\n    return n + 2\n'
+    lay_out(project, {"steps.py": source, "test_steps.py": "from steps import twice\n\nassert twice(3) == 6\n"})
+    model.otherwise = lambda asked: "\n    return n + 2\n```" if "n + 2" in question_in(asked) else "\n    return n + n"
+    assert (await fix(project, f"{sys.executable} -S test_steps.py")).passed
+    assert (project / "steps.py").read_text() == source.replace("n + 2", "n + n")
+
+
+@needs_make
+async def test_when_the_time_runs_out_the_suspects_are_handed_over(run_job, model, home, project):
+    store(home, ("fix", "seconds"), 1)
+    lay_out(project, FILES)
+    model.otherwise = STALL
+    assert isinstance(await run_job("fix", "fix it"), NotDone)
+    assert "`steps.py:7` (second: " in run_job.reply.text and "time for fixing ran out" in run_job.reply.text
+
+
+@needs_make
+async def test_a_fix_that_is_stopped_says_which_code_it_suspected(model, home, project):
+    lay_out(project, FILES)
+    token = trio.lowlevel.current_trio_token()
+    async with conversation(project, yes=True) as thread:
+        with trio.CancelScope() as scope:
+            model.otherwise = lambda _: token.run_sync_soon(scope.cancel) or STALL
+            await thread.respond("fix it", job="fix")
+    outcomes = [event["details"] for event in logged(home) if event["kind"] == "job.outcome"]
+    assert "steps.py:7" in outcomes[0]["text"] and "it was stopped" in outcomes[0]["text"]
+
+
+def test_the_model_sees_only_the_subtest_that_failed(project):
+    test = """\
+test('all', function (t) {
+    t.test('one', function (st) {
+        st.end();
+    });
+    t.test('two', function (st) {
+        var n = 2;
+        st.deepEqual(
+            f(1), 1
+        );
+        st.equal(f(n), 4);
+    });
+});
+"""
+    output = f"not ok 2 should be equal\n  ---\n    at: Test.<anonymous> ({project}/test/a.js:10:12)\n  ...\n"
+    lay_out(project, {"test/a.js": test})
+    run = CheckRun(CommandResult("npm test", 1, f"TAP version 13\n# two\n{output}", ""))
+    [failure] = read_failures(run, CodeMap.of(project, project_files(project)))
+    assert failure.test == "t.test('two', function (st) {\n    var n = 2;\n    st.equal(f(n), 4);"

@@ -83,11 +83,9 @@ class Agent:
 
 
 async def _repair(check: Cleared, first: CheckRun, baseline: CheckRun, context: ToolContext) -> CheckResult:
-    # These are slow to load, and few turns need them.
-    from wisp.jobs.repair.repair_loop import repair
-    from wisp.jobs.repair.trials import Trials
+    from wisp.jobs.repair.repair_loop import repair  # It is slow to load, and few turns need it.
 
-    return await repair(Trials(check, first, baseline, context), context)
+    return await repair(check, first, baseline, context)
 
 
 def instructions(has_tools: bool, *others: str | None) -> str:

@@ -131,7 +131,12 @@ class JobSettings:
 class FixSettings:
     tries: int = setting(32, "How many of the model's changes to try on a failing check; 0 only runs it.", (0, 100))
     small_edits: int = setting(25, "How many one-word edits to try when a small model's first tries fail.", (0, 1000))
-    seconds: int = setting(600, "The time for all the tries; 0 is any.", (0, DAY))
+    seconds: int | None = setting(
+        None,
+        "When a fix gives up; 0 is never. Unset, it is 80 for a small model and 600 for a large one, or the time of 12 "
+        "runs of the check if that is longer.",
+        (0, DAY),
+    )
 
 
 @frozen

@@ -30,12 +30,11 @@ from wisp.models.protocol import ModelInfo
 from wisp.risk.rating import rate_edit, rate_line
 from wisp.shell.shell import Command, CommandRefused
 from wisp.tools.edit_file import change_file
-from wisp.tools.readable import readable_unasked
+from wisp.tools.readable import project_instructions, readable_unasked
 from wisp.tools.run_command import result_of
 from wisp.tools.tool import Tool, ToolContext
 from wisp.workspace.edits import Exactly
 from wisp.workspace.files import no_such_file
-from wisp.workspace.instructions import instructions_for
 from wisp.workspace.rewrites import Rewrite
 from wisp.workspace.transaction import Transaction
 
@@ -139,9 +138,7 @@ class JobContext:
 
     async def instructions_for(self, path: str) -> str:
         """What the project's AGENTS.md files say about work on this file. Any question that writes code needs it."""
-        budget = self.settings.context.project_instruction_bytes
-        found = await trio.to_thread.run_sync(instructions_for, self.directory / path, self.directory, budget)
-        return found.text
+        return await project_instructions(path, self._tools.place)
 
     async def clear_read(self, path: str) -> Path:
         """Pass the gate for a file that the job will open itself, such as a large table. Returns its real path."""
@@ -259,6 +256,10 @@ class WritingContext(JobContext):
     async def run(self, line: str, *, seconds: int | None = None) -> CommandResult:
         """Run any command that the gate allows."""
         return await self._run(Command(line, timeout_seconds=seconds))
+
+    async def work_as_call(self, name: str, arguments: Json, work: Callable[[ToolContext], Awaitable[R]]) -> R:
+        """Do the work of the tool `name` in the job's own way, and journal it as a call of that tool."""
+        return await self._journaled(name, arguments, work)
 
     async def move(self, source: str, target: str) -> None:
         """Move a file, but never onto another. `--allow-edits` covers that if it covers an edit of both."""

@@ -1,4 +1,7 @@
-"""The verdict on a check that must pass, and what becomes of the turn's edits. `jobs/repair/` looks for the cure."""
+"""The `fix` tool: the verdict on a check that must pass, and what becomes of the turn's edits.
+
+If the check fails, `jobs/repair/` looks for a change that makes it pass.
+"""
 
 import math
 import os
@@ -24,12 +27,13 @@ from wisp.workspace.undo_store import Change, Checkpoint, Origin
 from wisp.workspace.usual_check import is_a_usual_check, usual_check
 
 _DIFF_BYTES = 6000
+_USUAL_WAIT_SECONDS = 600
 _RUNNER_SETTINGS = re.compile(r"conftest\.py$|\.?pytest\.(?:ini|toml)$|(?:jest|vitest)\.config\.|\.mocharc\.")
 
 
 @asynccontextmanager
 async def checked(command: str, place: Workplace, audit: Recorder, *, run_now: bool) -> AsyncIterator[Check]:
-    """Around work that must end with `command` passing. Its edits are taken back unless the caller keeps them.
+    """Wrap work that must end with `command` passing. Its edits are taken back unless the caller keeps them.
 
     The command is approved once, however often it is run.
     """
@@ -55,41 +59,67 @@ async def run(chosen: str | None, context: ToolContext) -> CheckResult:
             return result
         check.edits.keep()
     changes = await trio.to_thread.run_sync(check.edits.history.changes, Checkpoint(context.audit.turn_id))
-    if tests := _tests_among(changes, place):
+    tests = _tests_among(changes, place)
+    if tests:
         note = f"this turn has changed {', '.join(tests)}, so the tests are not those it began with"
         return evolve(result, notes=(*result.notes, note))
     return result
 
 
 async def _fix(check: Check, context: ToolContext) -> CheckResult:
-    place, line = context.place, check.cleared.command.line
+    """Run the check on the turn's edits so far, repair the code if it fails, and take all back if it still does."""
+    place = context.place
     earlier = await check.edits.changes()
-    cheat = await trio.to_thread.run_sync(_cheat_among, earlier, check, place)
     notes = []
+    cheat = await trio.to_thread.run_sync(_cheat_among, earlier, check, place)
     if cheat:
         await check.edits.take_back()
         notes.append(f"{cheat}, so the turn's changes were taken back")
-    # A request may remove tests, if they all passed when it began.
-    may_have_fewer = check.first and check.first.passed and _tests_among(earlier, place)
-    before = None if may_have_fewer else check.first
-    async with one_fix_at_a_time(check.edits.history, place.settings.fix.seconds or math.inf):
+    before = check.first
+    if before and before.passed and _tests_among(earlier, place):
+        before = None  # A request may remove tests, if they all passed when it began.
+
+    async with one_fix_at_a_time(check.edits.history, _seconds_to_wait(place)):
         first = await run_check(check.cleared, place, context.audit, before=before)
-        result = CheckResult(line, True, first.result.exit_status)
-        if cheat and first.passed:  # A command made those changes without naming them, so they are still there.
-            result = evolve(result, passed=False, doubt=cheat)
-        elif not first.passed:
+        result = CheckResult(check.cleared.command.line, True, first.result.exit_status)
+        if not first.passed:
             baseline = before if before and fewer_tests(before, first) else first
             result = await context.repair(check.cleared, first, baseline, context)
-    notes = [*first.result.notes, *notes, *result.notes]
+        elif cheat:  # A command made those changes without naming them, so they are still there.
+            result = evolve(result, passed=False, doubt=cheat)
+
+    result = evolve(result, notes=(*first.result.notes, *notes, *result.notes))
     if result.passed:
-        diff = await check.edits.diff()
-        if byte_size(diff) > _DIFF_BYTES:
-            notes.append("the diff is cut short; wisp diff shows all of it")
-        return evolve(result, diff=first_bytes(diff, _DIFF_BYTES), notes=tuple(notes), undone=_count_undone(check))
+        return await _with_the_diff(result, check)
+    return await _with_all_taken_back(result, check, earlier, place)
+
+
+def _seconds_to_wait(place: Workplace) -> float:
+    """Return how long to wait for another fix in the same project to end."""
+    seconds = place.settings.fix.seconds
+    if seconds is None:
+        return _USUAL_WAIT_SECONDS
+    return seconds or math.inf
+
+
+async def _with_the_diff(result: CheckResult, check: Check) -> CheckResult:
+    diff = await check.edits.diff()
+    notes = result.notes
+    if byte_size(diff) > _DIFF_BYTES:
+        notes += ("the diff is cut short; wisp diff shows all of it",)
+    return evolve(result, diff=first_bytes(diff, _DIFF_BYTES), notes=notes, undone=_count_undone(check))
+
+
+async def _with_all_taken_back(
+    result: CheckResult, check: Check, earlier: Sequence[Change], place: Workplace
+) -> CheckResult:
+    """Take back the turn's edits, and add a note on each file that is not as it was."""
     await check.edits.take_back()
+    notes = list(result.notes)
     notes += [each.describe(place.directory) for each in check.edits.undone if each.left]
     notes += where_copies_are(check.edits.undone)
-    if stayed := _names_of([each for each in earlier if each.origin is Origin.SEEN and each.is_notable], place):
+    stayed = _names_of([each for each in earlier if each.origin is Origin.SEEN and each.is_notable], place)
+    if stayed:
         notes.append(f"{shorten(', '.join(stayed), 300)} changed while a command ran; wisp undo takes that back too")
     return evolve(result, notes=tuple(notes), undone=_count_undone(check))
 
@@ -103,22 +133,27 @@ def _names_of(changes: Sequence[Change], place: Workplace) -> list[str]:
 
 
 def _tests_among(changes: Sequence[Change], place: Workplace) -> list[str]:
-    """The tests that were changed. A new test cannot make an old one pass, but new settings for its runner can."""
+    """Return the tests that were changed, and the settings of a test runner that were changed or added.
+
+    A new test does not count, since it cannot make an old one pass.
+    """
     changed = [each for each in changes if each.is_notable and (each.before or _RUNNER_SETTINGS.match(each.path.name))]
     names = _names_of(changed, place)
     return [name for name in names if is_test(name) or _RUNNER_SETTINGS.match(os.path.basename(name))]
 
 
 def _cheat_among(changes: Sequence[Change], check: Check, place: Workplace) -> str:
-    """How a request's changes would get round a check that failed before them, or nothing. It blocks."""
+    """Say how a request's changes get round a check that failed before them, if they do. It blocks."""
     if not check.first or check.first.passed:
         return ""
-    if tests := _tests_among(changes, place):
+    tests = _tests_among(changes, place)
+    if tests:
         return f"changing {', '.join(tests)} is no fix"
     with check.edits.history.open() as store:
         for change in changes:
             if change.before and change.after:
                 old, new = (decode(store.content(version) or b"") for version in (change.before, change.after))
-                if evasion := evasion_in(old, new):
+                evasion = evasion_in(old, new)
+                if evasion:
                     return f"the change to {change.path.name} is no fix: {evasion}"
     return ""

@@ -12,6 +12,7 @@ from wisp.risk.verdict import Level
 from wisp.shell.access import hidden
 from wisp.tools.tool import Workplace
 from wisp.workspace.files import project_files
+from wisp.workspace.instructions import instructions_for
 
 if TYPE_CHECKING:
     from wisp.workspace.code_map import CodeMap
@@ -34,6 +35,13 @@ def readable_unasked(place: Workplace) -> Callable[[Path | str], bool]:
         return rate_read(str(path), place.directory).verdict.level is Level.SAFE
 
     return may_read
+
+
+async def project_instructions(path: str, place: Workplace) -> str:
+    """Return what the project's AGENTS.md files say about work on this file."""
+    budget = place.settings.context.project_instruction_bytes
+    found = await trio.to_thread.run_sync(instructions_for, place.directory / path, place.directory, budget)
+    return found.text
 
 
 async def code_map(place: Workplace) -> "CodeMap":

@@ -1,11 +1,12 @@
-"""Make the change that a request describes: wisp finds the place, the model writes samples, and code keeps the best.
+"""The `change` job: wisp finds the place, the model writes several versions, and code keeps the one that holds up.
 
-The model first says what kind of change it is, and whether the request also asks for a test or for the documents.
+The model first says what kind of change it is, and whether the request also asks for a test or for the documents. Each
+of those parts is then done in turn, by the module for its kind.
 """
 
+import builtins
 import re
 from contextlib import suppress
-from itertools import filterfalse
 from pathlib import Path
 
 import trio
@@ -14,10 +15,17 @@ from attrs import evolve
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
 from wisp.jobs.asking import NoAnswer, Question, Rejected
-from wisp.jobs.change import adding, rewrite, values
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.nearest_tests import joined
-from wisp.jobs.change.targets import Survey, Target, choose_target, is_document, targets_in
+from wisp.jobs.change.new_file import create_file
+from wisp.jobs.change.new_function import add_function, choose_file
+from wisp.jobs.change.new_test import add_test
+from wisp.jobs.change.new_value import change_value, choose_setting
+from wisp.jobs.change.old_values import new_values, update_documents, with_stale_documents
+from wisp.jobs.change.project_survey import Survey, is_document
+from wisp.jobs.change.rewrite import change_code, change_text
+from wisp.jobs.change.subject import Subject
+from wisp.jobs.change.targets import choose_target
 from wisp.jobs.context import WritingContext
 from wisp.jobs.report import report
 from wisp.journal.outcomes import Done, NotDone, Outcome, Task, Unsure
@@ -29,55 +37,58 @@ from wisp.workspace.text_file import text_blocks
 from wisp.workspace.transaction import one_fix_at_a_time
 
 _KINDS = r"(value|edit|function|file)( and test)?( and docs)?|test|docs"
+_KIND_TOKENS = 12
 _LONGEST_MATERIAL = 1200
 _LONGEST_START, _LINES_OF_A_START = 400, 5
-_NOWHERE = NotDone("wisp found no place where that change belongs", remedy="name the file or the function")
 
 
 async def run(task: Task, context: WritingContext) -> Outcome:
-    material = shorten(context.input.strip(), _LONGEST_MATERIAL)
-    request = await trio.to_thread.run_sync(Request.of, task.in_full, context.directory, material)
-    kinds = await context.ask(Question("change.kind", {"words": task.words}, _kinds, pattern=_KINDS, max_tokens=12))
-    kinds[0] = _possible(kinds[0], _without_later_parts(request, kinds))
-    if kinds[0] in ("file", "docs") and (task.about or task.follows) and not material and context.earlier:
+    piped = shorten(context.input.strip(), _LONGEST_MATERIAL)
+    request = await trio.to_thread.run_sync(Request.of, task.in_full, context.directory, piped)
+    question = Question("change.kind", {"words": task.words}, _as_kinds, pattern=_KINDS, max_tokens=_KIND_TOKENS)
+    first_kind, *later_kinds = await context.ask(question)
+    first_kind = _possible_kind(first_kind, _for_the_first_part(request, later_kinds))
+    is_a_follow_up = bool(task.about or task.follows) and bool(context.earlier)
+    if first_kind in ("file", "docs") and is_a_follow_up and not piped:
         request = evolve(request, material=shorten(report(context.earlier[-1]), _LONGEST_MATERIAL))
-    if kinds[0] == "file":
+    if first_kind == "file":
         request = await trio.to_thread.run_sync(_with_files_as_material, request, context)
 
-    outcomes: list[Outcome] = []
     async with one_fix_at_a_time(History.of(context.tools.place.home, context.directory)):
-        for kind in kinds:
-            own = request if outcomes else _without_later_parts(request, kinds)
-            survey = await Survey.of(own, task.about, context)  # Afresh, as the part before has changed files.
-            try:
-                outcomes.append(await _do(kind, survey, context))
-            except NoAnswer as error:
-                outcomes.append(NotDone(str(error), remedy="say more exactly what should change, and where"))
-            if isinstance(outcomes[0], NotDone):
-                return outcomes[0]
-    if "docs" not in kinds:
-        outcomes[0] = await values.with_stale_documents(outcomes[0], survey, context)
-    return _as_one(outcomes)
+        survey = await Survey.of(_for_the_first_part(request, later_kinds), task.about, context)
+        if first_kind == "edit" and await trio.to_thread.run_sync(_asks_for_a_new_function, survey):
+            first_kind = "function"
+        first = await _do_part(first_kind, survey, context)
+        if isinstance(first, NotDone):
+            return first
+        later = []
+        for kind in later_kinds:
+            survey = await Survey.of(request, task.about, context)  # Afresh, since the part before has changed files.
+            later.append(await _do_part(kind, survey, context))
+    if "docs" not in (first_kind, *later_kinds):
+        first = await with_stale_documents(first, survey, context)
+    return _as_one([first, *later])
 
 
-async def _kinds(reply: str) -> list[str]:
+async def _as_kinds(reply: str) -> list[str]:
     if not re.fullmatch(_KINDS, reply.strip()):
         raise Rejected("that is no kind of change")
     return reply.strip().split(" and ")
 
 
-def _without_later_parts(request: Request, kinds: list[str]) -> Request:
-    """The request as its first part sees it: "and update the README" does not say where the code is."""
+def _for_the_first_part(request: Request, later_kinds: list[str]) -> Request:
+    """Leave out the files that belong to a later part. "And update the README" does not say where the code is."""
 
     def is_for_later(path: str) -> bool:
-        return ("docs" in kinds[1:] and is_document(path)) or ("test" in kinds[1:] and is_test(path))
+        return ("docs" in later_kinds and is_document(path)) or ("test" in later_kinds and is_test(path))
 
-    files, new_files = (tuple(filterfalse(is_for_later, paths)) for paths in (request.files, request.new_files))
+    files = tuple(path for path in request.files if not is_for_later(path))
+    new_files = tuple(path for path in request.new_files if not is_for_later(path))
     return evolve(request, files=files, new_files=new_files)
 
 
-def _possible(kind: str, request: Request) -> str:
-    """The model cannot know which of the named files exist."""
+def _possible_kind(kind: str, request: Request) -> str:
+    """Correct the model's kind by which of the named files exist, which it cannot know."""
     if kind in ("function", "docs") and request.new_files and not request.files:
         return "file"
     if kind == "file" and request.files and not request.new_files:
@@ -85,99 +96,142 @@ def _possible(kind: str, request: Request) -> str:
     return kind
 
 
+def _asks_for_a_new_function(survey: Survey) -> bool:
+    """Whether the first name in the request is written with its parameters, and the project nowhere has that name.
+
+    The model cannot know which functions exist, and often takes such a request for an edit. It blocks.
+    """
+    request = survey.request
+    if not request.calls or request.names[0] != request.calls[0]:
+        return False
+    name = request.calls[0]
+    has_parameters = re.search(rf"{re.escape(name)}\([A-Za-z_]\w*[,:=)]", request.words)
+    return bool(has_parameters) and not survey.code.mentioning(name) and not hasattr(builtins, name)
+
+
 def _with_files_as_material(request: Request, context: WritingContext) -> Request:
-    """The files that a request for a new file names are what that is made from, so the model sees how each starts."""
-    texts = [request.material]
+    """Show the model how each existing file of the request starts, since the new file is to be made from them."""
+    texts = [request.material] if request.material else []
     for path in filter(context.may_read, request.files):
         with suppress(OSError, WispError, StopIteration):
             _, block = next(text_blocks(context.directory / path))
             start = "\n".join(block[:_LONGEST_START].split("\n")[:_LINES_OF_A_START])
             texts.append(f"{path} starts:\n{start}")
-    return evolve(request, files=(), material="\n\n".join(filter(None, texts)))
+    return evolve(request, files=(), material="\n\n".join(texts))
 
 
-async def _do(kind: str, survey: Survey, context: WritingContext) -> Outcome:
-    if kind == "value" and (setting := await values.choose_setting(survey, context)):
-        return await values.change_value(setting, survey, context)
-    if kind == "function" and (file := await adding.choose_home(survey, context)):
-        return await adding.add_function(file, survey, context)
-    if kind == "file":
-        return await adding.create_file(survey, context)
-    if kind == "test":
-        return await _add_test(survey, context)
-    if kind == "docs":
-        return await _change_documents(survey, context)
-    return await _edit(survey, context)
+async def _do_part(kind: str, survey: Survey, context: WritingContext) -> Outcome:
+    """Do one part of the change. A value or a function for which there is no place is taken to be an edit."""
+    try:
+        match kind:
+            case "value":
+                setting = await choose_setting(survey, context)
+                if setting:
+                    return await change_value(setting, survey, context)
+            case "function":
+                file = await choose_file(survey, context)
+                if file:
+                    return await add_function(file, survey, context)
+            case "file":
+                return await create_file(survey, context)
+            case "test":
+                return await _add_test(survey, context)
+            case "docs":
+                return await _change_documents(survey, context)
+        return await _edit(survey, context)
+    except NoAnswer as error:
+        return NotDone(str(error), remedy="say more exactly what should change, and where")
 
 
 async def _edit(survey: Survey, context: WritingContext) -> Outcome:
     """Change a definition, or a passage of any other file."""
     files = survey.candidates(lambda path: path in survey.request.files or not is_document(path))
-    targets = await trio.to_thread.run_sync(targets_in, files, survey)
-    target = await choose_target(targets, survey.request, context)
+    target = await choose_target(files, survey, context)
     if target is None:
-        return _NOWHERE
+        return NotDone("wisp found no place where that change belongs", remedy="name the file or the function")
     if is_source(Path(target.file.path)):
-        return await rewrite.change_code(target, survey, context)
-    return await rewrite.change_text(target, survey, context)
+        return await change_code(target, survey, context)
+    return await change_text(target, survey, context)
 
 
 async def _change_documents(survey: Survey, context: WritingContext) -> Outcome:
     """Carry a value that has just changed into the documents, or else rewrite a passage or a docstring."""
-    changed = values.new_values(_latest_changes(context))
-    if outcome := await values.update_documents(changed, survey, context):
+    values = new_values(_latest_changes(context))
+    outcome = await update_documents(values, survey, context)
+    if outcome:
         return outcome
-    if changed and context.changes:
-        return Done(f"No document gives the old value of `{changed[0].name}`.", checked="the documents were searched")
-    files = survey.candidates(is_document)
+    if values and context.changes:
+        return Done(f"No document gives the old value of `{values[0].name}`.", checked="the documents were searched")
+
     request = survey.request
-    names_code = request.files or any(map(survey.code.named, request.names))
-    if names_code and not context.changes and not any(map(is_document, request.files)):
-        files = survey.candidates(lambda path: True)
-    target = await choose_target(await trio.to_thread.run_sync(targets_in, files, survey), request, context)
+    names_code = bool(request.files) or any(survey.code.named(name) for name in request.names)
+    names_a_document = any(is_document(path) for path in request.files)
+    may_mean_a_docstring = names_code and not names_a_document and not context.changes
+    files = survey.candidates(lambda path: may_mean_a_docstring or is_document(path))
+    target = await choose_target(files, survey, context)
     if target is None:
         return NotDone("no passage of the documents is about that", remedy="name the file")
-    return await rewrite.change_text(target, survey, context)
+    return await change_text(target, survey, context)
 
 
 async def _add_test(survey: Survey, context: WritingContext) -> Outcome:
-    """Test what this task has changed, or else what the request names."""
+    """Test what this task has changed, or else what the request names, or else what the task before has changed."""
     subject = _changed_definition(context.changes, survey)
+    names_a_function = any(
+        survey.request.has_word(symbol.definition.name)
+        for symbol in survey.code.symbols()
+        if symbol.definition.kind != "value" and not symbol.definition.owner and not is_test(symbol.file.path)
+    )
+    if subject is None and not names_a_function and not survey.request.names:  # As in "and a test for it".
+        subject = _changed_definition(_latest_changes(context), survey)
     if subject is None:
         files = survey.candidates(lambda path: is_source(Path(path)) and not is_test(path))
-        targets = await trio.to_thread.run_sync(targets_in, files, survey)
-        subject = await choose_target([each for each in targets if each.definition], survey.request, context)
-    subject = subject or _changed_definition(_latest_changes(context), survey)
+        target = await choose_target(files, survey, context, only_definitions=True)
+        if target and target.definition:
+            subject = Subject(target.file, target.definition)
+    if subject is None:
+        subject = _changed_definition(_latest_changes(context), survey)
     if subject is None:
         return NotDone("wisp found no function to test", remedy="name it")
-    return await adding.add_test(subject, survey, context)
+    return await add_test(subject, survey, context)
 
 
 def _latest_changes(context: WritingContext) -> list[FileChange]:
-    """This task's own, or those of the task before it."""
-    if context.changes:
+    """Return this task's changes, or if it has none yet, those of the task before it."""
+    if context.changes or not context.earlier:
         return context.changes
-    return [each for outcome in context.earlier[-1:] for change in outcome.changes for each in change.all]
+    return [each for change in context.earlier[-1].changes for each in change.all]
 
 
-def _changed_definition(changes: list[FileChange], survey: Survey) -> Target | None:
+def _changed_definition(changes: list[FileChange], survey: Survey) -> Subject | None:
+    """Return the first function or class outside the tests that has a line which these changes added."""
     for change in changes:
         file = survey.code.files.get(change.path)
         if file is None or is_test(file.path):
             continue
         for number, line in enumerate(file.lines, 1):
-            is_new = line.strip() and line in change.added and file.lines.count(line) == 1
-            if is_new and (definition := file.definition_at(number)) and definition.kind != "value":
-                return Target(file, definition.top, definition.last, definition)
+            if line.strip() and line in change.added and file.lines.count(line) == 1:
+                definition = file.definition_at(number)
+                if definition and definition.kind != "value":
+                    return Subject(file, definition)
     return None
 
 
 def _as_one(outcomes: list[Outcome]) -> Outcome:
-    """The outcome of all the parts. A later part that was not done leaves the first one kept, and is said."""
-    summaries = [each.summary for each in outcomes if not isinstance(each, NotDone)]
-    summary = " ".join(filter(None, summaries))
-    findings = tuple(finding for each in outcomes for finding in each.findings)
-    doubts = [each.doubt if isinstance(each, Unsure) else each.summary for each in outcomes if each.verdict != "done"]
+    """Join the outcomes of the parts. If a later part was not done, the first is kept and the whole is unsure."""
+    summaries, doubts, checks = [], [], []
+    for outcome in outcomes:
+        match outcome:
+            case Done():
+                summaries.append(outcome.summary)
+                checks.append(outcome.checked)
+            case Unsure():
+                summaries.append(outcome.summary)
+                doubts.append(outcome.doubt)
+            case NotDone():
+                doubts.append(outcome.summary)
+    summary = " ".join(text for text in summaries if text)
+    findings = tuple(finding for outcome in outcomes for finding in outcome.findings)
     if doubts:
         return Unsure(summary, findings, doubt=joined(doubts))
-    return Done(summary, findings, checked=joined([each.checked for each in outcomes if isinstance(each, Done)]))
+    return Done(summary, findings, checked=joined(checks))

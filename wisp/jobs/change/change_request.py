@@ -22,7 +22,7 @@ _THOUSANDS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
 
 @frozen(slots=False)
 class Request:
-    """`files` are those that the words name, and `new_files` those of them that do not exist.
+    """A request for a change. `files` are the existing files that its words name, and `new_files` the others.
 
     `material` is text that the words may refer to: what was piped in, or an earlier answer.
     """
@@ -34,7 +34,7 @@ class Request:
 
     @classmethod
     def of(cls, words: str, directory: Path, material: str = "") -> Self:
-        """Look the named files up. It blocks."""
+        """Read a request, and look up the files that it names. It blocks."""
         named = files_named(words, directory)
         files = tuple(path.removeprefix("./") for path, exists in named.items() if exists)
         new_files = tuple(path for path, exists in named.items() if not exists and could_be_a_file(path))
@@ -42,13 +42,13 @@ class Request:
 
     @cached_property
     def stems(self) -> set[str]:
-        """Those of its words that could tell one place from another."""
+        """The stems of those of its words that could tell one place from another."""
         words = " ".join(term.word for term in terms_of(" ".join(_WORD.findall(self._without_files))))
         return stems_in(words)
 
     @cached_property
     def names(self) -> list[str]:
-        """What is plainly a name in code, such as `parse_row` or `Cart.total`."""
+        """The words that are plainly names in code, such as `parse_row` or `Cart.total`."""
         return ["".join(groups).strip(".") for groups in _CODE_NAME.findall(self._without_files)]
 
     @cached_property
@@ -56,11 +56,28 @@ class Request:
         return _FLAG.findall(self.words)
 
     @cached_property
+    def calls(self) -> list[str]:
+        """The names that it writes as calls, without their owners."""
+        return [name.rpartition(".")[2] for name in self.names if f"{name}(" in self.words]
+
+    @cached_property
+    def quoted(self) -> list[str]:
+        """The texts that it has in quotes."""
+        return [text for _, text in _QUOTED.findall(self._without_files) if text.strip()]
+
+    @cached_property
     def literals(self) -> list[str]:
         """Its numbers, flags and quoted texts, and the names of files that do not exist."""
-        words = _THOUSANDS.sub("", self._without_files)
-        quoted = [text for _, text in _QUOTED.findall(words) if text.strip()]
-        return [*_NUMBER.findall(words), *self.flags, *quoted, *self.new_files]
+        numbers = _NUMBER.findall(_THOUSANDS.sub("", self._without_files))
+        quoted = [_THOUSANDS.sub("", text) for text in self.quoted]
+        return [*numbers, *self.flags, *quoted, *self.new_files]
+
+    def stems_found_in(self, text: str) -> set[str]:
+        """Return those of its stems that `text` has."""
+        lowered = text.lower()
+        if not any(stem in lowered for stem in self.stems):  # Most texts end here, and are never split into words.
+            return set()
+        return stems_in(text) & self.stems
 
     def has_word(self, word: str) -> bool:
         return word.casefold() in self._vocabulary
@@ -70,7 +87,7 @@ class Request:
         return all(map(self.has_word, _WORD.findall(_THOUSANDS.sub("", text))))
 
     def missing_from(self, texts: Iterable[str]) -> list[str]:
-        """The literals that none of `texts` has."""
+        """Return those of its literals that none of `texts` has."""
         whole = _THOUSANDS.sub("", "\n".join(texts))
         return [each for each in self.literals if not re.search(rf"(?<!\d){re.escape(each)}(?!\d)", whole)]
 
@@ -88,7 +105,7 @@ class Request:
 
 
 def stems_in(text: str) -> set[str]:
-    """`maxUsers = 10` has `max`, `user` and `10`."""
+    """Return the numbers of a text and the stems of its words. `maxUsers = 10` has `max`, `user` and `10`."""
     words = set(_WORD.findall(text))
     numbers = {word for word in words if word.isdigit()}
     return numbers | {stem_of(part.lower()) for word in words for part in parts_of(word)}

@@ -1,4 +1,4 @@
-"""Trying drafts in the project, and keeping the one that holds up."""
+"""Running the project's tests that are nearest to a change, to see whether a draft breaks any."""
 
 import shlex
 from collections.abc import AsyncIterator, Sequence
@@ -12,95 +12,114 @@ from attrs import define, field, frozen
 from wisp.base.text import counted, shorten
 from wisp.condense.builds.reading import find_failures
 from wisp.jobs.change.drafts import Draft
-from wisp.jobs.change.targets import Survey
+from wisp.jobs.change.project_survey import Survey
+from wisp.jobs.change.trial_edits import on_trial
 from wisp.jobs.context import WritingContext
-from wisp.jobs.repair.trials import require_that_it_is_gone
-from wisp.journal.outcomes import Command as CommandFinding
+from wisp.journal import outcomes
 from wisp.journal.outcomes import Diff, NotDone
 from wisp.shell.shell import Cleared, Command, CommandRefused
 from wisp.tools.checks import failing_tests, fewer_tests, run_check
-from wisp.tools.edit_file import change_file
 from wisp.tools.tool import CheckRun
-from wisp.workspace.definitions import is_source
+from wisp.workspace.code_map import SourceFile
+from wisp.workspace.definitions import Definition, is_source
 from wisp.workspace.diffs import patch
 from wisp.workspace.files import is_test
-from wisp.workspace.history import History
-from wisp.workspace.transaction import transaction
 from wisp.workspace.usual_check import usual_check
 
 _TEST_SECONDS = 60
 _MOST_TEST_FILES = 25
 _NAMED_FAILURES = 3
+_SETTINGS_SUFFIXES = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg")
 
 
 @asynccontextmanager
-async def trial(draft: Draft, context: WritingContext) -> AsyncIterator[None]:
-    """Have the draft in its file for the length of the block."""
-    tools = context.tools
-    edit = await trio.to_thread.run_sync(draft.as_edit, context.directory)
-    async with transaction(History.of(tools.place.home, context.directory), tools.audit) as edits:
-        await change_file(draft.path, edit, tools)
+async def trial(context: WritingContext, *drafts: Draft) -> AsyncIterator[None]:
+    """Put the drafts, each of another file, in the project for the length of the block."""
+    edits = {draft.path: await trio.to_thread.run_sync(draft.as_edit, context.directory) for draft in drafts}
+    async with on_trial(edits, context.tools):
         yield
-    require_that_it_is_gone(edits, context.directory)
 
 
 async def keep(draft: Draft, context: WritingContext) -> None:
+    """Make the draft's change for good."""
     await context.edit(draft.path, await trio.to_thread.run_sync(draft.as_edit, context.directory))
 
 
 def suggestion(draft: Draft) -> Diff:
+    """Show a draft that was not kept."""
     return Diff(f"--- a/{draft.path}\n+++ b/{draft.path}\n{patch(draft.before or '', draft.after)}", applied=False)
 
 
 def python_of(directory: Path) -> str:
-    """The project's own interpreter, if it has one."""
-    for name in (".venv/bin/python", "venv/bin/python"):
-        if (directory / name).exists():
-            return name
-    return "python3"
+    """Return the command that starts the project's Python. It blocks."""
+    return _in_the_environment("python", directory) or "python3"
 
 
 def pytest_of(directory: Path) -> str:
-    """A trial may have the size and the second of the one before, so none may be left compiled."""
-    for name in (".venv/bin/pytest", "venv/bin/pytest"):
-        if (directory / name).exists():
-            return f"PYTHONDONTWRITEBYTECODE=1 {name} -q -p no:cacheprovider"
-    return "PYTHONDONTWRITEBYTECODE=1 pytest -q -p no:cacheprovider"
+    """Return the command that starts the project's pytest. It blocks."""
+    pytest = _in_the_environment("pytest", directory) or "pytest"
+    # Two trials may have the same size and the same second, and Python would then run the first one's bytecode.
+    return f"PYTHONDONTWRITEBYTECODE=1 {pytest} -q -p no:cacheprovider"
+
+
+def _in_the_environment(program: str, directory: Path) -> str | None:
+    for path in (f".venv/bin/{program}", f"venv/bin/{program}"):
+        if (directory / path).exists():
+            return path
+    return None
 
 
 def nearest_test_files(path: str, name: str, survey: Survey) -> list[str]:
-    """The tests in the file's language that reach it, the nearest first: by name, by use, and then by imports."""
-    code, suffix = survey.code, Path(path).suffix
-    reaching = [path]
-    for reached in reaching:
-        reaching += [importer for importer in code.importers_of(reached) if importer not in reaching]
-    using = [file.path for file in code.mentioning(name)] if name else []
+    """Return the test files in the same language that may test `name` in this file, the nearest first.
+
+    The nearest are named after the file, the next mention the name, and the rest import the file, however indirectly.
+    """
+    code = survey.code
     stem = Path(path).stem
     namesakes = [other for other in code.files if stem in Path(other).stem.replace(".", "_").split("_")]
-    nearest = [*(other for other in namesakes if other in using), *namesakes, *using, *reaching]
-    return [other for other in dict.fromkeys(nearest) if Path(other).suffix == suffix and holds_tests(other, survey)]
+    mentioning = [file.path for file in code.mentioning(name)] if name else []
+    importing = [path]
+    for reached in importing:  # The list grows as the loop goes.
+        importing += [importer for importer in code.importers_of(reached) if importer not in importing]
+
+    both = [other for other in namesakes if other in mentioning]
+    nearest = dict.fromkeys([*both, *namesakes, *mentioning, *importing])
+    same_language = [code.files.get(other) for other in nearest if Path(other).suffix == Path(path).suffix]
+    return [file.path for file in same_language if file and holds_tests(file)]
 
 
-def holds_tests(path: str, survey: Survey) -> bool:
-    """Unlike the helpers and fixtures that lie beside the tests."""
-    if not is_test(path) or path not in survey.code.files:
-        return False
-    found = survey.code.files[path].definitions
-    return any(one.kind == "section" or one.name.lower().startswith("test") for one in found)
+def holds_tests(file: SourceFile) -> bool:
+    """Whether a file has tests, unlike the helpers and fixtures that lie beside them."""
+    return is_test(file.path) and any(is_a_test(definition) for definition in file.definitions)
+
+
+def is_a_test(definition: Definition) -> bool:
+    """Whether a definition in a test file is a test or a class of tests. A section is a call such as `it(...)`."""
+    return definition.kind == "section" or definition.name.lower().startswith("test")
 
 
 @frozen
 class TestResult:
-    """What the tests say of a draft. `broken` names what failed only with it, and `passed` counts what passed."""
+    """What the tests say of a draft. `run` is `None` if none ran, and `broken` names what fails only with the draft."""
 
     run: CheckRun | None = None
     broken: str = ""
-    passed: int | None = None
+
+    @property
+    def summary(self) -> str:
+        """Say which tests bear out a draft that broke none. The text is empty if none ran."""
+        if self.run is None:
+            return ""
+        if not self.run.passed:
+            return "the tests that failed before fail still, and no others"
+        if self.run.tests is None:
+            return f"`{shorten(self.run.result.command, 60)}` passes"
+        return f"{counted(self.run.tests.passed, 'test')} passed"
 
 
 @define
-class Tests:
-    """The project's tests that are nearest to a file. With no `line`, it has none that wisp can run."""
+class NearestTests:
+    """The tests that a change must not break. `line` runs them, and is `None` if there are none that wisp can run."""
 
     context: WritingContext
     line: str | None
@@ -108,31 +127,34 @@ class Tests:
     _before: CheckRun | None = field(default=None, init=False)
 
     @classmethod
-    async def near(cls, path: str, name: str, survey: Survey, context: WritingContext) -> Self:
-        """`name` is that of the definition that will change, if there is one."""
+    async def of(cls, path: str, name: str, survey: Survey, context: WritingContext) -> Self:
+        """Find the tests for a file. `name` is that of the definition that will change, if there is one."""
         return cls(context, await trio.to_thread.run_sync(_test_line, path, name, survey))
 
     async def run(self) -> CheckRun | None:
-        """Run them on the files as they are. None if they may not run, or take too long."""
-        place, audit = self.context.tools.place, self.context.tools.audit
-        if self.line is None or "run_command" not in self.context.tools.tools:
+        """Run the tests on the files as they are. Return `None` if they may not be run."""
+        tools = self.context.tools
+        if self.line is None or "run_command" not in tools.tools:
             return None
-        try:
-            self._cleared = self._cleared or await place.shell.clear(Command(self.line, is_routine=True), audit)
-        except CommandRefused:
-            self.line = None
-            return None
-        return await run_check(self._cleared, place, audit, seconds=_TEST_SECONDS)
+        if self._cleared is None:
+            try:
+                self._cleared = await tools.place.shell.clear(Command(self.line, is_routine=True), tools.audit)
+            except CommandRefused:
+                self.line = None
+                return None
+        return await run_check(self._cleared, tools.place, tools.audit, seconds=_TEST_SECONDS)
 
     async def before(self) -> CheckRun | None:
-        """Their result without a draft. Call it outside a trial."""
-        self._before = self._before or await self.run()
+        """Return the tests' result without any draft. The first call must be made outside a trial."""
+        if self._before is None:
+            self._before = await self.run()
         return self._before
 
-    async def try_out(self, draft: Draft) -> TestResult:
+    async def try_out(self, *drafts: Draft) -> TestResult:
+        """Run the tests with these drafts in the project."""
         if self.line is None:
             return TestResult()
-        async with trial(draft, self.context):
+        async with trial(self.context, *drafts):
             run = await self.run()
         return await self.judge(run)
 
@@ -140,58 +162,58 @@ class Tests:
         """Compare a run in a trial with one outside. To run fewer tests is as bad as to fail one."""
         if after is None:
             return TestResult()
-        passed = after.tests.passed if after.tests else None
         before = await self.before()
-        if before and after.passed and (fewer := fewer_tests(before, after)):
-            return TestResult(after, broken=f"the tests: {fewer}")
         if after.passed:
-            return TestResult(after, passed=passed)
-        if before is None or before.result.timed_out or not (before.passed or (before.tests and before.tests.passed)):
-            self.line = None  # They do not work here at all, so they say nothing of any draft.
+            fewer = fewer_tests(before, after) if before else ""
+            return TestResult(after, broken=f"the tests: {fewer}" if fewer else "")
+        if before is None or not _works_here(before):
+            self.line = None  # Then they say nothing of any draft.
             return TestResult()
-        failures = [await trio.to_thread.run_sync(self._failures_in, run) for run in (before, after)]
-        new = [name for name in failures[1] if name not in failures[0]]
-        is_no_worse = before.tests and passed is not None and passed >= before.tests.passed and not before.passed
-        if is_no_worse and not new:
-            return TestResult(after, passed=passed)
-        return TestResult(after, broken=", ".join(new[:_NAMED_FAILURES]) or "the tests")
+
+        failed_before = await trio.to_thread.run_sync(self._failures_in, before)
+        failed_after = await trio.to_thread.run_sync(self._failures_in, after)
+        new_failures = [name for name in failed_after if name not in failed_before]
+        if new_failures:
+            return TestResult(after, broken=", ".join(new_failures[:_NAMED_FAILURES]))
+        if not before.passed and before.tests and after.tests and after.tests.passed >= before.tests.passed:
+            return TestResult(after)
+        return TestResult(after, broken="the tests")
 
     def _failures_in(self, run: CheckRun) -> list[str]:
         return failing_tests(find_failures(run.result.body, self.context.directory))
 
 
+def _works_here(run: CheckRun) -> bool:
+    """Whether a run of the tests ended in time, and at least one test passed."""
+    if run.result.timed_out:
+        return False
+    return run.passed or bool(run.tests and run.tests.passed)
+
+
 def _test_line(path: str, name: str, survey: Survey) -> str | None:
     top = survey.code.top
-    if path.endswith(".py") and (files := nearest_test_files(path, name, survey)):
-        return f"{pytest_of(top)} {shlex.join(files[:_MOST_TEST_FILES])}"
-    if is_source(Path(path)) or Path(path).suffix in (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg"):
+    if path.endswith(".py"):
+        files = nearest_test_files(path, name, survey)
+        if files:
+            return f"{pytest_of(top)} {shlex.join(files[:_MOST_TEST_FILES])}"
+    if is_source(Path(path)) or path.endswith(_SETTINGS_SUFFIXES):
         return usual_check(top)
     return None
 
 
-def tests_passed(result: TestResult) -> str:
-    """The words for `Done.checked`, or nothing if no test ran."""
-    if result.run is None:
-        return ""
-    if not result.run.passed:
-        return "the tests that failed before fail still, and no others"
-    if result.passed is None:
-        return f"`{shorten(result.run.result.command, 60)}` passes"
-    return f"{counted(result.passed, 'test')} passed"
-
-
-def breaks_tests(draft: Draft, result: TestResult, directory: Path) -> NotDone:
-    """The outcome when the best draft broke a test. It blocks."""
+async def breaks_tests(draft: Draft, result: TestResult, context: WritingContext) -> NotDone:
+    """Return the outcome for a best draft that broke a test."""
     assert result.run
     run = result.run.result
-    found = find_failures(run.body, directory)[:_NAMED_FAILURES]
-    output = "\n".join(shorten(f"{each.location or ''} {each.message}".strip(), 200) for each in found)
+    failures = await trio.to_thread.run_sync(find_failures, run.body, context.directory)
+    lines = [shorten(f"{each.location or ''} {each.message}".strip(), 200) for each in failures[:_NAMED_FAILURES]]
     return NotDone(
         f"the change breaks {result.broken}",
-        (suggestion(draft), CommandFinding(run.command, run.exit_status, output)),
+        (suggestion(draft), outcomes.Command(run.command, run.exit_status, "\n".join(lines))),
         remedy="if a test pins the old behaviour, change that test first",
     )
 
 
 def joined(clauses: Sequence[str]) -> str:
-    return "; ".join(filter(None, clauses))
+    """Join the clauses that are not empty."""
+    return "; ".join(clause for clause in clauses if clause)

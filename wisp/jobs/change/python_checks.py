@@ -1,4 +1,4 @@
-"""Mistakes in Python that parse, and that can be seen without running it. All of it blocks."""
+"""Finding mistakes in Python code that parses, without running it. Every function here blocks."""
 
 import ast
 from pathlib import PurePath
@@ -7,24 +7,35 @@ from wisp.workspace.files import is_test
 from wisp.workspace.syntax import idle_branches, undefined_names
 from wisp.workspace.text_file import indent_of
 
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_NEED_NO_USE = frozenset({"self", "cls", "ctx"})
+
 
 def new_mistake(path: str, before: str, after: str) -> str | None:
-    """What is wrong with a file's text `after` that was not wrong `before`, in words for the model."""
+    """Tell the model what is wrong with a file's text `after` a change, if it was not wrong `before`."""
     file = PurePath(path)
-    if missing := undefined_names(file, after) - undefined_names(file, before):
-        return f"it uses {', '.join(sorted(missing))}, which the file does not define or import"
+    undefined = undefined_names(file, after) - undefined_names(file, before)
+    if undefined:
+        return f"it uses {', '.join(sorted(undefined))}, which the file does not define or import"
     if idle_branches(file, after) > idle_branches(file, before):
         return "it has an if and an else that do the same"
-    if unused := _unused_parameters(path, after) - _unused_parameters(path, before):
-        return f"it never uses the parameter {min(unused)[1]}"
-    return min(_missing_members(path, after) - _missing_members(path, before), default=None)
+    unused = _unused_parameters(path, after) - _unused_parameters(path, before)
+    if unused:
+        _, parameter = min(unused)
+        return f"it never uses the parameter {parameter}"
+    missing = _missing_members(path, after) - _missing_members(path, before)
+    if missing:
+        owner, member = min(missing)
+        return f"{owner} has no {member}"
+    return None
 
 
 def statements_of(lines: list[str], path: str) -> list[ast.stmt]:
-    """The statements of some lines of Python that may be indented. There are none for anything else."""
+    """Parse lines of Python, which may be indented. There are no statements if they do not parse or are not Python."""
     if not path.endswith(".py") or not lines:
         return []
     is_indented = bool(indent_of(lines[0]))
+    # Indented lines parse as the body of an `if`.
     try:
         tree = ast.parse("\n".join(["if 1:" if is_indented else "", *lines]), "<edited>")
     except (SyntaxError, ValueError, RecursionError):
@@ -36,35 +47,44 @@ def statements_of(lines: list[str], path: str) -> list[ast.stmt]:
     return tree.body
 
 
+def _nodes_of(path: str, text: str) -> list[ast.AST]:
+    return [node for statement in statements_of(text.split("\n"), path) for node in ast.walk(statement)]
+
+
 def _unused_parameters(path: str, text: str) -> set[tuple[str, str]]:
-    """Each function of Python, with each parameter that its body does not use. A test may only ask for a fixture."""
+    """Return the name of each function with each parameter that its body does not use."""
+    if is_test(path):  # A test may ask for a fixture only for its effect.
+        return set()
     unused = set()
-    statements = [] if is_test(path) else statements_of(text.split("\n"), path)
-    for node in (node for statement in statements for node in ast.walk(statement)):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            used = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)} | {"self", "cls", "ctx"}
-            unused |= {
-                (node.name, each.arg) for each in (*node.args.args, *node.args.kwonlyargs) if each.arg not in used
-            }
+    for function in _nodes_of(path, text):
+        if isinstance(function, _Function):
+            used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)} | _NEED_NO_USE
+            parameters = [each.arg for each in (*function.args.args, *function.args.kwonlyargs)]
+            unused |= {(function.name, parameter) for parameter in parameters if parameter not in used}
     return unused
 
 
-def _missing_members(path: str, text: str) -> set[str]:
-    """A sentence for each `Cart(...).name` where the file's own class, which inherits nothing, has no such name."""
-    statements = statements_of(text.split("\n"), path)
-    members: dict[str, set[str]] = {}
-    for statement in statements:
-        if isinstance(statement, ast.ClassDef) and not (statement.bases or statement.decorator_list):
-            inside = list(ast.walk(statement))
-            own = {node.name for node in statement.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
-            own |= {node.attr for node in inside if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
-            own |= {node.id for node in inside if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-            if "__getattr__" not in own:
-                members[statement.name] = own
+def _missing_members(path: str, text: str) -> set[tuple[str, str]]:
+    """Return `Cart` and `name` for each `Cart(...).name` where the file's own class has no such member."""
+    nodes = _nodes_of(path, text)
+    members = {}
+    for node in nodes:
+        # A base class or a decorator could add any member.
+        if isinstance(node, ast.ClassDef) and not node.bases and not node.decorator_list:
+            members[node.name] = _members_of(node)
     missing = set()
-    for node in (node for statement in statements for node in ast.walk(statement)):
+    for node in nodes:
         match node:
-            case ast.Attribute(value=ast.Call(func=ast.Name(id=name)), attr=member) if name in members:
-                if member not in members[name] and not member.startswith("__"):
-                    missing.add(f"{name} has no {member}")
+            case ast.Attribute(value=ast.Call(func=ast.Name(id=owner)), attr=member) if owner in members:
+                if members[owner].isdisjoint([member, "__getattr__"]) and not member.startswith("__"):
+                    missing.add((owner, member))
     return missing
+
+
+def _members_of(definition: ast.ClassDef) -> set[str]:
+    members = {node.name for node in definition.body if isinstance(node, _Function)}
+    for node in ast.walk(definition):
+        match node:
+            case ast.Attribute(attr=name, ctx=ast.Store()) | ast.Name(id=name, ctx=ast.Store()):
+                members.add(name)
+    return members

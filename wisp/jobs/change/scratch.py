@@ -19,7 +19,10 @@ _SECONDS = 15
 
 @define
 class Scratch:
-    """A line is approved once, however often its file is rewritten. Each run starts in an empty `work` folder."""
+    """A folder in which to run scripts. Each run starts with an empty `work` folder, the only one that it may write in.
+
+    A command is approved once, however often its script is rewritten.
+    """
 
     context: WritingContext
     shell: Shell
@@ -31,7 +34,7 @@ class Scratch:
         return self.folder / "work"
 
     async def run(self, program: str, name: str, text: str, *, in_project: bool = False) -> Outcome | None:
-        """Save `text` under `name`, and give that file to `program`. None if that is not approved.
+        """Save `text` under `name`, and give that file to `program`. Return `None` if that is not approved.
 
         `program` is as it would be run in the project's folder. With `in_project` it starts there, to read its files.
         """
@@ -45,9 +48,10 @@ class Scratch:
                 self._cleared[line] = await self.shell.clear(command, audit)
             except CommandRefused:
                 self._cleared[line] = None
-        if cleared := self._cleared[line]:
-            return await self.shell.run(cleared, audit)
-        return None
+        cleared = self._cleared[line]
+        if cleared is None:
+            return None
+        return await self.shell.run(cleared, audit)
 
     def _prepare(self, name: str, text: str) -> None:
         (self.folder / name).write_bytes(encode(text))
@@ -57,7 +61,7 @@ class Scratch:
 
 @asynccontextmanager
 async def open_scratch(context: WritingContext) -> AsyncIterator[Scratch | None]:
-    """None if the thread may run no commands, or has no sandbox."""
+    """Make a scratch folder for the block. It is `None` if the thread may run no commands, or has no sandbox."""
     shell = context.tools.place.shell
     if "run_command" not in context.tools.tools or not shell.confinement.settings.enabled:
         yield None

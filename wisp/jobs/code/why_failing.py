@@ -8,7 +8,6 @@ from wisp.base.text import counted, shorten
 from wisp.jobs.asking import NoAnswer, Question, as_text
 from wisp.jobs.context import JobContext
 from wisp.jobs.repair.brief import Brief
-from wisp.jobs.repair.corrections import Excerpt
 from wisp.jobs.repair.diagnose import NO_CHECK, Diagnosis, check_meant
 from wisp.jobs.repair.suspects import SHORT_FUNCTION, Suspect
 from wisp.journal.outcomes import Command, Done, Finding, Outcome, Prose, Task, Unsure
@@ -58,8 +57,7 @@ def _is_clear(suspects: tuple[Suspect, ...]) -> bool:
 
 async def _explanation(suspect: Suspect, diagnosis: Diagnosis, context: JobContext) -> list[Prose]:
     await context.step(f"reading {suspect.span.name or suspect.span.path}")
-    excerpt = Excerpt.of(diagnosis.code.files[suspect.span.path], suspect, SHORT_FUNCTION)
-    values = Brief(excerpt, diagnosis.failure_for(suspect)).values()
+    values = Brief(diagnosis.code_of(suspect, SHORT_FUNCTION), diagnosis.failure_for(suspect)).values()
     with suppress(NoAnswer):
         return [
             Prose(

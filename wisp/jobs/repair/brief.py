@@ -1,99 +1,196 @@
-"""What the model is asked about a suspect, and how its reply becomes a change."""
+"""What the model is told about a suspect, the ways to ask it for a correction, and how its reply is read.
+
+Writing is what takes a small model's time. So it writes a function out again only if that is short, and otherwise
+names one line and what should take its place.
+"""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from enum import Enum
+from pathlib import PurePath
 from typing import TypeVar
 
 from attrs import frozen
 
 from wisp.base.text import shorten
-from wisp.jobs.asking import Question, prompts_of
-from wisp.jobs.repair.corrections import Excerpt
+from wisp.jobs.asking import Question, Rejected, prompts_of
+from wisp.jobs.change.drafts import Draft
+from wisp.jobs.repair.corrections import with_line_replaced, with_whole_rewritten
 from wisp.jobs.repair.failures import Failure
-from wisp.jobs.repair.trials import Rewritten
-from wisp.workspace.text_file import EditRefused
+from wisp.jobs.repair.suspect_code import SuspectCode
+from wisp.workspace.text_file import as_shown
 
 T = TypeVar("T")
 
 _TEMPERATURE = 0.9
-_END_OF_CODE = "\n```\n"  # What a model goes on to say costs as much as the code.
-_LINE_TOKENS, _REASON_TOKENS = 130, 70
+_ROOM_TO_GROW, _REASON_TOKENS, _REPLACEMENT_TOKENS = 100, 60, 130
+_CHARACTERS_A_TOKEN = 2.5
 _LONGEST_REQUEST = 200
+_LONGEST_PURPOSE, _LONGEST_SUMMARY = 1000, 200
+_SHORT_CODE = 600  # Characters. Eight samples of more take a small model over half a minute on two cores.
+_FULL_DESCRIPTION = 80  # Characters.
 _LACKS_AN_IMPORT = re.compile(r"is not defined|implicit declaration|undeclared")
+
+_END_OF_CODE = "\n```\n"  # What a model goes on to say costs as much as the code.
+_THE_BUG = "The bug: "
 _OLD_LINE, _NEW_LINES = "Replace this line:\n```\n", "\n```\nwith:\n```\n"
 _REPLACEMENT = re.compile(r"```\w*\n(?P<old>[^\n]+)\n```.*?```\w*\n(?P<new>.*?)(?:```|\Z)", re.DOTALL)
 
 
+class Form(Enum):
+    """A way to ask for a correction. The value names its table in `resources/prompts/jobs/fix.toml`."""
+
+    WHOLE = "whole"
+    REASONED_WHOLE = "reasoned"
+    FROM_DESCRIPTION = "from_description"
+    LINE = "line"
+    REASONED_LINE = "reasoned_line"
+
+    @property
+    def replaces_a_line(self) -> bool:
+        return self in (Form.LINE, Form.REASONED_LINE)
+
+
+def forms_for(code: SuspectCode, *, is_small_model: bool, is_thinly_tested: bool) -> list[Form]:
+    """Return the ways to ask about a suspect, in the order to try them. A model asked the same way repeats itself."""
+    if not code.choices():
+        return [Form.WHOLE, Form.REASONED_WHOLE]
+    if not code.is_complete or (is_small_model and len(code.text) > _SHORT_CODE):
+        return [Form.LINE, Form.REASONED_LINE]
+    if not is_small_model:
+        return [Form.WHOLE, Form.REASONED_WHOLE]
+    # A method depends on the state of its object, which no description gives. And a function that is written anew
+    # keeps only the behaviour that the tests hold it to.
+    is_a_plain_function = bool(code.name) and code.name == code.span.name
+    if is_a_plain_function and len(code.purpose) >= _FULL_DESCRIPTION and not is_thinly_tested:
+        return [Form.WHOLE, Form.FROM_DESCRIPTION, Form.REASONED_WHOLE, Form.LINE]
+    return [Form.WHOLE, Form.REASONED_LINE, Form.REASONED_WHOLE, Form.LINE]
+
+
 @frozen
 class Brief:
-    """All that the model is told. `tried` are changes that did not help, and `line` the likeliest line of all."""
+    """All that the model is told about one suspect.
 
-    excerpt: Excerpt
+    `tried` describes changes that did not help. `faulty_line` is the number of a line in which a small edit has made
+    the check pass, and the model may then replace no other.
+    """
+
+    code: SuspectCode
     failure: Failure
+    form: Form = Form.LINE
     request: str = ""
     instructions: str = ""
     tried: Sequence[str] = ()
-    line: str = ""
+    faulty_line: int | None = None
 
     def values(self) -> dict[str, str]:
-        parts, excerpt = prompts_of("fix")["parts"], self.excerpt
-        name = excerpt.name or "this code"
-        failure = f"{self.instructions}\n\n" if self.instructions else ""
-        if self.request:
-            failure += parts["request"].format(request=shorten(self.request, _LONGEST_REQUEST))
-        if self.failure.test:
-            failure += parts["test"].format(test=self.failure.test)
-        failure += parts["failure"].format(message=self.failure.message)
-        code = parts["code"].format(path=excerpt.file.path, language=excerpt.language, code=excerpt.code)
-        if excerpt.purpose:
-            code = parts["purpose"].format(name=name, purpose=excerpt.purpose) + code
-        hints = ""
-        if self.tried:
-            hints += parts["tried"].format(changes="\n".join(self.tried))
-        if self.line:
-            hints += parts["line"].format(line=self.line)
-        return {"failure": failure, "code": code, "hints": hints, "name": name}
+        """Return the values that fill in a question."""
+        name = self.code.name or "this code"
+        return {"failure": self._failure_text(), "code": self._code_text(name), "hints": self._hints(), "name": name}
 
-    def change_in(self, reply: str) -> Rewritten:
-        """The change that a reply to `correction` makes. Raises `EditRefused`."""
-        if self.excerpt.is_whole:
-            return self.excerpt.with_all_of(reply)
-        found, choices = _REPLACEMENT.search(reply), self.excerpt.choices()
-        if not found or found["old"].strip() not in choices:
-            raise EditRefused("the reply named no line of the code")
-        return self.excerpt.with_line(choices[found["old"].strip()], found["new"])
-
-    def correction(self, check: Callable[[str], Awaitable[T]], samples: int, *, reasoned: bool) -> Question[T]:
-        """Ask for the whole suspect, corrected, or if it is long for one line and what should take its place."""
-        excerpt, values = self.excerpt, self.values()
-        if not excerpt.is_whole:
-            lines = "|".join(map(_literally, excerpt.choices()))
-            pattern = f"{_literally(_OLD_LINE)}(?:{lines}){_literally(_NEW_LINES)}(?:[^\\n`][^\\n]*\\n){{1,6}}```"
-            return Question(
-                "fix.line",
-                values,
-                check,
-                begin=_OLD_LINE,
-                pattern=pattern,
-                max_tokens=_LINE_TOKENS,
-                samples=samples,
-                temperature=_TEMPERATURE,
-            )
-        begin = f"```{excerpt.language}\n"
-        if not _LACKS_AN_IMPORT.search(self.failure.message):
-            begin += excerpt.code.partition("\n")[0] if len(excerpt.numbers) > 1 else ""
+    def question(self, check: Callable[[str], Awaitable[T]], samples: int) -> Question[T]:
+        """Return the question that asks for a correction. `check` can read a reply with `draft_in`."""
+        pattern = stop = None
+        if self.form.replaces_a_line:
+            begin, pattern = self._opening_and_pattern()
+            tokens = _REPLACEMENT_TOKENS
+        else:
+            begin, stop = self._opening_and_stop()
+            tokens = int(len(self.code.text) / _CHARACTERS_A_TOKEN) + _ROOM_TO_GROW
+        if self.form in (Form.REASONED_WHOLE, Form.REASONED_LINE):
+            tokens += _REASON_TOKENS
         return Question(
-            "fix.reasoned" if reasoned else "fix.whole",
-            values,
+            f"fix.{self.form.value}",
+            self.values(),
             check,
-            begin="" if reasoned else begin,
-            stop=_END_OF_CODE + "\n" if reasoned else _END_OF_CODE,  # Its block may open with a bare fence.
-            max_tokens=len(excerpt.code) // 2 + _LINE_TOKENS + (_REASON_TOKENS if reasoned else 0),
+            begin=begin,
+            pattern=pattern,
+            stop=stop,
+            max_tokens=tokens,
             samples=samples,
             temperature=_TEMPERATURE,
         )
 
+    def draft_in(self, reply: str) -> Draft:
+        """Return the change that a reply to `question` makes. Raises `Rejected`. It blocks."""
+        if not self.form.replaces_a_line:
+            return with_whole_rewritten(self.code, reply)
+        found, choices = _REPLACEMENT.search(reply), self._choices()
+        if not found or found["old"].strip() not in choices:
+            raise Rejected("the reply named no line of the code")
+        return with_line_replaced(self.code.file, choices[found["old"].strip()], found["new"])
 
-def _literally(text: str) -> str:
-    """A pattern for `text`. `re.escape` also escapes spaces and line breaks, which not every runtime takes."""
+    def _failure_text(self) -> str:
+        text = ""
+        if self.instructions:
+            text += f"{self.instructions}\n\n"
+        if self.request:
+            text += _part("request", request=shorten(self.request, _LONGEST_REQUEST))
+        if self.failure.test:
+            text += _part("test", test=self.failure.test)
+        return text + _part("failure", message=self.failure.message)
+
+    def _code_text(self, name: str) -> str:
+        purpose = self.code.purpose[:_LONGEST_PURPOSE]
+        if len(self.code.text) > _SHORT_CODE:  # The fault is then in a detail that no description goes into.
+            purpose = purpose.partition("\n\n")[0][:_LONGEST_SUMMARY]
+        text = ""
+        if purpose:
+            text += _part("purpose", name=name, purpose=purpose.replace("\n\n", "\n"))
+        if self.form is Form.FROM_DESCRIPTION:
+            return text
+        return text + _part("code", path=self.code.file.path, language=self._language, code=self.code.text)
+
+    def _hints(self) -> str:
+        text = ""
+        if self.tried:
+            text += _part("tried", changes="\n".join(self.tried))
+        if self.faulty_line:
+            text += _part("line", line=self._line_at(self.faulty_line))
+        elif self.failure.stack and self.failure.stack[0] in self.code.span.lines:
+            _, number = self.failure.stack[0]
+            text += _part("raised", line=self._line_at(number))
+        return text
+
+    def _line_at(self, number: int) -> str:
+        return as_shown(self.code.file.lines[number - 1].strip())
+
+    def _choices(self) -> dict[str, int]:
+        if self.faulty_line:
+            return {self._line_at(self.faulty_line): self.faulty_line}
+        return self.code.choices()
+
+    @property
+    def _language(self) -> str:
+        """The language's name, for the fence of a code block."""
+        language = self.code.file.language
+        return language.name.lower() if language else PurePath(self.code.file.path).suffix.removeprefix(".")
+
+    def _opening_and_pattern(self) -> tuple[str, str]:
+        """Return how a reply that replaces a line begins, and the pattern that makes it name a line of the code."""
+        old_line = "|".join(_as_a_pattern(line) for line in self._choices())
+        new_lines = r"(?:[^\n`][^\n]*\n){1,6}"
+        pattern = f"{_as_a_pattern(_OLD_LINE)}(?:{old_line}){_as_a_pattern(_NEW_LINES)}{new_lines}```"
+        if self.form is Form.REASONED_LINE:
+            return _THE_BUG.rstrip(), rf"{_THE_BUG}[^\n]{{10,200}}\n{pattern}"
+        return _OLD_LINE, pattern
+
+    def _opening_and_stop(self) -> tuple[str, str]:
+        """Return how a reply that gives the whole suspect begins, and where it ends."""
+        if self.form is Form.REASONED_WHOLE:
+            return "", _END_OF_CODE + "\n"  # Without the blank line, a block that opens with a bare fence would end it.
+        fence = f"```{self._language}\n"
+        first_line, _, others = self.code.text.partition("\n")
+        if not others or _LACKS_AN_IMPORT.search(self.failure.message):
+            return fence, _END_OF_CODE
+        return fence + first_line, _END_OF_CODE
+
+
+def _part(table: str, /, **values: str) -> str:
+    template: str = prompts_of("fix")["parts"][table]
+    return template.format(**values)
+
+
+def _as_a_pattern(text: str) -> str:
+    """Escape `text`. `re.escape` also escapes spaces and line breaks, which not every runtime accepts."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text).replace("\n", "\\n")

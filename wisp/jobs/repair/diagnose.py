@@ -1,9 +1,8 @@
-"""Gathering the evidence on a check that fails: its output, what its tests run, and what changed lately."""
+"""Gathering the evidence on a check that fails: its output, the lines that its tests run, and what changed lately."""
 
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -13,7 +12,8 @@ from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.jobs.job import Project, is_in_git
 from wisp.jobs.repair.failures import Failure, count_failures, read_failures
-from wisp.jobs.repair.suspects import Evidence, Line, Suspect, rank
+from wisp.jobs.repair.suspect_code import SuspectCode
+from wisp.jobs.repair.suspects import Evidence, Line, Span, Suspect, rank
 from wisp.jobs.repair.traced_run import Selection, Trace, run_traced
 from wisp.jobs.repair.trials import time_limit
 from wisp.journal.outcomes import NotDone, Place
@@ -30,18 +30,24 @@ NO_CHECK = NotDone(
 )
 
 _QUOTED = re.compile(r"`([^`\n]+)`|\"([^\"\n]+)\"|(?<!\w)'([^'\n]+)'")
+# A word such as `test_split` or `SplitTest`, but not `test`, `tests` or `testing`.
+_NAME_OF_A_TEST = re.compile(r"(?i)\Btest|test(?!s?\b|ing\b)")
 _TRACING_SECONDS = 8
-_COULD_NOT_START = (126, 127)
+_COULD_NOT_START = (126, 127)  # A shell's exit statuses.
 _MOST_SUSPECTS = 16
-_TRACED = (".py", ".js", ".cjs", ".mjs")
-# What is not committed yet is a likelier cause than the last commit.
-_RECENT = {"HEAD~1": 0.4, "HEAD": 1.0}
+_FEWEST_TESTS_THAT_PIN_A_FUNCTION = 3
+_TRACED_SUFFIXES = (".py", ".js", ".cjs", ".mjs")
+# The weight of a change since each commit. What is not committed yet is a likelier cause than the last commit.
+_WEIGHT_SINCE = {"HEAD~1": 0.4, "HEAD": 1.0}
 _DIFF_PLACE = re.compile(r"^\+\+\+ b/(?P<path>[^\t\n]+)|^@@ \S+ \+(?P<first>\d+)(?:,(?P<count>\d+))? @@", re.MULTILINE)
 
 
 @frozen
 class Diagnosis:
-    """What is known of a failed run. `selection` has the failing tests alone, where wisp can run them so."""
+    """What is known of a failed run.
+
+    `count` is what `count_failures` gives. `selection` runs the failing tests alone, where wisp can do that.
+    """
 
     code: CodeMap
     evidence: Evidence
@@ -49,22 +55,55 @@ class Diagnosis:
     suspects: tuple[Suspect, ...]
     selection: Selection | None
 
+    @property
+    def failing_traces(self) -> list[Trace]:
+        return [trace for trace in self.evidence.traces if trace.outcome == "failed"]
+
+    @property
+    def has_one_example(self) -> bool:
+        """Whether a single test of a whole suite shows the fault."""
+        return self.count == 1 and self._has_passing_tests
+
+    @property
+    def _has_passing_tests(self) -> bool:
+        return any(trace.outcome == "passed" for trace in self.evidence.traces)
+
+    def is_thinly_tested(self, span: Span) -> bool:
+        """Whether the project has a suite, and few of its tests run this code."""
+        tests = [trace for trace in self.evidence.traces if trace.outcome and _lines_run(trace, span)]
+        return self._has_passing_tests and len(tests) < _FEWEST_TESTS_THAT_PIN_A_FUNCTION
+
     def failure_for(self, suspect: Suspect | None = None) -> Failure:
-        """The failure that says most about a suspect."""
-        lines = set(suspect.span.lines) if suspect else set()
-        failures = self.evidence.failures
-        return next((failure for failure in failures if lines.intersection(failure.stack)), failures[0])
+        """Return the first failure whose stack passes through the suspect, or else the first of all."""
+        if suspect:
+            for failure in self.evidence.failures:
+                if set(failure.stack).intersection(suspect.span.lines):
+                    return failure
+        return self.evidence.failures[0]
+
+    def code_of(self, suspect: Suspect, most_lines: int) -> SuspectCode:
+        """Return a suspect's code for a model. The lines at fault are among those that its failure's own test ran."""
+        likeliest: Sequence[int] = suspect.lines
+        test = self.failure_for(suspect).name
+        for trace in self.failing_traces:
+            if trace.test == test:
+                ran = _lines_run(trace, suspect.span)
+                likeliest = [number for number in suspect.lines if number in ran] or suspect.lines
+        return SuspectCode.of(self.code.files[suspect.span.path], suspect.span, likeliest, most_lines)
 
     def place_of(self, suspect: Suspect) -> Place:
-        """A suspect's likeliest line, labelled with its name and with what speaks against it."""
+        """Return a suspect's likeliest line, labelled with its name and with the reasons to suspect it."""
         span, line = suspect.span, suspect.lines[0]
-        label = ": ".join(filter(None, [span.name, ", ".join(self._reasons(suspect))]))
-        return Place(span.path, line, (as_shown(self.code.files[span.path].lines[line - 1]),), label)
+        parts = [span.name, ", ".join(self._reasons(suspect))]
+        text = as_shown(self.code.files[span.path].lines[line - 1])
+        return Place(span.path, line, (text,), ": ".join(part for part in parts if part))
 
     def _reasons(self, suspect: Suspect) -> list[str]:
         reasons = []
-        if suspect.evidence["stack"]:
-            reasons.append("the error is raised here" if suspect.evidence["stack"] == 1 else "it is in the stack")
+        if suspect.evidence["stack"] == 1:
+            reasons.append("the error is raised here")
+        elif suspect.evidence["stack"]:
+            reasons.append("it is in the stack")
         path, line = suspect.span.path, suspect.lines[0]
         outcomes = [trace.outcome for trace in self.evidence.traces if line in trace.lines.get(path, ())]
         if "failed" in outcomes:
@@ -77,105 +116,126 @@ class Diagnosis:
         return reasons
 
 
+def _lines_run(trace: Trace, span: Span) -> frozenset[int]:
+    return trace.lines.get(span.path, frozenset()).intersection(range(span.first, span.last + 1))
+
+
 def check_meant(words: str, directory: Path) -> str | None:
-    """The test, build or lint command that `words` quote, or else the project's usual tests. It blocks."""
+    """Return the test, build or lint command that `words` quote, or else the project's usual tests. It blocks."""
     for quoted in _QUOTED.finditer(words):
-        line = next(filter(None, quoted.groups()))
+        line = "".join(quoted.groups(""))
         if is_a_usual_check(line, directory):
             return line
     return usual_check(directory)
 
 
 async def diagnose(run: CheckRun, check: Cleared, tools: ToolContext, request: str) -> Diagnosis:
-    """Find the suspects for `run`, which has failed. If `request` names failing tests, it keeps to those."""
+    """Find the suspects for `run`, which has failed. If `request` names failing tests, only those count."""
     code = await code_map(tools.place)
     failures = await trio.to_thread.run_sync(read_failures, run, code)
     count = await trio.to_thread.run_sync(count_failures, run, code)
-    if run.result.exit_status in _COULD_NOT_START:  # No code of the project's is to blame for that.
+    if run.result.exit_status in _COULD_NOT_START:  # None of the project's code is to blame for that.
         return Diagnosis(code, Evidence(failures, [], {}), count, (), None)
-    traces = await _traces(run, check, tools, code)
-    selection = _failing_tests(failures, traces, code)
-    evidence = _narrowed(Evidence(failures, traces, await _recent_changes(tools, code), request))
+    traces = await _trace_tests(run, check, tools, code)
+    changed = await _recent_changes(tools, code)
+    evidence = _only_the_named_tests(Evidence(failures, traces, changed, request))
     suspects = await trio.to_thread.run_sync(rank, code, evidence)
-    return Diagnosis(code, evidence, count, tuple(suspects[:_MOST_SUSPECTS]), selection)
+    return Diagnosis(code, evidence, count, tuple(suspects[:_MOST_SUSPECTS]), _select_failing(failures, traces, code))
 
 
-async def _traces(run: CheckRun, check: Cleared, tools: ToolContext, code: CodeMap) -> list[Trace]:
-    if not any(path.endswith(_TRACED) and not is_test(path) for path in code.files):
+async def _trace_tests(run: CheckRun, check: Cleared, tools: ToolContext, code: CodeMap) -> list[Trace]:
+    """Run the check again, and return the lines that each test runs."""
+    if not any(path.endswith(_TRACED_SUFFIXES) and not is_test(path) for path in code.files):
         return []
+    seconds = time_limit(run)
+    if not run.result.timed_out:
+        seconds += _TRACING_SECONDS
+    test_files = [path for path in code.files if is_test(path)]
 
-    async def trace(selection: Selection) -> list[Trace]:
+    async def traces_of(selection: Selection) -> list[Trace]:
         _, traces = await run_traced(
-            check,
-            tools.place,
-            tools.audit,
-            selection,
-            seconds=time_limit(run) + (0 if run.result.timed_out else _TRACING_SECONDS),
-            tracing_seconds=_TRACING_SECONDS,
-            test_files=list(filter(is_test, code.files)),
+            check, tools, selection, seconds=seconds, tracing_seconds=_TRACING_SECONDS, test_files=test_files
         )
         return traces
 
-    traces = await trace(Selection())
-    too_late = tuple(each.test for each in traces if each.outcome == "failed" and not each.lines)
-    if too_late and any(path.endswith(".py") for each in traces for path in each.lines):
-        traces = [each for each in traces if each.test not in too_late] + await trace(Selection(too_late))
+    traces = await traces_of(Selection())
+    # In a long suite, a test may fail after the time for tracing has run out. Python can run such tests alone.
+    too_late = tuple(trace.test for trace in traces if trace.outcome == "failed" and not trace.lines)
+    if too_late and _are_of_python(traces):
+        in_time = [trace for trace in traces if trace.test not in too_late]
+        return in_time + await traces_of(Selection(only=too_late))
     return traces
 
 
-def _failing_tests(failures: Sequence[Failure], traces: Sequence[Trace], code: CodeMap) -> Selection | None:
-    failing = [each for each in traces if each.outcome == "failed"]
-    if not failing or not any(each.outcome == "passed" for each in traces):
-        return None
-    if any(path.endswith(".py") for each in failing for path in each.lines):
-        return Selection(tuple(each.test for each in failing))
-    if not all(failure.test_place for failure in failures):
-        return None
-    files = {failure.test_place[0] for failure in failures if failure.test_place}
-    suites = [file for file in code.files.values() if any(one.kind == "section" for one in file.definitions)]
-    others = [file.path for file in suites if is_test(file.path) and not code.importers_of(file.path)]
-    left_out = tuple(path for path in others if path not in files)
-    return Selection(left_out=left_out) if left_out else None
+def _are_of_python(traces: Sequence[Trace]) -> bool:
+    return any(path.endswith(".py") for trace in traces for path in trace.lines)
 
 
-def _narrowed(evidence: Evidence) -> Evidence:
-    """The evidence on the failing tests that the request names, or all of it if it names none."""
-    wanted = {
-        word for word in re.findall(r"\w+", evidence.request) if re.search(r"(?i)\Btest|test(?!s?\b|ing\b)", word)
-    }
+def _select_failing(failures: Sequence[Failure], traces: Sequence[Trace], code: CodeMap) -> Selection | None:
+    """Return the part of the suite that has the failing tests. It is `None` if that would save nothing."""
+    failing = [trace for trace in traces if trace.outcome == "failed"]
+    if not failing or not any(trace.outcome == "passed" for trace in traces):
+        return None
+    if _are_of_python(failing):
+        return Selection(only=tuple(trace.test for trace in failing))
+
+    # In JavaScript, only whole files of tests can be left out.
+    failing_files = set()
+    for failure in failures:
+        if failure.test_place is None:
+            return None
+        failing_files.add(failure.test_place[0])
+    left_out = []
+    for path, file in code.files.items():
+        has_tests = is_test(path) and any(definition.kind == "section" for definition in file.definitions)
+        if has_tests and path not in failing_files and not code.importers_of(path):
+            left_out.append(path)
+    return Selection(left_out=tuple(left_out)) if left_out else None
+
+
+def _only_the_named_tests(evidence: Evidence) -> Evidence:
+    """Keep the evidence on the failing tests that the request names, or all of it if the request names none."""
+    named = {word for word in re.findall(r"\w+", evidence.request) if _NAME_OF_A_TEST.search(word)}
 
     def is_named(test: str) -> bool:
-        return not wanted.isdisjoint(re.findall(r"\w+", test))
+        return not named.isdisjoint(re.findall(r"\w+", test))
 
     failures = [failure for failure in evidence.failures if is_named(failure.name)]
     if not failures:
         return evidence
-    traces = [each for each in evidence.traces if each.outcome != "failed" or is_named(each.test)]
+    traces = [trace for trace in evidence.traces if trace.outcome != "failed" or is_named(trace.test)]
     return evolve(evidence, failures=failures, traces=traces)
 
 
 async def _recent_changes(tools: ToolContext, code: CodeMap) -> dict[Line, float]:
-    """The lines of source that git shows as changed lately. The more files a change has, the less it says of each."""
-    changed: dict[Line, float] = {}
+    """Return a weight for each line of source that git shows as changed lately.
+
+    The more files a change has, the less it says of each.
+    """
+    weights: dict[Line, float] = {}
     if not await trio.to_thread.run_sync(is_in_git, Project(code.top)):
-        return changed
-    for commit, weight in _RECENT.items():
-        with suppress(WispError):
-            command = Command(f"git diff --unified=0 --relative --dst-prefix=b/ {commit} --", private=True)
-            lines = _lines_in((await tools.place.shell.run(command, tools.audit)).stdout.text)
-            lines = [line for line in lines if line[0] in code.files and not is_test(line[0])]
-            files = len({path for path, _ in lines})
-            changed |= {line: max(changed.get(line, 0), weight / math.sqrt(files)) for line in lines}
-    return changed
+        return weights
+    for commit, weight in _WEIGHT_SINCE.items():
+        command = Command(f"git diff --unified=0 --relative --dst-prefix=b/ {commit} --", private=True)
+        try:
+            outcome = await tools.place.shell.run(command, tools.audit)
+        except WispError:
+            continue
+        changed = _lines_in(outcome.stdout.text)
+        lines = [(path, number) for path, number in changed if path in code.files and not is_test(path)]
+        file_count = len({path for path, _ in lines})
+        for line in lines:
+            weights[line] = max(weights.get(line, 0), weight / math.sqrt(file_count))
+    return weights
 
 
 def _lines_in(diff: str) -> list[Line]:
-    """The new side's lines. Where lines were only removed, it is the one before the gap."""
+    """Return the lines of a diff's new side. Where lines were only removed, it is the one before the gap."""
     lines, path = [], ""
     for place in _DIFF_PLACE.finditer(diff):
         if place["path"]:
             path = place["path"]
         else:
-            first = int(place["first"])
-            lines += [(path, number) for number in range(first, first + max(1, int(place["count"] or 1)))]
+            first, count = int(place["first"]), max(1, int(place["count"] or 1))
+            lines += [(path, number) for number in range(first, first + count)]
     return lines

@@ -1,4 +1,4 @@
-"""The failures in a check's output, each with the test that it came from. All of it blocks."""
+"""The failures in a check's output, each with the code of the test that it came from. Every function here blocks."""
 
 import math
 import re
@@ -13,22 +13,29 @@ from wisp.privacy.redaction import mask_secrets
 from wisp.tools.tool import CheckRun
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.files import is_test
-from wisp.workspace.text_file import as_shown
+from wisp.workspace.text_file import as_shown, indent_of
 
-BROKEN_BUILD = 1000  # What an error counts for: a build or an import that fails hides every test behind it.
+# How many failures an error counts for, since a build or an import that fails hides every test behind it.
+BROKEN_BUILD = 1000
 
 _MESSAGE_BYTES = 500
 _TAIL_LINES = 6
 _TEST_LINES = 14
 _LONGEST_TEST_LINE = 200
-_ASSERTION = re.compile(r"\s*(?:assert|expect\(|self\.assert|console\.assert|\w{1,4}\.(?:assert|[a-z]*[eE]qual|ok))")
+_ASSERTION = re.compile(
+    r"\s*(?:assert|expect\(|self\.assert|console\.assert|\w{1,4}\.(?:assert|[a-z]*[eE]qual|ok|throws))"
+)
+# In JavaScript, a test may be inside another, as in `t.test("name", function (st) {`.
+_START_OF_A_SUBTEST = re.compile(r"\s*(?:await )?(?:\w+\.)?(?:test|it)\(")
+_RUST_TEST_MARK = re.compile(r"\s*#\[(?:\w+::)?test\b")
 
 
 @frozen
 class Failure:
-    """`stack` has the places in the source that it passed through, the innermost first, as a path and a line.
+    """One cause of a failed run. A place is a path and a line.
 
-    `test` is the code of the test up to the statement that failed, which is at `test_place`.
+    `stack` has the places in the source that it passed through, the innermost first. `test` is the code of the test up
+    to the statement that failed, which is at `test_place`.
     """
 
     name: str
@@ -40,7 +47,7 @@ class Failure:
 
 
 def read_failures(run: CheckRun, code: CodeMap) -> list[Failure]:
-    """One for each cause. An output in no known format gives one, of its last lines."""
+    """Return a failure for each cause. An output in no known format gives one, which has its last lines."""
     findings = find_failures(run.result.body, code.top)
     if findings:
         return [_failure_of(finding, code) for finding in findings]
@@ -51,55 +58,86 @@ def read_failures(run: CheckRun, code: CodeMap) -> list[Failure]:
 
 
 def count_failures(run: CheckRun, code: CodeMap) -> float:
-    """How far a run is from passing. It is infinite if that cannot be read."""
+    """Return how far a run is from passing. The count is infinite if it cannot be read from the output."""
     if run.passed:
         return 0
     findings = find_failures(run.result.body, code.top)
     if run.result.timed_out or not findings:
         return math.inf
-    return sum(each.count * (BROKEN_BUILD if each.kind == "error" else 1) for each in findings)
-
-
-def _failure_of(finding: Finding, code: CodeMap) -> Failure:
-    frames = [*(finding.frames or ()), *(frame for each in finding.related or () for frame in each.frames)]
-    places = [(frame.path, frame.line) for frame in frames if frame.path in code.files]
-    in_tests = [place for place in places if is_test(place[0]) or is_in_an_inline_test(code.files[place[0]], place[1])]
-    labelled = {
-        "cause": finding.cause,
-        "values": finding.values,
-        "expected": finding.expected,
-        "actual": finding.actual,
-    }
-    details = [f"{label}: {value}" for label, value in labelled.items() if value and value not in finding.words]
-    return Failure(
-        finding.location or "",
-        mask_secrets(first_bytes("\n".join([finding.words, *details]), _MESSAGE_BYTES)),
-        finding.expected or "",
-        tuple(place for place in places if place not in in_tests),
-        in_tests[0] if in_tests else None,
-        _test_up_to(code.files[in_tests[0][0]], in_tests[0][1]) if in_tests else "",
-    )
+    errors = sum(finding.count for finding in findings if finding.kind == "error")
+    others = sum(finding.count for finding in findings if finding.kind != "error")
+    return errors * BROKEN_BUILD + others
 
 
 def is_in_an_inline_test(file: SourceFile, line: int) -> bool:
-    """Rust keeps tests in the file that they test."""
+    """Whether a line of a source file is in a test. Rust keeps tests in the file that they test."""
     definition = file.definition_at(line)
-    above = file.lines[definition.top - 1 : definition.first] if definition else []
-    return any(re.match(r"\s*#\[(?:\w+::)?test\b", text) for text in above)
+    if definition is None:
+        return False
+    return any(_RUST_TEST_MARK.match(text) for text in file.lines[definition.top - 1 : definition.first])
+
+
+def _failure_of(finding: Finding, code: CodeMap) -> Failure:
+    frames = list(finding.frames or ())
+    for related in finding.related or ():
+        frames += related.frames
+    in_source, in_tests = [], []
+    for frame in frames:
+        if frame.path not in code.files:
+            continue
+        if is_test(frame.path) or is_in_an_inline_test(code.files[frame.path], frame.line):
+            in_tests.append((frame.path, frame.line))
+        else:
+            in_source.append((frame.path, frame.line))
+
+    name, message, expected = finding.location or "", _message_of(finding), finding.expected or ""
+    if not in_tests:
+        return Failure(name, message, expected, tuple(in_source))
+    path, line = in_tests[0]
+    return Failure(name, message, expected, tuple(in_source), (path, line), _test_up_to(code.files[path], line))
+
+
+def _message_of(finding: Finding) -> str:
+    details = {"cause": finding.cause, "values": finding.values, "expected": finding.expected, "actual": finding.actual}
+    lines = [f"{label}: {value}" for label, value in details.items() if value and value not in finding.words]
+    return mask_secrets(first_bytes("\n".join([finding.words, *lines]), _MESSAGE_BYTES))
 
 
 def _test_up_to(file: SourceFile, line: int) -> str:
-    """The test from its start to the end of the statement that failed, less the assertions that held."""
-    definition = file.definition_at(line)
-    first = definition.first if definition else 1
-    last = line
-    while last < min(len(file.lines), line + _TEST_LINES) and _is_open("\n".join(file.lines[line - 1 : last])):
-        last += 1
-    before = [text for text in file.lines[first - 1 : line - 1] if text.strip()]
-    before = [text for text in before if not _ASSERTION.match(text) or _is_open(text)]
-    lines = [*before[-_TEST_LINES:], *file.lines[line - 1 : last]]
+    """Return the test from its start to the end of the statement that failed, without the assertions that held."""
+    set_up = []
+    number = _start_of_test(file, line)
+    while number < line:
+        text = file.lines[number - 1]
+        if _ASSERTION.match(text) and _end_of_statement(file, number) < line:
+            number = _end_of_statement(file, number)
+        elif text.strip():
+            set_up.append(text)
+        number += 1
+    lines = [*set_up[-_TEST_LINES:], *file.lines[line - 1 : _end_of_statement(file, line)]]
     return as_shown(textwrap.dedent("\n".join(shorten(text, _LONGEST_TEST_LINE) for text in lines)))
 
 
-def _is_open(code: str) -> bool:
-    return sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
+def _start_of_test(file: SourceFile, line: int) -> int:
+    """Return the first line of the innermost test that holds a line."""
+    definition = file.definition_at(line)
+    first = definition.first if definition else 1
+    depth = math.inf
+    for number in range(min(line, len(file.lines)), first, -1):
+        text = file.lines[number - 1]
+        if text.strip() and len(indent_of(text)) < depth:
+            depth = len(indent_of(text))
+            if _START_OF_A_SUBTEST.match(text):
+                return number
+    return first
+
+
+def _end_of_statement(file: SourceFile, first: int) -> int:
+    """Return the line on which the brackets that line `first` opens are closed, or one not far below it."""
+    furthest = min(len(file.lines), first + _TEST_LINES)
+    open_brackets = 0
+    for number, text in enumerate(file.lines[first - 1 : furthest], first):
+        open_brackets += sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
+        if open_brackets <= 0:
+            return number
+    return max(first, furthest)

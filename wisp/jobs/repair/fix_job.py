@@ -1,44 +1,60 @@
-"""Change the source until the project's tests pass."""
+"""The `fix` job: change the source until the project's tests pass, or else hand over what is known."""
 
 import re
+from functools import partial
 
 import trio
+from attrs import evolve
 
+from wisp.jobs.change import change_job
 from wisp.jobs.context import WritingContext
 from wisp.jobs.repair.diagnose import NO_CHECK, check_meant
+from wisp.jobs.repair.repair_loop import repair
 from wisp.jobs.report import fenced
 from wisp.journal.outcomes import Command, Diff, Done, Finding, NotDone, Outcome, Place, Prose, Task
 from wisp.journal.results import CheckResult
+from wisp.tools import fix
 from wisp.tools.readable import code_map
+from wisp.tools.tool import ToolContext
 from wisp.workspace.files import is_test
+
+# A word before a bracket, or one with an underscore or an inner capital. No plain word has these forms.
+_NAME_IN_CODE = re.compile(r"\b\w+(?=\()|\b\w*(?:_|[a-z][A-Z])\w*")
 
 
 async def run(task: Task, context: WritingContext) -> Outcome:
     line = await trio.to_thread.run_sync(check_meant, task.in_full, context.directory)
     if not line:
         return NO_CHECK
-    result = await context.call("fix", command=line)
-    if not isinstance(result, CheckResult):
-        return NotDone(result.for_person())
+    result = await _call_fix(line, context)
     notes = [Prose(f"Note: {note}", by_wisp=True) for note in result.notes]
     if not result.passed:
         return NotDone(result.cause, (*_hand_over(result), *notes))
-    if not result.diff:
-        if await _names_a_definition(task, context):  # Then it tells of a bug that no test shows.
-            from wisp.jobs.change import change_job as change
+    if result.diff:
+        checked = f"`{line}` fails without the change, and passes with it"
+        findings: tuple[Finding, ...] = (Diff(result.diff), *notes)
+        return Done(f"`{line}` passes after this change:", findings, changes=result.changes, checked=checked)
+    if await _names_a_definition(task, context):  # Then the request tells of a bug that no test shows.
+        await context.step(f"{line} passes, so this is a change and no repair")
+        return await change_job.run(task, context)
+    return Done(f"`{line}` passes; nothing was changed.", tuple(notes), checked=f"`{line}` passes")
 
-            await context.step(f"{line} passes, so this is a change and no repair")
-            return await change.run(task, context)
-        return Done(f"`{line}` passes; nothing was changed.", tuple(notes), checked=f"`{line}` passes")
-    checked = f"`{line}` fails without the change, and passes with it"
-    return Done(
-        f"`{line}` passes after this change:", (Diff(result.diff), *notes), changes=result.changes, checked=checked
-    )
+
+async def _call_fix(line: str, context: WritingContext) -> CheckResult:
+    """Do the work of the `fix` tool. The failure and the suspects are kept at once, in case the job is stopped."""
+
+    def keep_for_a_stop(diagnosed: CheckResult) -> None:
+        context.found(*_hand_over(diagnosed))
+
+    async def work(tools: ToolContext) -> CheckResult:
+        return await fix.run(line, evolve(tools, repair=partial(repair, on_diagnosis=keep_for_a_stop)))
+
+    return await context.work_as_call("fix", {"command": line}, work)
 
 
 async def _names_a_definition(task: Task, context: WritingContext) -> bool:
-    """Whether the request names something in the project's source, in a form that no plain word has."""
-    names = re.findall(r"\b\w+(?=\()|\b\w*(?:_|[a-z][A-Z])\w*", task.in_full)
+    """Whether the request names something in the project's source."""
+    names = _NAME_IN_CODE.findall(task.in_full)
     if not names:
         return False
     code = await code_map(context.tools.place)
@@ -46,7 +62,7 @@ async def _names_a_definition(task: Task, context: WritingContext) -> bool:
 
 
 def _hand_over(result: CheckResult) -> list[Finding]:
-    """The failure, the likeliest functions and what was ruled out: all that a person would begin with."""
+    """Return what a person needs to go on: the failure, the likeliest functions, and what was ruled out."""
     findings: list[Finding] = [Command(result.command, result.exit_status, result.failure)]
     if result.suspects:
         findings.append(Prose("The likeliest places of the fault:", by_wisp=True))

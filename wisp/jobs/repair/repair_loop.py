@@ -1,247 +1,340 @@
-"""The search for a change that makes a failing check pass.
+"""The search for a change that makes a failing check pass. Such a change is called a cure here.
 
-Code finds the suspects and judges each try, and the model only rewrites. No change is in the files between two tries.
+Code finds the suspects and judges each try, and the model only writes corrections. Between two tries, the files are as
+they were.
 """
 
 import math
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
 
 import trio
-from attrs import define, evolve, field
+from attrs import define, evolve, field, frozen
 
 from wisp.approval.request import NotApproved
 from wisp.audit.events.turns import JobStep
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
 from wisp.jobs.asking import NoAnswer, Rejected, ask_one
-from wisp.jobs.repair.brief import Brief
-from wisp.jobs.repair.corrections import Excerpt, adds_a_branch, returns_the_expected_value
+from wisp.jobs.change.drafts import Draft
+from wisp.jobs.repair.brief import Brief, Form, forms_for
 from wisp.jobs.repair.diagnose import Diagnosis, diagnose
 from wisp.jobs.repair.failures import BROKEN_BUILD, count_failures
-from wisp.jobs.repair.small_edits import small_edits
-from wisp.jobs.repair.suspects import SHORT_FUNCTION, Suspect
+from wisp.jobs.repair.overfit import fits_the_test, is_a_shortcut, with_one_part_undone
+from wisp.jobs.repair.small_edits import SmallEdit, small_edits
+from wisp.jobs.repair.suspects import SHORT_FUNCTION, Span, Suspect
 from wisp.jobs.repair.traced_run import run_traced
-from wisp.jobs.repair.trials import Candidate, Rewritten, Step, Trials, Unreliable, time_limit
-from wisp.journal import results
-from wisp.journal.results import CheckResult, FileChange
+from wisp.jobs.repair.trials import Candidate, Trials, Unreliable
+from wisp.journal.results import CheckResult, Excerpt, FileChange
+from wisp.shell.shell import Cleared
 from wisp.tools.checks import fewer_tests
 from wisp.tools.project_tools import EDIT_FILE
-from wisp.tools.tool import ToolContext
-from wisp.workspace.instructions import instructions_for
-from wisp.workspace.text_file import EditRefused, as_shown
+from wisp.tools.readable import project_instructions
+from wisp.tools.tool import CheckRun, ToolContext
+from wisp.workspace.text_file import EditRefused
 
-# Which suspect each round of samples is for, from the likeliest. After the last round, wisp gives up.
+# For each round of samples, the rank of the suspect that it is about. After the last round, wisp gives up.
 _ROUNDS = (0, 1, 0, 2)
+_ROUNDS_BEFORE_SMALL_EDITS = 2  # The model knows what the code is for, so it goes first.
+_LEAST_SHARE_OF_THE_BEST_SCORE = 0.5
 _SMALL_MODEL_SAMPLES, _LARGE_MODEL_SAMPLES = 8, 2
 _LARGE_MODEL_LINES = 150
-_LEAST_SHARE_OF_THE_BEST = 0.5
-_SMALL_EDIT_SECONDS = 20
+_SMALL_MODEL_SECONDS, _LARGE_MODEL_SECONDS = 80, 600
+_FEWEST_RUNS_OF_THE_CHECK = 12  # A slow check gets the time for this many runs.
+_SMALL_EDIT_SECONDS = 15
+_MOST_PARTS_TO_UNDO = 4
 _SHOWN_SUSPECTS = 3
-_TOLD_TRIES, _LISTED_TRIES = 3, 6
+_TRIES_TOLD_TO_THE_MODEL, _TRIES_LISTED = 3, 6
 
 
-async def repair(trials: Trials, tools: ToolContext) -> CheckResult:
-    """Look for a cure, and keep it once it has proved to be one. If there is none, say what is known."""
-    first = trials.first
+async def repair(
+    check: Cleared,
+    first: CheckRun,
+    baseline: CheckRun,
+    tools: ToolContext,
+    on_diagnosis: Callable[[CheckResult], None] = lambda _: None,
+) -> CheckResult:
+    """Look for a cure for the failed run `first`, and keep it once it has proved to be one.
+
+    A pass must run as many tests as `baseline` did. If there is no cure, the result says what is known. `on_diagnosis`
+    gets the failure and the suspects before any try, so that the caller has them even if the repair is stopped.
+    """
+    deadline = trio.current_time() + _seconds_for(first, tools)
+    # `wisp fix -- make test` has no words but the command.
     request = "" if tools.check and first.result.command in tools.request else tools.request
-    may_try = tools.place.settings.fix.tries and EDIT_FILE.name in tools.tools
-    result = CheckResult(first.result.command, False, first.result.exit_status)
-    if first.objection:
-        result = evolve(result, doubt=f"it exits with 0, but {first.objection}")
-    diagnosis = await diagnose(first, trials.check, tools, request)
-    result = evolve(result, failure=diagnosis.failure_for(*diagnosis.suspects[:1]).message)
-    search = _Search(trials, tools, request, diagnosis, tools.place.settings.fix.tries)
+    diagnosis = await diagnose(first, check, tools, request)
+    not_fixed = _result_of(first, diagnosis)
+    on_diagnosis(not_fixed)
+
+    trials = Trials(check, first, baseline, tools)
+    search = _Search(trials, tools, request, diagnosis, tries_left=tools.place.settings.fix.tries)
     try:
-        if may_try:
-            await trials.confirm_failure()
-            await search.run()
+        if search.tries_left and EDIT_FILE.name in tools.tools:
+            if not diagnosis.failing_traces:  # A traced run that failed has confirmed it already.
+                await trials.confirm_failure()
+            await search.run(deadline)
         if search.cure:
             changes, _ = await trials.prove(search.cure, keep=True)
-            return evolve(result, passed=True, exit_status=0, doubt="", tried=search.listed_tries, changes=changes)
+            return CheckResult(not_fixed.command, True, 0, not_fixed.failure, search.listed_tries, changes)
         if search.suggestion:
             _, patch = await trials.prove(search.suggestion, keep=False)
-            result = evolve(result, suggestion=patch)
+            not_fixed = evolve(not_fixed, suggestion=patch)
     except Unreliable as doubt:
-        return evolve(result, doubt=str(doubt))
+        return evolve(not_fixed, suspects=(), doubt=str(doubt))
     except NotApproved as refusal:
         search.notes.append(f"the edit was not approved: {refusal}")
     except WispError as error:
         search.notes.append(f"fixing was stopped: {error}")
     await trials.rebuild()
-    places = map(diagnosis.place_of, diagnosis.suspects[:_SHOWN_SUSPECTS])
-    suspects = tuple(results.Excerpt(place.path, place.line or 1, place.lines, place.label) for place in places)
-    return evolve(result, suspects=suspects, tried=search.listed_tries, notes=tuple(search.notes))
+    return evolve(not_fixed, tried=search.listed_tries, notes=tuple(search.notes))
+
+
+def _seconds_for(first: CheckRun, tools: ToolContext) -> float:
+    """Return the time after which wisp gives up. A small model that has not found a cure soon seldom finds one."""
+    seconds = tools.place.settings.fix.seconds
+    if seconds is not None:
+        return seconds or math.inf
+    usual = _SMALL_MODEL_SECONDS if tools.model.info.is_small else _LARGE_MODEL_SECONDS
+    return max(usual, _FEWEST_RUNS_OF_THE_CHECK * first.result.seconds)
+
+
+def _result_of(first: CheckRun, diagnosis: Diagnosis) -> CheckResult:
+    """Return the result of a repair that has found the suspects and no cure."""
+    suspects = diagnosis.suspects[:_SHOWN_SUSPECTS]
+    places = [diagnosis.place_of(suspect) for suspect in suspects]
+    return CheckResult(
+        first.result.command,
+        passed=False,
+        exit_status=first.result.exit_status,
+        failure=diagnosis.failure_for(*suspects[:1]).message,
+        suspects=tuple(Excerpt(place.path, place.line or 1, place.lines, place.label) for place in places),
+        doubt=f"it exits with 0, but {first.objection}" if first.objection else "",
+    )
+
+
+@frozen
+class _Try:
+    """What came of trying a draft. If it did not help, `summary` may give the change in one line."""
+
+    has_helped: bool
+    summary: str = ""
 
 
 @define
 class _Search:
-    """`steps` are the changes that have helped so far, and `diagnosis` is of the code with them."""
+    """The state of the search.
+
+    `progress` has the changes that made fewer tests fail, and `diagnosis` is of the code with them. A `suggestion`
+    passes the check, but is not trusted as a cure.
+    """
 
     trials: Trials
     tools: ToolContext
     request: str
     diagnosis: Diagnosis
     tries_left: int
-    steps: Candidate = ()
+    progress: Candidate = ()
     cure: Candidate = ()
     suggestion: Candidate = ()
     notes: list[str] = field(factory=list)
-    _tried: dict[str, list[str]] = field(factory=dict)
-    _seen: list[Candidate] = field(factory=list)
-    _telling_line: tuple[Suspect, str] | None = None
+    _failed_tries: dict[str, list[str]] = field(factory=dict)  # By the name of the suspect.
+    _seen: set[Candidate] = field(factory=set)
 
     @property
     def listed_tries(self) -> tuple[str, ...]:
-        tried = [lesson for lessons in self._tried.values() for lesson in lessons]
-        return tuple(tried[:_LISTED_TRIES])
+        return tuple(self._all_failed_tries[:_TRIES_LISTED])
 
-    async def run(self) -> None:
-        with trio.move_on_after(self.tools.place.settings.fix.seconds or math.inf) as limit:
-            while await self._go_through_the_rounds():
+    @property
+    def _all_failed_tries(self) -> list[str]:
+        return [summary for summaries in self._failed_tries.values() for summary in summaries]
+
+    @property
+    def _is_small_model(self) -> bool:
+        return self.tools.model.info.is_small
+
+    async def run(self, deadline: float) -> None:
+        with trio.move_on_at(deadline):
+            # Whatever still fails after a change that helped gets rounds of its own.
+            while await self._run_rounds() and not self.cure:
                 pass
-        if limit.cancelled_caught:
-            self.notes.append("the time for fixing ran out")
-        unlisted = sum(map(len, self._tried.values())) - _LISTED_TRIES
+            if self.cure and self._is_small_model:
+                await self._shrink_cure()
+        if self.cure:
+            return
+        if trio.current_time() >= deadline:
+            self.notes.append("the time for fixing ran out; the setting fix.seconds gives it more")
+        unlisted = len(self._all_failed_tries) - _TRIES_LISTED
         if unlisted > 0:
-            self.notes.append(f"{unlisted} more changes to {', '.join(self._tried)} did not help either")
-        if self.steps and not self.cure:
+            self.notes.append(f"{unlisted} more changes to {', '.join(self._failed_tries)} did not help either")
+        if self.progress:
             self.notes.append("a change made fewer tests fail, but none made them all pass, so it was not kept")
 
-    async def _go_through_the_rounds(self) -> bool:
-        """Returns whether a change has helped without curing, so that what still fails deserves rounds of its own."""
-        suspects, steps = self.diagnosis.suspects, self.steps
+    async def _run_rounds(self) -> bool:
+        """Ask for corrections of the likeliest suspects in turn. Return whether one has helped."""
+        suspects = self.diagnosis.suspects
         if not suspects:
             self.notes.append("its output points to no source of the project that is not a test")
             return False
-        likely = [each for each in suspects if each.score >= _LEAST_SHARE_OF_THE_BEST * suspects[0].score]
-        asked: list[Suspect] = []
-        for number, place in enumerate(_ROUNDS):
-            if not self.tries_left:
-                break
-            suspect = likely[place % len(likely)]
-            if number == 1 and self._telling_line:
-                suspect = self._telling_line[0]
-            await self._sample_corrections(suspect, is_again=suspect in asked)
-            asked.append(suspect)
-            if self.cure or self.steps != steps:
-                return not self.cure
-            if number == 0 and not self.suggestion:  # The model knows what the code is for, so it goes first.
-                await self._try_small_edits(likely[:_SHOWN_SUSPECTS])
+        least_score = _LEAST_SHARE_OF_THE_BEST_SCORE * suspects[0].score
+        likely = [suspect for suspect in suspects[:_SHOWN_SUSPECTS] if suspect.score >= least_score]
+
+        times_asked = Counter[Span]()
+        for number, rank in enumerate(_ROUNDS):
+            if number == _ROUNDS_BEFORE_SMALL_EDITS and await self._try_small_edits_and_ask(likely):
+                return True
+            suspect = likely[rank % len(likely)]
+            if await self._try_corrections(await self._brief_on(suspect, times_asked[suspect.span])):
+                return True
+            times_asked[suspect.span] += 1
         return False
 
-    async def _sample_corrections(self, suspect: Suspect, *, is_again: bool) -> None:
-        """Try each of a batch of the model's corrections as it arrives, until one helps."""
-        place, is_small = self.tools.place, self.tools.model.info.is_small
-        samples = min(self.tries_left, _SMALL_MODEL_SAMPLES if is_small else _LARGE_MODEL_SAMPLES)
-        path, name = suspect.span.path, suspect.span.name or suspect.span.path
-        most = place.settings.fix.tries
-        await self._step(f"tries {most - self.tries_left + 1} to {most - self.tries_left + samples} of {most}: {name}")
+    async def _brief_on(self, suspect: Suspect, times_asked: int) -> Brief:
+        code = self.diagnosis.code_of(suspect, SHORT_FUNCTION if self._is_small_model else _LARGE_MODEL_LINES)
+        is_thinly_tested = self.diagnosis.is_thinly_tested(suspect.span)
+        forms = forms_for(code, is_small_model=self._is_small_model, is_thinly_tested=is_thinly_tested)
+        instructions = [await project_instructions(suspect.span.path, self.tools.place), self.tools.instructions]
+        tried: list[str] = []
+        if not self._is_small_model:  # Shown a wrong change, a small model makes it again.
+            tried = self._failed_tries.get(suspect.span.label, [])[-_TRIES_TOLD_TO_THE_MODEL:]
+        return Brief(
+            code,
+            self.diagnosis.failure_for(suspect),
+            form=forms[min(times_asked, len(forms) - 1)],
+            request=self.request,
+            instructions="\n\n".join(text for text in instructions if text),
+            tried=tried,
+        )
+
+    async def _try_corrections(self, brief: Brief) -> bool:
+        """Try each of a batch of the model's corrections as it arrives. Return whether one has helped."""
+        samples = min(self.tries_left, _SMALL_MODEL_SAMPLES if self._is_small_model else _LARGE_MODEL_SAMPLES)
+        if not samples:
+            return False
+        name, most = brief.code.span.label, self.tools.place.settings.fix.tries
+        used = most - self.tries_left
+        await self._step(f"tries {used + 1} to {used + samples} of {most}: {name}")
         self.tries_left -= samples
 
-        budget = place.settings.context.project_instruction_bytes
-        rules = await trio.to_thread.run_sync(instructions_for, place.directory / path, place.directory, budget)
-        instructions = "\n\n".join(filter(None, (rules.text, self.tools.instructions)))
-        excerpt = Excerpt.of(
-            self.diagnosis.code.files[path], suspect, SHORT_FUNCTION if is_small else _LARGE_MODEL_LINES
-        )
-        line = self._telling_line[1] if self._telling_line and self._telling_line[0] == suspect else ""
-        # Shown a wrong change, a small model makes it again.
-        tried = [] if is_small else self._tried.get(name, [])[-_TOLD_TRIES:]
-        brief = Brief(excerpt, self.diagnosis.failure_for(suspect), self.request, instructions, tried, line)
-
-        async def try_it(reply: str) -> None:
-            try:
-                change = await trio.to_thread.run_sync(brief.change_in, reply)
-                lesson = await self._try({path: change}, is_blind=self._is_fitted_to_the_test(change, brief))
-            except EditRefused as error:
-                raise Rejected(str(error)) from None
-            if lesson:
-                self._tried.setdefault(name, []).append(lesson)
-            if lesson is not None:
+        async def check(reply: str) -> None:
+            draft = await trio.to_thread.run_sync(brief.draft_in, reply)
+            result = await self._try(draft, is_trusted=self._is_trusted(draft, brief))
+            if result.summary:
+                self._failed_tries.setdefault(name, []).append(result.summary)
+            if not result.has_helped:
                 raise Rejected("it did not help")
 
-        with suppress(NoAnswer):
-            await ask_one(self.tools.model, brief.correction(try_it, samples, reasoned=is_again))
+        try:
+            await ask_one(self.tools.model, brief.question(check, samples))
+        except NoAnswer:
+            return False
+        return True
 
-    def _is_fitted_to_the_test(self, change: Rewritten, brief: Brief) -> bool:
-        """Whether a change looks made for the failing test's input, and so says nothing of any other.
-
-        Where a suite has one example of an edge case, a small model's new branch is apt to catch just that example.
-        """
-        if returns_the_expected_value(change, brief.failure.expected):
+    def _is_trusted(self, draft: Draft, brief: Brief) -> bool:
+        """Whether a pass with this correction would say something of other inputs than the failing test's."""
+        if fits_the_test(draft, brief.failure):
+            return False
+        if not self._is_small_model:
             return True
-        has_passing_tests = any(trace.outcome == "passed" for trace in self.diagnosis.evidence.traces)
-        has_one_example = self.diagnosis.count == 1 and has_passing_tests
-        return self.tools.model.info.is_small and has_one_example and adds_a_branch(change)
+        return not is_a_shortcut(draft, has_one_example=self.diagnosis.has_one_example)
 
-    async def _try_small_edits(self, suspects: list[Suspect]) -> None:
-        """One that passes is only a suggestion, but it shows the model which line matters.
+    async def _try_small_edits_and_ask(self, suspects: Sequence[Suspect]) -> bool:
+        """Find a small edit that passes, and ask the model to correct that line. Return whether its reply has helped.
 
-        A larger model sees such slips itself, and a build that fails has another kind of fault.
+        The edit itself is only a suggestion, since a blind edit that passes is often nonsense.
         """
+        edit = await self._first_passing_small_edit(suspects)
+        if edit is None:
+            return False
+        brief = await self._brief_on(edit.suspect, times_asked=0)
+        return await self._try_corrections(evolve(brief, form=Form.LINE, faulty_line=edit.number))
+
+    async def _first_passing_small_edit(self, suspects: Sequence[Suspect]) -> SmallEdit | None:
         most = self.tools.place.settings.fix.small_edits
-        if not most or not self.tools.model.info.is_small or BROKEN_BUILD <= self.diagnosis.count < math.inf:
-            return
+        is_build_broken = BROKEN_BUILD <= self.diagnosis.count < math.inf
+        # A larger model sees such slips itself, and a build that fails has another kind of fault.
+        if not most or self.suggestion or not self._is_small_model or is_build_broken:
+            return None
         await self._step("small edits that need no model")
         files = self.diagnosis.code.files
         with trio.move_on_after(_SMALL_EDIT_SECONDS):
             for edit in islice(small_edits(files, suspects), most):
-                file = files[edit.suspect.span.path]
-                lines = [*file.lines[: edit.number - 1], edit.new, *file.lines[edit.number :]]
-                with suppress(EditRefused):
-                    await self._try({file.path: Rewritten(file.text, "\n".join(lines))}, is_blind=True)
+                await self._try(edit.draft_of(files[edit.suspect.span.path]), is_trusted=False)
                 if self.suggestion:
-                    self._telling_line = edit.suspect, as_shown(file.lines[edit.number - 1].strip())
-                    return
+                    return edit
+        return None
 
-    async def _try(self, step: Step, *, is_blind: bool) -> str | None:
-        """Returns None if the step has helped, and else a line on what it was, which may be empty.
+    async def _try(self, draft: Draft, *, is_trusted: bool) -> _Try:
+        """Try a draft on top of the progress so far.
 
-        A blind step never counts as help. If the whole check passes with it, it becomes the suggestion.
+        A draft that is not trusted never counts as help. If the whole check passes with it, it is the suggestion.
         """
-        candidate = (*self.steps, step)
-        if not is_blind and candidate == self.suggestion:  # Now the model speaks for it too.
+        candidate = (*self.progress, draft)
+        if is_trusted and candidate == self.suggestion:  # The model has written what a small edit found.
             self.cure = candidate
-            return None
-        if candidate in self._seen or all(change.before == change.after for change in step.values()):
-            return ""
-        self._seen.append(candidate)
-        async with self.trials.applied(candidate) as trial:
-            lesson = "; ".join(map(_in_a_line, trial.changes))
-            if not await self._helps_a_failing_test():
-                return lesson
-            run = await self.trials.run()
-            if run.passed and is_blind:
-                self.suggestion = self.suggestion or candidate
-                return ""
-            if run.passed:
-                self.cure = candidate
-                return None
-            count = await trio.to_thread.run_sync(count_failures, run, self.diagnosis.code)
-            if count < self.diagnosis.count and not is_blind and not fewer_tests(self.trials.baseline, run):
-                self.diagnosis = await diagnose(run, self.trials.check, self.tools, self.request)
-                self.steps, self._telling_line = candidate, None
-                return None
+            return _Try(has_helped=True)
+        if candidate in self._seen:
+            return _Try(has_helped=False)
+        self._seen.add(candidate)
+        try:
+            async with self.trials.applied(candidate) as trial:
+                summary = "; ".join(_in_one_line(change) for change in trial.changes)
+                return await self._judge(candidate, summary, is_trusted=is_trusted)
+        except EditRefused:
+            return _Try(has_helped=False)
+
+    async def _judge(self, candidate: Candidate, summary: str, *, is_trusted: bool) -> _Try:
+        """Run the tests on the candidate, which is in the files, and note what they show."""
+        if not await self._helps_a_failing_test():
+            return _Try(False, summary)
+        run = await self.trials.run_trial()
+        if run.passed and is_trusted:
+            self.cure = candidate
+            return _Try(has_helped=True)
+        if run.passed:
+            self.suggestion = self.suggestion or candidate
+            return _Try(has_helped=False)
+
+        count = await trio.to_thread.run_sync(count_failures, run, self.diagnosis.code)
+        if is_trusted and count < self.diagnosis.count and not fewer_tests(self.trials.baseline, run):
+            self.diagnosis = await diagnose(run, self.trials.check, self.tools, self.request)
+            self.progress = candidate
+            return _Try(has_helped=True)
         if run.objection:
-            return f"{lesson} ({run.objection})"
-        return f"{lesson} (more tests fail)" if count > self.diagnosis.count else lesson
+            return _Try(False, f"{summary} ({run.objection})")
+        if count > self.diagnosis.count:
+            return _Try(False, f"{summary} (more tests fail)")
+        return _Try(False, summary)
 
     async def _helps_a_failing_test(self) -> bool:
         """Run only the tests that fail, which is much quicker than the whole check. True if they cannot be run so."""
-        selection, tools = self.diagnosis.selection, self.tools
+        selection = self.diagnosis.selection
         if not selection:
             return True
-        seconds = time_limit(self.trials.first)
-        run, traces = await run_traced(self.trials.check, tools.place, tools.audit, selection, seconds=seconds)
+        seconds = self.trials.seconds_for_a_trial
+        run, traces = await run_traced(self.trials.check, self.tools, selection, seconds=seconds)
         if selection.only:
             return any(trace.outcome == "passed" for trace in traces)
         return await trio.to_thread.run_sync(count_failures, run, self.diagnosis.code) < self.diagnosis.count
+
+    async def _shrink_cure(self) -> None:
+        """Take out each part of the cure that the check passes without, since nothing has tested such a part."""
+        *earlier, draft = self.cure
+        for smaller in with_one_part_undone(draft)[:_MOST_PARTS_TO_UNDO]:
+            with suppress(EditRefused):
+                async with self.trials.applied((*earlier, smaller)):
+                    if await self._helps_a_failing_test() and (await self.trials.run_trial()).passed:
+                        self.cure = (*earlier, smaller)
+                        break
+        if self.cure[-1] != draft:
+            await self._shrink_cure()
 
     async def _step(self, text: str) -> None:
         await self.tools.audit.record(JobStep("fix", text))
 
 
-def _in_a_line(change: FileChange) -> str:
-    old, new = (" ".join(" ".join(lines).split()) for lines in (change.removed, change.added))
-    return f"{change.path}: {shorten(old, 80) or '(nothing)'} → {shorten(new, 120) or '(nothing)'}"
+def _in_one_line(change: FileChange) -> str:
+    old = shorten(" ".join(" ".join(change.removed).split()), 80)
+    new = shorten(" ".join(" ".join(change.added).split()), 120)
+    return f"{change.path}: {old or '(nothing)'} → {new or '(nothing)'}"

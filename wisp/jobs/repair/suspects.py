@@ -1,12 +1,13 @@
-"""Which functions are likeliest to be at fault. No model is asked. All of it blocks.
+"""Ranking the project's functions by how likely each is to be at fault, with no model. Every function here blocks.
 
-Each kind of evidence gives a function a score from 0 to 1, and the weighted sum ranks it.
+Each kind of evidence gives a function a score from 0 to 1, and the weighted sum of those ranks it.
 """
 
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 from attrs import frozen
 
@@ -16,23 +17,32 @@ from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.files import is_test
 from wisp.workspace.terms import parts_of, stem_of
 
-SHORT_FUNCTION = 35
+SHORT_FUNCTION = 35  # Lines.
 
-_AROUND_A_LINE = 8
+_LINES_AROUND = 8
 _CALL_DEPTH = 4
 _MOST_CALLED = 200
 _FEW_FUNCTIONS = 8
-_LENGTH_COUNTS = 0.5  # As in BM25: a long function has any word more easily.
+_SHORTEST_WORD = 3
+_LENGTH_PENALTY = 0.5  # As in BM25: a long function has any word more easily.
 _NAME = re.compile(r"[A-Za-z_$][\w$]*")
 
-WEIGHTS = {"coverage": 1.5, "stack": 1.0, "changed": 1.0, "words": 1.0, "called": 0.2, "size": 0.5}
+WEIGHTS = {
+    "coverage": 1.5,  # It has a line that the failing tests run, and that few passing ones do.
+    "stack": 1.0,  # The error was raised in it, or near it.
+    "changed": 1.0,  # It changed lately.
+    "words": 1.0,  # It shares rare words with the failure and the request.
+    "called": 0.2,  # The test calls it, directly or through a few others.
+    "size": 0.5,  # More of its lines ran, so there is more that can be wrong.
+}
 
+# A path and a line's number.
 Line = tuple[str, int]
 
 
 @frozen
 class Evidence:
-    """`changed` has the lines that changed lately, each with a weight. `request` is the person's own words."""
+    """All that is known of a failed run. `changed` gives a weight to each line that changed lately."""
 
     failures: Sequence[Failure]
     traces: Sequence[Trace]
@@ -57,10 +67,14 @@ class Span:
     def lines(self) -> list[Line]:
         return [(self.path, number) for number in range(self.first, self.last + 1)]
 
+    @property
+    def label(self) -> str:
+        return self.name or self.path
+
 
 @frozen
 class Suspect:
-    """`evidence` has a score for each kind in `WEIGHTS`. `lines` may be at fault, the likeliest first."""
+    """Code that may be at fault. `evidence` has a score for each kind in `WEIGHTS`, and `lines` go by likelihood."""
 
     span: Span
     evidence: dict[str, float]
@@ -72,27 +86,18 @@ class Suspect:
 
 
 def rank(code: CodeMap, evidence: Evidence) -> list[Suspect]:
-    """Every function that a failure may have reached, the likeliest first. No test is among them."""
-    coverage = _coverage(evidence.traces)
-    stack = _stack(evidence.failures)
-    called = _called(code, evidence.failures)
-    own_lines: dict[Span, list[Line]] = {}
-    for line in dict.fromkeys([*stack, *coverage]):
-        span = _span_at(code, line, only_definitions=line not in stack)
-        # The first line of a function runs when it is defined, whether or not it is ever called.
-        if span and (line in stack or line[1] > span.first or span.first == span.last):
-            own_lines.setdefault(span, []).append(line)
-    # A trace shows what ran, but not which constants it read.
-    for span in [*called, *_constants_used(code, own_lines)]:
-        if not coverage or _is_a_value(code, span):
-            own_lines.setdefault(span, span.lines)
+    """Return every function that a failure may have reached, the likeliest first. No test is among them."""
+    coverage = _coverage_scores(evidence.traces)
+    stack = _stack_scores(evidence.failures)
+    called = _call_scores(code, evidence.failures)
+    reached = _reached_lines(code, coverage, stack, called)
+    words = _word_scores(code, list(reached), evidence)
 
-    words = _words(code, list(own_lines), evidence)
     line_scores = Counter[Line]()
     for scores in (coverage, stack, evidence.changed):
         line_scores.update(scores)
     suspects = []
-    for span, lines in own_lines.items():
+    for span, lines in reached.items():
         scores_by_kind = {
             "coverage": max(coverage.get(line, 0) for line in lines),
             "stack": max(stack.get(line, 0) for line in lines),
@@ -101,32 +106,61 @@ def rank(code: CodeMap, evidence: Evidence) -> list[Suspect]:
             "called": called.get(span, 0),
             "size": min(1, math.log(len(lines), SHORT_FUNCTION)),
         }
-        _, best = min(lines, key=lambda line: (-line_scores[line], line))
-        likeliest = sorted(lines, key=lambda line: (-line_scores[line], abs(line[1] - best)))
-        suspects.append(Suspect(span, scores_by_kind, tuple(number for _, number in likeliest)))
+        suspects.append(Suspect(span, scores_by_kind, _by_likelihood(lines, line_scores)))
     return sorted(suspects, key=lambda suspect: -suspect.score)
 
 
-def _coverage(traces: Sequence[Trace]) -> dict[Line, float]:
-    """Ochiai's score for each line that a failing test ran, as a share of the best.
+def _reached_lines(
+    code: CodeMap, coverage: dict[Line, float], stack: dict[Line, float], called: Iterable[Span]
+) -> dict[Span, list[Line]]:
+    """Return each function or constant that a failure may have reached, with the lines of it that were reached."""
+    reached: dict[Span, list[Line]] = {}
+    for line in dict.fromkeys([*stack, *coverage]):
+        span = _span_at(code, line, only_definitions=line not in stack)
+        if span is None:
+            continue
+        # The first line of a function runs when it is defined, whether or not it is ever called.
+        is_a_header = line[1] == span.first and span.first < span.last
+        if line in stack or not is_a_header:
+            reached.setdefault(span, []).append(line)
+    # With no trace, calls are all there is to go by. And a trace does not show which constants were read.
+    for span in [*called, *_constants_used(code, reached)]:
+        if not coverage or _is_a_value(code, span):
+            reached.setdefault(span, span.lines)
+    return reached
+
+
+def _by_likelihood(lines: Sequence[Line], scores: Counter[Line]) -> tuple[int, ...]:
+    """Order the numbers of these lines by their scores, and then by their distance from the best of them."""
+    _, best = min(lines, key=lambda line: (-scores[line], line))
+    ordered = sorted(lines, key=lambda line: (-scores[line], abs(line[1] - best)))
+    return tuple(number for _, number in ordered)
+
+
+def _coverage_scores(traces: Sequence[Trace]) -> dict[Line, float]:
+    """Return Ochiai's score for each line that a failing test ran, as a share of the best.
 
     It is highest for a line that every failing test runs and no passing one does.
     """
     failing = [trace for trace in traces if trace.outcome == "failed" and trace.lines]
     if not failing:  # The check is a script, and no suite.
         failing = [trace for trace in traces if not trace.test]
-    failed = Counter((path, number) for trace in failing for path, ran in trace.lines.items() for number in ran)
     passing = [trace for trace in traces if trace.outcome == "passed"]
+    failing_runs = Counter[Line]()
+    for trace in failing:
+        for path, numbers in trace.lines.items():
+            if not is_test(path):
+                failing_runs.update((path, number) for number in numbers)
+
     scores = {}
-    for (path, number), count in failed.items():
-        if not is_test(path):
-            passed = sum(number in trace.lines.get(path, ()) for trace in passing)
-            scores[path, number] = count / math.sqrt(len(failing) * (count + passed))
+    for (path, number), failed in failing_runs.items():
+        passed = sum(number in trace.lines.get(path, ()) for trace in passing)
+        scores[path, number] = failed / math.sqrt(len(failing) * (failed + passed))
     best = max(scores.values(), default=1)
     return {line: score / best for line, score in scores.items()}
 
 
-def _stack(failures: Sequence[Failure]) -> dict[Line, float]:
+def _stack_scores(failures: Sequence[Failure]) -> dict[Line, float]:
     scores: dict[Line, float] = {}
     for failure in failures:
         for depth, line in enumerate(failure.stack, 1):
@@ -134,37 +168,50 @@ def _stack(failures: Sequence[Failure]) -> dict[Line, float]:
     return scores
 
 
-def _called(code: CodeMap, failures: Sequence[Failure]) -> dict[Span, float]:
-    """What the failing tests use, and what that uses in turn, going by names. The nearer, the higher its score."""
-    level = [symbol for failure in failures for symbol in _used_by_the_test(code, failure)]
-    level += [symbol for failure in failures for line in failure.stack[:1] if (symbol := code.at(*line))]
-    if not level:
-        functions = [one for one in code.symbols() if one.definition.kind == "function" and not is_test(one.file.path)]
-        level = functions if len(functions) <= _FEW_FUNCTIONS else []
+def _call_scores(code: CodeMap, failures: Sequence[Failure]) -> dict[Span, float]:
+    """Score what the failing tests use, and what that uses in turn, going by names. The nearer, the higher."""
+    level = _starting_points(code, failures)
     scores: dict[Span, float] = {}
     seen = set[str]()
     for depth in range(1, _CALL_DEPTH + 1):
         level = [symbol for symbol in level if symbol.place not in seen][:_MOST_CALLED]
         seen |= {symbol.place for symbol in level}
         for symbol in level:
-            span = _span_at(code, (symbol.file.path, symbol.definition.first), only_definitions=True)
+            span = _span_of(code, symbol)
             if span:
                 scores.setdefault(span, 1 / depth)
         level = [used for symbol in level for used in _used_by(code, symbol)]
     return scores
 
 
+def _starting_points(code: CodeMap, failures: Sequence[Failure]) -> list[Symbol]:
+    """Return what the failing tests use and where they raised. Failing that, a very small project gives all it has."""
+    symbols = [symbol for failure in failures for symbol in _used_by_the_test(code, failure)]
+    for failure in failures:
+        raised_in = code.at(*failure.stack[0]) if failure.stack else None
+        if raised_in:
+            symbols.append(raised_in)
+    if symbols:
+        return symbols
+    functions = [each for each in code.symbols() if each.definition.kind == "function" and not is_test(each.file.path)]
+    return functions if len(functions) <= _FEW_FUNCTIONS else []
+
+
 def _used_by_the_test(code: CodeMap, failure: Failure) -> list[Symbol]:
-    names = dict.fromkeys(name for line in reversed(failure.test.splitlines()) for name in _NAME.findall(line))
-    test = code.at(*failure.test_place) if failure.test_place else None
+    if failure.test_place is None:
+        return []
+    path, line = failure.test_place
+    names = dict.fromkeys(name for text in reversed(failure.test.splitlines()) for name in _NAME.findall(text))
+    test = code.at(path, line)
     if test:
-        return [symbol for symbol in code.used_by(test) if symbol.definition.name in names] + _exported(code, test.file)
-    used = [symbol for name in names for symbol in code.named(name)[:1]]
-    return used + _exported(code, code.files[failure.test_place[0]]) if failure.test_place else used
+        used = [symbol for symbol in code.used_by(test) if symbol.definition.name in names]
+    else:
+        used = [symbol for name in names for symbol in code.named(name)[:1]]
+    return used + _only_exports(code, code.files[path])
 
 
-def _exported(code: CodeMap, test: SourceFile) -> list[Symbol]:
-    """The functions of each imported file that has only one, which a test may know by any name."""
+def _only_exports(code: CodeMap, test: SourceFile) -> list[Symbol]:
+    """Return the function of each imported file that has only one, which a test may know by any name."""
     found = []
     for path in code.imported_by(test.path):
         file = code.files[path]
@@ -175,17 +222,23 @@ def _exported(code: CodeMap, test: SourceFile) -> list[Symbol]:
 
 
 def _used_by(code: CodeMap, symbol: Symbol) -> list[Symbol]:
-    """A class stands for its constructor."""
+    """Return what a definition uses. For a class, that is its constructor."""
     if symbol.definition.kind != "type":
         return code.used_by(symbol)
     return [one for name in ("__init__", "constructor") for one in code.named(f"{symbol.definition.name}.{name}")]
 
 
 def _constants_used(code: CodeMap, spans: Iterable[Span]) -> list[Span]:
-    symbols = [symbol for span in list(spans)[:_MOST_CALLED] if (symbol := code.at(span.path, span.first))]
-    values = [used for symbol in symbols for used in code.used_by(symbol) if used.definition.kind == "value"]
-    found = (_span_at(code, (value.file.path, value.definition.first), only_definitions=True) for value in values)
-    return [span for span in found if span]
+    constants = []
+    for span in list(spans)[:_MOST_CALLED]:
+        symbol = code.at(span.path, span.first)
+        if symbol:
+            constants += [_span_of(code, used) for used in code.used_by(symbol) if used.definition.kind == "value"]
+    return [span for span in constants if span]
+
+
+def _span_of(code: CodeMap, symbol: Symbol) -> Span | None:
+    return _span_at(code, (symbol.file.path, symbol.definition.first), only_definitions=True)
 
 
 def _is_a_value(code: CodeMap, span: Span) -> bool:
@@ -194,7 +247,10 @@ def _is_a_value(code: CodeMap, span: Span) -> bool:
 
 
 def _span_at(code: CodeMap, line: Line, *, only_definitions: bool) -> Span | None:
-    """The function or constant that holds a line, else the lines nearby. A short function includes those inside it."""
+    """Return the function or constant that holds a line of source, or else the lines nearby.
+
+    Of functions that are inside one another, it takes the outermost that is short.
+    """
     path, number = line
     file = code.files.get(path)
     if not file or is_test(path) or not 0 < number <= len(file.lines) or is_in_an_inline_test(file, number):
@@ -207,31 +263,32 @@ def _span_at(code: CodeMap, line: Line, *, only_definitions: bool) -> Span | Non
         return Span(path, found.first, found.last, found.top, found.full_name)
     if only_definitions:
         return None
-    first = max(1, number - _AROUND_A_LINE)
-    return Span(path, first, min(len(file.lines), number + _AROUND_A_LINE), first)
+    first = max(1, number - _LINES_AROUND)
+    return Span(path, first, min(len(file.lines), number + _LINES_AROUND), first)
 
 
-def _words(code: CodeMap, spans: Sequence[Span], evidence: Evidence) -> dict[Span, float]:
-    """How much each span speaks of what the failures and the request do, as a share of the best.
+def _word_scores(code: CodeMap, spans: Sequence[Span], evidence: Evidence) -> dict[Span, float]:
+    """Score each span by the words that it shares with the failures and the request, as a share of the best.
 
-    A word counts for more the fewer spans have it, and in a name for more than in a body.
+    A word counts for more the fewer spans have it, and for more in a name than in a body.
     """
-    wanted = Counter[str]()
+    wanted = Counter[str]()  # A word of a failing test's name counts twice.
     wanted.update(_stems(" ".join(f"{each.name} {each.test} {each.message}" for each in evidence.failures)))
     wanted.update(_stems(" ".join([evidence.request, *(each.name for each in evidence.failures)])))
     bodies = {span: _stems("\n".join(code.files[span.path].lines[span.top - 1 : span.last])) for span in spans}
-    names = {span: _stems(f"{span.name} {span.path.rpartition('/')[2].partition('.')[0]}") for span in spans}
+    names = {span: _stems(f"{span.name} {PurePath(span.path).name.partition('.')[0]}") for span in spans}
     holders = Counter(stem for span in spans for stem in bodies[span] | names[span])
     usual_length = max(1, sum(map(len, bodies.values()))) / max(1, len(spans))
+
     scores = {}
     for span in spans:
-        rarity = {stem: wanted[stem] * math.log(1 + len(spans) / holders[stem]) for stem in bodies[span] | names[span]}
-        length = len(bodies[span]) / usual_length
-        in_the_body = sum(rarity.values()) / (1 - _LENGTH_COUNTS + _LENGTH_COUNTS * length)
-        scores[span] = in_the_body + sum(rarity[stem] for stem in names[span])
+        weights = {stem: wanted[stem] * math.log(1 + len(spans) / holders[stem]) for stem in bodies[span] | names[span]}
+        relative_length = len(bodies[span]) / usual_length
+        in_the_body = sum(weights.values()) / (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * relative_length)
+        scores[span] = in_the_body + sum(weights[stem] for stem in names[span])
     best = max(scores.values(), default=0) or 1
     return {span: score / best for span, score in scores.items()}
 
 
 def _stems(text: str) -> set[str]:
-    return {stem_of(part) for part in set(parts_of(text)) if len(part) > 2}
+    return {stem_of(part) for part in set(parts_of(text)) if len(part) >= _SHORTEST_WORD}

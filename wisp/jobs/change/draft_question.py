@@ -1,0 +1,66 @@
+"""Asking the model for several versions of some code or text, each of which becomes a draft."""
+
+from collections.abc import Callable
+
+import trio
+
+from wisp.jobs.asking import Question, as_code
+from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.drafts import Draft
+from wisp.jobs.context import WritingContext
+from wisp.workspace.languages import language_of
+
+CODE_SAMPLES, TEXT_SAMPLES = 4, 3
+
+_TEMPERATURE = 0.5  # Samples cost no more than one for as long as they agree, and most of a rewrite is a copy.
+# A code block of one function in Python. Left to itself, a small model goes on to examples until it is cut off.
+_ONE_FUNCTION = r"```python\ndef [^\n]*\n(\n?[ \t)][^\n]*\n){1,30}```"
+
+
+async def ask_for_drafts(
+    prompt: str,
+    path: str,
+    values: dict[str, str],
+    make: Callable[[str], Draft],
+    request: Request,
+    context: WritingContext,
+    *,
+    samples: int,
+    tokens: int,
+    begin: str = "",
+    pattern: str | None = None,
+) -> list[Draft]:
+    """Sample a code block that starts with `begin`, and `make` a draft of each. Raises `NoAnswer` if none is sound."""
+
+    async def check(reply: str) -> Draft:
+        return await trio.to_thread.run_sync(make, await as_code(reply))
+
+    may_hold_a_fence = path.endswith(".md") or any("```" in value for value in values.values())
+    fence = "````" if may_hold_a_fence else "```"
+    language = language_of(path)
+    opening = f"{fence}{language.name.lower() if language else ''}\n"
+    background = [await context.instructions_for(path), request.material]
+    values = values | {
+        "background": "".join(f"{text}\n\n" for text in background if text),
+        "path": path,
+        "words": request.words,
+        "open": opening,
+        "close": f"\n{fence}",
+    }
+    begin = opening + begin
+    if begin.startswith("```python\ndef "):
+        pattern = _ONE_FUNCTION
+    question = Question(
+        prompt,
+        values,
+        check,
+        begin=begin,
+        pattern=pattern,
+        stop=f"\n{fence}",
+        max_tokens=tokens,
+        samples=samples,
+        tries=2,
+        temperature=_TEMPERATURE,
+        takes_instructions=True,
+    )
+    return await context.ask_all(question)

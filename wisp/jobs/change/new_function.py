@@ -1,0 +1,187 @@
+"""Adding a function, a method or a class to the file where others of its kind are."""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import trio
+
+from wisp.jobs.asking import Rejected
+from wisp.jobs.change.best_draft import keep_the_best
+from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
+from wisp.jobs.change.drafts import Draft, dedented, inserted, sound_draft
+from wisp.jobs.change.nearest_tests import is_a_test
+from wisp.jobs.change.new_imports import split_off_imports
+from wisp.jobs.change.project_survey import Survey
+from wisp.jobs.change.reply_drafts import ShownTarget
+from wisp.jobs.change.shortlist import Entry, pick, shortlist
+from wisp.jobs.change.targets import Target
+from wisp.jobs.context import WritingContext
+from wisp.journal.outcomes import Outcome
+from wisp.workspace.code_map import SourceFile, whole_word
+from wisp.workspace.definitions import Definition, is_source
+from wisp.workspace.files import is_test
+from wisp.workspace.text_file import as_shown, indent_of
+
+_MOST_TOKENS = 220
+_MOST_NEIGHBOURS = 2
+_LONGEST_NEIGHBOUR = 14  # Lines.
+_MOST_NAMES_SHOWN, _MOST_FILES_SHOWN = 6, 6
+_METHODS_NEED_A_CLASS = (".js", ".mjs", ".cjs", ".ts", ".java")
+_EXPORTS = re.compile(r"^(?:__all__ = [\[(]|module\.exports = \{)(?P<gap>\s*)(?=[^\s\])}])", re.MULTILINE)
+
+
+async def choose_file(survey: Survey, context: WritingContext) -> SourceFile | None:
+    """Return the source file in which a new function belongs."""
+    request = survey.request
+    files = survey.candidates(lambda path: is_source(Path(path)) and (path in request.files or not is_test(path)))
+
+    def entry_of(file: SourceFile) -> Entry:
+        names = " ".join(definition.name for definition in file.definitions)
+        return Entry(Path(file.path).stem, names, survey.weight_of(file.path))
+
+    if len(files) > 1:
+        files = await trio.to_thread.run_sync(shortlist, files, entry_of, request) or files[:_MOST_FILES_SHOWN]
+    options = {}
+    for file in files:
+        names = [definition.name for definition in file.definitions[:_MOST_NAMES_SHOWN]]
+        options[file.path] = file, ", ".join(names)
+    return await pick(options, request, context)
+
+
+async def add_function(file: SourceFile, survey: Survey, context: WritingContext) -> Outcome:
+    """Add the function that the request asks for. It is a method if the request names one of the file's classes."""
+    request = survey.request
+    owner = _class_named_by(request, file)
+    siblings = members_of(file, owner.name if owner else "")
+    shown = await trio.to_thread.run_sync(_neighbours, file, siblings, request)
+    if owner:
+        values = {"text": f"{file.lines[owner.first - 1]}\n{shown}", "what": f"method of {owner.name}"}
+    else:
+        values = {"text": shown, "what": "function"}
+    begin = ""
+    asked_for = _name_asked_for(request, file)
+    if asked_for.islower() and file.path.endswith(".py") and "async def" not in shown:
+        begin = f"def {asked_for}("
+    names: dict[Draft, str] = {}
+
+    def make(reply: str) -> Draft:
+        draft, name = _with_function(file, siblings, reply, request)
+        names[draft] = f"{owner.name}.{name}" if owner else name
+        return draft
+
+    await context.step(f"writing a function for {file.path}")
+    drafts = await ask_for_drafts(
+        "change.function",
+        file.path,
+        values,
+        make,
+        request,
+        context,
+        samples=CODE_SAMPLES,
+        tokens=_MOST_TOKENS,
+        begin=begin,
+    )
+    # A probe calls the function by one name, so only the drafts with the commonest name can be compared.
+    [(name, _)] = Counter(names[draft] for draft in drafts).most_common(1)
+    return await keep_the_best([draft for draft in drafts if names[draft] == name], name, survey, context)
+
+
+def members_of(file: SourceFile, owner: str) -> list[Definition]:
+    """Return the functions and types of a class, or with no `owner`, those at the top level of the file."""
+    found = [each for each in file.definitions if each.kind in ("function", "type") and each.name != "module.exports"]
+    if owner:
+        return [each for each in found if each.owner == owner]
+    return [each for each in found if not indent_of(file.lines[each.first - 1])]
+
+
+def _class_named_by(request: Request, file: SourceFile) -> Definition | None:
+    if file.path.endswith(".go"):  # Go's methods stand outside their type.
+        return None
+    for definition in file.definitions:
+        is_named = definition.kind == "type" and whole_word(definition.name).search(request.words)
+        if is_named and members_of(file, definition.name):
+            return definition
+    return None
+
+
+def _name_asked_for(request: Request, file: SourceFile) -> str:
+    """Return the first name that the request writes as a call, unless the file has that name already."""
+    if request.calls and not whole_word(request.calls[0]).search(file.text):
+        return request.calls[0]
+    return ""
+
+
+def _neighbours(file: SourceFile, siblings: Sequence[Definition], request: Request) -> str:
+    """Return the code of the definitions most like the new one, which show what it can call and how it should look."""
+
+    def entry_of(definition: Definition) -> Entry:
+        return Entry(definition.name, "\n".join(Target.of(file, definition).lines))
+
+    functions = [each for each in siblings if each.kind == "function"]
+    constructors = [each for each in functions if each.name in ("__init__", "constructor")]
+    alike = dict.fromkeys([*constructors, *shortlist(functions, entry_of, request), *functions[-_MOST_NEIGHBOURS:]])
+    texts: list[str] = []
+    for definition in alike:
+        lines = ShownTarget.of_code(Target.of(file, definition)).lines
+        if len(lines) <= _LONGEST_NEIGHBOUR and len(texts) < _MOST_NEIGHBOURS:
+            texts.append("\n".join(lines))
+
+    for each in siblings:
+        if each.kind == "type" and any(whole_word(each.name).search(text) for text in texts):
+            texts.insert(0, _outline_of(each, file))
+            break
+    return as_shown("\n\n".join(texts))
+
+
+def _outline_of(owner: Definition, file: SourceFile) -> str:
+    """Return the first line of a class and of each public method. Without them, a model makes methods up."""
+    public = [each for each in members_of(file, owner.name) if not each.name.startswith("_")]
+    return "\n".join(file.lines[each.first - 1] for each in [owner, *public[:_MOST_NAMES_SHOWN]])
+
+
+def _with_function(file: SourceFile, siblings: Sequence[Definition], reply: str, request: Request) -> tuple[Draft, str]:
+    """Make a draft that has the reply's new definition after the last of its `siblings`. Return it and that name."""
+    is_a_method = bool(siblings) and siblings[0].is_member
+    lines, imports = split_off_imports(SourceFile.of(file.path, textwrap.dedent(reply)))
+    written = _parsed(lines, file.path, is_a_method=is_a_method)
+    taken = {each.name for each in siblings} | {each.owner for each in siblings}
+    new = [each for each in written.definitions if each.kind in ("function", "type") and each.name not in taken]
+    if not is_test(file.path):
+        new = [each for each in new if not is_a_test(each)]
+    if not new:
+        raise Rejected("it defines nothing new")
+    added = next((each for each in new if request.has_word(each.name)), new[0])
+    asked_for = _name_asked_for(request, file)
+    if asked_for and added.name != asked_for:
+        raise Rejected(f"it is not called {asked_for}")
+
+    lines = inserted(file, siblings[-1] if siblings else None, dedented(Target.of(written, added).lines))
+    if not is_a_method:
+        lines = _exported("\n".join(lines), added.name).split("\n")
+    return sound_draft(file, lines, imports), added.name
+
+
+def _parsed(lines: list[str], path: str, *, is_a_method: bool) -> SourceFile:
+    """Parse a reply. In JavaScript and Java a method is a definition only inside a class, so it is put in one."""
+    if is_a_method and path.endswith(_METHODS_NEED_A_CLASS) and not lines[0].startswith(("class ", "export ")):
+        wrapped = SourceFile.of(path, "\n".join(["class _ {", *lines, "}"]))
+        return SourceFile(path, wrapped.text, wrapped.definitions[1:], ())
+    return SourceFile.of(path, "\n".join(lines))
+
+
+def _exported(text: str, name: str) -> str:
+    """Add a public name to the file's `__all__` or `module.exports`, if it has such a list."""
+    exports = _EXPORTS.search(text)
+    if not exports or name.startswith("_"):
+        return text
+    entry = name
+    if exports[0].startswith("__all__"):
+        quote = text[exports.end()]
+        if quote not in "\"'":
+            return text
+        entry = f"{quote}{name}{quote}"
+    return f"{text[: exports.end()]}{entry},{exports['gap'] or ' '}{text[exports.end() :]}"

@@ -1,0 +1,204 @@
+"""Adding a test to the file where the project keeps its like. A test is kept only if it does not fail."""
+
+import re
+import shlex
+import textwrap
+from pathlib import Path, PurePath
+
+import trio
+
+from wisp.base.text import shorten
+from wisp.condense.builds.counts import Counts
+from wisp.jobs.asking import Rejected
+from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
+from wisp.jobs.change.drafts import Draft, by_votes, dedented, inserted, sound_draft
+from wisp.jobs.change.nearest_tests import (
+    NearestTests,
+    holds_tests,
+    is_a_test,
+    keep,
+    nearest_test_files,
+    pytest_of,
+    suggestion,
+    trial,
+)
+from wisp.jobs.change.new_imports import split_off_imports
+from wisp.jobs.change.project_survey import Survey
+from wisp.jobs.change.reply_drafts import ShownTarget
+from wisp.jobs.change.subject import Subject, example_test, module_of, opening_of_test
+from wisp.jobs.change.targets import Target
+from wisp.jobs.context import WritingContext
+from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
+from wisp.tools.tool import CheckRun
+from wisp.workspace.code_map import SourceFile, whole_word
+from wisp.workspace.definitions import Definition
+from wisp.workspace.files import is_test
+from wisp.workspace.text_file import as_shown, indent_of
+
+_MOST_TOKENS = 150
+_LONGEST_SUBJECT = 15  # Lines. Of a longer definition, the model sees only the signature.
+_LONGEST_SIGNATURE = 160  # Characters.
+_LINES_OF_AN_OPENING, _LINES_OF_AN_ENDING = 3, 2
+_ASSERTION = re.compile(r"assert|expect|raises|\bs?t\.\w+\(", re.IGNORECASE)
+
+
+async def add_test(subject: Subject, survey: Survey, context: WritingContext) -> Outcome:
+    """Write several tests of a definition, and keep the first that passes."""
+    file = await trio.to_thread.run_sync(file_for_a_test, subject, survey)
+    if file is None:
+        return NotDone(f"the project has no tests in the language of {subject.file.path}", remedy="name a file for it")
+    shown = ShownTarget.of_code(Target.of(subject.file, subject.definition))
+    code = shown.text
+    if len(shown.lines) > _LONGEST_SUBJECT:
+        code = shorten(" ".join(subject.signature.split()), _LONGEST_SIGNATURE)
+    await context.step(f"writing a test of {subject.called_as} for {file.path}")
+    drafts = await draft_tests(subject, code, file, survey, context)
+
+    if file.path.endswith(".py"):
+        tests = NearestTests(context, f"{pytest_of(context.directory)} {shlex.quote(file.path)}")
+    else:
+        tests = await NearestTests.of(file.path, "", survey, context)
+    return await _keep_a_passing_test(drafts, tests, context)
+
+
+async def draft_tests(
+    subject: Subject, code: str, file: SourceFile, survey: Survey, context: WritingContext
+) -> list[Draft]:
+    """Show the model the subject's `code`. Return different drafts of `file` with a new test, the likeliest first."""
+    name, request = subject.called_as, survey.request
+    test = await trio.to_thread.run_sync(example_test, [file], name, request)
+    example = test.definition if test else None
+    imports = _imports_of(subject, file, survey)
+    values = {"subject": code, "name": name, "text": _style_of(file, example, imports)}
+    begin = ""
+    if file.path.endswith(".py"):
+        begin = opening_of_test(_free_name(f"test_{name.strip('_').lower()}", file), test)
+
+    def make(reply: str) -> Draft:
+        return _with_test(file, example, reply, name, imports)
+
+    drafts = await ask_for_drafts(
+        "change.test", file.path, values, make, request, context, samples=CODE_SAMPLES, tokens=_MOST_TOKENS, begin=begin
+    )
+    return [draft for draft, _ in by_votes(drafts)]
+
+
+async def _keep_a_passing_test(drafts: list[Draft], tests: NearestTests, context: WritingContext) -> Outcome:
+    before = await tests.before()
+    for number, draft in enumerate(drafts, 1):
+        await context.step(f"trying test {number} of {len(drafts)}")
+        async with trial(context, draft):
+            after = await tests.run()
+        if after and after.tests:
+            if _one_more_passes(before, after.tests):
+                await keep(draft, context)
+                return Done("", checked=f"the new test in {draft.path} ran and passed")
+        elif not _has_broken_the_run(before, after):
+            await keep(draft, context)
+            return Unsure("", doubt="wisp could not see the new test run")
+    cause = f"no test that the model wrote passed, of {len(drafts)}"
+    return NotDone(cause, (suggestion(drafts[0]),), remedy="say what the test should expect")
+
+
+def _one_more_passes(before: CheckRun | None, has: Counts) -> bool:
+    had = before.tests if before and before.tests else Counts()
+    return has.passed > had.passed and has.failed + has.errors <= had.failed + had.errors
+
+
+def _has_broken_the_run(before: CheckRun | None, after: CheckRun | None) -> bool:
+    """Whether a run that gives no count of its tests has failed, although the runner worked before."""
+    if before is None or after is None or after.passed:
+        return False
+    return before.passed or before.tests is not None
+
+
+def _free_name(name: str, file: SourceFile) -> str:
+    """Return `name`, with a number after it if the file has that name already."""
+    taken = {definition.name for definition in file.definitions}
+    free, number = name, 1
+    while free in taken:
+        number += 1
+        free = f"{name}_{number}"
+    return free
+
+
+def _style_of(file: SourceFile, example: Definition | None, imports: list[str]) -> str:
+    """Return what shows how to write a test here: a short one, or the ends of the first, or else only the imports."""
+    first = next((definition for definition in file.definitions if definition.kind == "section"), None)
+    if example:
+        lines = Target.of(file, example).lines
+    elif first:
+        whole = file.lines[first.first - 1 : first.last]
+        lines = [*whole[:_LINES_OF_AN_OPENING], *whole[_LINES_OF_AN_OPENING:][-_LINES_OF_AN_ENDING:]]
+    else:
+        lines = imports
+    return as_shown("\n".join(dedented(lines)))
+
+
+def file_for_a_test(subject: Subject, survey: Survey) -> SourceFile | None:
+    """Return the test file that the request names, or else the nearest. For Python it may be a new one. It blocks."""
+    source = PurePath(subject.file.path)
+    named = [path for path in survey.request.files if is_test(path)]
+    nearest = named or nearest_test_files(subject.file.path, subject.definition.name, survey)
+    if nearest:
+        return survey.files[nearest[0]]
+
+    others = [
+        path for path, file in survey.code.files.items() if Path(path).suffix == source.suffix and holds_tests(file)
+    ]
+    if source.suffix != ".py":
+        return survey.files[others[0]] if others else None
+    if others:
+        folder = PurePath(others[0]).parent
+    elif source.parent.name:
+        folder = PurePath("tests")
+    else:
+        folder = PurePath()
+    new = next(filter(is_test, survey.request.new_files), (folder / f"test_{source.name}").as_posix())
+    return survey.files.get(new) or SourceFile.of(new, "")
+
+
+def _imports_of(subject: Subject, file: SourceFile, survey: Survey) -> list[str]:
+    """Return statements that give a test in `file` the subject. A draft takes only those that it uses."""
+    name, path = subject.top_name, subject.file.path
+    if file.path.endswith(".py"):
+        _, module = module_of(path, survey.code)
+        return [f"from {module} import {name}", "import pytest"]
+    if file.path.endswith((".js", ".mjs", ".cjs", ".ts")):
+        modules = [each.module for each in file.imports if path in survey.code.layout.resolve(file.path, each)]
+        if modules and "require(" in file.text:
+            return [f"const {{ {name} }} = require('{modules[0]}');"]
+        if modules:
+            return [f"import {{ {name} }} from '{modules[0]}';"]
+    return []
+
+
+def _with_test(file: SourceFile, example: Definition | None, reply: str, name: str, imports: list[str]) -> Draft:
+    """Make a draft that has the reply's first test, after the last test beside the example. Raises `Rejected`."""
+    lines, offered = split_off_imports(SourceFile.of(file.path, textwrap.dedent(reply)))
+    written = SourceFile.of(file.path, "\n".join(lines))
+    taken = {definition.name for definition in file.definitions}
+    new = [each for each in written.definitions if is_a_test(each) and each.kind != "type" and each.name not in taken]
+    if not new:
+        raise Rejected("it has no test with a new name")
+    body = dedented(Target.of(written, new[0]).lines)
+    if not whole_word(name).search("\n".join(body[1:])):
+        raise Rejected(f"it does not call {name}")
+    if not _ASSERTION.search("\n".join(body)):
+        raise Rejected("it asserts nothing")
+    if file.path.endswith(".py"):
+        # A new function is in its module, but not yet among the names of the package.
+        package, dot, _ = imports[0].removeprefix("from ").partition(".")
+        if dot and f"{package}.{name}(" not in file.text:
+            body = [line.replace(f"{package}.{name}(", f"{name}(") for line in body]
+    after = _last_beside(example, file) if example else None
+    return sound_draft(file, inserted(file, after, body), [*imports, *offered], is_new=not file.text)
+
+
+def _last_beside(example: Definition, file: SourceFile) -> Definition:
+    """Return the last test in the same class or block as the example."""
+    margin = indent_of(file.lines[example.first - 1])
+    around = [each for each in file.definitions if each != example and each.holds(example.first)]
+    end = around[-1].last if around else len(file.lines)
+    later = [each for each in file.definitions if example.first <= each.first <= end and each.kind != "value"]
+    return [each for each in later if indent_of(file.lines[each.first - 1]) == margin][-1]

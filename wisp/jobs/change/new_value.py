@@ -1,0 +1,230 @@
+"""Giving a default or a setting another value. The model only writes the value, and code puts it in the line."""
+
+import math
+import re
+from collections import Counter
+from pathlib import Path
+
+import trio
+
+from wisp.jobs.asking import NoAnswer, Question, Rejected
+from wisp.jobs.change.change_request import Request, stems_in
+from wisp.jobs.change.drafts import Draft, sound_draft
+from wisp.jobs.change.nearest_tests import NearestTests, TestResult, breaks_tests, joined, keep
+from wisp.jobs.change.old_values import NewValue, updated_tests
+from wisp.jobs.change.project_survey import Survey, is_document
+from wisp.jobs.change.setting_lines import NUMBER, SWITCH, Setting, settings_in, unquoted, values_in
+from wisp.jobs.change.shortlist import Entry, pick, shortlist
+from wisp.jobs.context import WritingContext
+from wisp.journal.outcomes import Done, Outcome, Place, Unsure
+from wisp.workspace.definitions import is_source
+from wisp.workspace.terms import parts_of
+from wisp.workspace.text_file import as_shown, indent_of
+
+_SAMPLES = 3
+_MOST_TOKENS = 120
+_LINES_OF_CONTEXT = 3
+_MOST_LISTED = 8
+_OPPOSITES = ({"true", "false"}, {"on", "off"}, {"yes", "no"})
+# Whole numbers that are multiplied, as in `(32 * 1024lu)`, or just one.
+_PRODUCT = re.compile(r"\(?\d+[uUlL]*(?: *\* *\d+[uUlL]*)*\)?")
+
+
+async def choose_setting(survey: Survey, context: WritingContext) -> Setting | None:
+    """Return the setting that the request means, or `None` if it means none that exists."""
+    settings = await trio.to_thread.run_sync(_likely_settings, survey)
+    options: dict[str, tuple[Setting, str]] = {}
+    for setting in settings:
+        name = f"{setting.owner}.{setting.name}" if setting.owner else setting.name
+        label = f"{name} in {setting.file.path}"
+        if label in options:
+            label += f":{setting.line}"
+        options[label] = setting, as_shown(setting.text)
+    are_plainly_meant = all(_is_plainly_meant(setting, survey) for setting in settings)
+    chosen = await pick(options, survey.request, context, one_will_do=are_plainly_meant)
+    if chosen and chosen.file.path in survey.request.files and not _is_plainly_meant(chosen, survey):
+        return None  # The file may well lack the setting, which is then a line to add.
+    return chosen
+
+
+def _likely_settings(survey: Survey) -> list[Setting]:
+    request = survey.request
+    files = survey.candidates(lambda path: not is_document(path))
+    if not request.files:
+        files = [file for file in files if any(stem in file.text.lower() for stem in request.stems)]
+    settings = [setting for file in files for setting in settings_in(file)]
+
+    def entry_of(setting: Setting) -> Entry:
+        above = setting.file.lines[max(0, setting.line - 1 - _LINES_OF_CONTEXT) : setting.line - 1]
+        # The lines above say what a value is for, as in an option's `default=30`, unless they set other values.
+        context = [line for line in above if not values_in(line, setting.file.path)]
+        text = " ".join([setting.file.path, setting.owner, *context, setting.text])
+        return Entry(setting.name, text, survey.weight_of(setting.file.path))
+
+    named = [each for each in settings if each.name in request.names and survey.is_likely(each.file.path)]
+    if named:
+        return shortlist(named, entry_of, request)
+    cited = [each for each in settings if survey.was_just_cited(each.file.path, each.line)]
+    return list(dict.fromkeys([*shortlist(settings, entry_of, request), *cited]))
+
+
+def _is_plainly_meant(setting: Setting, survey: Survey) -> bool:
+    """Whether the request has the setting's name, or the last or the longest word of it, or an answer just cited it."""
+    parts = parts_of(setting.name) or [setting.name]
+    main_words = stems_in(f"{parts[-1]} {max(parts, key=len)}")
+    if main_words & survey.request.stems or setting.name in survey.request.words:
+        return True
+    return survey.was_just_cited(setting.file.path, setting.line)
+
+
+async def change_value(chosen: Setting, survey: Survey, context: WritingContext) -> Outcome:
+    """Change the setting, and any other in its file that the request names and gives a value."""
+    request, file = survey.request, chosen.file
+    await context.step(f"changing {chosen.name} in {file.path}")
+    value, votes = await _ask_for_value(chosen, request, context)
+    values = {chosen: value} | await _other_values(chosen, value, request, context)
+    lines = list(file.lines)
+    for setting, new in values.items():
+        lines[setting.line - 1] = setting.with_value(new)
+    draft = await trio.to_thread.run_sync(sound_draft, file, lines)
+    doubt = _doubt_about(draft, chosen, value, votes, survey)
+
+    tests = await NearestTests.of(file.path, chosen.name, survey, context)
+    result = await tests.try_out(draft)
+    test_drafts: list[Draft] = []
+    if result.broken and not doubt:
+        new_value = NewValue(chosen.name, unquoted(chosen.value), unquoted(value))
+        result, test_drafts = await _try_with_updated_tests(draft, new_value, result, tests, survey)
+    if result.broken:
+        return await breaks_tests(draft, result, context)
+    for each in [draft, *test_drafts]:
+        await keep(each, context)
+
+    sentences = [f"`{each.name}` was {as_shown(each.value)} and is now {new}." for each, new in values.items()]
+    if test_drafts:
+        sentences.append("The tests that expected the old value now expect the new one.")
+    summary = " ".join(sentences)
+    if doubt:
+        return Unsure(summary, doubt=doubt)
+    twins = await trio.to_thread.run_sync(_twins_of, chosen, survey)
+    if twins:
+        return Unsure(summary, twins, doubt=f"`{chosen.name}` has the old value in these places too")
+    return Done(summary, checked=joined(["the value is the request's", result.summary]))
+
+
+def _doubt_about(draft: Draft, chosen: Setting, value: str, votes: int, survey: Survey) -> str:
+    """Say why the draft may not be what was asked for. The text is empty if there is no reason."""
+    missing = survey.request.missing_from(draft.changed_lines)
+    if missing:
+        return f"the request has {missing[0]}, and the change does not"
+    if not _is_the_requests(chosen.value, value, survey.request) or votes < _SAMPLES / 2:
+        return "the new value is the model's reading of the request"
+    if not _is_plainly_meant(chosen, survey):
+        return f"the request does not name `{chosen.name}`"
+    return ""
+
+
+async def _try_with_updated_tests(
+    draft: Draft, value: NewValue, broken: TestResult, tests: NearestTests, survey: Survey
+) -> tuple[TestResult, list[Draft]]:
+    """If the broken tests only pin the old value, update them too. Return the result and the tests' drafts."""
+    assert broken.run
+    test_drafts = await trio.to_thread.run_sync(updated_tests, value, broken.run, survey.code)
+    if test_drafts and all(each.path != draft.path for each in test_drafts):
+        result = await tests.try_out(draft, *test_drafts)
+        if result.run and result.run.passed and not result.broken:
+            return result, test_drafts
+    return broken, []
+
+
+async def _other_values(chosen: Setting, value: str, request: Request, context: WritingContext) -> dict[Setting, str]:
+    """Return the values that the request plainly gives to other settings of the same file."""
+    values = {}
+    for other in await trio.to_thread.run_sync(_also_named, chosen, request):
+        try:
+            other_value, votes = await _ask_for_value(other, request, context)
+        except NoAnswer:
+            continue
+        if votes == _SAMPLES and other_value != value and request.dictates(other_value):
+            values[other] = other_value
+    return values
+
+
+def _also_named(chosen: Setting, request: Request) -> list[Setting]:
+    """Return the file's other settings whose names the request has, if each stands there only once."""
+    others = [each for each in settings_in(chosen.file) if each.line != chosen.line and each.name != chosen.name]
+    counts = Counter(each.name for each in others)
+    named = [each for each in others if counts[each.name] == 1 and stems_in(each.name) <= request.stems]
+    if is_source(Path(chosen.file.path)):
+        named = [each for each in named if each.owner == chosen.owner]
+    return [each for each in named if not stems_in(each.name) <= stems_in(chosen.name)]
+
+
+def _twins_of(chosen: Setting, survey: Survey) -> tuple[Place, ...]:
+    """Return the other places that give the same name the same value, unless the request said where to change it."""
+    owner = chosen.owner.rpartition(".")[2]
+    if chosen.file.path in survey.request.files or (owner and survey.request.has_word(owner)):
+        return ()
+    twins = []
+    for path, file in survey.files.items():
+        if chosen.name in file.text and survey.is_likely(path) and not is_document(path):
+            alike = [each for each in settings_in(file) if (each.name, each.value) == (chosen.name, chosen.value)]
+            twins += [each.place for each in alike if each != chosen]
+    return tuple(twins[:_MOST_LISTED])
+
+
+async def _ask_for_value(setting: Setting, request: Request, context: WritingContext) -> tuple[str, int]:
+    """Return the value that most samples give the setting, and how many do. Raises `NoAnswer`."""
+
+    async def check(reply: str) -> str:
+        found = [each for each in values_in(reply.strip(), setting.file.path) if each["name"] == setting.name]
+        if not found:
+            raise Rejected("it gives no plain value")
+        value = _in_the_form_of(setting.value, found[0]["value"])
+        if value == setting.value:
+            raise Rejected(f"it leaves {setting.name} at {setting.value}")
+        return value
+
+    shown = as_shown(setting.text)
+    background = f"{request.material}\n\n" if request.material else ""
+    values = {"line": shown.strip(), "words": request.words, "background": background}
+    begin = shown[len(indent_of(shown)) : setting.start].rstrip()
+    question = Question(
+        "change.value", values, check, begin=begin, stop="\n", samples=_SAMPLES, max_tokens=_MOST_TOKENS
+    )
+    votes = Counter(await context.ask_all(question))
+    best = max(votes, key=lambda value: (_is_the_requests(setting.value, value, request), votes[value]))
+    return best, votes[best]
+
+
+def _in_the_form_of(old: str, new: str) -> str:
+    """Write `new` as the old value is written: with its quotes or without any, and in its unit."""
+    inner = unquoted(new)
+    is_quoted = unquoted(old) != old
+    if is_quoted and old[0] not in inner and not re.fullmatch(SWITCH, new):
+        return f"{old[0]}{inner}{old[0]}"
+    if "*" in old and _PRODUCT.fullmatch(old) and _PRODUCT.fullmatch(inner):
+        return _in_the_unit_of(old, inner)
+    if re.fullmatch(NUMBER, old) and re.fullmatch(NUMBER, inner):
+        return inner
+    return new
+
+
+def _in_the_unit_of(old: str, new: str) -> str:
+    """Write 65536 as `64 * 1024` if the old value is `32 * 1024`. A model is apt to work the product out."""
+    _, *unit_factors = map(int, re.findall(r"\d+", old))
+    unit = math.prod(unit_factors)
+    if "*" in new or unit == 0:
+        return new
+    count, remainder = divmod(math.prod(map(int, re.findall(r"\d+", new))), unit)
+    if remainder:
+        return new
+    return re.sub(r"\d+", str(count), old, count=1)
+
+
+def _is_the_requests(old: str, new: str, request: Request) -> bool:
+    """Whether all that is new in the value is in the request. A switch has only one other value to take."""
+    if {old.lower(), new.lower()} in _OPPOSITES:
+        return True
+    kept = set(re.findall(r"\w+", old))
+    return request.dictates(" ".join(word for word in re.findall(r"\w+", new) if word not in kept))

@@ -1,0 +1,135 @@
+"""Running probes. They go in one script, which gives them the project's names, and each that passes leaves a mark."""
+
+import json
+import textwrap
+from pathlib import PurePath
+
+import trio
+from attrs import evolve, frozen
+
+from wisp.jobs.change.nearest_tests import pytest_of, python_of
+from wisp.jobs.change.scratch import Scratch
+from wisp.jobs.change.subject import Subject, module_of
+from wisp.workspace.code_map import CodeMap, SourceFile
+from wisp.workspace.imports import DEFAULT
+
+_LOADED = "loaded"
+
+# It imports the changed definition, and all that the nearest tests and their fixtures can use.
+_PYTHON_HEADER = """\
+import importlib as _importlib, os as _os, sys as _sys, tempfile as _tempfile
+_sys.path[:0] = {roots!r}
+_module = _importlib.import_module({module!r})
+for _name in [{module!r}, *{helpers!r}]:
+    _names = vars(_importlib.import_module(_name)).items()
+    globals().update(each for each in _names if not each[0].lower().startswith(("_", "test")))
+globals()[{name!r}] = getattr(_module, {name!r}, None)
+try:
+    import pytest
+except ImportError:
+    pass
+"""
+_PYTHON_PROBE = """
+def test_probe_{number}({fixtures}):
+{body}
+    _os.mkdir({mark})
+"""
+_PYTHON_RUNNER = """
+for _number in range({count}):
+    try:
+        _os.chdir(_tempfile.mkdtemp())
+        globals()[f"test_probe_{{_number}}"]()
+    except BaseException:
+        pass
+"""
+_JAVASCRIPT_HEADER = "import assert from 'node:assert';\nimport { mkdirSync as _mark } from 'node:fs';\n"
+_JAVASCRIPT_PROBE = "try {{\n{body}\n    _mark({mark});\n}} catch {{}}\n"
+_JAVASCRIPT_BINDING = """\
+globalThis[{alias}] = await import({url}).then((m) => m[{name}] ?? m.default?.[{name}] ?? m.default ?? m);
+"""
+
+
+@frozen
+class Probe:
+    """Statements that end in one assertion. `fixtures` are the parameters that pytest must give them."""
+
+    statements: str
+    fixtures: str = ""
+
+
+@frozen
+class ProbeScript:
+    """Probes, and the `header` that gives them the project's names.
+
+    `call` is the call that the request writes out, if that is what they try.
+    """
+
+    scratch: Scratch
+    is_python: bool
+    header: str
+    probes: tuple[Probe, ...]
+    call: str | None = None
+
+    async def passing(self) -> frozenset[Probe]:
+        """Run the probes on the files as they are now, and return those that pass."""
+        if not self.probes:
+            return frozenset()
+        marks = {probe: self.scratch.work / f"passed-{number}" for number, probe in enumerate(self.probes)}
+        template = _PYTHON_PROBE if self.is_python else _JAVASCRIPT_PROBE
+        text = self.header
+        if self.is_python:
+            text += f"_os.mkdir({str(self.scratch.work / _LOADED)!r})\n"
+        for number, (probe, mark) in enumerate(marks.items()):
+            body = textwrap.indent(probe.statements, "    ")
+            text += template.format(number=number, fixtures=probe.fixtures, body=body, mark=json.dumps(str(mark)))
+        await self._run(text)
+        return frozenset([probe for probe, mark in marks.items() if await trio.Path(mark).exists()])
+
+    async def without_those_that_pass(self) -> "ProbeScript":
+        """Drop the probes that pass on the files as they are now, since they can say nothing of a change."""
+        passing = await self.passing()
+        return evolve(self, probes=tuple(probe for probe in self.probes if probe not in passing))
+
+    async def was_loaded(self) -> bool:
+        """Whether the last run in Python got past its imports. If it did not, its failures mean nothing."""
+        return await trio.Path(self.scratch.work / _LOADED).exists()
+
+    async def _run(self, text: str) -> None:
+        directory = self.scratch.context.directory
+        if not self.is_python:
+            await self.scratch.run("node", "probes.mjs", text)
+        elif any(probe.fixtures for probe in self.probes):
+            await self.scratch.run(pytest_of(directory), "test_probes.py", text)
+        else:
+            runner = _PYTHON_RUNNER.format(count=len(self.probes))
+            await self.scratch.run(f"{python_of(directory)} -B", "probes.py", text + runner)
+
+
+def python_header(subject: Subject, test_file: SourceFile | None, code: CodeMap) -> str:
+    """Return the start of a script that has the names of the subject's module, of a test file and of its fixtures."""
+    helpers = []
+    if test_file:
+        conftests = [(folder / "conftest.py").as_posix() for folder in PurePath(test_file.path).parents]
+        nearest_conftest = [path for path in conftests if path in code.files][:1]
+        helpers = [module_of(path, code) for path in [*nearest_conftest, test_file.path]]
+    root, module = module_of(subject.file.path, code)
+    roots = list(dict.fromkeys([root, *(folder for folder, _ in helpers), str(code.top)]))
+    names = [name for _, name in helpers]
+    return _PYTHON_HEADER.format(roots=roots, helpers=names, module=module, name=subject.top_name)
+
+
+def javascript_header(subject: Subject, test_file: SourceFile | None, code: CodeMap) -> tuple[str, list[str]]:
+    """Return the start of a script, and the names that it gives: the subject's own, and those that a test imports."""
+    wanted = {}
+    if test_file:
+        for each in test_file.imports:
+            for path in code.layout.resolve(test_file.path, each)[:1]:
+                wanted[each.bound] = path, each.name or DEFAULT
+    if subject.top_name.isidentifier() and (subject.is_exported or not wanted):
+        wanted[subject.top_name] = subject.file.path, subject.top_name
+
+    header = _JAVASCRIPT_HEADER
+    for alias, (path, name) in wanted.items():
+        url = (code.top / path).as_uri()
+        header += _JAVASCRIPT_BINDING.format(alias=json.dumps(alias), url=json.dumps(url), name=json.dumps(name))
+    return header, list(wanted)
