@@ -10,8 +10,9 @@ from tests.support.condensing import given
 from tests.support.credentials import github_token, jumble, private_key
 from wisp.base.wire import Malformed, compact
 from wisp.condense.logs import grouping
+from wisp.condense.logs.condense_log import LogArguments, condense_log
 from wisp.condense.logs.digest import digest_log
-from wisp.condense.logs.tool import LogArguments, SystemLogQuery, condense_log
+from wisp.condense.logs.system_log import SystemLogQuery
 
 NAMES = ["kim", "lee", "noor", "sam", "ada", "test1", "olu", "bea"]
 # Each header has a clock, a number, a host and a thread, and the levels are its words for info and for error.

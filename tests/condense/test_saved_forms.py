@@ -11,7 +11,7 @@ from tests.support.condensing import given
 from tests.support.credentials import github_token, private_key
 from wisp.condense import hot_paths, json_shape
 from wisp.condense.advisories import dependency_audit
-from wisp.condense.logs import tool as condense_log
+from wisp.condense.logs import condense_log
 from wisp.condense.secrets import scan
 
 AUDIT = json.dumps([{"name": "web", "version": "1", "vulns": [{"id": "PYSEC-1"}]}], indent=2)

@@ -19,9 +19,9 @@ from pathlib import Path
 
 from tools.benchmarks.cpu_time import least_cpu_times
 from wisp.condense.input import Input
+from wisp.condense.logs.condense_log import LogArguments, condense_log
 from wisp.condense.logs.digest import Digest
 from wisp.condense.logs.grouping import Grouper
-from wisp.condense.logs.tool import LogArguments, condense_log
 
 # Addresses, hexadecimal and numbers, as in Drain3's example configuration.
 MASKS = {"IP": r"\.".join([r"\d{1,3}"] * 4), "HEX": "0x[0-9a-fA-F]+", "NUM": r"[-+]?\d+"}

@@ -12,7 +12,7 @@ MODULES = {
     "draft": "diffs.draft",
     "scan": "secrets.scan",
     "redact": "secrets.redact",
-    "condense-log": "logs.tool",
+    "condense-log": "logs.condense_log",
     "json-shape": "json_shape",
     "dependency-audit": "advisories.dependency_audit",
     "flaky-tests": "builds.flaky",

@@ -105,7 +105,7 @@ def _condensed(result: CommandResult, directory: Path, room: int) -> str:
     """Condense a long output, so that its middle is not lost: to its failures, or else to a log's distinct messages."""
     # These are slow to load, and most outputs are short.
     from wisp.condense.builds.reading import find_failures
-    from wisp.condense.logs.tool import condense_text
+    from wisp.condense.logs.condense_log import condense_text
 
     findings = () if result.ok else find_failures(result.body, directory)
     if findings:

@@ -13,8 +13,8 @@ from wisp.condense.condenser_report import Report, fitting, left_out
 from wisp.condense.logs.grouping import MAX_LINE, Grouper
 from wisp.condense.logs.groups import Group
 from wisp.condense.logs.header import timestamp_of
+from wisp.condense.logs.severity import SEVERITIES, Severity, worst
 from wisp.condense.logs.template import Slot, template_of
-from wisp.condense.logs.words import SEVERITIES, Severity, worst
 from wisp.privacy.redaction import find_spans, mask_private_keys, mask_secrets
 
 MOST_GROUPS = 30

@@ -11,55 +11,34 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from attrs import define
-
 from wisp.base.text import encode
 from wisp.condense.input import MIB
+from wisp.condense.logs.data_words import WILD, glue_quoted_data
 from wisp.condense.logs.groups import Group, Lines, LogLine, Pattern, merge
-from wisp.condense.logs.header import MAX_WORDS, LogHeader, kind_of, level_of
+from wisp.condense.logs.line_reader import LineReader, LineReading
 from wisp.condense.logs.records import plain_records
-from wisp.condense.logs.template import layouts_of
-from wisp.condense.logs.traces import StackTrace, find_traces
-from wisp.condense.logs.words import (
-    DIGITS,
-    LEVELS,
+from wisp.condense.logs.severity import (
     SEVERITIES,
-    WILD,
-    Memo,
     Severity,
-    Shapes,
-    alarms,
-    from_words,
-    generalise,
-    glue_quoted_data,
-    outcomes,
-    weighed,
+    severity_of_words,
+    status_marks,
     worst,
 )
+from wisp.condense.logs.shapes import DIGITS, Shapes
+from wisp.condense.logs.template import layouts_of
+from wisp.condense.logs.traces import StackTrace, find_traces
 from wisp.privacy.redaction import mask_secrets
 
 # A line is grouped by this many of its characters.
 MAX_LINE = 2000
 _QUOTED = 8 * MAX_LINE
-_SAMPLE = 64
 _WORTH_A_TALLY = 16
 _MOST_UNSETTLED = 3 * MIB
-_MOST_REMEMBERED = 8 * MIB
 _ROOM = 48 * MIB
 _FRAME, _BLANK = "frame", "blank"
 _TO_ZERO = bytes.maketrans(DIGITS, b"0" * 10)
 # The first line of a table may name its columns.
 _SEPARATOR_AFTER_TIME = re.compile(r'(?:[\w, ]{1,200}\n)?[\d:.,T /-]{12,32}Z?(\|(?=\S)|,(?=[A-Za-z"]))')
-
-
-@define(eq=False)
-class _Reading:
-    """What the lines of one shape say. One that `continues` another is indented, or lacks the usual timestamp."""
-
-    severity: Severity
-    mark: str
-    pattern: Pattern
-    continues: bool
 
 
 class Placed(NamedTuple):
@@ -81,7 +60,7 @@ class Grouper:
     def __init__(self, like: "Grouper | None" = None) -> None:
         self.lines = self.long_lines = self.frame_lines = 0
         self.dropped: Counter[Severity] = Counter()
-        self._reader: _LogReader | None = like._reader if like else None
+        self._reader: LineReader | None = like._reader if like else None
         self._kept: dict[tuple[Severity, str, Pattern], Lines] = {}
         self._above: Severity = "info"
         self._unsettled = 0
@@ -112,7 +91,7 @@ class Grouper:
 
         # Lines of one shape are kept apart if their marks differ.
         marks: defaultdict[int, str] = defaultdict(str)
-        for index, mark in outcomes(whole, shapes):
+        for index, mark in status_marks(whole, shapes):
             marks[index] += mark
         lines = self._cut_long_lines(whole, marks) if longest_plain > MAX_LINE else whole
         traces = {trace.owner: trace for trace in find_traces(text, shapes.wording)}
@@ -131,7 +110,7 @@ class Grouper:
         for index, line in enumerate(whole):
             if len(line) > MAX_LINE:
                 self.long_lines += 1
-                severity = from_words(line[MAX_LINE - 100 :])
+                severity = severity_of_words(line[MAX_LINE - 100 :])
                 if severity != "info":
                     marks[index] += severity
         return [line[:MAX_LINE] for line in whole]
@@ -145,18 +124,18 @@ class Grouper:
 
     def _read(
         self, alike: list[tuple[tuple[bytes, str], list[int]]], lines: list[str], whole: list[str]
-    ) -> dict[_Reading, list[int]]:
+    ) -> dict[LineReading, list[int]]:
         """Read one line of each new shape, and return the indexes of all the lines by their reading."""
         known = self._reader.by_shape if self._reader else {}
         new = [(key, indexes[0]) for key, indexes in alike if key not in known]
         zeroed = encode("\n".join([lines[index] for _, index in new])).translate(_TO_ZERO).decode().split("\n")
         if self._reader is None:
-            self._reader = _LogReader(zeroed)
+            self._reader = LineReader(zeroed)
         reader = self._reader
         for (key, index), line in zip(new, zeroed, strict=False):
             if words := line.split():
                 reader.by_shape[key] = reader.read(words, key[1], whole[index])
-        readings: defaultdict[_Reading, list[int]] = defaultdict(list)
+        readings: defaultdict[LineReading, list[int]] = defaultdict(list)
         for key, indexes in alike:
             if reading := reader.by_shape.get(key):
                 readings[reading] += indexes
@@ -164,7 +143,7 @@ class Grouper:
         return readings
 
     def _by_severity(
-        self, readings: dict[_Reading, list[int]]
+        self, readings: dict[LineReading, list[int]]
     ) -> Iterator[tuple[tuple[Severity, str, Pattern], list[int]]]:
         """Give each line its severity. One that continues another is at least as severe as that one."""
         above: dict[int, Severity] = {}
@@ -266,63 +245,3 @@ def _plain(text: str, wording: str) -> str:
         text = glue_quoted_data(text)
     separator = _SEPARATOR_AFTER_TIME.match(text)
     return text.replace(separator[1], f" {separator[1]} ") if separator else text
-
-
-class _LogReader:
-    """Reads the lines of one log, and remembers all that the next line might share with them."""
-
-    def __init__(self, lines: list[str]) -> None:
-        self._kinds = Memo(kind_of)
-        sample = [line for line in lines[:: len(lines) // _SAMPLE + 1] if line[:1].strip()]
-        rows = ("".join(map(self._kinds.__getitem__, line.split()[:MAX_WORDS])) for line in sample)
-        self._header = LogHeader.learn(rows)
-        self._widths = (*range(max(len(self._header.columns), 3), MAX_WORDS, 3), MAX_WORDS)
-        self._start_afresh()
-
-    def note_growth(self, size: int) -> None:
-        """Count `size` more bytes as remembered, and forget everything when that is too much."""
-        self._size += size
-        if self._size > _MOST_REMEMBERED:
-            self._kinds.clear()
-            self._start_afresh()
-
-    def _start_afresh(self) -> None:
-        self._size = 0
-        self._kind = self._kinds.__getitem__
-        self._general = Memo(generalise).__getitem__
-        self._alarms = Memo(alarms).__getitem__
-        self._level = Memo(level_of).__getitem__
-        self._layouts = Memo(self._header.layout)
-        self._readings: dict[tuple[object, ...], _Reading] = {}
-        self.by_shape: dict[tuple[bytes, str], _Reading] = {}
-
-    def read(self, words: list[str], outcome: str, line: str) -> _Reading:
-        """Find the severity and the pattern of `line`. `words` are its words with every digit 0."""
-        for width in self._widths:  # Words in brackets are one column, so the header may have more words than columns.
-            layout = self._layouts["".join(map(self._kind, words[:width]))]
-            if layout.is_settled:
-                break
-        message = tuple(map(self._general, words[layout.size :]))
-        level = alarming = ""
-        for index in layout.levels:
-            level = level or self._level(words[index])
-        for index in layout.free:
-            alarming += self._alarms(self._general(words[index]))
-        continues = layout.continues or (not layout.size and line[0].isspace())
-        key = (message, layout.size, continues, outcome, level, alarming)
-        reading = self._readings.get(key)
-        if reading is None:
-            level = level or _leading_level(words[layout.size : layout.size + 2])
-            severity = LEVELS[level] if level else from_words(line)
-            mark = f"{level} {alarming} {weighed(outcome, level)}"
-            reading = self._readings[key] = _Reading(severity, mark, (layout.size, message), continues)
-        return reading
-
-
-def _leading_level(words: list[str]) -> str:
-    """Find a level that opens a message, set off by capitals or punctuation: `WARN`, `error:`, `npm ERR!`."""
-    for word in words:
-        level = level_of(word)
-        if level not in ("", "alert", "log", "note", "default", "activity") and (not word.isalpha() or word.isupper()):
-            return level if len(level) > 2 or len(word) > 2 else ""
-    return ""

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from attrs import define, field
 
 from wisp.base.text import encode
-from wisp.condense.logs.words import WILD, Severity, alarms
+from wisp.condense.logs.data_words import WILD
+from wisp.condense.logs.severity import Severity, failure_words
 
-FEW = 6
+FEW = 6  # A column with more distinct values than this is data, and its values are not counted.
 
 
 @define(eq=False)
@@ -60,14 +61,17 @@ class Tally:
         fields = None
         if width := len(self.fields or other.fields or ()):
             ours, theirs = self._as_fields(width), other._as_fields(width)
-            fields = [a + b for a, b in zip(ours, theirs, strict=True)] if ours and theirs else None
+            if ours and theirs:
+                fields = [a + b for a, b in zip(ours, theirs, strict=True)]
         kept = dict(islice(values.items(), FEW + 1)) if self.values and other.values else {}
         return Tally(self.size + other.size, kept, self.many or other.many or len(values) > FEW, fields)
 
     def _as_fields(self, width: int) -> "list[Tally] | None":
         """Return this tally as one for each of `width` fields, if its values can be split so."""
-        if self.fields or len(self.values) != 1:
-            return self.fields if len(self.fields or ()) == width else None
+        if self.fields:
+            return self.fields if len(self.fields) == width else None
+        if len(self.values) != 1:
+            return None
         [(value, seen)] = self.values.items()
         parts = value.split(b",")
         return [Tally(self.size, {part: seen}) for part in parts] if len(parts) == width else None
@@ -208,7 +212,7 @@ def _generalise(groups: list[Group]) -> bool:
         for group in alike:
             if group not in changed:
                 name, equals, _ = group.words[at].partition("=")
-                kinds[name + equals if equals else "", alarms(group.words[at])].append(group)
+                kinds[name + equals if equals else "", failure_words(group.words[at])].append(group)
         for (name, alarm), variants in kinds.items():
             if _is_data(variants, at, name, alarm):
                 changed.update(group for group in variants if _take_out(group, at, name, alarm))
@@ -230,7 +234,7 @@ def _fill_slots(groups: list[Group]) -> bool:
         for (slotted, larger), (message, group) in product(similar[:_LARGEST], similar):
             if len(group.words) == len(larger.words) + 1 and larger.count > group.count:
                 differing = [(slot, word) for slot, word in zip(slotted, message, strict=True) if slot != word]
-                if len(differing) == 1 and differing[0][0] == WILD and not alarms(differing[0][1]):
+                if len(differing) == 1 and differing[0][0] == WILD and not failure_words(differing[0][1]):
                     group.words = larger.words
                     changed = True
     return changed
@@ -254,7 +258,10 @@ def _alike(groups: list[Group]) -> list[tuple[int, list[Group]]]:
 
 
 def _is_data(variants: list[Group], at: int, name: str, alarm: str) -> bool:
-    """Whether the word that differs among `variants` is data. `name` is its `key=`, and `alarm` its failure words."""
+    """Say whether the word that differs among `variants` is data.
+
+    `name` is its `key=`, and `alarm` its failure words.
+    """
     words = variants[0].words
     if name:
         return len(variants) > 1

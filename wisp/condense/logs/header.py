@@ -13,7 +13,8 @@ from itertools import zip_longest
 
 from attrs import frozen
 
-from wisp.condense.logs.words import CALENDAR, LEVELS
+from wisp.condense.logs.data_words import CALENDAR
+from wisp.condense.logs.severity import LEVELS
 
 MAX_WORDS = 16
 _NEARLY_ALL = 0.85

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from wisp.condense.logs.words import GLUE
+from wisp.condense.logs.data_words import GLUE
 
 _TIME_KEYS = ("time", "timestamp", "ts", "@timestamp", "@t", "t", "asctime", "datetime", "date", "Timestamp", "t.$date")
 _LEVEL_KEYS = (
@@ -53,6 +53,7 @@ def plain_records(text: str, wording: str) -> str:
 
 
 def _as_plain(line: str) -> str:
+    """Rewrite one record as a plain line. Any other line is returned as it is."""
     carrier = _CARRIED_JSON.match(line)
     fields = _json_fields(line[carrier.end() :]) if carrier else _logfmt_fields(line)
     if not fields:

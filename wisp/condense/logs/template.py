@@ -12,8 +12,8 @@ from operator import add
 from typing import NamedTuple
 
 from wisp.base.text import shorten
+from wisp.condense.logs.data_words import CALENDAR, GLUE
 from wisp.condense.logs.groups import Group, Lines, Tally, phrase_of, words_of
-from wisp.condense.logs.words import CALENDAR, GLUE
 
 _MAX_VALUE = 60
 _ANYTHING = "<*>"
@@ -80,6 +80,7 @@ def layouts_of(group: Group) -> dict[tuple[int, ...], list[Lines]]:
 
 
 def template_of(group: Group) -> Slot:
+    """Write the template of a group: its source and its own words, with a slot for each stretch of data."""
     layouts = layouts_of(group)
     tables = [_Table(members, layout) for layout, members in layouts.items()]
     written = list(chain(*(table.written for table in tables)))

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
-from wisp.condense.logs.words import CALENDAR, GLUE, LEVELS
+from wisp.condense.logs.data_words import CALENDAR, GLUE
+from wisp.condense.logs.severity import LEVELS
 from wisp.workspace.tables.name_words import CAMEL_CASE_GAP
 from wisp.workspace.tables.schema import IPV4, literal
 

@@ -10,11 +10,12 @@ from attrs import define, field
 
 from wisp.base.files import open_regular
 from wisp.condense.input import MIB, Input, Rest
+from wisp.condense.logs.data_words import WILD
 from wisp.condense.logs.grouping import Grouper
 from wisp.condense.logs.groups import Pattern
 from wisp.condense.logs.header import timestamp_of
+from wisp.condense.logs.severity import LEVELS, Severity
 from wisp.condense.logs.template import template_of
-from wisp.condense.logs.words import LEVELS, WILD, Severity
 from wisp.jobs.data.log_fields import Message, field_columns
 from wisp.jobs.data.log_times import lacks_year, time_of
 from wisp.privacy.redaction import mask_private_keys

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from attrs import frozen
 
-from wisp.condense.logs.words import SEVERITIES
+from wisp.condense.logs.severity import SEVERITIES
 from wisp.workspace.tables.name_words import key_words, words_of
 from wisp.workspace.tables.schema import Database, literal
 from wisp.workspace.tables.sql_engine import Engine, open_engine
