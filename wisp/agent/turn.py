@@ -89,6 +89,7 @@ class Turn:
         return await self._end(completion, started)
 
     async def _begin(self) -> None:
+        """Journal the prompt, if the model can take it, and make room for it in the window."""
         request, agent = self._request, self._agent
         budget = budget_for(self._window.size)
         text = await run_by_size(len(request.input), partial(_prompt_text, request, budget))
@@ -163,6 +164,7 @@ class Turn:
             await record_facts_from(calls, self._agent, self._audit)
 
     async def _end(self, completion: Completion, started: float) -> Reply[Any]:
+        """Journal the reply, and return it as the caller gets it."""
         schema = self._request.schema
         output = shaped_reply(completion, schema) if schema else None
         text = completion.text.strip()

@@ -191,7 +191,9 @@ def _as_pending(request: ApprovalRequest, remote: Remote) -> PendingCommand:
 
 
 def _why_nobody_can_be_asked(request: ApprovalRequest, settings: ApprovalSettings) -> str:
-    cause = "this client does not support elicitation" if settings.elicitation else "approval.elicitation is off"
+    cause = "approval.elicitation is off"
+    if settings.elicitation:
+        cause = "this client does not support elicitation"
     if request.outside_sandbox:
         need, remedy = "running outside the sandbox is asked of the person every time", "run it yourself"
     elif request.needs_a_person:

@@ -66,12 +66,12 @@ def byte_size(text: str) -> int:
 
 
 def visible(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal shows them and does not obey them."""
+    """Spell out control characters, so that a terminal shows them and does not obey them."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str) -> str:
-    """Like `visible`, with line breaks and tabs spelled out too."""
+    """Spell out control characters as `visible` does, and line breaks and tabs too."""
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
@@ -84,11 +84,12 @@ def shorten(text: str, characters: int) -> str:
 
 
 def first_bytes(text: str, size: int) -> str:
-    """The longest start of `text` that takes at most `size` bytes."""
+    """Return the longest start of `text` that takes at most `size` bytes."""
     return encode(text[:size])[:size].decode("utf-8", "ignore")
 
 
 def counted(number: int, noun: str) -> str:
+    """Write a number with its noun, as in "1 line" or "1,200 lines"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -37,7 +37,7 @@ def stream_documents(given: Input) -> Iterator[Documents]:
 
 
 def _is_json_lines(text: str) -> bool:
-    """Whether most of the first lines are JSON by themselves, as those inside one document are not."""
+    """Say whether most of the first lines are JSON by themselves, as those inside one document are not."""
     lines = text.split("\n", 1000)[:-1]
     documents = _by_line("\n".join(lines))
     return len(documents.values) > documents.skipped

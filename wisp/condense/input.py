@@ -261,7 +261,7 @@ def _good_end(data: bytes) -> int:
 
 
 def _is_binary(data: bytes, *, is_wide: bool) -> bool:
-    """Whether `data` is not text.
+    """Say whether `data` is not text.
 
     UTF-16 is read by its ASCII, so that it may follow UTF-8 in one file. Its other letters look like binary.
     """

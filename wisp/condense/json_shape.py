@@ -231,8 +231,9 @@ def _range(ends: list[float]) -> str:
 
 
 def _example(text: str, *, secret: bool) -> str:
-    shown = "[REDACTED:assigned-secret]" if secret and text else quoted(text, _MAX_EXAMPLE, personal=True)
-    return json.dumps(shown, ensure_ascii=False)
+    if secret and text:
+        return '"[REDACTED:assigned-secret]"'
+    return json.dumps(quoted(text, _MAX_EXAMPLE, personal=True), ensure_ascii=False)
 
 
 async def run(given: Input, arguments: ShapeArguments, call: Call) -> Report:

@@ -115,7 +115,9 @@ async def judge(
     The chunks are logged as they are sent, so mask their secrets first. An answer is only the model's word: check it.
     """
     answers: dict[Chunk, T] = {}
-    reasons = [f"the model reads at most {counted(limit, 'chunk')} a call"] if len(pending) > limit else []
+    reasons = []
+    if len(pending) > limit:
+        reasons.append(f"the model reads at most {counted(limit, 'chunk')} a call")
     if asked := pending[:limit]:
         with trio.move_on_after(seconds) as budget:
             try:

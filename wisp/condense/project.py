@@ -62,7 +62,7 @@ def frames_at(place: str | None, function: str | None = None) -> list[Frame]:
 
 
 def is_own(name: str) -> bool:
-    """Whether a path or a function's full name looks like the project's own, and not a runtime's or a package's."""
+    """Say whether a path or a function's full name looks like the project's own, and not a runtime's or a package's."""
     return not (_RUNTIME.search(name) or _DEPENDENCY.search(name))
 
 
@@ -108,7 +108,9 @@ class Project:
             return path
         whole = os.path.normpath(self.directory / path)
         if os.path.exists(whole):
-            return whole.removeprefix(os.path.join(self.directory, "")) if Path(whole) != self.directory else path
+            if Path(whole) == self.directory:
+                return path
+            return whole.removeprefix(os.path.join(self.directory, ""))
         if os.path.isabs(printed):
             return printed
         return self._by_ending(printed, folder, function) or path

@@ -81,7 +81,9 @@ def context_markdown(composer: Composer, record: Record, frame: RequestFrame) ->
     dropped = f"; {counted(frame.first_turn - 1, 'turn')} dropped" if frame.first_turn > 1 else ""
     rows = [f"# The context of {title}", f"About {composer.tokens(record, frame):,} tokens{dropped}."]
     for part in sections(composer, record, frame):
-        heading = f"Entry {part.entry}, turn {part.turn}: {part.label}" if part.entry else part.label.capitalize()
+        heading = part.label.capitalize()
+        if part.entry:
+            heading = f"Entry {part.entry}, turn {part.turn}: {part.label}"
         rows += [f"## {heading}", _fenced(part.text)]
     return "\n\n".join(rows) + "\n"
 

@@ -161,7 +161,10 @@ def _change(path: str, mode: str, text: str) -> Result:
 
 
 def _command(line: str, text: str) -> Result:
-    """A line that looks like a note of wisp's stays in the output, where it may have come from, if there is output."""
+    """Read a command's result from its stored text.
+
+    If there is output, a line that looks like a note of wisp's stays in it, since it may have come from there.
+    """
     if match := re.fullmatch(_COMMAND, text):
         stdout, stderr = ("" if stream is None else stream + "\n" for stream in match.group(2, 3))
         return CommandResult(line, int(match[1]), stdout, stderr)

@@ -128,7 +128,7 @@ class Record:
         return evolve(self, items=(*self.items, Item(len(self.items) + 1, turn, time, content)))
 
     def _may_begin(self, entry: CallEntry) -> bool:
-        """Calls come one at a time, except that a job which the model called makes calls of its own."""
+        """Say whether a call may begin now. Calls come one at a time, but a job that the model called makes its own."""
         if not self.under_way or self.outer:
             return False
         return self.pending is None or bool(entry.job)

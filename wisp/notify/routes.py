@@ -44,7 +44,9 @@ async def post_to_desktop(bus: str, notice: Notice) -> None:
     async with _service(bus) as call:
         marked_up = "body-markup" in await call("GetCapabilities")
         body = html.escape(notice.body, quote=False) if marked_up else notice.body
-        hints = {"sound-name": ("s", "message-new-instant")} if notice.sound else {"suppress-sound": ("b", True)}
+        hints: dict[str, tuple[str, object]] = {"suppress-sound": ("b", True)}
+        if notice.sound:
+            hints = {"sound-name": ("s", "message-new-instant")}
         await call("Notify", "susssasa{sv}i", "wisp", 0, "", notice.heading, body, [], hints, -1)
 
 

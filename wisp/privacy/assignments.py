@@ -36,7 +36,7 @@ _HARMLESS_NAME = re.compile(
 
 
 def names_a_secret(name: str) -> bool:
-    """Whether any value that is called `name` is best kept out of sight."""
+    """Say whether any value that is called `name` is best kept out of sight."""
     words = _words(name[-100:])
     return bool(_PASSWORD_NAME.search(words) or _SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
 
@@ -52,7 +52,7 @@ def _name(match: re.Match[str]) -> str:
 
 
 def _is_secret(match: re.Match[str], *, in_environment: bool) -> bool:
-    """Whether a matched assignment gives a secret's name a value that could be real."""
+    """Say whether a matched assignment gives a secret's name a value that could be real."""
     name = _words(_name(match))
     value = match["value"]
     is_password = bool(_PASSWORD_NAME.search(name))

@@ -84,7 +84,7 @@ def _unpacked(value: Any, depth: int) -> Any:
 
 
 def is_shallow(data: Any) -> bool:
-    """Whether `data` can be walked and serialised without running out of stack."""
+    """Say whether `data` can be walked and serialised without running out of stack."""
     level = [data]
     for _ in range(_DEEPEST):
         below: list[Any] = []

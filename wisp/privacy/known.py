@@ -196,7 +196,7 @@ def _occurrences(value: str, text: str) -> Iterator[int]:
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """Whether the match is no part of a longer word. One that is no word itself stands alone anywhere."""
+    """Say whether the match is no part of a longer word. One that is no word itself stands alone anywhere."""
     if not (text[start:end].isalpha() or text[start:end].isdigit()):
         return True
     is_same_kind = str.isalpha if text[start].isalpha() else str.isdigit

@@ -57,7 +57,7 @@ def _is_public_ipv6(match: re.Match[str]) -> bool:
 
 
 def _is_host(match: re.Match[str]) -> bool:
-    """Whether a name is a machine's. `threading.local` is not, so a plain name needs something that says so."""
+    """Say whether a name is a machine's. `threading.local` is not, so a plain name needs something that says so."""
     before = match.string[max(0, match.start() - 12) : match.start()].lower()
     name, _, ending = match[0].rpartition(".")
     if ending not in ("local", "internal"):

@@ -202,12 +202,12 @@ def _in_place_of(value: str, marker: str) -> str:
 
 
 def names_a_mask(line: str) -> bool:
-    """Whether a shell line has a marker. This is looser than `MARKER`, since its brackets may be escaped."""
+    """Say whether a shell line has a marker. This is looser than `MARKER`, since its brackets may be escaped."""
     return "REDACTED:" in line
 
 
 def puts_mask_over_value(before: str, after: str) -> bool:
-    """Whether a file gains a marker, and either loses a line or holds a credential that the marker could override."""
+    """Say whether a file gains a marker, and either loses a line or holds a credential that it could override."""
     new_markers = Counter(MARKER.findall(after)) - Counter(MARKER.findall(before))
     if not new_markers:
         return False

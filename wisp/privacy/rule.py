@@ -84,7 +84,7 @@ class Folded:
             self._sketch = b"\n".join(set(self._bytes.translate(None, _HEXADECIMAL).split(b"\n")))
 
     def has(self, cue: str) -> bool:
-        """Whether `cue` is in the text.
+        """Say whether `cue` is in the text.
 
         Without its numbers and ids a log has few different lines, and a look at that sketch rules out most cues.
         """
@@ -136,19 +136,19 @@ _GENERIC_WORDS = frozenset(
 
 
 def is_stand_in(value: str) -> bool:
-    """Whether `value` says of itself that it is not real."""
+    """Say whether `value` says of itself that it is not real."""
     return bool(_STAND_IN.search(value))
 
 
 def is_literal(value: str) -> bool:
-    """Whether `value` is neither a placeholder nor a reference to a value that is kept elsewhere."""
+    """Say whether `value` is neither a placeholder nor a reference to a value that is kept elsewhere."""
     if is_stand_in(value) or _REFERENCE.match(value) or len(set(value)) < 3:
         return False
     return not all(piece.lower() in _GENERIC_WORDS for piece in _PIECE.findall(value.replace("%20", " ")))
 
 
 def looks_generated(value: str) -> bool:
-    """Whether `value` is a jumble, as keys are, and not words with a number or two, as names are."""
+    """Say whether `value` is a jumble, as keys are, and not words with a number or two, as names are."""
     pieces = _PIECE.findall(value)
     if len(value) < 12 or not pieces:
         return False
@@ -158,7 +158,7 @@ def looks_generated(value: str) -> bool:
 
 
 def looks_like_code(value: str) -> bool:
-    """Whether an unquoted `value` reads as an expression."""
+    """Say whether an unquoted `value` reads as an expression."""
     if not _CODE.fullmatch(value):
         return False
     if re.search("(?:Private|Secret|Signing|Api)Key", value):

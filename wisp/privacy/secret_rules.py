@@ -49,7 +49,7 @@ def _generated(match: re.Match[str]) -> bool:
 
 
 def _is_pgpass(match: re.Match[str]) -> bool:
-    """Whether a match is from `.pgpass`, and not a line that grep found in a file or a part of an IPv6 address."""
+    """Say whether a match is from `.pgpass`, and not a line that grep found in a file or a part of an IPv6 address."""
     host = match.string[max(0, match.start("port") - 6) : match.start("port")]
     is_usual_port = re.fullmatch(r"\*|[1-6]?[56]4[34]\d|6543", match["port"])
     in_a_file = (
@@ -258,6 +258,6 @@ SECRET_RULES = (
 
 
 def _is_cookie(match: re.Match[str]) -> bool:
-    """Whether the line or the name speaks of a cookie. A log's `session=…` is most often a plain id."""
+    """Say whether the line or the name speaks of a cookie. A log's `session=…` is most often a plain id."""
     before = match.string[max(0, match.start() - 400) : match.start()].rpartition("\n")[2].lower()
     return "cookie" in before or before.endswith(("php", "j", "connect.", ".net_")) or match[0].startswith("sessionid")

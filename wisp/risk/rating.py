@@ -132,7 +132,7 @@ def reads_of(line: str, directory: Path) -> Reads:
 
 
 def _passes_contents_on(command: SimpleCommand, verdict: Verdict) -> bool:
-    """Whether `command` prints or copies what is in the files that it is given."""
+    """Say whether `command` prints or copies what is in the files that it is given."""
     if any(redirect.operator == "<" for redirect in command.redirects):
         return True
     if command.has_role("text_only") or table("names-only").reason(command):
@@ -180,7 +180,7 @@ def rate_edit(mode: str, path: str, content: str, directory: Path) -> Part:
 
 
 def _is_a_project_file(path: str, around: Surroundings) -> bool:
-    """Whether `path`, with its links followed, is in the project and is no program's set-up."""
+    """Say whether `path`, with its links followed, is in the project and is no program's set-up."""
     project = Path(around.project)
     try:
         target = real_path(path, project)
@@ -196,7 +196,7 @@ def _is_a_project_file(path: str, around: Surroundings) -> bool:
 
 
 def _stays_in_the_project(script: Script, around: Surroundings) -> bool:
-    """Whether every path that the line names, as after `cd` or `make -C`, is in the project."""
+    """Say whether every path that the line names, as after `cd` or `make -C`, is in the project."""
     for command, here in _located(script, around):
         words = named_paths(command)
         if command.program == "cd" and not words:
@@ -260,7 +260,7 @@ def _may_run_anything(command: SimpleCommand) -> bool:
 
 
 def covers(stored_pattern: str, pattern: str) -> bool:
-    """Whether an approval of `stored_pattern` reaches `pattern`: the same one, or `prog *` over `prog verb *`."""
+    """Say whether an approval of `stored_pattern` reaches `pattern`: the same one, or `prog *` over `prog verb *`."""
     match pattern.split(" "):
         case [program, _, "*"] if stored_pattern == f"{program} *":
             return True

@@ -192,7 +192,7 @@ class _TurnTask:
                 await self.thread.ask(_CatchUp())
 
     async def _facts_recorded_in(self, lines: tuple[AuditEntry, ...]) -> tuple[Fact, ...]:
-        """Facts that threads share are in no journal, so only the turn's audit lines say which of them it recorded."""
+        """Return the facts that the turn recorded. Shared facts are in no journal, so its audit lines name them."""
         ids = {line.event.id for line in lines if isinstance(line.event, FactRecorded) and line.turn}
         if not ids:
             return ()

@@ -380,5 +380,6 @@ class Shell:
         """Add how to run the command outside the sandbox, if the settings allow that."""
         if not self.confinement.settings.allow_outside_sandbox:
             return explanation
-        way = "Start the line with !!" if command.origin == "person" else "If it is needed, ask with outsideSandbox"
-        return f"{explanation}. {way} to run it unconfined."
+        if command.origin == "person":
+            return f"{explanation}. Start the line with !! to run it unconfined."
+        return f"{explanation}. If it is needed, ask with outsideSandbox to run it unconfined."

@@ -57,7 +57,7 @@ async def run_check(
 
 
 def _judges_its_input(command: SimpleCommand) -> bool:
-    """Whether it ends a pipeline such as `./tool bad.txt 2>&1 | grep -q refused`, whose first part is meant to fail."""
+    """Say whether `command` ends a pipeline whose first part is meant to fail, as in `./tool bad | grep -q no`."""
     if not command.fed_by:
         return False
     if command.program in ("grep", "egrep", "rg"):

@@ -86,7 +86,10 @@ async def _run(
             arguments = {key: structured(value, signature.parameters[key].annotation) for key, value in given.items()}
     except Malformed as error:
         return bad_arguments(name, error)
-    verdict = Verdict(Level.SAFE, ()) if effect == "read" else Verdict(Level.MODERATE, (_REASONS[effect],))
+    if effect == "read":
+        verdict = Verdict(Level.SAFE, ())
+    else:
+        verdict = Verdict(Level.MODERATE, (_REASONS[effect],))
     await clear_call(name, given, verdict, context)
     try:
         result = await _call(function, arguments)

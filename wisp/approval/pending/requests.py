@@ -183,7 +183,7 @@ class FiledAnswer:
     text: str | None = None
 
     def settles(self, request: Pending) -> bool:
-        """Whether this is a valid answer to exactly `request`."""
+        """Say whether this is a valid answer to exactly `request`."""
         if (self.id, self.binding) != (request.id, request.binding):
             return False
         if self.decision not in request.decisions:

@@ -148,9 +148,12 @@ class _FailureReader:
     def read(self, lines: list[str], numbers: list[int], *, is_last: bool) -> Output:
         """Run every format's reader on the next part, and keep what they found in its own lines."""
         output = Output(mask_secrets("\n".join(lines)).split("\n"), numbers, self._project)
-        end = sys.maxsize
-        if not is_last:
-            end = output.numbers[_overlap_before(output, len(output.lines))] if output.lines else numbers[-1]
+        if is_last:
+            end = sys.maxsize
+        elif output.lines:
+            end = output.numbers[_overlap_before(output, len(output.lines))]
+        else:
+            end = numbers[-1]
         own = range(self._start, max(self._start, end))
         self._start = own.stop
 
@@ -193,6 +196,7 @@ class _FailureReader:
         return [bisect_left(numbers, output.numbers[at]) for at in wanted]
 
     def finish(self, output: Output) -> Reading:
+        """Return what all the parts have shown. `output` is the last part."""
         # When a run went on to pass, whatever it complained of before was handled.
         passed_at = 0 if self._tallied or self._failed else self._last_tally
         handled, symptoms = self._symptoms.split_at(passed_at)
@@ -297,7 +301,10 @@ def _line(output: Output, at: int) -> QuotedLine:
 
 
 def _ending(text: str) -> str:
-    return text if len(text) <= LONGEST_MESSAGE else f"{text[:100]}…{text[101 - LONGEST_MESSAGE :]}"
+    """Shorten a line in its middle, since the last words of an output often matter most."""
+    if len(text) <= LONGEST_MESSAGE:
+        return text
+    return f"{text[:100]}…{text[101 - LONGEST_MESSAGE :]}"
 
 
 def _excerpts(output: Output, pieces: Sequence[Chunk], wanted: Iterable[int]) -> Iterator[UnexplainedLines]:

@@ -93,6 +93,7 @@ _QUESTION = ChunkQuestion(_INSTRUCTIONS, record_of(findings={"type": "array", "i
 
 
 async def triage(given: Input, arguments: TriageArguments, call: Call) -> Report:
+    """Report a run's verdict and its failures. The model is asked only about lines that no rule explains."""
     folder = given.source.working_directory or arguments.working_directory or "."
     reading = await call.compute(read_output, given, Path(folder))
     source = given.source
@@ -115,7 +116,8 @@ async def triage(given: Input, arguments: TriageArguments, call: Call) -> Report
         notes.append(f"{counted(unlisted, 'failure')} counted but not kept, since there are so many different ones")
 
     # Where a run stopped matters when no rule says why, or when it was stopped.
-    tail = reading.tail if source.timed_out or (verdict == "failed" and failures == len(added)) else ()
+    no_rule_explains_it = verdict == "failed" and failures == len(added)
+    tail = reading.tail if source.timed_out or no_rule_explains_it else ()
     unexplained: list[QuotedLine] = []
     if verdict != "passed":
         shown = {each.line for each in added} | {each.line for each in tail}
@@ -228,6 +230,7 @@ def _doubts(reading: Reading, passed: bool) -> Iterator[str]:
 
 
 def _headline(result: Triage, warnings: int, source: Source) -> Iterator[str]:
+    """Yield the parts of the report's first line."""
     if source.timed_out:
         yield "timed out"
     elif source.exit_status is not None:
@@ -304,6 +307,7 @@ def _size(found: Finding) -> int:
 
 
 def _abridged(found: Finding) -> Finding:
+    """Shorten a finding's texts, and keep only its first frame and call."""
     expected, actual = found.expected, found.actual
     if expected is not None and actual is not None:
         expected, actual = clipped(expected, actual, _ABRIDGED // 2)

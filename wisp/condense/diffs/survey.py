@@ -107,7 +107,9 @@ def _unread(garbled: int, alone: int) -> Iterator[str]:
 
 def _counted(review: Review, shown: Callable[[str], str]) -> ChangedFile:
     file = review.file
-    summary = f"mode changed to {file.mode}" if file.mode and not (review.added or review.removed) else None
+    summary = None
+    if file.mode and not (review.added or review.removed):
+        summary = f"mode changed to {file.mode}"
     old_path = file.old_path and shown(file.old_path)
     return ChangedFile(shown(file.path), file.change, review.added, review.removed, summary, old_path)
 

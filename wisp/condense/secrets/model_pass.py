@@ -49,7 +49,9 @@ class ModelPass:
     @property
     def caveat(self) -> str:
         """What a headline must add if the model did not read every chunk."""
-        return f"; {len(self.failed_chunks)} of {self.chunks} chunks checked by rule only" if self.failed_chunks else ""
+        if not self.failed_chunks:
+            return ""
+        return f"; {len(self.failed_chunks)} of {self.chunks} chunks checked by rule only"
 
     def with_rules(self, text: str, *, personal: bool) -> list[Span]:
         """Find the spans of the rules in `text`, together with those of the values that the model named."""

@@ -129,8 +129,10 @@ def redact_input(
     size = given.source.bytes
     is_cut = bool(cut) or arguments.from_line > 1
     result = Redacted(size, text, is_cut, arguments.thorough, model.chunks, model.failed_chunks, dict(replaced))
-    kinds = ", ".join(f"{count} {kind}" for kind, count in replaced.items())
-    headline = f"{counted(replaced.total(), 'value')} replaced: {kinds}" if replaced else "nothing to replace"
+    headline = "nothing to replace"
+    if replaced:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in replaced.items())
+        headline = f"{counted(replaced.total(), 'value')} replaced: {kinds}"
     if given.source.truncated:
         headline += " in the part that could be read"
     headline += model.caveat

@@ -109,7 +109,10 @@ def whole_view(output: FoldedOutput, home: Home, turns: int) -> View:
     if output.is_cut:
         view = _with_stored_text(view, output, home)
     size, lines = byte_size(view.text or ""), _lines_in(view.text or "")
-    about = f"what was kept of {human_size(view.total_bytes)}" if view.total_bytes else _ABOUT[view.source or ""]
+    if view.total_bytes:
+        about = f"what was kept of {human_size(view.total_bytes)}"
+    else:
+        about = _ABOUT[view.source or ""]
     header = f"{shorten(one_line(output.title), _LONGEST_TITLE)}: {counted(lines, 'line')}, {human_size(size)}, {about}"
     return evolve(view, header=header, bytes=size, lines=lines, page=1, pages=1)
 

@@ -191,7 +191,10 @@ class Tree:
         return self._rules[folder]
 
     def _inherits(self, folder: Path) -> bool:
-        """A root takes rules from above only in a repository, and only if they do not ignore it whole."""
+        """Say whether a folder takes ignore rules from above.
+
+        A watched root does so only in a repository, and only if those rules do not ignore it whole.
+        """
         if not any(root.is_relative_to(folder) for root in self.roots):
             return True
         return any((above / ".git").exists() for above in folder.parents) and not self._git_ignores(folder, True)

@@ -95,7 +95,10 @@ def installed(home: Home) -> list[tuple[str, Path]]:
     sources = set()
     for file in (home.models / "gguf").glob("*--*.gguf"):
         repository = file.stem.rpartition(".")[0].replace("--", "/")
-        sources.add(repository if find(repository, home) == file else f"{repository}:{quantisation_of(file.name)}")
+        if find(repository, home) == file:
+            sources.add(repository)
+        else:
+            sources.add(f"{repository}:{quantisation_of(file.name)}")
     for repository in cached_repositories():
         names = (name for snapshot in snapshots(repository) for name in files_in(snapshot) if _GGUF_ENDING.search(name))
         sources |= {f"{repository}:{quantisation_of(name)}" for name in names}

@@ -37,8 +37,9 @@ async def open_model(name: str, host: BackendServices, report: Report, download:
     own = settings.models.get(name, MlxDeclaration())
     folder = _find(name, host)
     if folder is None:
-        repository = _repository_of(name)
-        remedy = "check the path" if name.startswith("/") else f"wisp models pull mlx:{repository} fetches it"
+        remedy = f"wisp models pull mlx:{_repository_of(name)} fetches it"
+        if name.startswith("/"):
+            remedy = "check the path"
         raise ModelUnavailable(f"there is no MLX model {name} on this machine; {remedy}")
     info = _describe(name, folder, host).usable_info()
     launch = EngineLaunch(

@@ -99,7 +99,7 @@ def examples_from_audit(log: Path) -> list[Example]:
 
 
 def _label(command: str, approved: bool) -> Level:
-    """A yes means that the rules were cautious enough, and a no that they were one level short."""
+    """Label a command by the person's answer. A yes keeps the rules' level, and a no raises it by one."""
     level = rate_line(command, NOWHERE).whole.level
     if approved:
         return level
@@ -121,7 +121,8 @@ def _shape(command: SimpleCommand) -> str:
     if source := source_of(command):
         verbs = [source.file.text.rpartition("/")[2]] if source.file else []
     elif command.program in programs().with_verbs:
-        depth = 2 if command.program in ("gh", "aws", "gcloud", "az") or command.verb in ("run", "compose") else 1
+        has_two_verbs = command.program in ("gh", "aws", "gcloud", "az") or command.verb in ("run", "compose")
+        depth = 2 if has_two_verbs else 1
         verbs = [word.text for word in command.arguments.operands[:depth]]
     options = {name for name, _ in command.arguments.options}
     if command.program not in programs().whole_word_options:

@@ -82,7 +82,7 @@ def fed_code_findings(command: SimpleCommand) -> Iterator[RiskFinding]:
 
 
 def _has_made_up_arguments(command: SimpleCommand) -> bool:
-    """Whether `command` is handed text that could be any option, as in `find . $(echo -delete)`."""
+    """Say whether `command` is handed text that could be any option, as in `find . $(echo -delete)`."""
     makers: list[SimpleCommand] = []
     for word in command.words[1:]:
         if word.text.startswith(("$(", "`")):
@@ -93,7 +93,7 @@ def _has_made_up_arguments(command: SimpleCommand) -> bool:
 
 
 def _awk_acts(program: str) -> bool:
-    """Whether an awk program may write a file or run a command."""
+    """Say whether an awk program may write a file or run a command."""
     program = re.sub(r'> ?"/dev/std(?:err|out)"', "", program)
     code = _AWK_LITERAL.sub('""', program)
     readings = [code]
@@ -108,7 +108,7 @@ def _awk_acts(program: str) -> bool:
 
 
 def _writes_to_an_interpreter(word: Word) -> bool:
-    """Whether `word` is a substitution such as `>(sh)`."""
+    """Say whether `word` is a substitution such as `>(sh)`."""
     if not word.text.startswith(">("):
         return False
     return any(source and source.is_input for source in map(source_of, word.inner))

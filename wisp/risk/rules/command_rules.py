@@ -88,7 +88,7 @@ def judge(command: SimpleCommand, around: Surroundings) -> Verdict:
 
 
 def is_a_check(verdicts: list[Verdict]) -> bool:
-    """Whether a line with these verdicts on its commands builds, tests or lints the project, and does nothing else."""
+    """Say whether a line with these verdicts on its commands only builds, tests or lints the project."""
     if any(verdict.level is not Level.SAFE for verdict in verdicts):
         return False
     reasons = {reason for verdict in verdicts if not verdict.known_safe for reason in verdict.reasons}
@@ -97,7 +97,7 @@ def is_a_check(verdicts: list[Verdict]) -> bool:
 
 
 def only_looks(verdict: Verdict) -> bool:
-    """Whether a command with this verdict is safe, and runs none of the project's code."""
+    """Say whether a command with this verdict is safe, and runs none of the project's code."""
     return verdict.level is Level.SAFE and not any(reason in _CHECKS for reason in verdict.reasons)
 
 
@@ -135,7 +135,7 @@ def _script_of(command: SimpleCommand) -> Word | None:
 
 
 def _asks_a_script_for_help(command: SimpleCommand, script: Word) -> bool:
-    """Whether `command` only asks `script` for help. A script may ignore that, so its name must be harmless too."""
+    """Say whether `command` only asks `script` for help. A script may ignore that, so its name must be harmless too."""
     if script.dynamic or not re.match(_NAMED_FOR_NO_CHANGE, script.text[:_LONGEST_MATCHED_PATH]):
         return False
     rest = [word.text for word in command.words[command.words.index(script) + 1 :]]
@@ -143,7 +143,7 @@ def _asks_a_script_for_help(command: SimpleCommand, script: Word) -> bool:
 
 
 def _only_carries_another(command: SimpleCommand) -> bool:
-    """Whether all that `command` does is start another, which the parser has listed as a command of its own."""
+    """Say whether all that `command` does is start another, which the parser has listed as a command of its own."""
     if command.program in _PACKAGE_RUNNERS and command.carries in programs().lists["tools"]:
         return True
     if command.program in (*programs().shells, *_RUN_TEXT) and scripts_in(command):
@@ -152,7 +152,7 @@ def _only_carries_another(command: SimpleCommand) -> bool:
 
 
 def _is_reading_code(command: SimpleCommand, around: Surroundings) -> bool:
-    """Whether `command` runs inline code that only reads, and reads nothing private."""
+    """Say whether `command` runs inline code that only reads, and reads nothing private."""
     files = files_if_it_only_reads(command)
     if files is None:
         return False
@@ -161,7 +161,7 @@ def _is_reading_code(command: SimpleCommand, around: Surroundings) -> bool:
 
 
 def _asks_for_help(command: SimpleCommand) -> bool:
-    """Whether `command` is `prog --help`, `prog --version`, or `prog verb --help` for a program with known verbs.
+    """Say whether `command` is `prog --help`, `prog --version`, or `prog verb --help` for a program with known verbs.
 
     A `--help` anywhere else does not count, since BSD's `rm -r x --help` would delete.
     """
@@ -177,7 +177,7 @@ def _is_project_tool(command: SimpleCommand) -> bool:
 
 
 def _is_plain(command: SimpleCommand, around: Surroundings) -> bool:
-    """Whether what is written is all that `command` does: no substitution, hidden argument or sensitive name."""
+    """Say whether what is written is all that `command` does: no substitution, hidden argument or sensitive name."""
     for word in command.every_word:
         has_plain_variables = word.variables and _PLAIN_VARIABLES.issuperset(word.variables)
         if word.inner or (word.dynamic and not has_plain_variables):

@@ -87,7 +87,7 @@ def piped_environment_findings(command: SimpleCommand) -> Iterator[RiskFinding]:
 
 
 def seeks_secrets(command: SimpleCommand) -> bool:
-    """Whether `command` is a search that would show lines that hold a secret."""
+    """Say whether `command` is a search that would show lines that hold a secret."""
     return any(map(_SECRET_SEARCH.search, _sought(command)))
 
 

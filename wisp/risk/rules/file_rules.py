@@ -95,7 +95,7 @@ def _reading_findings(command: SimpleCommand, named: set[Place]) -> Iterator[Ris
 
 
 def is_scratch(word: Word, around: Surroundings) -> bool:
-    """Whether `word` names a scratch file for a command's output, as in `make > /tmp/build.log`."""
+    """Say whether `word` names a scratch file for a command's output, as in `make > /tmp/build.log`."""
     if not re.fullmatch(r"/tmp/[\w.-]+\.(log|out|txt|diff|patch)", word.text) or word.dynamic:
         return False
     return not os.path.islink(word.text) and around.project != os.path.realpath("/tmp")
@@ -233,13 +233,13 @@ def _names_sought(find: SimpleCommand) -> Iterator[Word]:
 
 
 def _names_a_file(checkout: SimpleCommand, around: Surroundings) -> bool:
-    """Whether `git checkout` is given a file. `Makefile` and `develop` differ only in what is on the disk."""
+    """Say whether `git checkout` is given a file. `Makefile` and `develop` differ only in what is on the disk."""
     operands = checkout.arguments.operands[1:]
     return not checkout.arguments.has("--ours", "--theirs") and any(map(around.is_file, operands))
 
 
 def _creates_settings(command: SimpleCommand, word: Word) -> bool:
-    """Whether `command` only sets a private file up, as `cp .env.example .env`, `touch .env` and `chmod 600 key` do."""
+    """Say whether `command` only sets a private file up, as `cp .env.example .env` and `chmod 600 key` do."""
     if command.program == "chmod":
         return re.fullmatch(r"0?[467]00|go-rwx", command.verb) is not None
     from_template = command.program == "cp" and re.search(r"\.(example|sample|template|dist)$", command.verb)

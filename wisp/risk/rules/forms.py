@@ -23,7 +23,7 @@ class _Option:
     long_names: tuple[str, ...]
 
     def given(self, command: SimpleCommand, *, generously: bool) -> bool:
-        """Whether `command` has this option.
+        """Say whether `command` has this option.
 
         An option that raises the risk is looked for `generously`, and counts even when it is abbreviated. One that
         lowers the risk does not count as `=false`.

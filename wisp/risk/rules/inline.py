@@ -151,7 +151,7 @@ def _is_harmless_call(
 
 
 def _opens_to_read(arguments: list[ast.expr], keywords: list[ast.keyword], receiver: str | None) -> bool:
-    """Whether a call of `open` or the like names a local file outright, and no mode that writes."""
+    """Say whether a call of `open` or the like names a local file outright, and no mode that writes."""
     if receiver not in (None, "pd", "pandas", "pathlib") or not arguments:
         return False
     path, *mode = [each.value if isinstance(each, ast.Constant) else None for each in arguments]

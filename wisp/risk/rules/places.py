@@ -65,7 +65,7 @@ def _patterns() -> _Patterns:
 
 
 def may_be_private(path: str) -> bool:
-    """Whether an absolute path might need approval to read. It is quick, and `rate_read` has the last word."""
+    """Say whether an absolute path might need approval to read. It is quick, and `rate_read` has the last word."""
     if path.endswith(_PLAIN_ENDINGS) and not os.path.basename(path).startswith("."):
         return False
     return _has_a_private_name(path)

@@ -36,7 +36,7 @@ class CodeSource:
 
 
 def is_installed(command: SimpleCommand) -> bool:
-    """Whether the program is named bare or in a system folder. `./ls` is not the `ls` that the tables know."""
+    """Say whether the program is named bare or in a system folder. `./ls` is not the `ls` that the tables know."""
     return bool(command.words) and _INSTALLED.fullmatch(command.words[0].text) is not None
 
 

@@ -57,7 +57,9 @@ def _exception(lines: Sequence[str]) -> Trace:
         return Trace([member[1] for line in lines if (member := _GROUP_MEMBER.match(line))], frames)
     start = next((at for at in range(last + 1, len(lines)) if indent(lines[at]) < indent(lines[last])), len(lines))
     said = [line for line in lines[start:] if not _UNITTEST_FILLER.match(line)]
-    values = compared(said, minus_is_actual=True) if said and said[0].startswith("AssertionError") else None
+    values = None
+    if said and said[0].startswith("AssertionError"):
+        values = compared(said, minus_is_actual=True)
     return Trace(said[: 1 if values else 4], frames, compared=values)
 
 

@@ -82,7 +82,7 @@ def exceptions(output: Output) -> Iterator[Finding]:
 
 
 def _was_caught_in_a_test(headline: str, stack: Sequence[str], trace: Trace) -> bool:
-    """Whether a test only printed this stack. A runner reports by itself whatever a test lets out."""
+    """Say whether a test only printed this stack. A runner reports by itself whatever a test lets out."""
     in_a_test = any(frame.path.endswith((".java", ".kt")) and is_test(frame.path) for frame in trace.frames)
     return any(map(_UNDER_TEST_RUNNER.match, stack)) or (in_a_test and not headline.startswith("Exception in thread"))
 

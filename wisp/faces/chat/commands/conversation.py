@@ -111,7 +111,9 @@ async def show(chat: Chat, wanted: str) -> None:
 
 
 async def suggest_ids(chat: Chat, before: list[str]) -> Mapping[str, str]:
-    return {} if before else {output.id[:8]: output.title for output in in_entries(chat.narrator.outputs)}
+    if before:
+        return {}
+    return {output.id[:8]: output.title for output in in_entries(chat.narrator.outputs)}
 
 
 async def history(chat: Chat, _: str) -> None:

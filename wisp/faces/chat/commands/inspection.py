@@ -136,7 +136,9 @@ async def context(chat: Chat, which: str) -> None:
 
 
 async def suggest_context(chat: Chat, before: list[str]) -> Mapping[str, str]:
-    return {} if before else {"next": "What the next request will carry", "turns": "Each turn's size and changes"}
+    if before:
+        return {}
+    return {"next": "What the next request will carry", "turns": "Each turn's size and changes"}
 
 
 async def facts(chat: Chat, which: str) -> None:
