@@ -9,7 +9,8 @@ from attrs import evolve
 from actors import spawn
 from tests.support.approvers import Person
 from wisp.approval.approvals import Approvals, change_standing, read_standing
-from wisp.approval.gate import ApprovalGate, Gate
+from wisp.approval.gate import Gate
+from wisp.approval.gate_actor import ApprovalGate
 from wisp.approval.request import Approved, Denied, NotApproved, Scope, Unattended
 from wisp.audit.events.decisions import ApprovalDecided, ClassifierVerdict
 from wisp.risk.verdict import Level, Verdict

@@ -9,7 +9,7 @@ import trio
 from attrs import evolve
 
 from wisp.approval.pending import answering
-from wisp.approval.pending.asking import RequestGone, file_request
+from wisp.approval.pending.filing import RequestGone, file_request
 from wisp.approval.pending.folder import Folder
 from wisp.approval.pending.requests import Pending, PendingCommand, PendingFact, PendingQuestion, ShownFact
 from wisp.audit.events.decisions import ApprovalAnswered, ApprovalSettled

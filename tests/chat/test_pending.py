@@ -1,6 +1,6 @@
 import pytest
 
-from wisp.approval.pending.asking import file_request
+from wisp.approval.pending.filing import file_request
 from wisp.approval.pending.requests import PendingCommand, PendingQuestion
 from wisp.faces.chat.protocol import (
     Answer,

@@ -13,7 +13,7 @@ from tests.support.terminal import Terminal
 from tests.support.threads import conversation
 from tools.mcp_client import STATELESS
 from wisp.approval.pending import answering
-from wisp.approval.pending.asking import file_request
+from wisp.approval.pending.filing import file_request
 from wisp.approval.pending.requests import PendingQuestion
 from wisp.base.errors import WispError
 from wisp.base.tasks import open_nursery
@@ -30,7 +30,7 @@ COLOUR = calls("ask", question="Which colour?", options=["red", "green"])
 
 @pytest.fixture(autouse=True)
 def model(served, monkeypatch):
-    monkeypatch.setattr("wisp.approval.pending.asking.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("wisp.approval.pending.filing.POLL_SECONDS", 0.02)
     served.otherwise = "Right."
     return served
 

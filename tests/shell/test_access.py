@@ -10,7 +10,8 @@ from actors import spawn
 from tests.support.approvers import Person
 from tests.support.commands import git, repository
 from wisp.approval.approvals import Approvals
-from wisp.approval.gate import ApprovalGate, Gate
+from wisp.approval.gate import Gate
+from wisp.approval.gate_actor import ApprovalGate
 from wisp.approval.request import Agreeing, Approved, Denied, Unattended
 from wisp.audit.events.commands import PolicyDecision
 from wisp.config.load import interpret

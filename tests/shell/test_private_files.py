@@ -6,7 +6,8 @@ from actors import spawn
 from tests.support.approvers import Person
 from tests.support.commands import git, repository
 from wisp.approval.approvals import Approvals
-from wisp.approval.gate import ApprovalGate, Gate
+from wisp.approval.gate import Gate
+from wisp.approval.gate_actor import ApprovalGate
 from wisp.approval.request import Approved, Denied
 from wisp.audit.events.commands import CommandOutcome
 from wisp.config.settings import Settings

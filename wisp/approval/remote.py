@@ -7,7 +7,7 @@ from datetime import timedelta
 import trio
 from attrs import define, evolve, field, frozen
 
-from wisp.approval.pending.asking import Filing, file_request
+from wisp.approval.pending.filing import Filing, file_request
 from wisp.approval.pending.requests import PendingCommand
 from wisp.approval.request import Answer, ApprovalRequest, Approved, Denied, Scope
 from wisp.audit.events.decisions import ApprovalPending, ApprovalSettled, Outcome

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from actors import Address, Request, cleanup
 from wisp.approval.pending import answering
-from wisp.approval.pending.asking import POLL_SECONDS, Filing, file_request
+from wisp.approval.pending.filing import POLL_SECONDS, Filing, file_request
 from wisp.approval.pending.requests import FiledAnswer, PendingFact, ShownFact, Via
 from wisp.audit.events.decisions import ApprovalPending, ApprovalSettled, Delivery
 from wisp.audit.recorder import Recorder

@@ -13,7 +13,8 @@ from attrs import evolve, field, frozen
 
 from actors import Address, spawn
 from wisp.approval.approvals import Approvals
-from wisp.approval.gate import ApprovalGate, Gate
+from wisp.approval.gate import Gate
+from wisp.approval.gate_actor import ApprovalGate
 from wisp.approval.request import Agreeing, Approver, Denied, Unattended
 from wisp.audit.events.turns import SessionStart
 from wisp.audit.recorder import Recorder

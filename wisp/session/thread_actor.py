@@ -16,7 +16,7 @@ from wisp.agent.observation import record_facts_from, record_surroundings
 from wisp.agent.reply import Reply
 from wisp.agent.turn import Turn, TurnRequest
 from wisp.agent.typed_command import TypedCommand
-from wisp.approval.gate import UseApprover
+from wisp.approval.gate_actor import UseApprover
 from wisp.audit.entry import AuditEntry
 from wisp.audit.events.facts import FactRecorded
 from wisp.audit.events.turns import ModelResolved, StartedOver

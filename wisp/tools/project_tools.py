@@ -19,9 +19,9 @@ class SearchArguments:
 
 
 async def _search(arguments: SearchArguments, context: ToolContext) -> Result:
-    from wisp.tools import search
+    from wisp.tools import search_tool
 
-    return await search.run(arguments.query, arguments.path or ".", context)
+    return await search_tool.run(arguments.query, arguments.path or ".", context)
 
 
 SEARCH = built_in(

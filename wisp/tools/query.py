@@ -17,7 +17,7 @@ from wisp.condense.worker import in_child_process
 from wisp.journal.results import QueryResult, TableResult
 from wisp.models.protocol import ReplyTooLong
 from wisp.tools.readable import readable_unasked
-from wisp.tools.search import existing_path
+from wisp.tools.search_tool import existing_path
 from wisp.tools.tool import ToolContext
 from wisp.workspace.tables.attempts import COMPARED_ROWS, Attempt, gather, run_as_given, try_written
 from wisp.workspace.tables.material import Material

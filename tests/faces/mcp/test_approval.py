@@ -12,7 +12,7 @@ from tests.support.commands import until
 from tests.support.mcp import configure, respond, served, text_of
 from tests.support.model_server import calls
 from tools.mcp_client import STATELESS, Refused
-from wisp.approval.pending import answering, asking
+from wisp.approval.pending import answering
 from wisp.approval.pending.requests import PendingCommand
 from wisp.base.errors import WispError
 from wisp.base.tasks import alongside, drain, open_nursery, race
@@ -30,7 +30,7 @@ def touching(model_server, monkeypatch):
         return "Done." if last["role"] == "tool" or name == "hello" else calls("run_command", command=f"touch {name}")
 
     model_server.otherwise = reply
-    monkeypatch.setattr(asking, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr("wisp.approval.pending.filing.POLL_SECONDS", 0.05)
 
 
 def details(home, kind):

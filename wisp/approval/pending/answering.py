@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import trio
 
-from wisp.approval.pending.asking import Filing, answered_event
+from wisp.approval.pending.filing import Filing, answered_event
 from wisp.approval.pending.folder import ID, Folder
 from wisp.approval.pending.requests import KINDS, FiledAnswer, Pending, PendingQuestion, Via
 from wisp.audit.events.decisions import ApprovalSettled, Delivery

@@ -12,7 +12,7 @@ import trio
 from attrs import frozen
 from mcp_types import ElicitRequestFormParams
 
-from wisp.approval.pending.asking import Filing, file_request
+from wisp.approval.pending.filing import Filing, file_request
 from wisp.approval.pending.requests import PendingQuestion
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError

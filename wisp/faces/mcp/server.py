@@ -19,7 +19,7 @@ from mcp_types import (
 
 from actors import cleanup, spawn
 from wisp import __version__
-from wisp.approval.pending.asking import sweep
+from wisp.approval.pending.filing import sweep
 from wisp.faces.mcp.calls import Calls, CancelAll, CancelParked
 from wisp.faces.mcp.dispatch import Context, call_tool, tools
 from wisp.faces.mcp.roots import Roots, RootsChanged
