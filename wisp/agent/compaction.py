@@ -50,6 +50,7 @@ class Compactor:
         return await self._summarise(record.between(first_uncovered, first_turn - 1), previous, record.turns)
 
     async def _distil(self, items: Sequence[Item]) -> None:
+        """Have the model take the facts from these entries, record them, and audit the attempt."""
         started = trio.current_time()
         books = await self.facts.books()
         request = request_for(items, self.facts.kinds, books, self.model.info.window)
@@ -72,6 +73,7 @@ class Compactor:
         await self.audit.record(event)
 
     async def _summarise(self, items: Sequence[Item], previous: Summary | None, turn: int) -> Summary | None:
+        """Have the model add these entries to the `previous` summary. Return `None` if it fails."""
         started = trio.current_time()
         model = self.model.info
         room = max(_LEAST_SUMMARY_BYTES, int(self.settings.summary_share * model.window * BYTES_PER_TOKEN))

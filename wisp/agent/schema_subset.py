@@ -145,6 +145,7 @@ class _Rewriter:
         return {"type": kind}
 
     def _object(self, schema: Json, path: str, references: tuple[str, ...]) -> Json | None:
+        """Rewrite an object's schema so that the model writes only the keys that it declares."""
         required = schema.get("required", [])
         other_values = schema.get("additionalProperties", True)
         if by_pattern := schema.get("patternProperties"):

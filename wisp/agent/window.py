@@ -219,6 +219,7 @@ class ContextWindow:
     # Condensing. Each way returns a few words for the audit log on what it did.
 
     async def _condense(self, reason: Literal["budget", "overflow"], limits: _Limits) -> None:
+        """If the request has reached `limits.due`, condense it in up to three ways, and audit what was done."""
         fill_before = self._fill()
         if fill_before < limits.due:
             return

@@ -200,6 +200,7 @@ def _lazy_structure_hook(kind: Any, converter: cattrs.Converter) -> Callable[[An
 
 
 def _make_converter() -> cattrs.Converter:
+    """Make the converter that `from_json` and `to_json` use. It is stricter about types than cattrs' own."""
     converter = cattrs.Converter(unstruct_collection_overrides={tuple: list, frozenset: sorted})
     for scalar in _SCALAR_NAMES:
         converter.register_structure_hook(scalar, _structure_scalar)

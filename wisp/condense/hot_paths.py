@@ -61,6 +61,7 @@ class Profile:
 
 
 def hot_paths(given: Input) -> Report:
+    """List the functions and the stacks that have the most samples."""
     stacks, before, skipped = _read(given.lines())
     # Any text has some lines that end in a number.
     if not (stacks.total() or before) or (skipped > len(stacks) and not any(";" in stack for stack in stacks)):

@@ -177,6 +177,7 @@ def _hidden_keys(by_key: Mapping[str, list[Any]]) -> set[str]:
 
 
 def json_shape(given: Input, arguments: ShapeArguments) -> Report:
+    """Outline the keys and types of a JSON document, or of all the records of JSON Lines together."""
     root, skipped = _KeyShape(), 0
     for documents in stream_documents(given):
         root.add(documents.values, min(arguments.max_depth, _MAX_LINES))

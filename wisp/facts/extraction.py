@@ -55,6 +55,7 @@ def _checked_out(directory: Path) -> str | None:
 
 
 def _findings(use: ToolUse, test_commands: tuple[str, ...], directory: Path) -> Iterator[_Finding]:
+    """Yield the facts that one call's result shows."""
     match use.call.name, use.result:
         case "run_command", CommandResult() as result:
             folder = use.call.values.get("workingDirectory")

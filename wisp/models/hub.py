@@ -152,6 +152,7 @@ def _ask_hub(repository: str) -> Listing:
 
 
 def _list(repository: str, token: str | None) -> Listing:
+    """Ask the hub for a repository's files at its latest revision. It blocks."""
     from huggingface_hub import HfApi, RepoFile, hf_hub_url
     from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 
@@ -288,6 +289,7 @@ async def _download(listing: Listing, file: RemoteFile, progress: Callable[[], A
 async def _append_rest(
     listing: Listing, file: RemoteFile, token: str | None, progress: Callable[[], Awaitable[None]]
 ) -> None:
+    """Download what the file's partial copy still lacks."""
     part, headers = _part(listing, file), {"Accept-Encoding": "identity"}
     if token:
         headers["Authorization"] = f"Bearer {token}"

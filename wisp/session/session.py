@@ -148,6 +148,7 @@ async def _server_tools(
 
 @asynccontextmanager
 async def _run_actors(options: Options, home: Home, settings: Settings, directory: Path) -> AsyncIterator[Session]:
+    """Start the actors that a session's threads share, and stop them at the end of the block."""
     tools = tuple(tool.name for tool in select(options.tools, settings, options.own_tools))
     resumed = None
     if options.resume is not None:

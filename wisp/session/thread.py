@@ -282,6 +282,7 @@ async def open_thread(
 async def _run_actors(
     services: Services, host: Host, options: ThreadOptions, audit: Recorder, journal: OpenJournal
 ) -> AsyncIterator[Thread]:
+    """Put a thread's agent together, and run its actors for the length of the block."""
     settings = services.settings
     name = options.name or audit.session
     tools = services.tools_of(options)

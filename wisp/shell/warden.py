@@ -33,6 +33,7 @@ Ruleset = tuple[int, int, list[tuple[str, int]]]
 
 
 def main() -> None:
+    """Read one order from wisp, run its command to the end, tidy up after it, and report."""
     try:
         length = int.from_bytes(_read(LENGTH_BYTES))
         order = marshal.loads(_read(length))

@@ -77,6 +77,7 @@ async def _run(
     given: Json,
     context: ToolContext,
 ) -> Result | str:
+    """Check the arguments, pass the gate, and call the caller's function."""
     try:
         if signature:  # A model writes null for an argument that it means to leave out.
             given = {key: value for key, value in given.items() if value is not None and key in signature.parameters}

@@ -30,6 +30,7 @@ class Findings:
 
 
 def dependency_audit(given: Input) -> Report:
+    """List the advisories in an audit tool's report, the most urgent first."""
     audited = _read(given)
     ranked = sorted(dict.fromkeys(audited.advisories), key=_urgency)
     warnings = fitting((quoted(warning, 2 * _MAX_TITLE) for warning in audited.warnings), _MAX_WARNINGS)

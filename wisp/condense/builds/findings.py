@@ -105,6 +105,7 @@ class FindingSet:
         self._earlier_tests: dict[str, Hashable] = {}
 
     def add(self, findings: Iterable[Finding]) -> None:
+        """Add one part's findings. One that is known already is merged or counted, and not listed again."""
         tests = {}
         for finding in in_order(findings):
             key = self._key(finding)

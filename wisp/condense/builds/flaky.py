@@ -62,6 +62,7 @@ class Comparison:
 
 
 async def flaky_tests(inputs: Sequence[Input], _: FlakyArguments, call: Call) -> Report:
+    """Compare several runs, and list the tests that failed in some of them or in all."""
     if len(inputs) < 2:
         raise WispError("there is one run and nothing to compare it with; give 2 to 10 files, or a command")
     runs = []

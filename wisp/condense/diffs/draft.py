@@ -82,11 +82,13 @@ _QUESTIONS: dict[Kind, ChunkQuestion[_Written]] = {
 
 
 async def draft_change(given: Input, arguments: DraftArguments, call: Call) -> Report:
+    """Have the model write a commit message, a pull request or a changelog line from a summary of the diff."""
     found = await call.compute(survey, given, MOST_FILES)
     if not found.files:
         staged = given.source.command == _STAGED and not given.source.failed
+        problem = "the diff is empty" if found.blank else "the input is not a unified diff"
         remedy = "stage the changes with git add" if staged else "give the output of git diff"
-        raise WispError(f"{'the diff is empty' if found.blank else 'the input is not a unified diff'}; {remedy}")
+        raise WispError(f"{problem}; {remedy}")
     name, routing = await _choose_model(arguments.model, given.source.bytes, call)
     model = await open_model(call, name, download=True)
     summary, notes = await describe_files(found, name, call, MOST_FILES)

@@ -88,6 +88,7 @@ _SUM_UP = ChunkQuestion(
 
 
 async def summarise_diff(given: Input, arguments: SummaryArguments, call: Call) -> Report:
+    """List a diff's files with their counts of lines, their flags and the model's line about each."""
     found = await call.compute(survey, given, arguments.max_files)
     if not (found.files or found.blank or given.source.failed):
         raise WispError("the input is not a unified diff; give the output of git diff, git show or diff -u")

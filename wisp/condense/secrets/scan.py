@@ -150,6 +150,7 @@ def _classifier(arguments: ScanArguments) -> tuple[_LineTest | None, str | None]
 
 
 def scan_secrets(given: Input, arguments: ScanArguments, model: ModelPass) -> tuple[Report, SecretsScan]:
+    """Report what the input holds of credentials and personal data. Also return the event to audit."""
     scanned = _Scanned(given)
     is_personal, name = _classifier(arguments)
     kinds, totals = Counter[str](), Counter[Category]()

@@ -35,6 +35,7 @@ class Repository:
 
 
 async def status_of(chat: Chat, repository: Repository) -> StatusMessage:
+    """Gather what the status line shows."""
     session, snapshot = chat.session, await chat.thread.snapshot()
     context_used = weights = None
     if snapshot.model:

@@ -52,6 +52,7 @@ class ClientQuestioner:
     async def _ask(
         self, client: str | None, elicit: Elicit | None, audit: Recorder, question: Question, parked: trio.Event
     ) -> QuestionEnding:
+        """Put a question to the terminal and to the client's form at once, and return the first ending."""
         request = PendingQuestion(
             id=question.id,
             question=question.text,

@@ -10,6 +10,7 @@ def for_apple(schema: Json) -> Json:
     definitions: Json = {}
 
     def translate(node: Json, title: str) -> Json:
+        """Translate one node. Apple wants a `title` on each object and choice, and the order of the keys."""
         if "$ref" in node:
             return {"$ref": node["$ref"].replace("#/definitions/", "#/$defs/")}
         if choices := node.get("anyOf") or node.get("oneOf"):

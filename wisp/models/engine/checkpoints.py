@@ -77,6 +77,7 @@ async def convert(folder: Path, target: Path, quantisation: str, name: str, tell
 
 
 async def _run_converter(folder: Path, part: Path, quantisation: str, label: str, tell: Tell) -> None:
+    """Convert a checkpoint to a GGUF in a child process, and pass its progress on."""
     await tell(Progress(label))
     process = await trio.lowlevel.open_process(
         [sys.executable, "-P", "-m", "wisp.models.engine.convert", folder, part, quantisation],

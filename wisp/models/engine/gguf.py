@@ -27,6 +27,7 @@ from wisp.models.registry import BackendServices
 
 
 async def open_model(name: str, host: BackendServices, report: Report, download: bool) -> EngineModel:
+    """Find or download the GGUF that `name` means, and open it on the quicker runtime."""
     settings = host.settings.engine
     server_path = _server_path(settings)  # Before any download, which would be of no use without an engine.
     file = await obtain(name, host, report, download)

@@ -49,6 +49,7 @@ def sized(launch: EngineLaunch, header: Header) -> EngineLaunch:
 
 
 def _built_in_server(launch: EngineLaunch, socket: str, template: Path | None, use_gpu: bool) -> object:
+    """Start the llama.cpp that comes with wisp, inside this process."""
     # OpenMP's threads otherwise spin for each other so long that one busy core, as in a build, stalls them all.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     try:
@@ -81,6 +82,7 @@ def _built_in_server(launch: EngineLaunch, socket: str, template: Path | None, u
 
 
 def _own_server(launch: EngineLaunch, socket: str, template: Path | None, use_gpu: bool) -> object:
+    """Start the person's own `llama-server` as a child. This process ends when that does."""
     options = {
         "--model": launch.model,
         "--host": socket,

@@ -33,6 +33,7 @@ def models_folder(host: BackendServices) -> Path:
 
 
 async def open_model(name: str, host: BackendServices, report: Report, download: bool) -> Model:
+    """Load an MLX model that is on this machine into an engine. Nothing is downloaded."""
     settings = host.settings.mlx
     own = settings.models.get(name, MlxDeclaration())
     folder = _find(name, host)

@@ -107,6 +107,7 @@ class Weights:
         self.tensors.release()
 
     def _prepare(self, file: Path, size: int, threads: int, report: Callable[[int, int], None]) -> None:
+        """Write the matrices to `file` as whole numbers, in place of any older copy of this model's."""
         for outdated in private_folder(file.parent).glob(f"{file.name.partition('.')[0]}.*"):
             outdated.unlink()
         if shutil.disk_usage(file.parent).free < size * 1.25:

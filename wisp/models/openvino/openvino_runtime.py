@@ -70,6 +70,7 @@ class OpenVinoRuntime:
         self.props = props(self._window, header.working_template, tools="tool_calls" in header.working_template)
 
     def generate(self, request: ChatRequest, client: Client) -> None:
+        """Read what is new in the request's prompt, and write its samples to `client` a step at a time."""
         text = self._vocabulary.render(request.messages, request.tools, request.think)
         prompt = self._vocabulary.encode(text)
         room = self._window - len(prompt)

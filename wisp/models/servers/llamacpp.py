@@ -60,6 +60,7 @@ def dialect(configured_think: bool | None, request: ModelRequest) -> Json:
 
 
 async def open_model(name: str, host: BackendServices, report: Report, download: bool) -> Model:
+    """Open the model that the server offers under `name` or an alias of it."""
     server, settings = _server(host), host.settings.llamacpp
     offered = await server.fetch("/v1/models", partial(_read_models, server))
     served = next((model for model in offered if name.casefold() in model.aliases), None)

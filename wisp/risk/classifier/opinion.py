@@ -84,6 +84,7 @@ class _CachingClassifier:
     cache: Address[_Cache]
 
     async def judge(self, part: Part, directory: Path) -> Verdict:
+        """Join the rules' verdict with the classifier's opinion. If the classifier fails, that is moderate."""
         if part.verdict.level is Level.DANGEROUS:
             return part.verdict
         key = (part.command, part.verdict.level, directory)

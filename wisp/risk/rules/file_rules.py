@@ -72,6 +72,7 @@ def _places_of(words: Iterable[Word], around: Surroundings) -> set[Place]:
 
 
 def _reading_findings(command: SimpleCommand, named: set[Place]) -> Iterator[RiskFinding]:
+    """Yield the risks of reading the kinds of place that a command has `named`."""
     if Place.PERSONAL in named and seeks_secrets(command):
         yield dangerous("searches the home folder for secrets")
     if Place.SOCKET in named:

@@ -91,6 +91,7 @@ def table(name: str) -> Table:
 
 @cache
 def _compile(form: str) -> _Form:
+    """Compile one line of a rule table. docs/risk.md describes the conditions."""
     operands = ""
     options = []
     texts = []

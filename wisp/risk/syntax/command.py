@@ -58,6 +58,7 @@ def _by_program(table: Mapping[str, str]) -> dict[str, frozenset[str]]:
 
 @cache
 def programs() -> Programs:
+    """Load what `resources/risk/programs.toml` says of each program."""
     table = resource_table("risk/programs.toml")
     return Programs(
         aliases={alias: name for name, aliases in table["aliases"].items() for alias in aliases.split()},

@@ -158,6 +158,7 @@ class _Walk:
         return commands
 
     def _simple(self, node: Node, setting: _Setting) -> list[SimpleCommand]:
+        """Read one simple command, with its words and its redirections."""
         match node.named_children:
             case [name, timed] if timed.type == "subshell" and self._text(name) == "time":
                 self._check_gaps(node)

@@ -44,6 +44,7 @@ class Bubblewrap:
         return ["abstract sockets, such as X11's, stay open unless allowNetwork is false"]
 
     def wrap(self, launch: Launch, confinement: Confinement) -> Launch:
+        """Return the launch as a `bwrap` command line, with the filters that mounts cannot replace."""
         search_path = os.get_exec_path()
         program = _find_bwrap(search_path, confinement)
         network = confinement.network

@@ -66,6 +66,7 @@ class Landlock:
         return gaps
 
     def wrap(self, launch: Launch, confinement: Confinement) -> Launch:
+        """Return the launch with the rules that the warden applies before it starts the command."""
         version = landlock_version()
         if version < _TRUNCATE_VERSION:
             raise Unavailable("it needs Linux 6.2 or later" if version else "the kernel does not offer it")

@@ -25,6 +25,7 @@ class Seatbelt:
         return ["a process that leaves both its parent and its process group outlives the command"]
 
     def wrap(self, launch: Launch, confinement: Confinement) -> Launch:
+        """Return the launch as a `sandbox-exec` command line, with a profile made for this confinement."""
         roots = confinement.prepare()
         guarded = confinement.guarded()
         stores = access.hidden(confinement)

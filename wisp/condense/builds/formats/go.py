@@ -74,6 +74,7 @@ def sudden_exits(output: Output) -> Iterator[Finding]:
 
 
 def _take_panic(output: Output, at: int) -> Trace | None:
+    """Claim the panic that starts at the line `at`, and return its trace. Return `None` if none starts there."""
     panic = _PANIC.match(output.line(at))
     if not panic:
         return None

@@ -29,6 +29,7 @@ _TOLD_ABOVE = re.compile(r"> (?:There were failing tests|Compilation (?:failed|e
 
 
 def surefire_failures(output: Output) -> Iterator[Finding]:
+    """Read Surefire's report of each test that failed."""
     edges = list(output.find(_CLASS_RUN))
     reported: set[str] = set()
     for at, header in output.take(_FAILED):
@@ -50,6 +51,7 @@ def surefire_failures(output: Output) -> Iterator[Finding]:
 
 
 def gradle_test_failures(output: Output) -> Iterator[Finding]:
+    """Read Gradle's report of each test that failed, with any error that the test printed."""
     printed: dict[str, Trace | None] = {}
     for at, header in output.take(_GRADLE_TEST):
         lines, name = output.take_indented(at), header["name"]
@@ -62,6 +64,7 @@ def gradle_test_failures(output: Output) -> Iterator[Finding]:
 
 
 def gradle_failures(output: Output) -> Iterator[Finding]:
+    """Read why Gradle says that the build failed, unless that only points to errors above."""
     for at, _ in output.take(_WENT_WRONG):
         lines, where = output.take_until(at, _WENT_WRONG_END), _WHERE.match(output.line(at - 1))
         if not any(map(_TOLD_ABOVE.match, lines)):

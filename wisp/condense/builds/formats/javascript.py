@@ -48,6 +48,7 @@ def jest_failures(output: Output) -> Iterator[Finding]:
 
 
 def vitest_failures(output: Output) -> Iterator[Finding]:
+    """Read Vitest's failed tests, each with any error that it printed, and then the errors outside any test."""
     printed: dict[str, Trace | None] = {}
     for at, console in output.take(_VITEST_CONSOLE):
         output.claim(at + 1, at + 2)

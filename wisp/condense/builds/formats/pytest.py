@@ -46,6 +46,7 @@ _Traceback = tuple[int, Trace]
 
 
 def failures(output: Output) -> Iterator[Finding]:
+    """Read the failed tests and the errors of collection, each with its traceback if there is one."""
     tracebacks: defaultdict[str, deque[_Traceback]] = defaultdict(deque)
     unnamed: list[Finding] = []
     for at, stop in output.take(_STOPPED):
@@ -136,7 +137,8 @@ def _exception(lines: Sequence[str]) -> Trace:
     frames, variables = _entries(lines)
     told = _last_error_lines(lines)
     if not told:
-        return evolve(trace_of(lines), frames=frames) if frames else trace_of(lines)
+        trace = trace_of(lines)
+        return evolve(trace, frames=frames or trace.frames)
     if told[0].lstrip().startswith('File "'):  # A SyntaxError quotes its line first.
         words = next(filter(_EXCEPTION.match, map(str.strip, told)), told[-1])
         return Trace([words], [*trace_of(told).frames, *frames])

@@ -28,14 +28,18 @@ def links(lines: Sequence[str]) -> list[Sequence[str]]:
     edges = [-1, *(at for at, line in enumerate(lines) if CHAINED.match(line)), len(lines)]
     chain = [lines[start + 1 : end] for start, end in pairwise(edges)]
     # A slip in a handler is a fault of its own, whatever was being handled.
-    is_slip = len(chain) > 1 and "During" in lines[edges[-2]] and any(map(_SLIP.match, chain[-1]))
-    return chain[-1:] if is_slip else chain
+    if len(chain) > 1 and "During" in lines[edges[-2]] and any(map(_SLIP.match, chain[-1])):
+        return chain[-1:]
+    return chain
 
 
 def trace_of(lines: Sequence[str]) -> Trace:
     """Make a trace of a traceback, or a chain of them, that ends with `lines`."""
     chain = links(lines)
-    return evolve(_exception(chain[-1]), cause=_exception(chain[0]) if len(chain) > 1 else None)
+    trace = _exception(chain[-1])
+    if len(chain) > 1:
+        return evolve(trace, cause=_exception(chain[0]))
+    return trace
 
 
 def last_traceback(lines: Sequence[str]) -> Trace | None:
@@ -49,6 +53,7 @@ def last_traceback(lines: Sequence[str]) -> Trace | None:
 
 
 def _exception(lines: Sequence[str]) -> Trace:
+    """Make a trace of one exception, from its frames and the message below them."""
     rows = [at for at, line in enumerate(lines) if _FRAME.match(line)]
     if not rows:
         return Trace([line for line in lines if line.strip("-")][:1])
@@ -68,6 +73,7 @@ def _frames(lines: Sequence[str]) -> list[Frame]:
 
 
 def unittest_failures(output: Output) -> Iterator[Finding]:
+    """Read unittest's report of each test that failed."""
     for at, header in output.take(_UNITTEST):
         lines = output.take_until(at, _UNITTEST_END)
         end = next((index for index, line in enumerate(lines) if _UNITTEST_PRINTED.match(line)), len(lines))
@@ -76,6 +82,7 @@ def unittest_failures(output: Output) -> Iterator[Finding]:
 
 
 def tracebacks(output: Output) -> Iterator[Finding]:
+    """Read each traceback outside a test's report as a crash. A chain of exceptions is one crash."""
     start = None
     for at, header in output.take(_TRACEBACK):
         if start is None:

@@ -83,6 +83,7 @@ def _panic_words(panic: re.Match[str], after: Sequence[str]) -> list[str]:
 
 
 def diagnostics(output: Output) -> Iterator[Finding]:
+    """Read errors and warnings in rustc's form, where a headline is followed by an arrow to the place."""
     for at, arrow in output.find(_ARROW):
         # A long message runs on in indented lines.
         start = next((index for index in range(at - 1, at - 5, -1) if not indent(output.line(index))), at - 1)

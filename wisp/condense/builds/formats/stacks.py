@@ -65,6 +65,7 @@ def last_error(lines: Sequence[str]) -> Trace | None:
 
 
 def exceptions(output: Output) -> Iterator[Finding]:
+    """Read each stack that no test's report has claimed as a crash, from the headline above its frames."""
     for at, _ in output.find(_AT):
         reach = 30 if frames_in(output.lines[at : at + 1]) else 9  # A message may hold a diff.
         above = range(at - 1, max(at - reach, -1), -1)

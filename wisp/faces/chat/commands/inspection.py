@@ -158,6 +158,7 @@ async def summary(chat: Chat, which: str) -> None:
 
 
 async def thinking(chat: Chat, which: str) -> None:
+    """Show the model's thinking in the turn `which`, or in the last turn that had any."""
     record = (await chat.thread.snapshot()).record
     thoughts = [(item.turn, item.content.text) for item in record.items if isinstance(item.content, ThinkingEntry)]
     turn = None

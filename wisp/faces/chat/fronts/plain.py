@@ -30,6 +30,7 @@ _PROMPT_ROWS = 4
 
 @asynccontextmanager
 async def open_front() -> AsyncIterator[Front]:
+    """Take over the terminal for a line-by-line chat, in which a long text goes to the pager."""
     to_loop, incoming = trio.open_memory_channel[Incoming | EndOfInput](math.inf)
     to_pager, long_texts = trio.open_memory_channel[str](math.inf)
     prompt = _Prompt(to_loop.send_nowait, to_pager.send_nowait)
