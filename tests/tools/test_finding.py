@@ -96,7 +96,8 @@ async def test_a_table_is_found_described_and_queried_again_after_a_mistake(ask,
 async def test_the_model_sees_the_values_that_a_question_means_and_no_files_name(ask, model_server, project):
     usual = "".join(f"Firm {number},1\n" * 2 for number in range(20))
     lay_out(project, {"data/orders.csv": f"customer,total\n{usual}Acme Corp.,5\nacme ltd,7\nAcmeist,9\n"})
-    await ask("What did ACME spend, in data/orders.csv?", calls("query"), "SELECT SUM(total) FROM orders", "12.")
+    query = "SELECT SUM(total) FROM orders WHERE customer IN ('Acme Corp.', 'acme ltd')"
+    await ask("What did ACME spend, in data/orders.csv?", calls("query"), query, "12.")
     question = model_server.requests[1]["messages"][-1]["content"]
     assert "'Acme Corp.'" in question and "'acme ltd'" in question and "Acmeist" not in question
     assert question.endswith("What did ACME spend, in orders?")
