@@ -99,6 +99,17 @@ def test_a_request_to_keep_a_fact_can_still_be_answered(stored):
     assert (request.fact.value, request.stale) == ("count", False)
 
 
+@only(FORMAT_1)
+def test_the_last_turns_edit_can_be_undone(stored, project):
+    (project / "cart.py").write_text("RATE = 3\n\n\ndef total(n):\n    return n * RATE\n")
+    [record] = stored.undo.iterdir()
+    journal = record.rename(History.of(stored, project).folder) / "journal.json"
+    journal.write_bytes(journal.read_bytes().replace(STORED_PROJECT, bytes(project)))
+
+    assert run_wisp("undo", cwd=project).stdout == "restored cart.py\n"
+    assert (project / "cart.py").read_text().startswith("RATE = 2\n")
+
+
 def test_a_trained_classifier_gives_the_same_opinions(stored, project):
     store = ClassifierStore.of(stored)
     _, version = store.versions()
