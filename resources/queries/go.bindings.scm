@@ -13,3 +13,9 @@
 (method_declaration name: (_) @member result: (_) @declared)
 (method_elem name: (_) @member result: (_) @declared)
 (field_declaration name: (field_identifier) @member type: (_) @declared)
+
+[(func_literal) (function_declaration) (function_type) (method_declaration) (method_elem)] @function_scope
+[
+  (block) (communication_case) (default_case) (expression_case) (expression_switch_statement) (for_statement)
+  (if_statement) (type_case) (type_switch_statement)
+] @block_scope

@@ -9,3 +9,12 @@
 (field_declaration type: (_) @declared (variable_declarator name: (_) @member))
 (method_declaration type: (_) @declared name: (_) @member)
 (enum_constant name: (_) @member)
+
+[
+  (class_declaration) (constructor_declaration) (interface_declaration) (lambda_expression) (method_declaration)
+  (record_declaration)
+] @function_scope
+[
+  (block) (catch_clause) (constructor_body) (enhanced_for_statement) (for_statement) (switch_block)
+  (try_with_resources_statement)
+] @block_scope

@@ -9,3 +9,6 @@
 (field_declaration name: (_) @member type: (_) @declared)
 (const_item name: (_) @member type: (_) @declared)
 (enum_variant name: (_) @member)
+
+[(closure_expression) (function_item) (function_signature_item) (function_type)] @function_scope
+[(block) (for_expression) (if_expression) (match_arm) (while_expression)] @block_scope

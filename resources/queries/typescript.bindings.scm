@@ -7,3 +7,10 @@
 (method_signature name: (_) @member return_type: (_) @declared)
 (public_field_definition name: (_) @member type: (_)? @declared value: (_)? @assigned)
 (property_signature name: (_) @member type: (_) @declared)
+
+[
+  (arrow_function) (class_declaration) (function_declaration) (function_expression) (function_signature)
+  (function_type) (generator_function) (generator_function_declaration) (interface_declaration) (method_definition)
+  (method_signature) (type_alias_declaration)
+] @function_scope
+[(catch_clause) (for_in_statement) (for_statement) (statement_block)] @block_scope

@@ -37,7 +37,7 @@ def candidates(code: CodeMap, mode: str) -> list[Symbol]:
 
 def plan(mode: str, symbol: Symbol, names: Names, chance: random.Random) -> dict[str, str] | None:
     """The new texts, or None where wisp would say that it is unsure."""
-    found = names.uses(symbol)
+    found = names.references(symbol)
     if mode == "rename":
         new = f"{symbol.definition.name}Renamed"
         require_a_free_name(names, found, new)

@@ -1,6 +1,6 @@
-"""The map of a project's code: each file's definitions and imports, and where a name is written. All of it blocks.
+"""The map of a project's code: the definitions and imports of each source file. Every function here blocks.
 
-A map is a snapshot. Making another after an edit is cheap, as only files with new content are parsed.
+A map is a snapshot. Making another after an edit is cheap, because only files with new content are parsed again.
 """
 
 import hashlib
@@ -25,18 +25,25 @@ from wisp.workspace.text_file import TextFile
 
 LARGEST_FILE = 2 << 20
 MOST_SOURCE = 64 << 20
+
 _MINIFIED_LINE = 2000
-# With the queries, these decide what an outline holds. A cache that other versions of them made is not used.
-_MAKERS = ("definitions.py", "imports.py")
+# These modules and the queries decide what a file's outline holds. A change to any of them empties the cache.
+_OUTLINE_MODULES = ("definitions.py", "imports.py")
 
 
 def is_mapped(path: Path) -> bool:
+    """Tell whether the map reads this file: it is source, or a manifest that says where imports lead."""
     return is_source(path) or path.name in MANIFESTS
+
+
+def split_name(name: str) -> list[str]:
+    """Split a name such as `Cart.total`, `Cart::total`, `Cart#total` or `Cart.prototype.total()` into its parts."""
+    return re.split(r"\.prototype\.|::|\.|(?<=\w)#", name.removesuffix("()"))
 
 
 @frozen(slots=False, cache_hash=True)
 class SourceFile:
-    """`path` is from the project's folder, and `text` has `\\n` for each line ending."""
+    """One file on the map. `path` is relative to the project's folder, and every line of `text` ends in `\\n`."""
 
     path: str
     text: str
@@ -45,6 +52,7 @@ class SourceFile:
 
     @classmethod
     def of(cls, path: str, text: str) -> Self:
+        """Find the definitions and imports in a file's text."""
         language = language_of(path)
         if not language:
             return cls(path, text, tuple(definitions(Path(path), text.split("\n"))), ())
@@ -59,7 +67,13 @@ class SourceFile:
     def language(self) -> Language | None:
         return language_of(self.path)
 
+    @cached_property
+    def family(self) -> str:
+        """The family of its language, or nothing if wisp cannot parse that."""
+        return self.language.family if self.language else ""
+
     def definition_at(self, line: int) -> Definition | None:
+        """Return the innermost definition that holds a line."""
         return innermost(self.definitions, line)
 
 
@@ -76,13 +90,27 @@ class Symbol:
 
     @property
     def lines(self) -> list[str]:
-        """All of it, with its comments and decorators."""
+        """All its lines, with its comments and decorators."""
         return self.file.lines[self.definition.top - 1 : self.definition.last]
+
+    @property
+    def heading(self) -> str:
+        """The line that has its name."""
+        return self.file.lines[self.definition.first - 1]
+
+    @property
+    def is_decorated(self) -> bool:
+        """Whether it has a decorator, an annotation or Rust's `#[test]`, through which it may be called."""
+        above = self.file.lines[self.definition.top - 1 : self.definition.first]
+        return any(line.lstrip().startswith(("@", "#[test")) for line in above)
 
 
 @frozen(slots=False)
 class CodeMap:
-    """`skipped` are the source files that are unreadable or past a limit of size. Built files are no part of it."""
+    """The source files of the project in the folder `top`, by their paths.
+
+    `skipped` lists the source files that are unreadable or past a limit of size. What a build made is left out.
+    """
 
     top: Path
     files: dict[str, SourceFile]
@@ -100,7 +128,9 @@ class CodeMap:
     ) -> Self:
         """Map the source among `paths`, which are under `top`. `checkpoint` is called before each file."""
         cache = _Cache(cache_folder, top)
-        files, manifests, skipped = {}, {}, []
+        files: dict[str, SourceFile] = {}
+        manifests: dict[str, str] = {}
+        skipped: list[str] = []
         room = MOST_SOURCE
         try:
             for path in filter(is_mapped, paths):
@@ -124,46 +154,53 @@ class CodeMap:
                 yield Symbol(file, definition)
 
     def named(self, name: str) -> list[Symbol]:
-        """The definitions of a name such as `total`, `Cart.total` or `cart.total`, those outside the tests first.
+        """Return the definitions of a name such as `total`, `Cart.total` or `cart.total`, those in tests last.
 
-        What comes before the last dot is the owner, or else the file or its folder.
+        The part before the last dot names the owner, or else the file or its folder.
         """
-        *qualifiers, bare = re.split(r"\.prototype\.|::|\.|(?<=\w)#", name.removesuffix("()"))
+        *qualifiers, bare = split_name(name)
         found = self._by_name.get(bare, [])
         if qualifiers and qualifiers[-1]:
             owned = [one for one in found if one.definition.owner == qualifiers[-1]]
-            found = owned or [one for one in found if qualifiers[-1] in re.split(r"[/.]", one.file.path)[-3:-1]]
+            found = owned or [one for one in found if qualifiers[-1] in _module_names(one.file.path)]
         return sorted(found, key=lambda one: is_test(one.file.path))
 
     def at(self, path: str, line: int) -> Symbol | None:
-        """The innermost definition that holds a line."""
-        file = self.files.get(path)
-        definition = file.definition_at(line) if file else None
-        return Symbol(file, definition) if file and definition else None
+        """Return the innermost definition that holds a line."""
+        if path not in self.files:
+            return None
+        definition = self.files[path].definition_at(line)
+        return Symbol(self.files[path], definition) if definition else None
 
     def imported_by(self, path: str) -> list[str]:
-        """The project's files that `path` imports."""
+        """Return the project's files that `path` imports."""
         found = (target for one in self.files[path].imports for target in self.layout.resolve(path, one))
         return [target for target in dict.fromkeys(found) if target != path]
 
     def importers_of(self, path: str) -> list[str]:
+        """Return the files that import `path`."""
         return self._importers.get(path, [])
 
     def mentioning(self, name: str) -> list[SourceFile]:
-        """The files that have `name` as a whole word, in code or not."""
+        """Return the files that have `name` as a whole word, in code or not."""
         word = whole_word(name)
         return [file for file in self.files.values() if name in file.text and word.search(file.text)]
 
     def used_by(self, symbol: Symbol) -> list[Symbol]:
-        """What a definition seems to use, in its order. It goes by names, and prefers the files that are nearest."""
+        """Guess what a definition uses, from the words in it. Of several of one name, the nearest by import wins."""
         path = symbol.file.path
         imported = self.imported_by(path)
-        circles = [{path}, set(imported), {further for one in imported for further in self.imported_by(one)}]
+        imported_in_turn = {further for one in imported for further in self.imported_by(one)}
         found = []
         for name in dict.fromkeys(re.findall(r"[\w$]+", "\n".join(symbol.lines))):
             named = [one for one in self._by_name.get(name, []) if one.definition != symbol.definition]
-            nearest = ([one for one in named if one.file.path in circle] for circle in circles)
-            found += next(filter(None, nearest), named if len(named) == 1 else [])
+            for paths in ({path}, imported, imported_in_turn):
+                if near := [one for one in named if one.file.path in paths]:
+                    found += near
+                    break
+            else:
+                if len(named) == 1:
+                    found += named
         return found
 
     @cached_property
@@ -184,11 +221,17 @@ class CodeMap:
 
 
 def whole_word(name: str) -> re.Pattern[str]:
+    """Return a pattern that finds `name` where it is not part of a longer word."""
     return re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
 
 
+def _module_names(path: str) -> list[str]:
+    """Return the last two names before the suffix: `shop` and `cart` for `src/shop/cart.py`."""
+    return re.split(r"[/.]", path)[-3:-1]
+
+
 def _is_built(path: str, text: str) -> bool:
-    """Whether a file is a tool's output: in `dist`, or minified."""
+    """Tell whether a file is a tool's output: in `dist`, or minified."""
     in_long_lines = sum(len(line) for line in text.split("\n") if len(line) > _MINIFIED_LINE)
     return "dist" in path.split("/")[:-1] or (path.endswith("js") and in_long_lines > len(text) / 2)
 
@@ -202,11 +245,11 @@ def _read(path: Path) -> str | None:
 
 
 class _Cache:
-    """A project's outlines, each under a digest of its file's content, so that none can be stale."""
+    """Stores the outline of each file under a digest of the file's content, so that none can be stale."""
 
     def __init__(self, folder: Path | None, top: Path) -> None:
         self._path = folder / f"{_digest(str(top))}.json" if folder else None
-        makers = [*sorted((RESOURCES / "queries").iterdir()), *map(Path(__file__).with_name, _MAKERS)]
+        makers = [*sorted((RESOURCES / "queries").iterdir()), *map(Path(__file__).with_name, _OUTLINE_MODULES)]
         self._maker = _digest(*(path.read_text("utf-8") for path in makers))
         self._stored: dict[str, Any] = {}
         self._wanted: dict[str, Any] = {}

@@ -1,6 +1,6 @@
-"""What a file defines: functions, types and values, or a document's sections.
+"""Find what a file defines: the functions, types and values of source code, or the sections of a document.
 
-The languages in `languages.py` are parsed. Source in any other goes by the look of a line and by indentation.
+The languages in `languages.py` are parsed. In any other, definitions are guessed from each line and its indentation.
 """
 
 import re
@@ -24,8 +24,10 @@ _UNPARSED_SOURCE = frozenset(
 )
 _PROSE = frozenset({".md", ".markdown", ".mdx", ".rst"})
 
-_KINDS = ("function", "type", "value", "section", "extension")
-# Nodes that only dress a definition: `export`, decorators, `const` and the closing semicolon.
+_DEFINITION_KINDS: tuple[Kind, ...] = ("function", "type", "value", "section")
+# The captures of a query that mark a definition. Where two capture one name, the earlier wins.
+_KINDS = (*_DEFINITION_KINDS, "extension")
+# Nodes that only wrap a definition: `export`, decorators, `const` and the closing semicolon.
 _WRAPPERS = re.compile(
     r"decorated_definition|(?:export|expression)_statement|assignment_expression"
     r"|(?:lexical|variable|ambient|type|const|var)_declaration"
@@ -34,6 +36,7 @@ _LEADING = re.compile(r".*comment|decorator|attribute_item")
 _FUNCTION_BODIES = frozenset({"statement_block", "compound_statement"})
 _MEMBER_NAMES = frozenset({"property_identifier", "private_property_identifier", "field_identifier"})
 
+# For the languages that are not parsed: lines that look like the start of a definition.
 _LONGEST_LINE = 400
 _MODIFIERS = r"(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|final|abstract|local)\s+)*"
 _CONTROL = r"(?:if|for|while|switch|catch|else|return|do|with|new|match|await|function)\b"
@@ -53,7 +56,9 @@ _UNDERLINE = re.compile(r"([=~^*#-])\1{2,}\s*")
 
 @frozen
 class Definition:
-    """Lines count from 1. `first` has the name, `top` begins its comments and decorators, and `last` is included.
+    """A function, a type, a value or a section, and the lines that it covers.
+
+    Lines count from 1. `first` has the name, `top` begins its comments and decorators, and `last` is included.
 
     `owner` names the type, object or function that it is in. A member is reached through its owner, as `cart.total` is.
     `bases` are what a type extends or implements; a method has those of its `impl` block or anonymous class.
@@ -72,11 +77,17 @@ class Definition:
     def full_name(self) -> str:
         return f"{self.owner}.{self.name}" if self.owner else self.name
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it can be seen only inside the function that defines it."""
+        return bool(self.owner) and not self.is_member
+
     def holds(self, line: int) -> bool:
         return self.top <= line <= self.last
 
 
 def is_source(path: PurePath) -> bool:
+    """Tell whether a file is source code, in a language that wisp parses or not."""
     return language_of(path) is not None or path.suffix.lower() in _UNPARSED_SOURCE
 
 
@@ -89,7 +100,7 @@ def is_hand_written(path: PurePath) -> bool:
 
 
 def definitions(path: PurePath, lines: Sequence[str]) -> list[Definition]:
-    """Those of one file, in its order, so that each comes before those inside it."""
+    """Return the definitions of one file in its order, so that each comes before those inside it."""
     if language := language_of(path):
         return parsed_definitions(language.matches(language.parse(as_source("\n".join(lines)))))
     if is_prose(path):
@@ -100,20 +111,20 @@ def definitions(path: PurePath, lines: Sequence[str]) -> list[Definition]:
 
 
 def innermost(found: Iterable[Definition], line: int) -> Definition | None:
-    """The smallest of a file's definitions that holds `line`."""
+    """Return the smallest of a file's definitions that holds `line`."""
     holders = [one for one in found if one.holds(line)]
     return holders[-1] if holders else None
 
 
 def type_name(written: str) -> str:
-    """The bare name in a type as it is written: `Cart`, for `*shop.Cart[T]` and for `&'a mut Cart<T>`."""
+    """Return the bare name of a type as it is written: `Cart` for `*shop.Cart[T]` and for `&'a mut Cart<T>`."""
     words = re.findall(r"[\w$]+", re.split(r"[<(]|(?<=\w)\[", written.removesuffix(".prototype"))[0])
     return str(words[-1]) if words else ""
 
 
 @define
 class _Captured:
-    """All that the patterns say of one name."""
+    """Everything that the patterns of a query have captured for one name."""
 
     node: "Node"
     name: "Node"
@@ -123,7 +134,7 @@ class _Captured:
 
 
 def parsed_definitions(matches: Iterable[Captures]) -> list[Definition]:
-    """The definitions among the matches of a language's queries."""
+    """Return the definitions among the matches of a language's queries."""
     found = []
     around: list[_Captured] = []
     for one in _captured(matches):
@@ -139,6 +150,7 @@ def parsed_definitions(matches: Iterable[Captures]) -> list[Definition]:
 
 
 def _captured(matches: Iterable[Captures]) -> list[_Captured]:
+    """Merge the matches for each name, outer ones first. A variable that only holds an import is left out."""
     by_name: dict[int, _Captured] = {}
     imported = set()
     for captures in matches:
@@ -158,7 +170,7 @@ def _captured(matches: Iterable[Captures]) -> list[_Captured]:
 
 
 def _can_own(outer: _Captured) -> bool:
-    """A test's block has no members, nor has a C `typedef` around a struct."""
+    """Tell whether what is inside belongs to it. That is not so for a test's block, or for a C `typedef`."""
     return outer.kind != "section" and outer.node.type != "type_definition"
 
 
@@ -180,13 +192,13 @@ def _definition(one: _Captured, outer: _Captured | None) -> Definition:
         is_member = is_member or outer.kind in ("type", "extension")
         if outer.kind == "extension":
             bases = outer.bases
-    kind: Kind = next(kind for kind in ("function", "type", "value", "section") if kind == one.kind)
+    kind: Kind = next(kind for kind in _DEFINITION_KINDS if kind == one.kind)
     first = first_line(one.name)
-    return Definition(text_of(one.name), kind, first, last_line(whole), _top(whole), owner, is_member, tuple(bases))
+    return Definition(text_of(one.name), kind, first, last_line(whole), top_line(whole), owner, is_member, tuple(bases))
 
 
 def _whole(node: "Node") -> "Node":
-    """`node` with its wrappers, unless they hold other definitions of its kind too."""
+    """Return `node` with its wrappers, unless they hold other definitions of its kind too."""
     while (parent := node.parent) and _WRAPPERS.fullmatch(parent.type):
         if sum(child.type == node.type for child in parent.named_children) > 1:
             break
@@ -194,14 +206,16 @@ def _whole(node: "Node") -> "Node":
     return node
 
 
-def _top(node: "Node") -> int:
-    """The first line of the comments and attributes right above `node`. A blank line may follow `/** */`."""
+def top_line(node: "Node") -> int:
+    """Return the first line of the comments and attributes right above `node`."""
     top = first_line(node)
     before = _previous(node)
     while before and _LEADING.fullmatch(before.type):
         earlier = _previous(before)
         blank_lines = top - last_line(before) - 1
-        is_apart = blank_lines > (1 if earlier and text_of(before).startswith("/**") else 0)
+        # A blank line may follow a doc comment, unless that opens the file and so is about all of it.
+        is_a_doc_comment = earlier and text_of(before).startswith("/**")
+        is_apart = blank_lines > (1 if is_a_doc_comment else 0)
         ends_a_line_of_code = earlier and last_line(earlier) == first_line(before)
         if is_apart or ends_a_line_of_code or text_of(before).startswith(("#!", "//!")):
             break
@@ -210,7 +224,7 @@ def _top(node: "Node") -> int:
 
 
 def _previous(node: "Node") -> "Node | None":
-    """The node before. A comment above the first statement of a Python block stands outside that block."""
+    """Return the node before. A comment above the first statement of a Python block stands outside that block."""
     if not node.prev_sibling and node.parent and node.parent.type == "block":
         return node.parent.prev_sibling
     before = node.prev_sibling
@@ -234,8 +248,10 @@ def _guessed_definitions(lines: Sequence[str]) -> list[Definition]:
 
 
 def _end(lines: Sequence[str], start: int) -> int:
-    """What is indented under a line belongs to it, and so do the brackets or the word that close that."""
-    depth, last, quotes = _indent(lines[start]), start, lines[start].count('"""')
+    """Return the index of a definition's last line: all that is indented under it, and the bracket that closes it."""
+    depth = _indent(lines[start])
+    last = start
+    quotes = lines[start].count('"""')  # While this is odd, the lines are inside a long string.
     for at in range(start + 1, len(lines)):
         text = lines[at].strip()
         if text and (quotes % 2 or _indent(lines[at]) > depth):
@@ -254,7 +270,7 @@ def _indent(line: str) -> int:
 
 
 def _sections(lines: Sequence[str], has_hashes: bool) -> list[Definition]:
-    """Each heading, marked by hashes or underlined, with the text up to the next."""
+    """Return a section for each heading, marked by hashes or underlined, with the text up to the next."""
     headings = []
     fenced = False
     for number, (line, below) in enumerate(pairwise([*lines, ""]), 1):

@@ -1,4 +1,4 @@
-"""What a file imports, and which of the project's files that is."""
+"""Read the imports of a source file, and find the files of the project that each one leads to."""
 
 import json
 import posixpath
@@ -18,7 +18,9 @@ from wisp.workspace.languages import Captures, first_line, language_of, last_lin
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-EVERYTHING, DEFAULT = "*", "default"
+# The `name` of a wildcard import, and of JavaScript's import of a default export.
+EVERYTHING = "*"
+DEFAULT = "default"
 MANIFESTS = ("package.json", "go.mod", "Cargo.toml")
 
 _SCRIPT_SUFFIXES = (".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".d.ts")
@@ -27,25 +29,29 @@ _BUILT_FOLDER = re.compile(r"^(?:\./)?(?:dist|build|lib|out)/(?:(?:cjs|esm|commo
 
 @frozen
 class Import:
-    """One name that a statement imports from `module`. `name` is empty for the module itself."""
+    """One name that a statement imports from `module`. `name` is empty if the module itself is imported.
+
+    The statement runs from the line `first` to the line `last`. Both are 0 for an import that no file has.
+    """
 
     module: str
-    name: str
-    alias: str
-    first: int
-    last: int
+    name: str = ""
+    alias: str = ""
+    first: int = 0
+    last: int = 0
 
     @property
     def bound(self) -> str:
-        """What the importing file calls it."""
+        """The name that the importing file knows it by."""
         if self.alias or self.name:
             return self.alias or self.name
-        package = re.sub(r"[/.]v\d+$", "", self.module).rpartition("/")[2]
+        without_go_version = re.sub(r"[/.]v\d+$", "", self.module)
+        package = without_go_version.rpartition("/")[2]
         return package.partition(".")[0]
 
 
 def parsed_imports(matches: Iterable[Captures]) -> list[Import]:
-    """The imports among the matches of a language's queries."""
+    """Return the imports among the matches of a language's queries."""
     by_module: defaultdict[int, list[Import]] = defaultdict(list)
     for captures in matches:
         if "import" in captures:
@@ -68,11 +74,11 @@ def _imports(captures: Captures) -> list[Import]:
     elif "default" in captures:
         name = DEFAULT
     alias = "".join(map(text_of, captures.get("alias", ())))
-    return [Import(text_of(module).strip('"`<>'), name, alias, *lines)]
+    return [Import(text_of(module).strip("\"'`<>"), name, alias, *lines)]
 
 
 def _use_paths(node: "Node", prefix: list[str]) -> Iterator[tuple[list[str], str]]:
-    """Each path in Rust's nested `use`, with its alias."""
+    """Yield each path in Rust's nested `use`, with its alias."""
     if node.type in ("use_list", "scoped_use_list"):
         if path := node.child_by_field_name("path"):
             prefix = [*prefix, *text_of(path).split("::")]
@@ -81,20 +87,27 @@ def _use_paths(node: "Node", prefix: list[str]) -> Iterator[tuple[list[str], str
     elif not node.type.endswith("comment"):
         written, _, alias = text_of(node).partition(" as ")
         parts = [*prefix, *written.split("::")]
-        yield parts[:-1] if prefix and written == "self" else parts, alias
+        if prefix and written == "self":  # `use a::{self}` imports `a`.
+            parts.pop()
+        yield parts, alias
 
 
 @frozen(slots=False)
 class Layout:
-    """A project's source files and the text of its manifests, by their paths from its folder."""
+    """What it takes to resolve imports: the paths of a project's source files, and the text of its manifests."""
 
     paths: frozenset[str]
     manifests: dict[str, str]
 
     def resolve(self, importer: str, imported: Import) -> list[str]:
-        """The files that `importer` means: one as a rule, a package's in Go and Java, and none of another project."""
+        """Return the files that an import in the file `importer` leads to.
+
+        That is one file as a rule, all the files of a package in Go and Java, and none for another project's module.
+        """
         language = language_of(importer)
-        return _RESOLVERS[language.family](self, importer, imported) if language else []
+        if not language:
+            return []
+        return _RESOLVERS.get(language.family, _by_path)(self, importer, imported)
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -112,17 +125,17 @@ class Layout:
         return sorted({"", "src", *above}, key=len)
 
     def first_of(self, candidates: Iterable[str]) -> list[str]:
+        """Return the first of these paths that exists, in a list, or an empty list."""
         return [path for path in map(posixpath.normpath, candidates) if path in self.paths][:1]
 
     def ending_in(self, ending: str, importer: str) -> list[str]:
-        """The files whose path has that ending, the nearest to `importer` first."""
-        found = [
-            path for path in self._by_name.get(posixpath.basename(ending), ()) if f"/{path}".endswith(f"/{ending}")
-        ]
+        """Return the files whose path has that ending, the nearest to `importer` first."""
+        named = self._by_name.get(posixpath.basename(ending), ())
+        found = [path for path in named if f"/{path}".endswith(f"/{ending}")]
         return sorted(found, key=lambda path: (-len(posixpath.commonpath([path, importer])), len(path)))
 
     def packages(self, manifest: str, name: str) -> Iterator[tuple[str, str]]:
-        """The folder of each such manifest, and the package's name, which the pattern `name` finds in it."""
+        """Yield the folder of each such manifest, and the package's name, which the pattern `name` finds in it."""
         for path, text in self.manifests.items():
             if posixpath.basename(path) == manifest and (found := re.search(name, text, re.MULTILINE)):
                 yield posixpath.dirname(path), found[1]
@@ -135,21 +148,40 @@ def _grouped(paths: Iterable[str], key: Callable[[str], str]) -> dict[str, list[
     return groups
 
 
+def _by_path(layout: Layout, importer: str, imported: Import) -> list[str]:
+    """Resolve an import in a language that has no resolver of its own.
+
+    The module is taken for a path, which may lack its suffix, or have dots, `::` or backslashes for its slashes. It is
+    looked for beside the importer, and then anywhere in the project.
+    """
+    language = language_of(importer)
+    assert language
+    stems = [imported.module, re.sub(r"\.|::|\\", "/", imported.module)]
+    paths = [stem + suffix for stem in stems for suffix in ("", *language.suffixes)]
+    beside = layout.first_of(posixpath.join(posixpath.dirname(importer), path) for path in paths)
+    return beside or [found for path in paths for found in layout.ending_in(path, importer)][:1]
+
+
 def _python(layout: Layout, importer: str, imported: Import) -> list[str]:
     dotted = imported.module.lstrip(".")
     dots = len(imported.module) - len(dotted)
     parts = dotted.split(".") if dotted else []
-    stems = ["/".join(stem) for stem in ([*parts, imported.name], parts) if all(stem)]
-    endings = [posixpath.join(stem, "__init__.py") for stem in stems]
-    endings = [ending for package in endings for ending in (package.replace("/__init__", ""), package)]
+    # In `from a import b`, `b` may be a module itself.
+    stems = ["/".join([*parts, imported.name])] if imported.name else []
+    stems.append("/".join(parts))
+    endings = []
+    for stem in stems:
+        endings += [f"{stem}.py", f"{stem}/__init__.py"] if stem else ["__init__.py"]
     if dots:
         folder = posixpath.join(posixpath.dirname(importer), *[".."] * (dots - 1))
         return layout.first_of(posixpath.join(folder, ending) for ending in endings)
     for ending in endings:
         for path in layout.ending_in(ending, importer):
             root = path.removesuffix(ending)
+            # A file that is named like a standard module hides it only from the files around it.
             is_in_reach = parts[0] not in sys.stdlib_module_names or importer.startswith(root)
-            if is_in_reach and f"{root}__init__.py" not in layout.paths:
+            is_inside_a_package = f"{root}__init__.py" in layout.paths
+            if is_in_reach and not is_inside_a_package:
                 return [path]
     return []
 
@@ -163,22 +195,33 @@ def _script(layout: Layout, importer: str, imported: Import) -> list[str]:
             return _script_at(layout, posixpath.join(folder, module[len(name) + 1 :]))
     if module.startswith(("@/", "~/")):  # The usual aliases for the folder of the source.
         for above in PurePosixPath(importer).parents:
-            if found := _script_at(layout, f"{above}/src/{module[2:]}") or _script_at(layout, f"{above}/{module[2:]}"):
+            found = _script_at(layout, f"{above}/src/{module[2:]}") or _script_at(layout, f"{above}/{module[2:]}")
+            if found:
                 return found
     return []
 
 
 def _script_at(layout: Layout, place: str) -> list[str]:
-    """The file that Node or TypeScript would load for a path, which may lack its suffix or be a folder."""
+    """Return the file that Node or TypeScript would load for a path, which may lack its suffix or be a folder."""
     place = posixpath.normpath(place)
-    entries = []
-    with suppress(ValueError, AttributeError, TypeError):
-        manifest = json.loads(layout.manifests.get(posixpath.normpath(f"{place}/package.json"), "{}"))
-        named = re.findall(r'"([^"]+)"(?!:)', json.dumps([manifest.get(key) for key in ("main", "module", "exports")]))
-        entries = [entry for one in named for entry in (one, _BUILT_FOLDER.sub("src/", one)) if ".d." not in entry]
-    stems = [place, *(f"{place}/{entry}{inner}" for entry in [*entries, ".", "src"] for inner in ("", "/index"))]
+    stems = [place]
+    for entry in [*_entry_points(layout, place), ".", "src"]:
+        stems += [f"{place}/{entry}", f"{place}/{entry}/index"]
+    # TypeScript is imported by the name of the JavaScript that it compiles to.
     bare = [re.sub(r"\.[cm]?jsx?$", "", stem) for stem in stems]
     return layout.first_of([place, *(stem + suffix for stem in bare for suffix in _SCRIPT_SUFFIXES)])
+
+
+def _entry_points(layout: Layout, folder: str) -> list[str]:
+    """Return the files that a folder's `package.json` exports, each followed by its likely source."""
+    entries = []
+    with suppress(ValueError, AttributeError, TypeError):
+        manifest = json.loads(layout.manifests.get(posixpath.normpath(f"{folder}/package.json"), "{}"))
+        exported = json.dumps([manifest.get(key) for key in ("main", "module", "exports")])
+        for path in re.findall(r'"([^"]+)"(?!:)', exported):  # The strings at any depth that are not keys.
+            if ".d." not in path:
+                entries += [path, _BUILT_FOLDER.sub("src/", path)]
+    return entries
 
 
 def _c(layout: Layout, importer: str, imported: Import) -> list[str]:
@@ -197,11 +240,11 @@ def _go(layout: Layout, importer: str, imported: Import) -> list[str]:
 
 
 def _rust(layout: Layout, importer: str, imported: Import) -> list[str]:
-    """The file of the longest start of the path that is a module."""
+    """Return the file of the longest start of the path that is a module."""
     parts = [part for part in [*imported.module.split("::"), imported.name] if part not in ("", EVERYTHING)]
     crates = {name.replace("-", "_"): folder for folder, name in layout.packages("Cargo.toml", r'^name\s*=\s*"(.+?)"')}
     found: list[str] = []
-    folder = _rust_folder(importer)
+    folder = rust_submodule_folder(importer)
     for part in parts:
         if part == "crate":
             roots = (f"{above}/{root}.rs" for above in PurePosixPath(importer).parents for root in ("lib", "main"))
@@ -217,12 +260,12 @@ def _rust(layout: Layout, importer: str, imported: Import) -> list[str]:
                 file = layout.first_of([posixpath.join(crates[part], "src/lib.rs")])
         if not file:
             break
-        found, folder = file, _rust_folder(file[0])
+        found, folder = file, rust_submodule_folder(file[0])
     return found
 
 
-def _rust_folder(file: str) -> str:
-    """Where the files of a module's own modules are."""
+def rust_submodule_folder(file: str) -> str:
+    """Return the folder that has the files of a Rust module's submodules."""
     path = PurePosixPath(file)
     if path.stem in ("lib", "main", "mod") or path.parent.name in ("tests", "examples", "benches", "bin"):
         return posixpath.dirname(file)

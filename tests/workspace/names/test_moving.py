@@ -44,7 +44,19 @@ C = {
     "b.c": "int other(void) { return 1; }\n",
     "main.c": '#include <stdio.h>\n#include "a.h"\nint main(void) { printf("%d", net(-8)); }\n',
 }
-RUN = {".py": f"{sys.executable} -B main.py", ".js": "node main.js", ".c": "cc -Werror *.c -o main && ./main"}
+RUST = {
+    "src/main.rs": "mod cart;\nmod prices;\n\nuse prices::{both, net};\n\n"
+    'fn main() {\n    println!("{} {} {}", net(8), both(), cart::first());\n}\n',
+    "src/prices.rs": "use std::cmp::max;\n\nconst RATE: i32 = 2;\n\npub(crate) fn net(x: i32) -> i32 {\n"
+    "    max(x / RATE, 1)\n}\n\npub(crate) fn both() -> i32 {\n    net(RATE)\n}\n",
+    "src/cart.rs": "use crate::prices::net;\n\npub fn first() -> i32 {\n    net(4)\n}\n",
+}
+RUN = {
+    ".py": f"{sys.executable} -B main.py",
+    ".js": "node main.js",
+    ".c": "cc -Werror *.c -o main && ./main",
+    ".rs": "rustc --edition 2021 -D warnings src/main.rs && ./main",
+}
 
 
 def output(project, path):
@@ -59,7 +71,7 @@ def output(project, path):
 def move(project, name, destination):
     code = CodeMap.of(project, project_files(project))
     with Names(code) as names:
-        return moved(names, names.uses(code.named(name)[0]), destination).texts
+        return moved(names, names.references(code.named(name)[0]), destination).texts
 
 
 @pytest.mark.parametrize(
@@ -72,6 +84,8 @@ def move(project, name, destination):
         (COMMON_JS, "new.js"),
         (MODULES, "util/new.js"),
         (C, "b.c"),
+        (RUST, "src/cart.rs"),
+        (RUST, "src/new.rs"),
     ],
 )
 def test_a_definition_moves_with_its_imports(project, files, destination):

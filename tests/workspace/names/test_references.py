@@ -123,7 +123,7 @@ def test_a_rename_reaches_what_is_certain_and_lists_what_is_not(project, sample)
     files = {path: re.sub("MINE|MAYBE|NAME", name, text) for path, text in marked.items()}
     names, symbol = traced(project, full_name, files)
     with names:
-        found = names.uses(symbol)
+        found = names.references(symbol)
     assert files | renamed(found, "MINE", found.sure) == {
         path: re.sub("MAYBE|NAME", name, text) for path, text in marked.items()
     }
@@ -141,7 +141,7 @@ def test_a_rename_reaches_what_is_certain_and_lists_what_is_not(project, sample)
 def test_a_name_that_code_may_put_together_is_unsure(project, path, text):
     names, symbol = traced(project, "on_end", {path: text})
     with names:
-        assert [use.at.line for use in names.uses(symbol).unsure] == [4]
+        assert [use.at.line for use in names.references(symbol).unsure] == [4]
 
 
 def test_a_use_under_another_name_is_a_caller_and_shorthand_keeps_its_key(project):
@@ -150,7 +150,7 @@ def test_a_use_under_another_name_is_a_caller_and_shorthand_keeps_its_key(projec
         "b.js": "import { total as t } from './a.js';\nt();\n",
     }
     names, symbol = traced(project, "total", files)
-    found = names.uses(symbol)
+    found = names.references(symbol)
     assert [(use.file.path, use.at.line) for use in found.sure if use.role == "call"] == [("b.js", 2)]
     assert renamed(found, "sum", found.sure) == {
         "a.js": "export function sum() {}\nconst o = { total: sum };\n",
@@ -175,6 +175,6 @@ def test_a_use_under_another_name_is_a_caller_and_shorthand_keeps_its_key(projec
 def test_a_rename_that_would_change_what_the_code_means_is_refused(project, path, text, old, new, why):
     names, symbol = traced(project, old, {path: text})
     with names, pytest.raises(WispError, match=why):
-        found = names.uses(symbol)
+        found = names.references(symbol)
         require_a_free_name(names, found, new)
         renamed(found, new, found.sure)

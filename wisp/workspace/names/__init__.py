@@ -1,1 +1,1 @@
-"""What each written name means, by scope: the ground for callers, renames and moves. All of it blocks."""
+"""Resolving names: what each name in the code means, and where a definition is used. Start with `uses.py`."""

@@ -1,14 +1,8 @@
-"""A file's variables and parameters, each with its scope and what is known of its type.
+"""Find a file's variables and parameters, each with its scope and with what is known of its type.
 
-They come from `resources/queries/NAME.bindings.scm`, whose captures are:
-
-- `@variable` or `@parameter`: a name, or a pattern of names. `@hoisted` holds for its whole function, and `@function`
-  for the block around its definition. A `@member` has no scope, and is captured for its type.
-- `@declared`: its type, or the type that it returns. `@assigned`: its first value.
-- `@after`: it is not in scope until this has ended.
+They come from the query `resources/queries/NAME.bindings.scm`. `docs/architecture.md` lists its captures.
 """
 
-import re
 from collections.abc import Iterator
 
 from attrs import evolve, frozen
@@ -17,25 +11,20 @@ from tree_sitter import Node
 from wisp.workspace.languages import Captures, ancestors, text_of
 from wisp.workspace.names.occurrences import ParsedFile
 
-_FUNCTION = re.compile(
-    r"(?:generator_)?function_(?:declaration|expression|definition|item|signature|signature_item|type)"
-    r"|(?:method|constructor|record)_(?:declaration|definition|signature|elem)|preproc_function_def"
-    r"|arrow_function|generator_function|func_literal|(?:closure|lambda)_expression|class_declaration|interface_declaration"
-    r"|type_alias_declaration"
-)
-_BLOCK = re.compile(
-    r"(?:statement_|switch_)?block|compound_statement|constructor_body|catch_clause|match_arm|(?:if|for|while)_expression"
-    r"|(?:for|for_in|enhanced_for|try_with_resources|expression_switch|type_switch)_statement"
-    r"|(?:expression|type|default|communication)_case"
-)
+# The captures that bind a name.
 _BINDERS = ("variable", "parameter", "hoisted", "function", "member")
-_NAMES = frozenset({"identifier", "shorthand_property_identifier_pattern", "shorthand_field_identifier"})
-_NOT_BOUND = frozenset({"type", "right", "key", "size", "parameters", "path"})
+_NAME_NODES = frozenset({"identifier", "shorthand_property_identifier_pattern", "shorthand_field_identifier"})
+# The fields of a pattern that use names and bind none, such as the default in `{a = b}`.
+_FIELDS_THAT_BIND_NOTHING = frozenset({"type", "right", "key", "size", "parameters", "path"})
 
 
 @frozen
 class Binding:
-    """`scope` is None for a member and for what is at the top of its file. It is in scope from the offset `start`."""
+    """One variable, parameter or member.
+
+    It is visible within `scope`, from the offset `start` on. A member has no scope, and nor has a name at the top of
+    its file. `declared` is its type as written, or a function's return type, and `assigned` is its first value.
+    """
 
     name: Node
     scope: Node | None
@@ -44,12 +33,25 @@ class Binding:
     assigned: Node | None
     is_member: bool
 
+    def is_visible_at(self, offset: int) -> bool:
+        if self.scope is None:
+            return False
+        return self.start <= offset < self.scope.end_byte or self.name.start_byte == offset
+
 
 class Bindings:
+    """All the bindings of one file."""
+
     def __init__(self, parsed: ParsedFile) -> None:
+        self._family = parsed.language.family
+        matches = list(parsed.language.matches(parsed.root, ".bindings.scm"))
+        self._functions = {node.id for captures in matches for node in captures.get("function_scope", ())}
+        self._blocks = {node.id for captures in matches for node in captures.get("block_scope", ())}
+
+        # Several patterns may capture one name, each with a part of what is known of it.
         self._by_start: dict[int, Binding] = {}
-        for captures in parsed.language.matches(parsed.root, ".bindings.scm"):
-            for binding in _bindings(captures, parsed.language.family):
+        for captures in matches:
+            for binding in self._bindings_in(captures):
                 known = self._by_start.get(binding.name.start_byte, binding)
                 self._by_start[binding.name.start_byte] = evolve(
                     known, declared=known.declared or binding.declared, assigned=known.assigned or binding.assigned
@@ -62,53 +64,65 @@ class Bindings:
         return self._by_name.get(name, [])
 
     def made_at(self, offset: int) -> Binding | None:
+        """Return the binding whose name starts at `offset`."""
         return self._by_start.get(offset)
 
     def local(self, name: str, offset: int) -> Binding | None:
-        """The binding, below the top of the file, that the name at `offset` means."""
-        visible = [
-            (one.scope.start_byte, one.name.start_byte, one)
-            for one in self.named(name)
-            if one.scope and (one.start <= offset < one.scope.end_byte or one.name.start_byte == offset)
-        ]
-        return max(visible, key=lambda each: each[:2])[2] if visible else None
+        """Return the local variable or parameter that the name at `offset` means: the innermost, then the latest."""
 
+        def depth(binding: Binding) -> tuple[int, int]:
+            assert binding.scope
+            return binding.scope.start_byte, binding.name.start_byte
 
-def _bindings(captures: Captures, family: str) -> Iterator[Binding]:
-    binder = next(binder for binder in _BINDERS if binder in captures)
-    pattern = captures[binder][0]
-    scope = _scope(pattern, binder, family)
-    start = max(node.end_byte for nodes in captures.values() for node in nodes)
-    if scope and family == "js":
-        start = scope.start_byte
-    is_one_name = not pattern.named_children
-    declared, assigned = (captures.get(key, [None])[0] if is_one_name else None for key in ("declared", "assigned"))
-    for name in [pattern] if is_one_name else _names_in(pattern):
-        # In a Rust pattern, a capital marks a constant or a variant, which is matched and not bound.
-        if binder == "member" or family != "rust" or not text_of(name)[:1].isupper():
+        return max((one for one in self.named(name) if one.is_visible_at(offset)), key=depth, default=None)
+
+    def _bindings_in(self, captures: Captures) -> Iterator[Binding]:
+        binder = next((binder for binder in _BINDERS if binder in captures), None)
+        if binder is None:
+            return
+        pattern = captures[binder][0]
+        scope = self._scope_of(pattern, binder)
+        start = max(node.end_byte for nodes in captures.values() for node in nodes)
+        if scope and self._family == "js":  # There a variable hides an outer one in the whole of its scope.
+            start = scope.start_byte
+
+        names = [pattern]
+        declared, assigned = _first(captures, "declared"), _first(captures, "assigned")
+        if pattern.named_children:  # The type and the value are the whole pattern's, and say nothing of its parts.
+            names, declared, assigned = list(_names_in(pattern)), None, None
+        for name in names:
+            # In a Rust pattern, a capital marks a constant or a variant, which is matched and not bound.
+            if self._family == "rust" and binder != "member" and text_of(name)[:1].isupper():
+                continue
             yield Binding(name, scope, start, declared, assigned, binder == "member")
 
+    def _scope_of(self, pattern: Node, binder: str) -> Node | None:
+        if binder == "member":
+            return None
+        around = list(ancestors(pattern))
+        if binder == "function":  # Its name belongs to what is around it, not to itself.
+            around = around[1:]
+        for node in around:
+            if binder == "parameter" and self._family == "c" and node.type in ("declaration", "field_declaration"):
+                break  # A prototype's parameter is visible nowhere.
+            if node.id in self._functions or (node.id in self._blocks and binder != "hoisted"):
+                return node
+        return pattern if binder == "parameter" else None
 
-def _scope(pattern: Node, binder: str, family: str) -> Node | None:
-    if binder == "member":
-        return None
-    around = list(ancestors(pattern))
-    if binder == "function":
-        around = around[1:]
-    for node in around:
-        if binder == "parameter" and family == "c" and node.type in ("declaration", "field_declaration"):
-            break
-        is_block = _BLOCK.fullmatch(node.type) or (family == "go" and node.type == "if_statement")
-        if _FUNCTION.fullmatch(node.type) or (is_block and binder != "hoisted"):
-            return node
-    return pattern if binder == "parameter" else None
+
+def _first(captures: Captures, name: str) -> Node | None:
+    return captures[name][0] if name in captures else None
 
 
 def _names_in(pattern: Node) -> Iterator[Node]:
-    if pattern.type in _NAMES:
+    """Yield the names that a pattern such as `{a, b: [c]}` binds."""
+    if pattern.type in _NAME_NODES:
         yield pattern
-    elif not pattern.type.startswith("scoped_"):
-        for at, child in enumerate(pattern.children):
-            role = pattern.field_name_for_child(at)
-            if role not in _NOT_BOUND and not (role == "value" and pattern.type == "init_declarator"):
-                yield from _names_in(child)
+        return
+    if pattern.type.startswith("scoped_"):
+        return
+    for index, child in enumerate(pattern.children):
+        field = pattern.field_name_for_child(index)
+        is_an_initial_value = field == "value" and pattern.type == "init_declarator"
+        if field not in _FIELDS_THAT_BIND_NOTHING and not is_an_initial_value:
+            yield from _names_in(child)

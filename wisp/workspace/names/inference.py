@@ -1,6 +1,7 @@
-"""jedi, in a process of its own: its caches are not safe among threads, and only a process can be held to a time limit.
+"""Ask jedi where Python names are defined. It reads the project's code, and runs none of it.
 
-It reads the project's Python and runs none of it. A question and its answer are each a line of JSON.
+jedi runs in a process of its own, because its caches are not safe among threads and because only a process can be held
+to a time limit. A question and its answer are each one line of JSON.
 """
 
 import json
@@ -29,7 +30,10 @@ class Target:
 
 
 class Inference:
-    """`roots` are where imports are looked for. Once its time is spent, or it has crashed, it finds nothing."""
+    """A running jedi process, which looks for imports in the folders `roots`.
+
+    Once its time is spent, or it has crashed, it finds nothing.
+    """
 
     def __init__(self, top: Path, roots: list[Path], cache_folder: Path | None) -> None:
         arguments = [str(cache_folder or ""), str(top), *map(str, roots)]
@@ -44,9 +48,10 @@ class Inference:
         self._last_text = ""
 
     def goto(self, path: Path, text: str, line: int, column: int) -> list[Target]:
-        """The definitions of the name at that place in `text`, which is the file `path`."""
+        """Return the definitions of the name at that place in `text`, which is the file `path`."""
         assert self._process.stdin and self._process.stdout
-        question = [str(path), None if text == self._last_text else text, line, column]
+        new_text = None if text == self._last_text else text  # Most questions are about the same file as the last.
+        question = [str(path), new_text, line, column]
         self._last_text = text
         with suppress(OSError, ValueError):
             self._process.stdin.write(json.dumps(question).encode() + b"\n")
@@ -61,7 +66,8 @@ class Inference:
 
 
 def _serve(cache_folder: str, top: str, *roots: str) -> None:
-    import jedi
+    """Answer questions from standard input until it closes. This is the main function of the process."""
+    import jedi  # Only this process needs it, and it is slow to load.
 
     with suppress(ValueError):  # A lower limit is in force already.
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -78,10 +84,12 @@ def _serve(cache_folder: str, top: str, *roots: str) -> None:
     text, known = "", None
     for question in sys.stdin.buffer:
         path, new_text, line, column = json.loads(question)
-        text = text if new_text is None else new_text
+        if new_text is not None:
+            text = new_text
         try:
             if known != (path, text):
-                script, known = jedi.Script(text, path=path, project=project, environment=environment), (path, text)
+                script = jedi.Script(text, path=path, project=project, environment=environment)
+                known = path, text
             names = script.goto(line, column, follow_imports=True)
             rows = [[str(one.module_path or ""), one.name, one.type, one.line or 0, one.column or 0] for one in names]
         except Exception:  # jedi fails on some code, in many ways. That name's meaning is then unknown.

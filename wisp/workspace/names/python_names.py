@@ -1,4 +1,4 @@
-"""What a name means in Python, as jedi infers it. None of the project's code is run."""
+"""Work out what a name means in Python, with jedi where the map is not enough. No code of the project is run."""
 
 import re
 from pathlib import Path
@@ -12,6 +12,8 @@ from wisp.workspace.names.occurrences import Occurrence
 
 
 class PythonNames:
+    """Resolves Python names. It starts jedi's process when that is first needed, and `close` ends it."""
+
     def __init__(self, lookup: Lookup) -> None:
         self._lookup = lookup
         self._inference: Inference | None = None
@@ -21,20 +23,25 @@ class PythonNames:
             self._inference.close()
 
     def meaning(self, here: Occurrence) -> Meaning:
+        """Return the definitions that a name in code means."""
         file = here.parsed.file
         if re.fullmatch(r"\s*(?:async def|def|class) +", here.before):  # jedi would go on to the method it overrides.
             return [here.parsed.symbol_at(here.name, here.line) or here.parsed.variable(here.name, here.line, "")]
-        if not here.dot and not here.is_key and (plain := self._plainly(here)):
-            return plain
-        names = self._goto(file.path, here.parsed.source.decode(), here.line, len(here.before))
-        if not names and here.is_key:
+        if found := self._without_inference(here):
+            return found
+        targets = self._goto(file.path, here.parsed.source.decode(), here.line, len(here.before))
+        if targets:
+            return list(filter(None, map(self._symbol, targets)))
+        if here.is_key:
             return self._keyword(here)
-        if not names:
-            return [] if self._is_foreign(here) else self._by_imports(here)
-        return [symbol for name in names if (symbol := self._symbol(name, here))]
+        if self._is_foreign(here):
+            return []
+        return self._by_imports(here)
 
-    def _plainly(self, here: Occurrence) -> Meaning:
-        """The usual case, which needs no inference: its file binds the name only once, at the top or by an import."""
+    def _without_inference(self, here: Occurrence) -> Meaning:
+        """Resolve the usual case: a bare name that its file binds only once, at the top or by an import."""
+        if here.dot or here.is_key:
+            return None
         file, name = here.parsed.file, re.escape(here.name)
         bound = sum(one.name == here.name for one in file.definitions)
         bound += sum(here.name in (one.name, one.alias) for one in file.imports)
@@ -47,7 +54,7 @@ class PythonNames:
         return self._lookup.in_file(file, here.name)
 
     def _by_imports(self, here: Occurrence) -> Meaning:
-        """What the imports alone say. jedi loses its way in a module named like a built-in one, as `time` is."""
+        """Resolve a name by the imports alone. jedi fails in a module that is named like a built-in one."""
         file = here.parsed.file
         if not here.receiver:
             return self._lookup.in_file(file, here.name)
@@ -61,24 +68,26 @@ class PythonNames:
         return None
 
     def _keyword(self, here: Occurrence) -> Meaning:
-        """A keyword that is no parameter of what is called may be a field, as in a dataclass."""
+        """Resolve a keyword that is no parameter of what is called. It may be a field, as in a dataclass."""
         call = here.inside("call")
         callee = call.child_by_field_name("function") if call else None
         if callee and callee.type == "attribute":
             callee = callee.named_children[-1]
-        called = self.meaning(here.parsed.at(callee)) if callee and callee.type == "identifier" else None
+        if not callee or callee.type != "identifier":
+            return None
+        called = self.meaning(here.parsed.at(callee))
         if not called:
             return called
         return [member for one in called for member in self._lookup.members(one, here.name)] or None
 
     def overrides_foreign(self, member: Symbol) -> bool:
-        """Whether a class outside the project, among the standard ones, has this member too."""
+        """Tell whether a base class from the standard library has this member too."""
         owner = next(iter(self._lookup.owner_of(member)), None)
         if not owner or not owner.definition.bases:
             return False
-        file, header = owner.file, owner.file.lines[owner.definition.first - 1]
-        bases = re.findall(r"[(,]\s*([\w.]+)", header)
-        for base in bases:
+        file = owner.file
+        for base in re.findall(r"[(,]\s*([\w.]+)", owner.heading):
+            # jedi is asked about `Base.member`, written at the end of a copy of the file.
             probe = f"{file.text}\n{base}.{member.definition.name}"
             found = self._goto(f"{file.path}.probe.py", probe, probe.count("\n") + 1, len(base) + 1)
             if any(name.path and not Path(name.path).is_relative_to(self._lookup.code.top) for name in found):
@@ -98,7 +107,8 @@ class PythonNames:
             return code.files.get(Path(name.path).relative_to(code.top).as_posix())
         return None
 
-    def _symbol(self, name: Target, here: Occurrence) -> Symbol | None:
+    def _symbol(self, name: Target) -> Symbol | None:
+        """Turn one of jedi's answers into a symbol, or into None if it is a module or is outside the project."""
         file = self._file_of(name)
         if not file or name.kind in ("module", "namespace") or not name.line:
             return None
@@ -118,17 +128,19 @@ class PythonNames:
         return parsed.variable(name.name, name.line, owner)
 
     def _attribute(self, name: Target, file: SourceFile, around: list[Definition]) -> Symbol | None:
-        """What an assignment such as `self.total = 0` sets. To jedi, each of them is a definition."""
+        """Return the member that an assignment such as `self.total = 0` sets. To jedi, each is a definition."""
         parsed = self._lookup.parsed(file)
         receiver = re.search(r"([\w.]*)\.$", file.lines[name.line - 1][: name.column])
         types = [one for one in around if one.kind == "type"]
         if types and receiver and receiver[1] in ("self", "cls"):
             inherited = self._lookup.members(Symbol(file, types[-1]), name.name)
-            return inherited[0] if inherited else parsed.variable(name.name, name.line, types[-1].name, is_member=True)
+            if inherited:
+                return inherited[0]
+            return parsed.variable(name.name, name.line, types[-1].name, is_member=True)
         return parsed.variable(name.name, name.line, "", is_member=True)
 
     def _is_foreign(self, here: Occurrence) -> bool:
-        """Whether the name, or the first of its chain, is imported from a package that is not here."""
+        """Tell whether the name, or the first of its chain, is imported from a package that is not here."""
         chain = text_of(here.receiver) if here.receiver else here.name
         if not re.fullmatch(r"[\w.]+", chain):
             return False

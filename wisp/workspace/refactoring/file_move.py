@@ -1,4 +1,4 @@
-"""The new text of each file when a whole Python or JavaScript module moves, or a C header."""
+"""Work out the new text of each file when a whole source file moves or is renamed."""
 
 import posixpath
 import re
@@ -8,22 +8,30 @@ from attrs import evolve
 from wisp.base.errors import WispError
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.imports import Import, Layout
-from wisp.workspace.names.lookup import family_of
+from wisp.workspace.refactoring.java_move import with_class_moved
 from wisp.workspace.refactoring.rename_plan import require_that_it_parses
 from wisp.workspace.refactoring.source_draft import Draft
 
 
 def with_file_moved(code: CodeMap, old: str, new: str) -> tuple[dict[str, str], list[tuple[SourceFile, int]]]:
-    """The changed texts, with the moved file's under `new`, and the lines whose strings may still name the old file."""
-    home = code.files[old]
+    """Plan the move of the file `old` to the path `new`. Raises a `WispError` if wisp cannot follow what refers to it.
+
+    Returns the changed texts, with the moved file's under `new`, and the lines whose strings may still name the file.
+    """
+    family = code.files[old].family
+    if family == "java":
+        return with_class_moved(code, old, new), _strings_that_name(old, code)
+    if family == "go" and posixpath.dirname(old) == posixpath.dirname(new):
+        return {}, []  # Imports name the package, and never a file.
     is_a_package = posixpath.basename(old) == "__init__.py"
-    if (family_of(home) not in ("python", "js") and not old.endswith(".h")) or is_a_package:
+    if is_a_package or not (family in ("python", "js") or old.endswith(".h")):
         raise WispError(f"wisp cannot follow what refers to {old}; move it with git mv, and then fix the build")
+
     layout = Layout(code.layout.paths - {old} | {new}, code.layout.manifests)
     texts = {}
     for path in dict.fromkeys([old, *code.importers_of(old)]):
         file = code.files[path]
-        draft = Draft(evolve(file, path=new if path == old else path), file.text)
+        draft = Draft(evolve(file, path=new) if path == old else file, file.text)
         has_left_its_folder = path == old and posixpath.dirname(old) != posixpath.dirname(new)
         for imported in reversed(file.imports):
             targets = code.layout.resolve(path, imported)
@@ -34,28 +42,29 @@ def with_file_moved(code: CodeMap, old: str, new: str) -> tuple[dict[str, str], 
                 _rewrite_module(draft, imported, draft.module_of(module, layout))
         if draft.file.text != file.text:
             require_that_it_parses(file, draft.file.text, "wisp cannot make this move")
-            texts[draft.file.path] = draft.file.text
+            texts[draft.path] = draft.file.text
     return texts, _strings_that_name(old, code)
 
 
 def _repoint(draft: Draft, imported: Import, old: str, new: str, layout: Layout) -> None:
+    """Make one import of the file `old` lead to `new`."""
     if draft.family == "c":
-        is_renamed_only = posixpath.dirname(old) == posixpath.dirname(new)
-        folder = posixpath.dirname(imported.module)
-        relative = posixpath.relpath(new, posixpath.dirname(draft.file.path) or ".")
-        _rewrite_module(
-            draft, imported, posixpath.join(folder, posixpath.basename(new)) if is_renamed_only else relative
-        )
+        if posixpath.dirname(old) == posixpath.dirname(new):  # The path may be relative to a folder of includes.
+            header = posixpath.join(posixpath.dirname(imported.module), posixpath.basename(new))
+        else:
+            header = posixpath.relpath(new, posixpath.dirname(draft.path) or ".")
+        _rewrite_module(draft, imported, header)
         return
     module = draft.module_of(new, layout)
-    if draft.family == "js":
-        _rewrite_module(draft, imported, module)
-        return
     stem = posixpath.splitext(posixpath.basename(old))[0]
-    if imported.name and imported.module.rpartition(".")[2] == stem:
+    if draft.family == "js" or (imported.name and imported.module.rpartition(".")[2] == stem):
         _rewrite_module(draft, imported, module)
-        return
-    # The module itself is imported, so each use of its name changes too, unless it has an alias.
+    else:
+        _repoint_python_module(draft, imported, module)
+
+
+def _repoint_python_module(draft: Draft, imported: Import, module: str) -> None:
+    """Rewrite an import of the module itself. Each use of the module's name changes too, unless it has an alias."""
     package, dot, name = module.rpartition(".")
     written = imported.name or imported.module
     if not imported.alias:
@@ -64,21 +73,21 @@ def _repoint(draft: Draft, imported: Import, old: str, new: str, layout: Layout)
                 draft.replace_span(here.start, here.start + len(written.encode()), name)
     if not package.strip("."):
         package += dot
-    whole = Import(package, name, imported.alias, 0, 0) if package else Import(name, "", imported.alias, 0, 0)
+    whole = Import(package, name, imported.alias) if package else Import(name, "", imported.alias)
     draft.replace_import(imported, draft.import_statement(whole))
     if "." in written and not imported.alias and draft.uses(imported.bound):  # `import a.b` also gave it `a`.
         draft.add_import(f"import {imported.bound}")
 
 
 def _rewrite_module(draft: Draft, imported: Import, module: str) -> None:
-    """A statement that imports several names is rewritten for the first, and left alone for the rest."""
+    """Write `module` in an import statement. One that imports several names changes at the first call only."""
     written = re.compile(rf"""(?:(?<=["'<])|(?<=from )){re.escape(imported.module)}(?=["'> ])""")
     lines = draft.file.lines[imported.first - 1 : imported.last]
     draft.replace_lines(imported.first, imported.last, [written.sub(lambda _: module, line) for line in lines])
 
 
 def _strings_that_name(old: str, code: CodeMap) -> list[tuple[SourceFile, int]]:
-    """Such as the path that `mock.patch` is given."""
+    """Return the lines with a string that names the file, such as the path that `mock.patch` is given."""
     folder, stem = posixpath.basename(posixpath.dirname(old)), posixpath.splitext(posixpath.basename(old))[0]
     quoted = re.compile(rf"""["'][\w./]*\b{re.escape(folder)}[./]{re.escape(stem)}\b[\w.]*["']""")
     return [

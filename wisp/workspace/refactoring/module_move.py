@@ -1,4 +1,4 @@
-"""A move in Python or JavaScript, where each file imports what it uses."""
+"""Move a definition in Python or JavaScript, where each file imports what it uses."""
 
 import posixpath
 import re
@@ -7,9 +7,9 @@ from attrs import evolve
 
 from wisp.base.errors import WispError
 from wisp.workspace.imports import EVERYTHING, Import
-from wisp.workspace.languages import text_of
+from wisp.workspace.languages import first_line, text_of
 from wisp.workspace.names.uses import Use
-from wisp.workspace.refactoring.definition_move import Move, holds
+from wisp.workspace.refactoring.definition_move import Move, is_within
 from wisp.workspace.refactoring.source_draft import Draft, imports_everything_of
 from wisp.workspace.text_file import indent_of
 
@@ -17,16 +17,26 @@ _MOST_TAKEN_ALONG = 8
 _ANNOTATIONS = "from __future__ import annotations"
 
 
-class MoveBetweenModules(Move):
+class ModuleMove(Move):
+    """A move between modules. Importers are pointed at the new file, and no two modules come to import each other."""
+
+    def check(self) -> None:
+        super().check()
+        if self.home.family == "js" and self.source.is_es_module != self.target.is_es_module:
+            raise WispError(f"one of {self.home.path} and {self.target.path} uses require, and the other import")
+        if self.name in ("default", "module.exports") or "export default" in self.found.symbol.heading:
+            raise WispError(f"{self.name} is the default export of {self.home.path}; move the file instead")
+
     def make(self) -> None:
         is_exported = self._is_exported()
         self._retarget_importers()
+        # The old file goes on offering the name if something may still look for it there.
         is_kept_at_home = bool(self.left or self.found.unsure) or (is_exported and self._is_the_entry())
-        makes_a_circle = (
-            is_kept_at_home or self._is_used_at_home() or self._reaches(self.home.path, self.target.file.path)
-        )
-        if makes_a_circle and not (self.source.allows_circles and self.found.symbol.definition.kind == "function"):
+        home_needs_target = is_kept_at_home or self._is_used_at_home() or self._loads(self.home.path, self.target.path)
+        tolerates_a_circle = self.source.allows_circles and self.found.symbol.definition.kind == "function"
+        if home_needs_target and not tolerates_a_circle:
             self._take_helpers_along()
+
         helpers = self.helpers()
         needed = [one for one in self.home.imports if one.name != EVERYTHING and self.is_needed(one.bound)]
         needed = [one for one in needed if not self._is_local_import(one)]
@@ -42,25 +52,25 @@ class MoveBetweenModules(Move):
         self.drop_unused(needed)
 
     def _is_used_at_home(self) -> bool:
-        inside = self.extents(self.home, [self.name])
-        uses = [use for use in self.found.sure if use.file is self.home and not holds(inside, use.at.line)]
+        inside = self.extents([self.name])
+        uses = [use for use in self.found.sure if use.file is self.home and not is_within(inside, use.at.line)]
         # A JavaScript export moves with the definition, while a Python `__all__` stays.
         return any(use.role != "import" or self.source.family == "python" for use in uses)
 
     def _is_exported(self) -> bool:
-        line = self.home.lines[self.found.symbol.definition.first - 1]
-        return bool(self.source.exports_of(self.name)) or line.startswith(("export", "module.exports"))
+        is_exported_inline = self.found.symbol.heading.startswith(("export", "module.exports"))
+        return is_exported_inline or bool(self.source.exports_of(self.name))
 
     def _is_the_entry(self) -> bool:
-        """Whether other projects import the old file, which must then go on exporting the name."""
-        return self.home.path in self.layout.resolve("entry.js", Import("./", "", "", 0, 0))
+        """Tell whether other projects import the old file, which must then go on exporting the name."""
+        return self.home.path in self.layout.resolve("entry.js", Import("./"))
 
     def _is_local_import(self, imported: Import) -> bool:
         around = self.home.definition_at(imported.first)
         return bool(around and around.kind == "function")
 
     def _take_helpers_along(self) -> None:
-        """Two modules must not import each other, so what the definition uses of its old file moves with it."""
+        """Move along what the definition uses of its old file, so that the two files need not import each other."""
         while helpers := self.helpers():
             self.moving += helpers
             if len(self.moving) > _MOST_TAKEN_ALONG:
@@ -74,110 +84,132 @@ class MoveBetweenModules(Move):
                 self.target.remove_import(imported)
 
     def _settle_exports(self, is_exported: bool, is_kept_at_home: bool) -> None:
-        """Export from the new file, and import into the old one whatever it still needs."""
+        """Export from the new file, and import into the old one whatever it still uses or offers."""
         source = self.source
         if source.family == "js" and not is_kept_at_home:
             while nodes := source.exports_of(self.name):
                 source.remove_item(nodes[0])
-        is_an_assignment = self.found.symbol.definition.owner == "exports"
         for name in self.moving:
-            line = next(self.home.lines[one.first - 1] for one in self.home.definitions if one.name == name)
-            was_inline = source.family == "js" and line.startswith(("export", "module.exports"))
-            is_passed_on = (name != self.name or is_kept_at_home) and (was_inline or self._is_imported_elsewhere(name))
-            is_wanted = bool(source.uses(name)) or is_passed_on
-            if (is_wanted or (name == self.name and is_exported)) and not (is_an_assignment and name == self.name):
+            is_a_helper = name != self.name
+            heading = next(self.home.lines[one.first - 1] for one in self.home.definitions if one.name == name)
+            was_exported_inline = source.family == "js" and heading.startswith(("export", "module.exports"))
+            is_still_offered = False
+            if is_a_helper or is_kept_at_home:
+                is_still_offered = was_exported_inline or self._is_imported_elsewhere(name)
+            is_wanted_at_home = is_still_offered or bool(source.uses(name))
+
+            exports_itself = not is_a_helper and self.found.symbol.definition.owner == "exports"
+            if (is_wanted_at_home or (is_exported and not is_a_helper)) and not exports_itself:
                 self.target.export(name)
-            if is_wanted:
-                self._import(source, name, self.target.file.path, at_the_top=is_passed_on)
-            if is_passed_on and was_inline:
-                end = len(source.file.lines)
+            if is_wanted_at_home:
+                self._import(source, name, self.target.path, at_the_top=is_still_offered)
+            if is_still_offered and was_exported_inline:
                 again = f"export {{ {name} }};" if source.is_es_module else f"module.exports.{name} = {name};"
-                source.replace_lines(end, end - 1, ["", again])
+                source.insert_lines(len(source.file.lines), ["", again])
 
     def _is_imported_elsewhere(self, name: str) -> bool:
         importers = self.names.code.importers_of(self.home.path)
         return any(
             re.search(rf"\b{re.escape(name)}\b", self.draft(path).file.text)
             for path in importers
-            if path != self.target.file.path
+            if path != self.target.path
         )
 
     def _copy_import(self, imported: Import) -> None:
-        """Give the new file an import of the old one's."""
+        """Give the new file one of the old file's imports."""
         target, files = self.target, self.files(self.source, imported)
         if self._is_the_same_in_both(imported.bound):
             return
-        if files == [target.file.path]:
+        if files == [target.path]:
             if not any(one.name == imported.name for one in target.file.definitions):
                 self._drop_receiver(target, imported.bound)
             return
-        for one in target.file.imports:
-            if one.bound == imported.bound:
-                is_same = one.name == imported.name and (self.files(target, one) or one.module) == (
-                    files or imported.module
-                )
-                if is_same:
-                    return
-                if one.name or one.alias or imported.name or imported.alias:
-                    raise WispError(f"{self.name} uses {one.bound}, which means something else in {target.file.path}")
-        if any(one.name == imported.bound and not one.owner for one in target.file.definitions):
-            raise WispError(f"{self.name} uses {imported.bound}, which means something else in {target.file.path}")
-        if not target.allows_circles and any(self._reaches(path, target.file.path) for path in files):
-            raise WispError(f"{target.file.path} and {files[0]} would have to import each other")
-        if imported.module.startswith(".") and posixpath.dirname(target.file.path) != posixpath.dirname(self.home.path):
-            module = self.layout.resolve(self.home.path, evolve(imported, name=""))
-            if not module:
-                raise WispError(f"wisp cannot tell which file {imported.module} is, which {self.name} needs")
-            imported = evolve(imported, module=target.module_of(module[0], self.layout))
+        if self._target_has(imported):
+            return
+        if not target.allows_circles and any(self._loads(path, target.path) for path in files):
+            raise WispError(f"{target.path} and {files[0]} would have to import each other")
         line = self.home.lines[imported.first - 1]
-        statement = target.import_statement(imported, is_a_type=line.startswith("import type "))
+        statement = target.import_statement(self._as_seen_from_target(imported), line.startswith("import type "))
         if target.family == "python" and indent_of(line):
-            heading = next(text for text in reversed(self.home.lines[: imported.first]) if text[:1].strip())
-            is_one_of_several = sum(one.bound == imported.bound for one in self.home.imports) > 1
-            if "TYPE_CHECKING" in heading:
-                target.add_import("from typing import TYPE_CHECKING")
-                statement = f"\nif TYPE_CHECKING:\n    {statement}"
-            elif not heading.startswith("try") or is_one_of_several or f" {imported.bound} = " in self.home.text:
-                raise WispError(f"{self.name} uses {imported.bound}, which {self.home.path} imports on a condition")
+            statement = self._conditional_import(imported, statement)
         target.add_import(statement)
 
+    def _target_has(self, imported: Import) -> bool:
+        """Tell whether the new file has this import already. Raises a `WispError` if the name means something else."""
+        target = self.target
+        clash = WispError(f"{self.name} uses {imported.bound}, which means something else in {target.path}")
+        origin = self.files(self.source, imported) or imported.module
+        for one in target.file.imports:
+            if one.bound != imported.bound:
+                continue
+            if one.name == imported.name and (self.files(target, one) or one.module) == origin:
+                return True
+            # `import a.b` and `import a.c` both bind `a`, and do not clash.
+            if one.name or one.alias or imported.name or imported.alias:
+                raise clash
+        if any(one.name == imported.bound and not one.owner for one in target.file.definitions):
+            raise clash
+        return False
+
+    def _as_seen_from_target(self, imported: Import) -> Import:
+        """Rewrite a relative import for the folder of the new file."""
+        is_same_folder = posixpath.dirname(self.target.path) == posixpath.dirname(self.home.path)
+        if is_same_folder or not imported.module.startswith("."):
+            return imported
+        files = self.layout.resolve(self.home.path, evolve(imported, name=""))
+        if not files:
+            raise WispError(f"wisp cannot tell which file {imported.module} is, which {self.name} needs")
+        return evolve(imported, module=self.target.module_of(files[0], self.layout))
+
+    def _conditional_import(self, imported: Import, statement: str) -> str:
+        """Return the statement for a Python import that is in a block: under `TYPE_CHECKING`, or a plain `try`."""
+        heading = next(text for text in reversed(self.home.lines[: imported.first]) if text[:1].strip())
+        if "TYPE_CHECKING" in heading:
+            self.target.add_import("from typing import TYPE_CHECKING")
+            return f"\nif TYPE_CHECKING:\n    {statement}"
+        is_one_of_several = sum(one.bound == imported.bound for one in self.home.imports) > 1
+        has_a_fallback = is_one_of_several or f" {imported.bound} = " in self.home.text
+        if not heading.startswith("try") or has_a_fallback:
+            raise WispError(f"{self.name} uses {imported.bound}, which {self.home.path} imports on a condition")
+        return statement
+
     def _is_the_same_in_both(self, name: str) -> bool:
-        """Whether both files have one definition under that name, though they may import it by different ways."""
-        there = self.names.code.files.get(self.target.file.path)
+        """Tell whether both files have one definition under that name, though they may import it by different ways."""
+        there = self.names.code.files.get(self.target.path)
         ours = self.names.lookup.in_file(self.home, name)
         return bool(there and ours and ours == self.names.lookup.in_file(there, name))
 
     def _drop_receiver(self, draft: Draft, module: str) -> None:
-        """Within its own file, `utils.total` is `total`."""
+        """Turn `utils.total` into `total`, for code that is now in `utils` itself."""
         for here in reversed(draft.uses(module)):
-            if draft.parsed.source.startswith(b".", here.node.end_byte):
+            if here.is_followed_by(b"."):
                 draft.replace_span(here.start, here.node.end_byte + 1, "")
 
     def _import(self, draft: Draft, name: str, path: str, at_the_top: bool = False) -> None:
         """Import a name from the file `path`. If that would close a circle, Python imports it where it is used."""
         if any(one.bound == name for one in draft.file.imports):
             return
-        imported = Import(draft.module_of(path, self.layout), name, "", 0, 0)
+        imported = Import(draft.module_of(path, self.layout), name)
         statement = draft.import_statement(imported, self._is_only_a_type(name))
-        if not self._reaches(path, draft.file.path) or draft.allows_circles:
+        if not self._loads(path, draft.path) or draft.allows_circles:
             draft.add_import(statement)
             return
         bodies = [here.inside("function_definition") for here in draft.uses(name)]
         if draft.family != "python" or at_the_top or not bodies or not all(bodies):
-            raise WispError(f"{draft.file.path} and {path} would have to import each other")
+            raise WispError(f"{draft.path} and {path} would have to import each other")
         starts = set()
         for function in filter(None, bodies):
             statements = function.children[-1].named_children
             has_a_docstring = len(statements) > 1 and text_of(statements[0]).lstrip("r").startswith(('"', "'"))
-            starts.add(statements[has_a_docstring].start_point[0] + 1)
+            starts.add(first_line(statements[1] if has_a_docstring else statements[0]))
         for line in sorted(starts, reverse=True):
-            draft.replace_lines(line, line - 1, [indent_of(draft.file.lines[line - 1]) + statement, ""])
+            draft.insert_lines(line, [indent_of(draft.file.lines[line - 1]) + statement, ""])
 
     def _is_only_a_type(self, name: str) -> bool:
         return bool(re.search(rf"^(?:export )?(?:interface|type) {re.escape(name)}\b", self.home.text, re.MULTILINE))
 
-    def _reaches(self, start: str, goal: str) -> bool:
-        """Whether loading one file loads the other, as the drafts stand."""
+    def _loads(self, start: str, goal: str) -> bool:
+        """Tell whether loading one file loads the other, as the drafts stand."""
         waiting = [start]
         for path in waiting:
             file = self.drafts[path].file if path in self.drafts else self.names.code.files[path]
@@ -213,7 +245,7 @@ class MoveBetweenModules(Move):
         self._retarget_imports(draft)
         is_starred = imports_everything_of(draft.file, self.home.path, self.layout)
         if draft is not self.target and draft.uses(self.name) and (is_starred or (through_module and is_free)):
-            self._import(draft, self.name, self.target.file.path)
+            self._import(draft, self.name, self.target.path)
         receivers = {text_of(use.at.receiver) for use in through_module if use.at.receiver}
         self.drop_unused([one for one in draft.file.imports if one.bound in receivers], draft)
 
@@ -222,20 +254,19 @@ class MoveBetweenModules(Move):
         return use.at.before.endswith((f"{stem}.", f"{stem}:"))
 
     def _is_through_the_old_module(self, use: Use) -> bool:
-        """Whether it is written as `utils.total`, where `utils` is the old file."""
+        """Tell whether it is written as `utils.total`, where `utils` is the old file."""
         if not use.at.receiver or use.at.is_imported:
             return False
         receiver = text_of(use.at.receiver)
         for one in use.file.imports:
-            is_named = receiver in (one.bound, one.module) or (
-                receiver.startswith("require(") and one.module in receiver
-            )
+            is_required_inline = receiver.startswith("require(") and one.module in receiver
+            is_named = is_required_inline or receiver in (one.bound, one.module)
             if is_named and self.home.path in self.layout.resolve(use.file.path, one):
                 return True
         return self._names_the_old_module(use)
 
     def _retarget_imports(self, draft: Draft) -> None:
-        path = self.target.file.path
+        path = self.target.path
         for imported in reversed(draft.file.imports):
             is_from_home = self.files(draft, imported) == [self.home.path]
             if imported.name != self.name or not (is_from_home or draft is self.target):

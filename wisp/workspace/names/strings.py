@@ -1,0 +1,70 @@
+"""Recognise the strings that stand for a name in code: in reflection, in Python's annotations, or built from parts."""
+
+import re
+from collections.abc import Iterator
+
+from wisp.workspace.code_map import Symbol
+from wisp.workspace.languages import text_of
+from wisp.workspace.names.lookup import Lookup
+from wisp.workspace.names.occurrences import Occurrence
+
+_REFLECTION = re.compile(
+    r"""(?:(?:[gs]et|has|del)attr|patch\.object|spyOn|stub|spy|get(?:Declared)?Method|MethodByName)\([^"']*["']$"""
+)
+# For each family: a text that any file which builds names has, and a pattern for the fixed start of such a name.
+_BUILDS_A_NAME = {
+    "python": ("getattr(", re.compile(r"""["'](\w+)(?:\{|%s|["']\s*\+)""")),
+    "js": ("[", re.compile(r"""\[\s*["'`](\w+)(?:\$\{|["']\s*\+)""")),
+    "c": ("##", re.compile(r"\b(\w+)\s*##")),
+}
+_SHORTEST_START = 3
+
+
+def is_in_a_doctest(here: Occurrence) -> bool:
+    is_a_python_string = here.parsed.file.family == "python" and here.setting == "string"
+    return is_a_python_string and here.before.lstrip().startswith((">>> ", "... "))
+
+
+def meaning_of_string(here: Occurrence, lookup: Lookup) -> list[Symbol]:
+    """Return what a Python string names, if it is an annotation, an entry of `__all__` or a path for `mock.patch`."""
+    file, text = here.parsed.file, text_of(here.node)
+    if file.family != "python" or here.setting != "string":
+        return []
+    if here.inside("type") or (text == here.name and "__all__" in here.statement_so_far):
+        if "Literal" in here.before:
+            return []
+        return lookup.in_file(file, here.name) or []
+    path = re.fullmatch(rf"([\w.]+)[.:]{re.escape(here.name)}(?:\.\w+)*", text)
+    if path:
+        return lookup.at_dotted_path(file, path[1], here.name) or []
+    return []
+
+
+def is_looked_up(here: Occurrence) -> bool:
+    """Tell whether a string is used to find something by name: in reflection, `object["name"](…)` or a Rust format."""
+    if here.setting != "string":
+        return False
+    if here.parsed.file.family == "rust":
+        return here.before.endswith("{") and here.is_followed_by(b"}", b":")
+    if text_of(here.node) != here.name:
+        return False
+    return here.is_followed_by(b'"](', b"'](", b"`](") or bool(_REFLECTION.search(here.before))
+
+
+def built_from_parts(symbol: Symbol, lookup: Lookup) -> Iterator[Occurrence]:
+    """Yield the places that build a name which starts as this one does, as `getattr(self, f"visit_{kind}")` may."""
+    name, family = symbol.definition.name, symbol.file.family
+    if family not in _BUILDS_A_NAME or symbol.definition.is_local:
+        return
+    sign, pattern = _BUILDS_A_NAME[family]
+    for file in lookup.code.files.values():
+        if file.family != family or sign not in file.text or name[:_SHORTEST_START] not in file.text:
+            continue
+        for start in sorted(set(pattern.findall(file.text))):
+            if len(start) < _SHORTEST_START or start == name or not name.startswith(start):
+                continue
+            if family == "c" and not lookup.code.mentioning(name.removeprefix(start)):
+                continue  # A macro would have to be given the rest of the name as it is written.
+            for here in lookup.parsed(file).occurrences(start):
+                if start in pattern.findall(file.lines[here.line - 1]):
+                    yield here
