@@ -47,7 +47,10 @@ _CHANGELOG = re.compile(
 _SIDE_FOLDER = re.compile(
     r"(?:^|/)(?:vendor|third_party|examples?|samples?|bench\w*|dist|build|fixtures|etc|docs?|locales?)/"
 )
-_MADE_FILE = re.compile(r"[.-](?:min|lock|bundle)\b|\.(?:map|sum)$|\.egg-info/|(?:^|/)PKG-INFO$")
+_MADE_FILE = re.compile(
+    r"\.(?:lock|map|sum)$|[.-]lock\.(?:json|ya?ml|hcl)$|[.-](?:min|bundle)\.(?:[cm]?js|css)$"
+    r"|\.egg-info/|(?:^|/)(?:PKG-INFO|npm-shrinkwrap\.json)$"
+)
 _WILDCARD = re.compile(r"[*?\[\\]")
 _FILE_LIKE = re.compile(r"[\w.~/-]*(?:/[\w.-]*\w|\.[A-Za-z]\w*)")
 

@@ -3,6 +3,7 @@ import pytest
 from tests.support.approvers import Person
 from tests.support.jobs import picks
 from tests.support.threads import conversation, lay_out
+from wisp.approval.request import Approved, Denied
 from wisp.journal.outcomes import Done, NotDone, Place, Unsure
 
 SHOP = {
@@ -91,10 +92,10 @@ async def test_a_module_is_renamed_with_its_imports_or_not_at_all(run_job, proje
 @pytest.mark.parametrize(
     ("where", "replies", "files"),
     [
-        ("everywhere", [], ["README.md", "shop/prices.py"]),
-        ("in the readme", [picks("only there")], ["README.md"]),
-        ("but not in shop/", [picks("everywhere else")], ["README.md"]),
-        ("also in the readme", [picks("everywhere")], ["README.md", "shop/prices.py"]),
+        ("everywhere", ["everywhere"], ["README.md", "shop/prices.py"]),
+        ("in the readme", ["only README.md"], ["README.md"]),
+        ("but not in shop/", ["except shop"], ["README.md"]),
+        ("also in the readme", ["everywhere"], ["README.md", "shop/prices.py"]),
     ],
 )
 async def test_a_string_is_replaced_where_the_request_says(run_job, project, where, replies, files):
@@ -159,3 +160,77 @@ async def test_what_is_saved_while_the_tests_run_is_no_part_of_the_turn(model, p
         await thread.respond("rename with_tax to gross_of", job="rename")
         assert (await thread.respond("undo that", job="undo")).verdict == "done"
     assert not changed(project) and (project / "drawing").read_text() == "mine"
+
+
+async def test_a_parameter_is_renamed_and_not_a_method_of_its_name(run_job, project):
+    lay_out(project, {"other.py": "def add_up(update):\n    return update\n"})
+    await run_job("rename", "rename the parameter update of add_up to extra", "update -> extra")
+    assert (project / "other.py").read_text() == "def add_up(extra):\n    return extra\n" and not changed(project)
+
+
+@pytest.mark.parametrize(
+    ("words", "reply"),
+    [
+        ("rename Basket.update to total", "Basket.update -> total"),
+        ("rename the update method of Basket to total", "update -> total"),
+        ("rename os.environ.update to total", "os.environ.update -> total"),
+    ],
+)
+async def test_another_owners_method_is_not_renamed_in_place_of_the_one_named(run_job, project, words, reply):
+    lay_out(project, {"other.py": "import os\nclass Basket: ...\nos.environ.update()\n"})
+    assert isinstance(await run_job("rename", words, reply), NotDone) and not changed(project)
+
+
+async def test_two_names_are_renamed_or_the_second_is_doubted(run_job, project):
+    lay_out(project, {"other.py": "def one_a(): ...\ndef two_a(): ...\ndef three_a(): ...\ndef four_a(): ...\n"})
+    (project / "test_cart.py").unlink()
+    both = await run_job("rename", "rename one_a to one_b and two_a to two_b", "one_a -> one_b, two_a -> two_b")
+    first = await run_job("rename", "rename three_a to three_b and four_a to four_b", "three_a -> three_b")
+    assert isinstance(both, Done) and "four_a" in first.doubt
+    assert (project / "other.py").read_text().count("_b") == 3
+
+
+async def test_documents_get_the_new_name_if_the_request_says_so(run_job, project):
+    words = "rename with_tax to gross_of, in the readme too"
+    assert isinstance(await run_job("rename", words, "with_tax -> gross_of", picks("docs or comments too")), Done)
+    assert list(changed(project)) == ["README.md", "shop/prices.py", "shop/cart.py"]
+
+
+async def test_the_person_is_asked_about_each_place_of_unknown_scope(model, project):
+    lay_out(project, {"other.py": "def refresh(cart, table):\n    cart.update()\n    table.update()\n"})
+    model.script("Cart.update -> total")
+    person = Person([Approved(), Denied("no")])
+    async with conversation(project, person, allow_edits=True) as thread:
+        reply = await thread.respond("rename Cart.update to total", job="rename")
+    assert [request.preview for request in person.asked] == ["other.py:2: cart.update()", "other.py:3: table.update()"]
+    assert reply.verdict == "done" and "cart.total()\n    table.update()" in (project / "other.py").read_text()
+
+
+async def test_a_place_of_unknown_scope_is_renamed_if_the_tests_need_it(run_job, project):
+    test = "from shop.cart import Cart\ndef use(it):\n    return it.update()\ndef test_it():\n    assert use(Cart())\n"
+    lay_out(project, {"test_more.py": test})
+    assert isinstance(await run_job("rename", "rename Cart.update to total", "Cart.update -> total"), Done)
+    assert (project / "test_more.py").read_text() == test.replace("update", "total")
+
+
+async def test_two_definitions_move_and_not_into_a_test_file_of_that_name(run_job, project):
+    lay_out(project, {"shop/misc.py": "def one(): ...\ndef two(): ...\n", "tests/helpers.py": "X = 1\n"})
+    await run_job("move", "move one and two to helpers.py", "one -> helpers.py, two -> helpers.py")
+    assert (project / "shop/helpers.py").read_text() == "def one(): ...\n\n\ndef two(): ...\n"
+    assert (project / "tests/helpers.py").read_text() == "X = 1\n"
+
+
+async def test_a_java_class_moves_to_another_package(run_job, project):
+    files = {
+        "src/a/b/Bag.java": "package a.b;\n\npublic class Bag {\n  Coin coin;\n}\n",
+        "src/a/b/Coin.java": "package a.b;\n\npublic class Coin {\n  Bag bag;\n}\n",
+        "src/a/Main.java": "package a;\n\nimport a.b.Bag;\n\nclass Main {\n  Bag one;\n  a.b.Bag two;\n}\n",
+    }
+    lay_out(project, files)
+    await run_job("move", "move Bag to the package a.c", "Bag -> a.c")
+    assert changed(project, files) == {
+        "src/a/b/Bag.java": None,
+        "src/a/b/Coin.java": "package a.b;\n\nimport a.c.Bag;\n\npublic class Coin {\n  Bag bag;\n}\n",
+        "src/a/Main.java": files["src/a/Main.java"].replace("a.b.", "a.c."),
+    }
+    assert (project / "src/a/c/Bag.java").read_text().startswith("package a.c;\n\nimport a.b.Coin;\n\npublic class Bag")

@@ -1,180 +1,140 @@
-"""Who calls or uses a definition, what imports a file, and what nothing uses. The answer is the map's."""
+"""The `callers` job: say who calls or uses a definition, what it calls, what imports a file, or what nothing uses.
+
+The model only says which words of the request are asked about. The answer comes from the map.
+"""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import trio
+from attrs import frozen
 
-from wisp.base.text import counted
-from wisp.jobs.asking import choice
+from wisp.jobs.asking import NONE_OF_THESE, NoAnswer, Question, Rejected
 from wisp.jobs.code import find
-from wisp.jobs.code.subjects import (
-    definitions_meant,
-    files_meant,
-    looks_like_code,
-    map_of,
-    no_such_name,
-    place_at,
-    place_of,
-    with_names,
-    words_of,
-)
+from wisp.jobs.code.dependents import importers, modules_meant, undefined_name, unused_definitions
+from wisp.jobs.code.edit_plan import combine
+from wisp.jobs.code.subjects import any_of, definitions_meant, looks_like_code, map_of, with_names, words_of
+from wisp.jobs.code.use_report import report_callees, report_uses
 from wisp.jobs.context import JobContext
-from wisp.journal.outcomes import Done, Finding, Outcome, Place, Prose, Task, Unsure
-from wisp.workspace.code_map import CodeMap, Symbol, whole_word
+from wisp.journal.outcomes import Done, Outcome, Task, Unsure
+from wisp.workspace.code_map import CodeMap, Symbol, split_name
 from wisp.workspace.definitions import is_source
-from wisp.workspace.files import is_test
-from wisp.workspace.names.uses import Names, References, Use
+from wisp.workspace.names.uses import Names
 
-_UNUSED = "whatever is unused"
-_LOOKS_UP_NAMES = re.compile(r"\bgetattr\(|\bthis\[|Visitor\b|Transformer\b")
-_MOST_LISTED = 20
-_MOST_DEFINITIONS = 3
+_USERS, _CALLEES, _UNUSED = "users of", "calls made by", "whatever is unused"
+_CONSTRUCTORS = ("__init__", "constructor")
+# A request this short that ends with a name, such as "who calls parse_row", can mean only one thing.
+_MOST_WORDS_WITHOUT_ASKING = 3
+_MOST_SUBJECTS = 4
+
+
+@frozen
+class _Wanted:
+    """What the request asks for, which is `_USERS`, `_CALLEES`, `_UNUSED` or none of these, and about which words."""
+
+    kind: str
+    subjects: tuple[str, ...] = ()
 
 
 async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
     words = words_of(task)
-    name = await _name_meant(task, words, code, context)
-    if name == _UNUSED:
-        return await trio.to_thread.run_sync(_unused, code)
-    if name is None:
-        for word in words:
-            if is_source(Path(word)) and (files := files_meant(word, code)):
-                return await trio.to_thread.run_sync(_importers, files[0], code)
+    wanted = await _what_is_wanted(task, words, context)
+    subjects = _subjects(wanted, task, words, code)
+    if not subjects and wanted.kind == _UNUSED:
+        paths = [path for word in words for module in modules_meant(word, code) for path in module.paths]
+        return await trio.to_thread.run_sync(unused_definitions, code, paths)
+    if not subjects:
         return await find.run(task, context)
-    await context.step(f"tracing the uses of {name}")
-    return await with_names(code, lambda names: _uses(name, words, names))
 
+    await context.step(f"tracing the uses of {', '.join(subjects)}")
 
-async def _name_meant(task: Task, words: list[str], code: CodeMap, context: JobContext) -> str | None:
-    """A word of prose may be a definition's name by chance, so among those the model chooses."""
-    written_as_code = [word for word in words if looks_like_code(word, task)]
-    known = [word for word in words if code.named(word) and not is_source(Path(word))]
-    owners = {one.definition.owner for word in known for one in code.named(word)}
-    known = [word for word in known if word not in owners] or known
-    certain = [word for word in written_as_code if word in known or word not in owners]
-    certain = [word for word in certain if word in known] or certain
-    if len(certain) == 1:
-        return certain[0]
-    if not certain and not known and any(is_source(Path(word)) for word in words):
-        return None
-    options = dict.fromkeys([*(certain or known or words), _UNUSED], "")
-    return await context.ask(choice("callers.which", {"words": task.in_full}, options))
+    def answer(names: Names) -> list[Done | Unsure]:
+        return [
+            outcome
+            for subject in subjects[:_MOST_SUBJECTS]
+            for outcome in _answers(subject, wanted, words, subjects, names, context)
+        ]
 
-
-def _uses(name: str, words: list[str], names: Names) -> Outcome:
-    symbols = definitions_meant(name, words, names)
-    if not symbols:
-        return _undefined(name, names)
-    traced = [names.uses(symbol) for symbol in symbols[:_MOST_DEFINITIONS]]
-    findings: list[Finding] = []
-    for found in traced:
-        findings.append(Prose(_sentence(found), by_wisp=True))
-        findings += _listed([use for use in found.sure if use.role in ("call", "use")], _MOST_LISTED // len(traced))
-    unsure = list({(use.file.path, use.at.start): use for found in traced for use in found.unsure}.values())
-    certain = {(use.file.path, use.at.start) for found in traced for use in found.sure}
-    unsure = [use for use in unsure if (use.file.path, use.at.start) not in certain]
-    if unsure:
-        findings += [Prose("These have the same name, and may be uses too:", by_wisp=True), *_listed(unsure, 8)]
     doubts = []
-    if unsure:
-        doubts.append(f"in {counted(len(unsure), 'place')}, wisp cannot tell what the name belongs to")
-    if unread := sorted({path for found in traced for path in found.unread}):
-        doubts.append(f"wisp cannot parse {', '.join(unread[:3])}, which may use it")
-    if len(symbols) > len(traced):
-        doubts.append(f"{len(symbols)} separate things have that name; say whose is meant")
-    if doubts:
-        return Unsure("", tuple(findings), doubt="; ".join(doubts))
-    checked = f"each place where {counted(len(names.code.files), 'source file')} write the name, by scope"
-    if by_name := sum(use.by_name for found in traced for use in found.sure):
-        checked += f" ({by_name} by the name alone, which nothing else has)"
-    return Done("", tuple(findings), checked=checked)
+    if passed_over := subjects[_MOST_SUBJECTS:]:
+        doubts.append(f"wisp traces {_MOST_SUBJECTS} names at a time; ask again for {', '.join(passed_over)}")
+    return combine(await with_names(code, answer), doubts)
 
 
-def _sentence(found: References) -> str:
-    title = f"`{found.symbol.definition.full_name}` ({found.symbol.place})"
-    uses = [use for use in found.sure if use.role in ("call", "use")]
-    places = {(use.file.path, use.at.line) for use in uses}
-    if not uses:
-        text = f"No code here is known to use {title}." if found.unsure else f"No code here uses {title}."
-        if any(use.role == "import" for use in found.sure):
-            text += " It is imported or exported, so other projects may."
-        if any(line.lstrip().startswith("@") for line in found.symbol.lines[:3]):
-            text += " Its decorator may register it."
-        return f"{text} But {found.contract}." if found.contract else text
-    verb = "called" if all(use.role == "call" for use in uses) else "used"
-    in_tests = sum(is_test(path) for path, _ in places)
-    text = f"{title} is {verb} in {counted(len(places), 'place')}"
-    if in_tests:
-        text += ", all in tests" if in_tests == len(places) else f", {in_tests} of them in tests"
-    return f"{text}:"
+async def _what_is_wanted(task: Task, words: list[str], context: JobContext) -> _Wanted:
+    if not words:
+        return _Wanted(NONE_OF_THESE)
+    if len(words) <= _MOST_WORDS_WITHOUT_ASKING and looks_like_code(words[-1], task):
+        return _Wanted(_USERS, (words[-1],))
+
+    async def as_wanted(reply: str) -> _Wanted:
+        reply = reply.strip()
+        if reply in (_UNUSED, NONE_OF_THESE):
+            return _Wanted(reply)
+        for kind in (_USERS, _CALLEES):
+            subjects = tuple(reply.removeprefix(f"{kind} ").split(", "))
+            if reply.startswith(kind) and set(subjects) <= set(words):
+                return _Wanted(kind, subjects)
+        raise Rejected(f'reply with "{_USERS}" and a name from the request')
+
+    pattern = f"(?:(?:{_USERS}|{_CALLEES}) {any_of(words)}(?:, {any_of(words)})*|{_UNUSED}|{NONE_OF_THESE})"
+    question = Question("callers.which", {"words": task.in_full}, as_wanted, pattern=pattern, stop="\n", max_tokens=80)
+    try:
+        return await context.ask(question)
+    except NoAnswer:
+        return _Wanted(NONE_OF_THESE)
 
 
-def _listed(uses: Sequence[Use], most: int) -> list[Finding]:
-    """A line for each of the first uses, those outside the tests ahead, and a count for each file of the rest."""
-    by_line = {(use.file.path, use.at.line): use for use in uses}
-    ordered = sorted(by_line.values(), key=lambda use: is_test(use.file.path))
-    findings: list[Finding] = [place_at(use.file, use.at.line) for use in ordered[:most]]
-    if rest := Counter(use.file.path for use in ordered[most:]):
-        counts = ", ".join(f"{count} in {path}" for path, count in rest.most_common(12))
-        findings.append(Prose(f"And {rest.total()} more: {counts}{', …' if len(rest) > 12 else '.'}", by_wisp=True))
-    return findings
+def _subjects(wanted: _Wanted, task: Task, words: list[str], code: CodeMap) -> list[str]:
+    """Return the words to answer for: the model's choice, and every other name that is plainly written as code."""
+    own_words = [word for word in words if word in task.words]
+    as_code = [word for word in own_words if looks_like_code(word, task)]
+    defined = [word for word in as_code if code.named(word)]
+    if wanted.kind == _UNUSED:  # "Is `old_api` dead code?" is about that name, whatever the model says.
+        return defined
+    subjects = list(dict.fromkeys([*wanted.subjects, *defined])) or as_code
+    known = [word for word in subjects if code.named(word) or modules_meant(word, code) or word in as_code]
+    subjects = known or subjects
+    # In "the `total` of `Cart`" and "`total` in cart.py", the second name only says which `total`.
+    homes = [one for word in subjects if not is_source(Path(word)) for one in code.named(word)]
+    owners = {one.definition.owner for one in homes if one.definition.name != one.definition.owner}
+    subjects = [word for word in subjects if word not in owners and not (homes and is_source(Path(word)))] or subjects
+    return subjects or [word for word in own_words if is_source(Path(word))]
 
 
-def _undefined(name: str, names: Names) -> Outcome:
-    """What the project does not define may be a library's, or in a language that wisp cannot parse."""
-    code, last = names.code, name.rpartition(".")[2]
-    absent = no_such_name(name, code)
-    written = [here for here in names.occurrences(last) if here.setting == "code"]
-    written = [here for here in written if here.before.endswith(name.removesuffix(last)) or "." not in name] or written
-    if written:
-        summary = f"`{name}` is not defined in this project. Its code writes it in {counted(len(written), 'place')}:"
-        uses = [Use(here, "use") for here in written]
-        return Done(summary, tuple(_listed(uses, _MOST_LISTED)), checked="the name in code, not in comments or strings")
-    word = whole_word(last)
-    files = code.mentioning(last)
-    places = [place_at(file, n) for file in files for n, line in enumerate(file.lines, 1) if word.search(line)]
-    if places:
-        return Unsure(f"`{name}` is written here:", tuple(places[:_MOST_LISTED]), doubt="these were found as text")
-    return Done(f"Nothing uses `{name}`: {absent}.".replace("?.", "?"), checked="no source file has that word")
+def _answers(
+    subject: str, wanted: _Wanted, words: list[str], subjects: list[str], names: Names, context: JobContext
+) -> list[Done | Unsure]:
+    """Answer for one word, which may name a definition, a module, both, or nothing in the project. It blocks."""
+    code = names.code
+    modules = modules_meant(subject, code)
+    symbols = []
+    if not is_source(Path(subject)) and (code.named(subject) or not modules):
+        symbols = _definitions(subject, [word for word in words if word not in subjects], names)
+    answers = []
+    if wanted.kind == _CALLEES and subject in wanted.subjects:
+        answers += [report_callees(symbol, names) for symbol in symbols[:_MOST_SUBJECTS]]
+    if symbols:
+        answers.append(report_uses(subject, symbols, words, names, context))
+    if modules:
+        answers.append(importers(modules, names, context, in_brief=bool(symbols)))
+    return answers or [undefined_name(subject, names, context)]
 
 
-def _importers(path: str, code: CodeMap) -> Outcome:
-    places: list[Place] = []
-    for importer in sorted(code.importers_of(path), key=is_test):
-        file = code.files[importer]
-        line = next(one.first for one in file.imports if path in code.layout.resolve(importer, one))
-        places.append(place_at(file, line))
-    summary = f"{counted(len(places), 'file')} import `{path}`:" if places else f"No file imports `{path}`."
-    summary = summary.replace("1 file import ", "1 file imports ") if len(places) == 1 else summary
-    checked = f"the imports of {counted(len(code.files), 'source file')}"
-    return Done(summary, tuple(places), checked=checked)
+def _definitions(name: str, others: Sequence[str], names: Names) -> list[Symbol]:
+    """Find the definitions of a name. A constructor stands for its class, and letter case may be wrong."""
+    code = names.code
+    symbols = []
+    if not code.named(name) and not code.mentioning(split_name(name)[-1]):
+        spellings = {one.definition.name for one in code.symbols() if _letters(one.definition.name) == _letters(name)}
+        symbols = [one for spelling in sorted(spellings) for one in definitions_meant(spelling, others, names)]
+    symbols = symbols or definitions_meant(name, others, names)
+    if symbols and symbols[0].definition.name in _CONSTRUCTORS:
+        return [owner for symbol in symbols for owner in names.lookup.owner_of(symbol)] or symbols
+    return symbols
 
 
-def _unused(code: CodeMap) -> Outcome:
-    """Definitions whose name is written nowhere else. That is certain, but others may still use them from outside."""
-    counts = Counter(word for file in code.files.values() for word in re.findall(r"[\w$]+", file.text))
-    unused = [one for one in code.symbols() if counts[one.definition.name] == 1 and _needs_a_caller(one)]
-    checked = f"each definition's name, in all {counted(len(code.files), 'source file')}"
-    if not unused:
-        return Done("No definition is unused: each one's name is written somewhere else too.", checked=checked)
-    summary = f"Nothing in the project writes the name of {counted(len(unused), 'definition')}"
-    if len(unused) > _MOST_LISTED:
-        summary += f", of which these are the first {_MOST_LISTED}"
-    summary += ". A library or another project may still call them:"
-    return Done(summary, tuple(map(place_of, unused[:_MOST_LISTED])), checked=checked)
-
-
-def _needs_a_caller(symbol: Symbol) -> bool:
-    """Not a test, an entry point, a special method, or what a decorator, a trait or a computed name may call."""
-    definition = symbol.definition
-    if is_test(symbol.file.path) or definition.kind in ("section", "value"):
-        return False
-    if definition.is_member and (definition.bases or _LOOKS_UP_NAMES.search(symbol.file.text)):
-        return False
-    heading = symbol.file.lines[definition.top - 1 : definition.first]
-    is_marked = any(line.lstrip().startswith(("@", "#[test")) for line in heading)
-    return not is_marked and not re.fullmatch(r"__\w+__|main|init|constructor", definition.name)
+def _letters(name: str) -> str:
+    return re.sub(r"[_-]", "", name).casefold()

@@ -1,136 +1,240 @@
-"""Move a definition to another file, or a file to another path, with the imports that lead to it."""
+"""The `move` job: move a definition to another file, or a file to another path, and repoint the imports of it."""
 
 import posixpath
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import trio
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
-from wisp.jobs.code.edit_plan import Plan, apply, baseline, tested
+from wisp.jobs.code.edit_plan import EditPlan, apply_plan, combine, describe_tests, run_tests_before
 from wisp.jobs.code.subjects import (
-    definitions_meant,
     files_meant,
+    lines_outside_the_code,
     looks_like_code,
     map_of,
-    not_one,
-    pair_of,
+    may_run,
+    names_passed_over,
+    other_words,
+    pairs_question,
     place_at,
+    some_of,
+    the_one_meant,
     with_names,
     words_of,
 )
 from wisp.jobs.code.testing import NoTests
 from wisp.jobs.context import WritingContext
 from wisp.jobs.everyday.run import run as run_a_command
-from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Prose, Task, Unsure
+from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.workspace.code_map import CodeMap
-from wisp.workspace.definitions import is_source
-from wisp.workspace.files import is_test
+from wisp.workspace.definitions import is_prose, is_source
+from wisp.workspace.files import is_aside, is_test
+from wisp.workspace.names.lookup import package_of
 from wisp.workspace.names.uses import Names, References
 from wisp.workspace.refactoring.file_move import with_file_moved
 from wisp.workspace.refactoring.move_plan import Moved, moved
+
+_MOST_LISTED = 8
 
 
 async def run(task: Task, context: WritingContext) -> Outcome:
     code = await map_of(context)
     words = words_of(task)
-    name, destination = await _what_and_where(task, words, code, context)
-    if files_meant(name, code) and (is_source(Path(name)) or not code.named(name)):
-        return await move_file(name, destination, code, context)
-    if await is_another_kind_of_file(name, code):
+    pairs = await _what_and_where(task, words, code, context)
+    others = other_words(words, pairs)
+    if await is_another_kind_of_file(next(iter(pairs)), code):
         return await run_a_command(task, context)
 
-    def plan(names: Names) -> tuple[References, str, Moved] | NotDone:
-        symbols = definitions_meant(name, [word for word in words if word != destination], names)
-        if len(symbols) != 1:
-            return not_one(name, symbols, code)
-        path = _destination(destination, symbols[0].file.path, code)
-        found = names.uses(symbols[0])
-        return found, path, moved(names, found, path)
-
-    await context.step(f"moving {name} to {destination}")
-    planned = await with_names(code, plan)
-    if isinstance(planned, NotDone):
-        return planned
-    found, path, move = planned
-    edits = Plan({each: code.files[each].text for each in move.texts if each in code.files}, move.texts)
-    result = await apply(edits, await baseline(edits, context), context)
-    if isinstance(result, NotDone):
-        return result
-    summary = f"Moved `{found.symbol.definition.name}` from {found.symbol.file.path} to {path}."
-    if move.along:
-        summary += f" What it needs went with it: {', '.join(move.along)}."
-    left = tuple(place_at(use.file, use.at.line) for use in [*move.left, *found.unsure][:8])
-    findings: tuple[Finding, ...] = ()
-    if left:
-        findings = (Prose("These still reach it through its old file:", by_wisp=True), *left)
-    if isinstance(result, NoTests):
-        return Unsure(summary, findings, doubt=f"every file parses, but {tested(result)}")
-    return Done(summary, findings, checked=f"its uses by scope; {tested(result)}")
+    changed = [symbol for name in pairs for symbol in code.named(name)]
+    doubts = names_passed_over(others, changed, task, code) if changed else []
+    outcomes: list[Done | Unsure] = []
+    for name, destination in pairs.items():
+        if outcomes:
+            code = await map_of(context)
+        if files_meant(name, code) and (is_source(Path(name)) or _is_a_whole_file(name, code)):
+            if f"{destination}/" in task.words:  # A folder, which may be new.
+                destination += "/"
+            outcome = await move_file(name, destination, code, context)
+        else:
+            outcome = await _move_definition(name, destination, others, code, context)
+        if isinstance(outcome, NotDone):
+            return outcome
+        outcomes.append(outcome)
+    return combine(outcomes, doubts)
 
 
 async def is_another_kind_of_file(word: str, code: CodeMap) -> bool:
-    """Whether a word names a file that no code imports, such as a document. Moving that is only a command."""
-    return not code.named(word) and await trio.Path(code.top, word).is_file()
+    """Tell whether a word names a file that no code imports, such as a document. Moving that is only a command."""
+    if code.named(word) or files_meant(word, code):
+        return False
+    return await trio.Path(code.top, word).is_file()
 
 
-async def _what_and_where(task: Task, words: list[str], code: CodeMap, context: WritingContext) -> tuple[str, str]:
-    """With one name and one file that is not its own, there is nothing to ask."""
+def _is_a_whole_file(name: str, code: CodeMap) -> bool:
+    """Tell whether a name without a suffix means its file: it is only a module's name, or it is a Java class."""
+    return all(one.file.path.endswith(f"{name}.java") for one in code.named(name))
+
+
+async def _what_and_where(task: Task, words: list[str], code: CodeMap, context: WritingContext) -> dict[str, str]:
+    """Return the destination of each thing that moves. With one name, and one file that is not its own, it is plain."""
     names = [word for word in words if not is_source(Path(word)) and (code.named(word) or looks_like_code(word, task))]
-    names = [word for word in names if looks_like_code(word, task)] or names
     homes = {one.file.path for word in names for one in code.named(word)}
-    files = [word for word in words if is_source(Path(word)) or files_meant(word, code)]
-    others = [word for word in files if word not in names and not homes.intersection(files_meant(word, code)[:1])]
-    others = [word for word in others if is_source(Path(word))] or others
-    if len(names) == 1 and len(others) == 1:
-        return names[0], others[0]
+    files = [word for word in words if is_source(Path(word))]
+    destinations = [word for word in files if not homes.intersection(files_meant(word, code))]
+    if len(names) == 1 and len(destinations) == 1 and words.index(names[0]) < words.index(destinations[0]):
+        return {names[0]: destinations[0]}
     if len(words) < 2:
         raise WispError("the request does not say what to move and where to; say it as: move NAME to FILE")
-    return await context.ask(pair_of("move.what", task.in_full, words, words))
+    return await context.ask(pairs_question("move.what", task, words))
+
+
+async def _move_definition(
+    name: str, destination: str, others: Sequence[str], code: CodeMap, context: WritingContext
+) -> Outcome:
+    def plan_the_move(names: Names) -> tuple[References, str, Moved] | NotDone:
+        symbol = the_one_meant(name, others, names)
+        if isinstance(symbol, NotDone):
+            return symbol
+        path = _destination(destination, symbol.file.path, code)
+        found = names.references(symbol)
+        return found, path, moved(names, found, path)
+
+    await context.step(f"moving {name} to {destination}")
+    planned = await with_names(code, plan_the_move)
+    if isinstance(planned, NotDone):
+        return planned
+    found, path, move = planned
+    plan = EditPlan({each: code.files[each].text for each in move.texts if each in code.files}, move.texts)
+    tests = await apply_plan(plan, await run_tests_before(plan, context), context)
+    if isinstance(tests, NotDone):
+        return tests
+
+    symbol = found.symbol
+    summary = f"Moved `{symbol.definition.name}` from {symbol.file.path} to {path}."
+    if move.along:
+        summary += f" What it needs went with it: {', '.join(move.along)}."
+    left = [place_at(use.file, use.at.line) for use in [*move.left, *found.unsure]]
+    findings = _listed("These still reach it through its old file:", left)
+    doubts = []
+    outside = await trio.to_thread.run_sync(lines_outside_the_code, symbol.definition.name, context)
+    if scripts := [place for place in outside if may_run(place, symbol)]:
+        findings += _listed("These are not code that wisp can change, and may name its old file:", scripts)
+        doubts.append(f"{counted(len(scripts), 'line')} outside the code may need the new place")
+    if found.unread:
+        doubts.append(f"wisp cannot parse {some_of(found.unread)}, which may use it")
+    if isinstance(tests, NoTests):
+        doubts.append(f"every file parses, but {describe_tests(tests)}")
+    if doubts:
+        return Unsure(summary, findings, doubt="; ".join(doubts))
+    return Done(summary, findings, checked=f"its uses by scope; {describe_tests(tests)}")
 
 
 def _destination(word: str, home: str, code: CodeMap) -> str:
-    """The file that a word names, the nearest to `home` if several have the name. A new one goes beside `home`."""
-    existing = [path for path in files_meant(word, code) if path != home] or files_meant(word, code)
-    if existing:
-        return max(existing, key=lambda path: (len(posixpath.commonpath([path, home])), not is_test(path)))
-    if not is_source(Path(word)):
-        raise WispError(f"there is no file {word}; for a new one, give its name with the suffix")
-    return _new_path(word, home, code)
+    """Return the file that a word names, the nearest to `home` if several have the name. A new one goes beside `home`.
+
+    Code does not move into the tests or the examples just because a file there has the name.
+    """
+    existing = files_meant(word, code)
+    if "/" not in word and not _is_on_the_side(home):
+        existing = [path for path in existing if not _is_on_the_side(path) or is_test(word)]
+    existing = [path for path in existing if path != home] or existing
+    if not existing:
+        if re.fullmatch(r"[\w.-]+", word) and not is_source(Path(word)):
+            raise WispError(f"there is no file {word}; for a new one, give its name with the suffix")
+        return _new_path(word if is_source(Path(word)) else word + Path(home).suffix, home, code)
+
+    def nearness(path: str) -> tuple[bool, int, int]:
+        return Path(path).suffix == Path(home).suffix, len(posixpath.commonpath([path, home])), -path.count("/")
+
+    nearest = [path for path in existing if nearness(path) == max(map(nearness, existing))]
+    if len(nearest) > 1:
+        raise WispError(f"{word} could be {' or '.join(nearest)}; give the path")
+    return nearest[0]
+
+
+def _is_on_the_side(path: str) -> bool:
+    return is_test(path) or is_aside(path)
 
 
 def _new_path(word: str, home: str, code: CodeMap) -> str:
-    folder = posixpath.dirname(word)
+    folder, name = posixpath.split(word)
     if not folder:
-        return posixpath.join(posixpath.dirname(home), word)
-    # The person may leave out the start of the path, such as `src`.
-    ending = [each for each in code.layout.by_folder if f"/{each}".endswith(f"/{folder}")]
-    return posixpath.normpath(posixpath.join(min(ending, key=len, default=folder), posixpath.basename(word)))
+        return posixpath.join(posixpath.dirname(home), name)
+    return posixpath.normpath(posixpath.join(_folder_meant(folder, home, code) or folder, name))
+
+
+def _folder_meant(word: str, home: str, code: CodeMap) -> str | None:
+    """Return the folder of source that a word names. The person may leave out the start of its path, such as `src`."""
+    folders = [folder for folder in code.layout.by_folder if f"/{folder}".endswith(f"/{word}")]
+    return min(folders, key=lambda folder: (is_test(folder + "/") != is_test(home), len(folder)), default=None)
 
 
 async def move_file(old: str, new: str, code: CodeMap, context: WritingContext) -> Outcome:
-    """`new` is a file, a name without its suffix, or a folder that has source."""
-    [source, *rivals] = files_meant(old, code)
-    if rivals and source != old:
-        return NotDone(f"{counted(len(rivals) + 1, 'file')} are named {old}", remedy=f"give the path, as in {source}")
-    if any(f"/{folder}".endswith(f"/{new}") for folder in code.layout.by_folder):
-        new = posixpath.join(new, posixpath.basename(source))
-    elif not Path(new).suffix:
-        new += Path(source).suffix
-    target = _new_path(new, source, code)
+    """Move or rename a source file. `new` is a file, a name without its suffix, or a folder."""
+    sources = [old] if old in code.files else files_meant(old, code)
+    sources = [path for path in sources if not _is_on_the_side(path)] or sources
+    source = sources[0]
+    if len(sources) > 1:
+        return NotDone(f"{counted(len(sources), 'file')} are named {old}", remedy=f"give the path, as in {source}")
+    target = await _target_of(source, new, code, context)
     if await trio.Path(context.directory, target).exists():
         return NotDone(f"{target} exists already", remedy="choose another name, or move its definitions one by one")
+
     await context.step(f"moving {source} to {target}")
     texts, mentions = await trio.to_thread.run_sync(with_file_moved, code, source, target)
     before = {path: code.files[source if path == target else path].text for path in texts}
-    plan = Plan(before, texts, (source, target))
-    result = await apply(plan, await baseline(plan, context), context)
-    if isinstance(result, NotDone):
-        return result
+    plan = EditPlan(before, texts, (source, target))
+    tests = await apply_plan(plan, await run_tests_before(plan, context), context)
+    if isinstance(tests, NotDone):
+        return tests
+
     summary = f"Moved {source} to {target}, and updated the imports in {counted(len(texts), 'file')}."
-    left = tuple(place_at(file, number) for file, number in mentions[:8])
+    left = [place_at(file, number) for file, number in mentions]
+    left += await trio.to_thread.run_sync(_settings_that_name, source, context)
     if left:
-        return Unsure(summary, left, doubt=f"these lines may name the old file, although {tested(result)}")
-    if isinstance(result, NoTests):
-        return Unsure(summary, doubt=f"every file parses, but {tested(result)}")
-    return Done(summary, checked=tested(result))
+        doubt = f"these lines may name the old file, although {describe_tests(tests)}"
+        return Unsure(summary, tuple(left[:_MOST_LISTED]), doubt=doubt)
+    if isinstance(tests, NoTests):
+        return Unsure(summary, doubt=f"every file parses, but {describe_tests(tests)}")
+    return Done(summary, checked=describe_tests(tests))
+
+
+async def _target_of(source: str, new: str, code: CodeMap, context: WritingContext) -> str:
+    name = posixpath.basename(source)
+    if new.endswith("/"):
+        return _new_path(new + name, source, code)
+    is_a_java_package = source.endswith(".java") and not new.endswith(".java")  # Such as `shop.c`.
+    if is_a_java_package or not is_source(Path(new)):
+        folder = new.replace(".", "/")
+        if is_a_java_package and not _folder_meant(folder, source, code):
+            return _new_package(new, source, code)
+        if _folder_meant(folder, source, code) or await trio.Path(context.directory, folder).is_dir():
+            return _new_path(posixpath.join(folder, name), source, code)
+    if not Path(new).suffix:
+        new += Path(source).suffix
+    return _new_path(new, source, code)
+
+
+def _new_package(package: str, source: str, code: CodeMap) -> str:
+    """Return the path of a Java class in a package that has no files yet. A single word means a subpackage."""
+    folder, name = posixpath.split(source)
+    if "." in package:
+        folder = folder.removesuffix(package_of(code.files[source]).replace(".", "/"))
+    return posixpath.join(folder, package.replace(".", "/"), name)
+
+
+def _settings_that_name(path: str, context: WritingContext) -> list[Place]:
+    """Return the lines of manifests and scripts that name a file, by its name or as a dotted module. It blocks."""
+    file = Path(path)
+    as_a_file = re.compile(rf"\b{re.escape(file.name)}\b|\b{re.escape(file.parent.name)}[./]{re.escape(file.stem)}\b")
+    places = lines_outside_the_code(file.stem, context)
+    return [place for place in places if not is_prose(Path(place.path)) and as_a_file.search(place.lines[0])]
+
+
+def _listed(heading: str, places: Sequence[Place]) -> tuple[Finding, ...]:
+    if not places:
+        return ()
+    return Prose(heading, by_wisp=True), *places[:_MOST_LISTED]
