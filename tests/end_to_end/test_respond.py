@@ -146,7 +146,7 @@ def test_the_word_version_is_no_prompt(model, project):
 
 def test_a_planned_turn_shows_its_steps_and_gives_its_verdict_as_json(model, project):
     model.be_small()
-    model.script(plans("run"), picks("do"), "touch a", "exit 3")
+    model.script(plans("run"), picks("do"), *["touch a"] * 5, *["exit 3"] * 5)
     refused = run_wisp("--json", "make a file", cwd=project)
     reply = json.loads(refused.stdout)
     assert (refused.returncode, reply["verdict"], reply["outcomes"][0]["task"]["job"]) == (1, "not-done", "run")

@@ -20,38 +20,61 @@ def asked(model):
 
 async def test_a_one_liner_is_shown_with_its_risk_and_not_run(run_job, project):
     lay_out(project, {"a.orig": ""})
-    await run_job("one_liner", "delete the .orig files", "if then (", "rm -f *.orig | no-such-program")
+    await run_job("one_liner", "delete the .orig files", "if then (", *["rm -f *.orig | no-such-program"] * 4)
     assert "rm -f *.orig" in run_job.reply.text and "Not run. Risk: " in run_job.reply.text
     assert "not installed here: no-such-program" in run_job.reply.text
     assert (project / "a.orig").exists() and not run_job.reply.calls
 
 
+@pytest.mark.parametrize(
+    ("lines", "doubt"),
+    [
+        (["ls", *["find . -name '*.orig' -delete", 'find . -type f -name "*.orig" -delete'] * 2], None),
+        (["rm *.orig", "find . -name '*.orig' -delete"] * 2 + ["ls *.orig"], "only 2 of 5"),
+        (["find . -name '*.bak' -delete"] * 5, "does not have .orig"),
+    ],
+)
+async def test_a_one_liner_is_done_if_most_tries_are_alike_and_have_the_requests_values(run_job, lines, doubt):
+    outcome = await run_job("one_liner", "delete the .orig files", *lines)
+    if doubt:
+        assert doubt in outcome.doubt
+    else:
+        assert outcome.verdict == "done" and outcome.findings[0].line.startswith("find")
+
+
+async def test_a_changing_command_that_the_tries_do_not_agree_on_is_shown_and_not_run(run_job, project):
+    lay_out(project, {"a.txt": ""})
+    outcome = await run_job("run", "get rid of a.txt", *["rm a.txt"] * 3, "mv a.txt b", "gzip a.txt")
+    assert outcome.verdict == "not-done" and outcome.findings[0].line == "rm a.txt"
+    assert (project / "a.txt").exists()
+
+
 async def test_the_projects_own_commands_are_shown_and_one_that_fails_was_still_run(run_job, model, project):
     lay_out(project, {"Makefile": "lint:\n\t@echo too long; exit 3\n"})
-    outcome = await run_job("run", "run the linter", "make lint")
+    outcome = await run_job("run", "run the linter", *["make lint"] * 5)
     assert "(lint: make lint)" in str(model.requests[0]["messages"])
     assert outcome.verdict == "done" and "too long" in outcome.findings[0].output and "failed" in outcome.summary
 
 
 @pytest.mark.parametrize(
-    ("line", "verdict"), [("mv a.txt b.txt", "done"), ("mv c.txt b.txt", "not-done"), ("ls", "unsure")]
+    ("line", "verdict"), [("mv a.txt b.txt", "done"), ("mv c/a.txt b.txt", "not-done"), ("ls", "unsure")]
 )
 async def test_a_command_that_the_model_wrote_is_judged_by_what_came_of_it(line, verdict, run_job, project):
     lay_out(project, {"a.txt": ""})
-    assert (await run_job("run", "call a.txt b.txt", line)).verdict == verdict
+    assert (await run_job("run", "call a.txt b.txt", *[line] * 5)).verdict == verdict
     assert (project / "b.txt").exists() == (verdict == "done")
 
 
 async def test_a_request_that_begins_like_a_command_is_not_run_without_its_rest(run_job, project):
     lay_out(project, {"a.log": "x"})
     words = "gzip a.log but keep the original"
-    assert "leaves out" in (await run_job("run", words, "gzip a.log", "gzip a.log")).summary
-    await run_job("run", words, "gzip a.log", "gzip -k a.log")
+    assert "leaves out" in (await run_job("run", words, *["gzip a.log"] * 10)).summary
+    await run_job("run", words, "gzip a.log", *["gzip -k a.log"] * 4)
     assert sorted(path.name for path in project.iterdir()) == ["a.log", "a.log.gz"]
 
 
 async def test_a_command_that_is_refused_is_not_done(run_job, project):
-    outcome = await run_job("run", "make a file", "touch a", approver=Person())
+    outcome = await run_job("run", "make a file", *["touch a"] * 5, approver=Person())
     assert outcome.refused and run_job.reply.text == "Not done: command not approved: the person said no."
 
 
@@ -64,7 +87,7 @@ async def test_the_port_is_taken_from_the_request_and_the_answer_is_the_systems(
 
 
 async def test_a_question_about_the_computer_runs_only_what_reads(run_job, project):
-    outcome = await run_job("computer", "who am I?", picks("none of these"), "touch a", "echo me")
+    outcome = await run_job("computer", "who am I?", picks("none of these"), "touch a", *["echo me"] * 4)
     assert outcome.findings[0].output == "me" and not list(project.iterdir())
 
 
@@ -112,7 +135,7 @@ async def test_a_commit_message_is_of_what_is_staged_or_else_changed_and_nothing
 
 async def test_undo_takes_back_the_last_change(model, project):
     lay_out(project, {"a.txt": "one\n"})
-    model.script("rm a.txt")
+    model.script(*["rm a.txt"] * 5)
     async with conversation(project, yes=True) as thread:
         await thread.respond("remove a.txt", job="run")
         assert not (project / "a.txt").exists()
@@ -122,7 +145,7 @@ async def test_undo_takes_back_the_last_change(model, project):
 
 
 async def test_an_undo_that_the_model_chose_needs_approval_as_an_edit_does(model, project):
-    model.script("touch a b")
+    model.script(*["touch a b"] * 5)
     person = Person([Approved(Scope.ONCE)])
     async with conversation(project, person) as thread:
         await thread.respond("make a and b", job="run")
@@ -133,7 +156,7 @@ async def test_an_undo_that_the_model_chose_needs_approval_as_an_edit_does(model
 
 async def test_a_request_that_asks_twice_to_undo_takes_back_one_turn(model, project):
     model.be_small()
-    model.script("touch a", "touch b", plans("undo", ("put it", "undo")), picks("do"), picks("do"))
+    model.script(*["touch a"] * 5, *["touch b"] * 5, plans("undo", ("put it", "undo")), picks("do"), picks("do"))
     async with conversation(project, yes=True) as thread:
         await thread.respond("make a", job="run")
         await thread.respond("make b", job="run")

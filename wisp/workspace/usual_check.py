@@ -13,6 +13,7 @@ from wisp.risk.rating import rate_line
 from wisp.workspace.files import first_files
 
 _LARGEST_MANIFEST = 1 << 20
+_MOST_COMMANDS = 8
 _BY_MANIFEST = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "pom.xml": "mvn -q test"}
 # These install an environment for each run, which takes minutes and the network, and they are often not there at all.
 _BUILDS_ENVIRONMENTS = re.compile(r"\b(?:tox|nox|hatch|docker|pip3? install)\b")
@@ -35,6 +36,20 @@ def usual_check(top: Path) -> str | None:
     if has_python_tests:
         return f"{pytest_of(top)} -q"
     return None
+
+
+def project_commands(top: Path) -> dict[str, str]:
+    """Return the first few lines that the project's own files define, each with its purpose."""
+    commands = {}
+    if tests := usual_check(top):
+        commands[tests] = "tests"
+    with suppress(ValueError, LookupError, TypeError):
+        for name in json.loads(_text_of(top / "package.json"))["scripts"]:
+            if name != "test" and re.fullmatch(r"[\w:-]+", name):
+                commands.setdefault(f"npm run {name}", name)
+    for name in re.findall(r"(?m)^([A-Za-z][\w-]*) *:(?!=)", _text_of(top / "Makefile")):
+        commands.setdefault(f"make {name}", name)
+    return dict(list(commands.items())[:_MOST_COMMANDS])
 
 
 def is_a_usual_check(line: str, directory: Path) -> bool:

@@ -73,8 +73,8 @@ async def _by_a_command(task: Task, context: JobContext) -> Outcome:
         if not rated.whole.known_safe:
             raise Rejected(f"`{rated.line}` might change something, and a question only reads")
 
-    rated = await write_line(task.in_full, context, check=only_reads)
-    result = await context.run(rated.line)
+    written = await write_line(task.in_full, context, check=only_reads)
+    result = await context.run(written.rated.line)
     shown = (Command(result.command, result.exit_status, mask_secrets(result.body[:_SHOWN_CHARACTERS])),)
     if not result.ok and not result.body.strip():
         return NotDone(f"`{result.command}` failed", shown)

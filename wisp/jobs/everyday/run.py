@@ -1,34 +1,28 @@
-"""Run a command: the person's own, one that the project defines, or else one that the model writes."""
+"""The job `run`: run the person's own command, one that the project defines, or else one that the model writes."""
 
-import json
-import re
-from contextlib import suppress
 from pathlib import Path
 
 import trio
 
-from wisp.base.errors import WispError
-from wisp.base.files import open_regular
-from wisp.base.text import decode, without_colour
+from wisp.base.text import without_colour
 from wisp.context.truncation import fit_texts
 from wisp.jobs.asking import Rejected
 from wisp.jobs.context import WritingContext
-from wisp.jobs.everyday.shell_lines import missing_programs, write_line
+from wisp.jobs.everyday.shell_lines import missing_programs, shown_with_risk, write_line
 from wisp.journal.outcomes import Command, Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.journal.results import CommandResult
 from wisp.privacy.redaction import mask_secrets
 from wisp.risk.verdict import RatedLine
 from wisp.workspace.files import files_named
-from wisp.workspace.usual_check import usual_check
+from wisp.workspace.usual_check import project_commands
 
 _SHOWN_BYTES = 2400
-_MOST_KNOWN = 8
 _MOST_FAILURES = 8
 _NOT_RUN = (126, 127)
 
 
 async def run(task: Task, context: WritingContext) -> Outcome:
-    known = await trio.to_thread.run_sync(_project_commands, context.directory)
+    known = await trio.to_thread.run_sync(project_commands, context.directory)
     facts = [f"{purpose}: {line}" for line, purpose in known.items()]
     named = await trio.to_thread.run_sync(files_named, task.in_full, context.directory)
     paths = [path for path, exists in named.items() if exists] or [place.path for place in task.about[:1]]
@@ -47,7 +41,11 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         if missing and not is_given(rated):
             raise Rejected(f"{missing[0]} is not installed")
 
-    rated = await write_line(task.in_full, context, facts, check)
+    written = await write_line(task.in_full, context, facts, check)
+    rated = written.rated
+    if written.doubt and not is_given(rated) and not rated.whole.known_safe:
+        remedy = "if it is right, give it as the request"
+        return NotDone(f"wisp did not run its best guess, as {written.doubt}", (shown_with_risk(rated),), remedy=remedy)
     result = await context.run(rated.line)
     findings = await trio.to_thread.run_sync(_findings, result, context.directory)
     if result.timed_out or result.exit_status in _NOT_RUN:
@@ -59,31 +57,11 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         return NotDone(f"`{result.command}` failed", findings, remedy="if the model chose it badly, give the command")
     if rated.whole.known_safe:
         return Unsure("", findings, doubt="the model chose this command, which changed nothing")
-    return Done("", findings, checked="the model chose this command, and it ended with exit status 0")
-
-
-def _project_commands(top: Path) -> dict[str, str]:
-    """The lines that the project's own files define, each with its purpose."""
-    commands = {}
-    if tests := usual_check(top):
-        commands[tests] = "tests"
-    with suppress(ValueError, LookupError, TypeError):
-        for name in json.loads(_text_of(top / "package.json"))["scripts"]:
-            if name != "test" and re.fullmatch(r"[\w:-]+", name):
-                commands.setdefault(f"npm run {name}", name)
-    for name in re.findall(r"(?m)^([A-Za-z][\w-]*) *:(?!=)", _text_of(top / "Makefile")):
-        commands.setdefault(f"make {name}", name)
-    return dict(list(commands.items())[:_MOST_KNOWN])
-
-
-def _text_of(path: Path) -> str:
-    with suppress(OSError, WispError), open_regular(path) as file:
-        return decode(file.read(1 << 20))
-    return ""
+    return Done("", findings, checked=f"{written.votes} agree on this command, and it ended with exit status 0")
 
 
 def _findings(result: CommandResult, top: Path) -> tuple[Finding, ...]:
-    """The ends of the output. If that leaves some out of a run that failed, its failures are listed too."""
+    """Return the ends of the output. If that leaves some out of a run that failed, its failures are listed too."""
     (output,), held_back = fit_texts([without_colour(result.body)], _SHOWN_BYTES)
     findings: list[Finding] = [Command(result.command, result.exit_status, mask_secrets(output))]
     if held_back and not result.ok:

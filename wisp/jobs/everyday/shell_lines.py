@@ -1,23 +1,47 @@
-"""Having the model write a shell line, for the jobs that show one or run one."""
+"""Having the model write a shell line, for the jobs that show one or run one.
 
+A shell line cannot be tried out. So the model writes several, and a line is trusted only if most of them are like it.
+"""
+
+import re
 import shutil
 import sys
 from collections.abc import Callable, Sequence
 
 import trio
+from attrs import frozen
 
 from wisp.jobs.asking import Question, Rejected, as_code
 from wisp.jobs.context import JobContext
+from wisp.journal.outcomes import Command
 from wisp.risk.rating import rate_line
 from wisp.risk.verdict import RatedLine
 
+_SAMPLES, _LEAST_AGREEING = 5, 4
+_TEMPERATURE = 0.6
+_SHARE_OF_WORDS_IN_COMMON = 0.7
 _BUILT_INS = frozenset({"cd", "export", "read", "set", "source", "time", "type", "alias", "unset", "local", "command"})
+# A number, a file's name or its suffix.
+_VALUE = re.compile(r"(?<![\w.-])\d+|(?<![\w.])(?:\w[\w-]*)?\.[A-Za-z]\w+")
+
+
+@frozen
+class WrittenLine:
+    """The line that most samples are like, with its risk. `doubt` says why it may not do what was asked."""
+
+    rated: RatedLine
+    agreeing: int
+    doubt: str
+
+    @property
+    def votes(self) -> str:
+        return f"{self.agreeing} of the model's {_SAMPLES} tries"
 
 
 async def write_line(
     words: str, context: JobContext, facts: Sequence[str] = (), check: Callable[[RatedLine], None] | None = None
-) -> RatedLine:
-    """A line that parses, with its risk. `facts` go ahead of the request. `check` blocks, and may raise `Rejected`."""
+) -> WrittenLine:
+    """Return a line that parses. `facts` go ahead of the request. `check` blocks, and may raise `Rejected`."""
 
     def rated(line: str) -> RatedLine:
         rating = rate_line(line.strip().removeprefix("$ "), context.directory)
@@ -32,15 +56,54 @@ async def write_line(
 
     if sys.platform == "darwin":
         facts = ["on macOS", *facts]
-    values = {"request": "".join(f"({fact})\n" for fact in facts) + words}
     question = Question(
-        "one_liner.write", values, as_rated_line, begin="```sh\n", stop="\n```", max_tokens=100, tries=2
+        "one_liner.write",
+        {"request": "".join(f"({fact})\n" for fact in facts) + words},
+        as_rated_line,
+        begin="```sh\n",
+        stop="\n```",
+        max_tokens=100,
+        samples=_SAMPLES,
+        temperature=_TEMPERATURE,
+        tries=2,
     )
-    return await context.ask(question)
+    return _vote(await context.ask_all(question), words)
+
+
+def _vote(lines: Sequence[RatedLine], request: str) -> WrittenLine:
+    best = max(lines, key=lambda one: sum(_likeness(one, other) for other in lines))
+    agreeing = sum(_likeness(best, other) >= _SHARE_OF_WORDS_IN_COMMON for other in lines)
+    left_out = [value for value in _VALUE.findall(request) if value.casefold() not in best.line.casefold()]
+    doubt = ""
+    if left_out:
+        doubt = f"the line does not have {left_out[0]}"
+    elif agreeing < _LEAST_AGREEING:
+        doubt = f"the model wrote a line like this in only {agreeing} of {_SAMPLES} tries"
+    return WrittenLine(best, agreeing, doubt)
+
+
+def _likeness(one: RatedLine, other: RatedLine) -> float:
+    """Return the share of their words that two lines have in common."""
+    first, second = _words_of(one.line), _words_of(other.line)
+    return len(first & second) / len(first | second)
+
+
+def _words_of(line: str) -> set[str]:
+    """Split a line into words, without quotes, and with `--keep` as `-k`."""
+    unquoted = re.sub("[\"']", "", line)
+    return set(re.sub(r"--(\w)[\w-]+", r"-\1", unquoted).split())
 
 
 def missing_programs(rated: RatedLine) -> list[str]:
-    """Those that the line would look for on the PATH and not find. It blocks."""
+    """Return the programs that the line would look for on the PATH and not find. It blocks."""
     commands = [part.syntax for part in rated.parts if part.syntax and not part.syntax.has_role("keyword")]
     names = dict.fromkeys(command.name for command in commands if command.name.replace("-", "").isalnum())
     return [name for name in names if name not in _BUILT_INS and not shutil.which(name)]
+
+
+def shown_with_risk(rated: RatedLine) -> Command:
+    """Return a line as a finding that was not run."""
+    risk = str(rated.whole.level)
+    if rated.whole.reasons:
+        risk += f" ({'; '.join(rated.whole.reasons)})"
+    return Command(rated.line, risk=risk)
