@@ -10,7 +10,7 @@ from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
 from wisp.base.tasks import is_cancelled
 from wisp.base.wire import Json, short_id
-from wisp.jobs.tool import DO_JOB
+from wisp.jobs.do_job import DO_JOB
 from wisp.journal.calls import ToolCall, ToolUse
 from wisp.journal.entries import CallEntry, ResultEntry
 from wisp.journal.outcomes import Outcome, Task

@@ -9,7 +9,7 @@ JOBS: tuple[Job, ...] = (
     Job("explain", "wisp.jobs.code.explain", applies=has_files),
     Job("find", "wisp.jobs.code.find", applies=has_files),
     Job("callers", "wisp.jobs.code.callers", applies=has_files),
-    Job("history", "wisp.jobs.code.history", needs=("run_command",), applies=is_in_git),
+    Job("history", "wisp.jobs.code.history_job", needs=("run_command",), applies=is_in_git),
     Job("review", "wisp.jobs.code.review", needs=("run_command",), applies=is_in_git),
     Job("why_failing", "wisp.jobs.code.why_failing", needs=("read_file", "run_command"), applies=has_files),
     # Questions about data.
@@ -28,7 +28,7 @@ JOBS: tuple[Job, ...] = (
     Job("run", "wisp.jobs.everyday.run", may_write=True, needs=("run_command",), is_reversible=False),
     Job("computer", "wisp.jobs.everyday.computer", needs=("system_info",)),
     Job("commit_message", "wisp.jobs.everyday.commit_message", needs=("run_command",), applies=is_in_git),
-    Job("undo", "wisp.jobs.everyday.undo", may_write=True, needs=("edit_file",), is_reversible=False),
+    Job("undo", "wisp.jobs.everyday.undo_job", may_write=True, needs=("edit_file",), is_reversible=False),
     Job("one_liner", "wisp.jobs.everyday.one_liner", needs=()),
 )
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from wisp.base.errors import UsageError, did_you_mean
 from wisp.config.settings import Settings
-from wisp.jobs.tool import DO_JOB
+from wisp.jobs.do_job import DO_JOB
 from wisp.tools.custom import custom_tool
 from wisp.tools.inspect import INSPECT
 from wisp.tools.optional_tools import MEMORY, MODELS

@@ -83,9 +83,7 @@ def search(
     That test is slow, so only the files that would count for the result are put to it.
     """
     terms = terms_of(query, checkpoint) if isinstance(query, str) else query
-    survey = _Survey(terms, checkpoint)
-    for path in files:
-        survey.look_at(str(path))
+    survey = _Survey(terms, files, checkpoint)
     prefix = os.path.join(top, "")
     likeliest = survey.likeliest(prefix)
     ranking = _Ranking(terms, survey.size // _LINE_BYTES)
@@ -98,6 +96,14 @@ def search(
     absent = tuple(term for bit, term in enumerate(terms) if not ranking.lines_holding(1 << bit))
     lines = ranking.lines_holding(_bits(terms, hits[0].terms.__contains__)) if hits else 0
     return Found(hits, lines, survey.files, len(likeliest) <= MOST_FILES_READ_CLOSELY, absent)
+
+
+def likeliest_files(
+    terms: list[Term], files: Iterable[Path | str], top: Path, checkpoint: Callable[[], None] = lambda: None
+) -> tuple[list[str], int]:
+    """Return the files that hold any term, those with the rarest first, and the number of text files looked at."""
+    survey = _Survey(terms, files, checkpoint)
+    return survey.likeliest(os.path.join(top, "")), survey.files
 
 
 def best_lines(terms: list[Term], text: str, most: int) -> list[int]:
@@ -137,14 +143,16 @@ def _bits(terms: Sequence[Term], test: Callable[[Term], object]) -> int:
 class _Survey:
     """The quick pass. It notes which terms each file holds, and does as little else for a small file as it can."""
 
-    def __init__(self, terms: list[Term], checkpoint: Callable[[], None]) -> None:
+    def __init__(self, terms: list[Term], files: Iterable[Path | str], checkpoint: Callable[[], None]) -> None:
         self.terms, self.checkpoint = terms, checkpoint
         self.files = self.size = 0
         self._holders: defaultdict[tuple[bool, ...], list[str]] = defaultdict(list)
         self._stems = [term.stem.encode("utf-8", "replace") for term in terms]
         self._works_on_bytes = all(stem and stem.isascii() for stem in self._stems)
+        for path in files:
+            self._look_at(str(path))
 
-    def look_at(self, path: str) -> None:
+    def _look_at(self, path: str) -> None:
         if self.files % 256 == 0:
             self.checkpoint()
         try:

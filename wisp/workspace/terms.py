@@ -12,10 +12,10 @@ _WEIGHT_OF_A_PART = 0.4
 _FILLER_WORDS = """
 a about all an and any are as at be been by can could did do does for from had has have how i if in into is it its many
 me most much my no not of often on or our please s should so than that the their there these this to
-up us was we were what when where which who why will with would you your
+up us was we were what when where which who why will with would you your whats wheres whos hows
 """
-_FILLERS = frozenset(_FILLER_WORDS.split())
-_ENDING = re.compile(r"(?<=\w{3})(?:(?<=([b-df-hj-np-tv-z]))\1?(?:ings?|ed)|ies|(?<=[sxh])es|(?<![su])s|y|e)$")
+FILLERS = frozenset(_FILLER_WORDS.split())
+_ENDING = re.compile(r"(?<=\w{3})(?:(?<=([b-df-hj-np-tv-z]))\1?(?:ings?|ed)|ies|(?<=[sxh])es|(?<![sui])s|y|e)$")
 _LONG_ENDING = re.compile(r"(?<=\w{4})(?:ations?|ated?|ates|ating|ators?|(?<=[ts])ions?)$")
 _PATTERN_SIGNS = re.compile(r"\\[\w.(]|\.[*+]|\w\|\w|^\^|[\w)+*]\$$|\[[^\]]+\][*+{]|\[\w-\w|\)(?:\+|\{\d)")
 
@@ -58,7 +58,7 @@ def terms_of(query: str, checkpoint: Callable[[], None] = lambda: None) -> list[
     if not words and query.strip():
         return [Term(query.strip(), query.strip())]
     terms: dict[str, Term] = {}
-    for word in [word for word in words if word.lower() not in _FILLERS] or words:
+    for word in [word for word in words if word.lower() not in FILLERS] or words:
         parts = parts_of(word)
         if len(parts) > 1:
             found = [_term(word, word.lower(), 1)]

@@ -20,6 +20,8 @@ SHOP = {
     "test_cart.py": "from shop.cart import Cart\n\n\ndef test_total():\n    assert Cart().update([100]) == 120\n",
 }
 
+UNCOMMITTED = picks("uncommitted changes")
+
 
 @pytest.fixture
 def shop(project):
@@ -93,17 +95,72 @@ async def test_an_explanation_is_held_to_the_definitions_that_were_read(run_job,
     assert "return net * (100 + TAX_RATE) // 100" in model.requests[-1]["messages"][-1]["content"]
 
 
-async def test_an_explanation_of_one_among_equally_likely_functions_is_unsure(run_job, project):
-    lay_out(project, {"a.py": "def first(node):\n    node.parent = None\n\n\ndef second(node):\n    node.parent = 1\n"})
-    outcome = await run_job("explain", "how is the parent set", picks("second"), "It is 1.")
-    assert isinstance(outcome, Unsure) and "first may be meant" in outcome.doubt
+async def test_an_explanation_reads_the_models_pick_beside_the_best_by_score(run_job, project, model):
+    source = "def first(node):\n    node.parent = None\n\n\ndef second(node):\n    node.parent = 1\n"
+    lay_out(project, {"a.py": source})
+    outcome = await run_job("explain", "how is the parent set", picks("second"), "`second` makes it 1.")
+    assert places(outcome) == ["a.py:5", "a.py:2"]
+    assert "node.parent = None" in model.requests[-1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("words", "source", "line"),
+    [
+        ("whats the default pool size", "def pool(size):\n    return size\n\n\nDEFAULT_POOLSIZE = 10\n", 5),
+        ("default separator", 'def join(sep="."):\n    """:param sep: The separator."""\n', 1),
+        ("max redirects?", "LIMIT_MAX = 30\n\n\ndef start(self):\n    self.max_redirects = LIMIT_MAX\n", 1),
+        ("the threshold", "def f(threshold):\n    print(threshold)\n\n\nthreshold = (\n    1024\n)\n", 5),
+        ("how long is the wait", "def f(a):\n    wait(a)\n\n\n# The wait, in seconds.\nT = 30\n", 6),
+    ],
+)
+async def test_find_puts_first_the_line_that_gives_the_value(run_job, project, words, source, line):
+    lay_out(project, {"a.py": source})
+    outcome = await run_job("find", words)
+    assert isinstance(outcome, Done) and places(outcome)[0] == f"a.py:{line}"
+
+
+async def test_a_word_that_the_project_never_says_is_not_passed_over(run_job, shop):
+    outcome = await run_job("find", "where are the kafka items", *["kafka"] * 5, "queue, broker")
+    assert "no such thing" in outcome.summary
+    outcome = await run_job("find", "where is the kafka cart", *["cart"] * 5)
+    assert "never says kafka" in outcome.doubt
+    assert isinstance(await run_job("find", "whats the usual tax rate", *["tax"] * 5), Done)
 
 
 async def test_an_overview_is_from_the_readme_the_manifest_and_the_map(run_job, shop, model):
-    outcome = await run_job("overview", "what is this", "It prices carts.")
+    outcome = await run_job("overview", "what is this", picks("purpose"), "It prices carts.")
     shown = model.requests[-1]["messages"][-1]["content"]
     assert "README.md: Shop works out" in shown and "Prices for carts" in shown and "with_tax" in shown
     assert isinstance(outcome, Done) and places(outcome)[:2] == ["pyproject.toml:2", "README.md:5"]
+
+
+@pytest.mark.parametrize(
+    ("topic", "files", "expected"),
+    [
+        ("dependencies", {}, "needs no other package"),
+        ("dependencies", {"requirements.txt": "trio\r\n"}, "requirements.txt:1`: `trio`"),
+        ("dependencies", {"pyproject.toml": '[project]\ndynamic = ["dependencies"]\n'}, "Not done"),
+        ("dependencies", {"package.json": '\ufeff{\n"dependencies": {"qs": "6"}}'}, "qs 6(?s:.*)package.json:2"),
+        ("dependencies", {"go.mod": "go 1.22\nrequire (\n\ta.b/c v1.0\n\td/e v2 // indirect\n)\n"}, "a.b/c v1.0\n"),
+        ("dependencies", {"Cargo.toml": '[dependencies]\nserde = { version = "1" }\n'}, "serde 1"),
+        ("dependencies", {"setup.py": 'setup(name=NAME, install_requires=["six"])\n'}, "six"),
+        ("language version", {"setup.cfg": "[options]\npython_requires = >=3.9\n"}, ">=3.9"),
+        ("version", {"shop/__init__.py": '__version__ = "4.5"\n'}, '"4.5"'),
+        ("version", {"pom.xml": '<project xmlns="a"><version>2.1</version></project>'}, "Version: 2.1"),
+        ("version", {"package.json": "{"}, "Not done: package.json cannot be read"),
+        ("licence", {"COPYING": "MIT License\n"}, "MIT License"),
+        ("installing", {"README.md": "# Shop\n\n## Install\n\n    pip install shop\n"}, "pip install shop"),
+        ("testing", {}, "run with `pytest -q`"),
+        ("layout", {}, "Its main files"),
+    ],
+)
+async def test_a_fact_about_the_project_is_its_own_files_text(run_job, shop, project, topic, files, expected):
+    lay_out(project, files)
+    await run_job("overview", "tell me", picks(topic))
+    assert re.search(expected, run_job.reply.text)
+
+
+QUERY = " author, COUNT(*) AS commits FROM changes WHERE path = 'shop/fees.py' GROUP BY author"
 
 
 @pytest.mark.parametrize(
@@ -116,6 +173,10 @@ async def test_an_overview_is_from_the_readme_the_manifest_and_the_map(run_job, 
         ("when was kafka added", [picks("when a feature came"), "kafka"], "No commit has `kafka`"),
         ("my edits?", [picks("uncommitted changes")], "Nothing has changed"),
         ("who works on this", [picks("contributors")], "2 authors"),
+        ("how old is it", [picks("the first commit")], r"\(Start\), by Ann on 2024-01-02"),
+        ("latest tag?", [picks("tags")], "There are no tags"),
+        ("where am I", [picks("branches")], "You are on `ma"),
+        ("who changed shop/fees.py most", [picks("a count or a ranking"), *[QUERY] * 6], r"Bo\W+1"),
         ("what is new", [picks("recent commits"), "5 commits"], "The last 2 commits"),
     ],
 )
@@ -129,24 +190,41 @@ async def test_history_runs_the_right_git(run_job, shop, project, words, replies
 
 async def test_a_review_gives_the_failing_tests_and_the_changed_line(run_job, shop, project):
     commit(project, "Start")
-    assert "nothing to review" in (await run_job("review", "review my change")).summary
+    assert "nothing to review" in (await run_job("review", "review my change", UNCOMMITTED)).summary
     lay_out(project, {"shop/prices.py": SHOP["shop/prices.py"].replace("100 + TAX", "100 - TAX")})
-    outcome = await run_job("review", "review my change")
+    outcome = await run_job("review", "review my change", UNCOMMITTED)
     assert isinstance(outcome, Done) and "fails: 1 of 1 test" in outcome.summary
     assert places(outcome) == ["shop/prices.py:5"] and not run_job.reply.changes
+
+
+@pytest.mark.parametrize("scope", ["the last commit", "the branch"])
+async def test_a_review_can_be_of_what_is_committed(run_job, shop, project, scope):
+    commit(project, "Start")
+    subprocess.run(["git", "checkout", "-qb", "discount"], cwd=project, check=True)
+    lay_out(project, {"shop/prices.py": SHOP["shop/prices.py"].replace("100 + TAX", "100 - TAX")})
+    commit(project, "Subtract")
+    outcome = await run_job("review", "review that", picks(scope))
+    assert "fails: 1 of 1 test" in outcome.summary and places(outcome) == ["shop/prices.py:5"]
+
+
+async def test_the_tests_do_not_judge_a_diff_that_is_not_in_the_files(run_job, shop, project):
+    commit(project, "Start")
+    diff = "--- a/shop/prices.py\n+++ b/shop/prices.py\n@@ -1 +1 @@\n-TAX_RATE = 20\n+TAX_RATE = 2\n"
+    outcome = await run_job("review", "review this", "It lowers the rate.", input=diff)
+    assert "no test ran" in outcome.doubt
 
 
 async def test_a_review_finds_what_no_test_reaches(run_job, shop, project):
     commit(project, "Start")
     lay_out(project, {"shop/new.py": "def f():\n    breakpoint()\n    return missing\n"})
-    outcome = await run_job("review", "review my change")
+    outcome = await run_job("review", "review my change", UNCOMMITTED)
     assert [one.label for one in outcome.findings[:2]] == ["a breakpoint", "missing is not defined"]
 
 
 async def test_a_change_that_passes_gets_the_models_reading_marked_as_unchecked(run_job, shop, project):
     commit(project, "Start")
     lay_out(project, {"shop/prices.py": SHOP["shop/prices.py"].replace("pass", "return 1")})
-    outcome = await run_job("review", "review my change", "forgotten now returns 1.")
+    outcome = await run_job("review", "review my change", UNCOMMITTED, "forgotten now returns 1.")
     assert "passes (1 test)" in outcome.summary and "not checked: forgotten now returns 1." in run_job.reply.text
 
 
@@ -157,8 +235,8 @@ async def test_find_adds_a_definition_that_the_rest_of_the_question_names(run_jo
 
 
 async def test_a_question_that_writes_prose_carries_the_persons_instructions(shop, project, model):
-    model.script("Les prix.")
+    model.script(picks("purpose"), "Les prix.")
     async with wisp.open(directory=project) as session:
         thread = await session.thread(instructions="Answer in French.")
         await thread.respond("what is this?", job="overview")
-    assert model.requests[0]["messages"][0]["content"].endswith("Answer in French.")
+    assert model.requests[-1]["messages"][0]["content"].endswith("Answer in French.")

@@ -1,5 +1,6 @@
 """The changes in a working tree or a commit, as git gives them."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -13,20 +14,58 @@ from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Diff, Finding, Place, Prose
 from wisp.privacy.redaction import mask_secrets
 
+REVISION = re.compile(r"(?=.*\d)[0-9a-f]{7,40}|v?\d+\.\d+[\w.-]*")
+
 # Whatever the person's git is set to do, the diff is plain and its paths are from the project's folder.
-DIFF_OPTIONS = ("--no-color", "--no-ext-diff", "--relative", "--src-prefix=a/", "--dst-prefix=b/", "-U2")
+_DIFF_OPTIONS = ("--no-color", "--no-ext-diff", "--relative", "--src-prefix=a/", "--dst-prefix=b/", "-U2")
 _MOST_DIFF_LINES = 16
 
 
+async def git(context: JobContext, *arguments: str) -> str:
+    """Run a `git` command that only reads, and return all that it prints."""
+    result = await context.run(shlex.join(["git", *arguments]))
+    if not result.ok:
+        raise WispError(f"`{result.command}` failed: {result.stderr.strip()}")
+    if result.lost_bytes:
+        raise WispError(f"`{result.command}` prints too much to read at once; pipe the part that matters to wisp")
+    return result.stdout
+
+
+async def revision_among(words: Sequence[str], context: JobContext) -> str | None:
+    """Return the first of these words that is a commit's id or a version's tag."""
+    for word in filter(REVISION.fullmatch, words):
+        for revision in (word, f"v{word}"):
+            if await _exists(revision, context):
+                return revision
+    return None
+
+
+async def main_branch(context: JobContext) -> str | None:
+    """Return the branch that others are merged into."""
+    for name in ("main", "master", "origin/HEAD", "trunk", "develop"):
+        if await _exists(name, context):
+            return name
+    return None
+
+
+async def _exists(revision: str, context: JobContext) -> bool:
+    return (await context.run(f"git rev-parse --verify -q {shlex.quote(revision + '^{commit}')}")).ok
+
+
 async def uncommitted(paths: Sequence[str], context: JobContext) -> tuple[list[FileDiff], list[str]]:
-    """The changes since the last commit, staged or not, and the files that git does not know yet."""
-    diff = await context.run(shlex.join(["git", "diff", *DIFF_OPTIONS, "HEAD", "--", *paths]))
-    if not diff.ok:
-        raise WispError(f"git cannot compare with the last commit: {diff.stderr.strip()}")
-    if diff.lost_bytes:
-        raise WispError("the changes are too large to read at once; name one file, or pipe git diff to wisp summarise")
-    others = await context.run(shlex.join(["git", "ls-files", "-z", "--others", "--exclude-standard", "--", *paths]))
-    return await trio.to_thread.run_sync(files_in, diff.stdout), [name for name in others.stdout.split("\0") if name]
+    """Return the changes since the last commit, staged or not, and the files that git does not know yet."""
+    others = await git(context, "ls-files", "-z", "--others", "--exclude-standard", "--", *paths)
+    return await since("HEAD", paths, context), [name for name in others.split("\0") if name]
+
+
+async def since(revision: str, paths: Sequence[str], context: JobContext) -> list[FileDiff]:
+    """Return the changes from a commit to the files as they are now."""
+    return await trio.to_thread.run_sync(files_in, await git(context, "diff", *_DIFF_OPTIONS, revision, "--", *paths))
+
+
+async def in_commit(revision: str, context: JobContext) -> list[FileDiff]:
+    diff = await git(context, "show", "--format=", "--first-parent", *_DIFF_OPTIONS, revision, "--")
+    return await trio.to_thread.run_sync(files_in, diff)
 
 
 def files_in(diff: str) -> list[FileDiff]:
@@ -39,7 +78,7 @@ def files_in(diff: str) -> list[FileDiff]:
 
 
 def listed(files: Sequence[FileDiff], most: int) -> list[Finding]:
-    """A line for each file, with how much of it changed."""
+    """Return a line for each file, with how much of it changed."""
     findings: list[Finding] = [
         Place(file.path, label=f"{file.change}, +{len(file.marked('+'))} -{len(file.marked('-'))}")
         for file in files[:most]
@@ -50,6 +89,6 @@ def listed(files: Sequence[FileDiff], most: int) -> list[Finding]:
 
 
 def as_a_diff(files: Sequence[FileDiff]) -> list[Finding]:
-    """The changes themselves, if they are few."""
+    """Return the changes themselves, if they are few."""
     lines = [line for file in files for hunk in file.hunks for line in (f"@@ {file.path}:{hunk.start}", *hunk.lines)]
     return [Diff(mask_secrets("\n".join(lines)))] if 0 < len(lines) <= _MOST_DIFF_LINES else []

@@ -1,44 +1,34 @@
-"""How something works. wisp picks whole definitions, the model reads them, and its words are checked against them."""
+"""The job `explain`: how something works. wisp picks definitions, the model reads them, and its words are checked."""
 
 import re
 import textwrap
-from collections.abc import Sequence
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import evolve
 
+from wisp.base.text import shorten
 from wisp.jobs.asking import Question, choice
-from wisp.jobs.code.prose import as_sentences, remarks_in, unfounded
-from wisp.jobs.code.subjects import map_of, place_at, place_of
+from wisp.jobs.code.abridge import abridged, best_stretch
+from wisp.jobs.code.definition_ranking import Ranked, best_section, ranked_definitions
+from wisp.jobs.code.prose import as_sentences, unfounded
+from wisp.jobs.code.subjects import files_meant, looks_like_code, map_of, place_at, place_of, words_of
 from wisp.jobs.code.topics import Topic, topic_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
-from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
-from wisp.workspace.definitions import is_prose
+from wisp.workspace.code_map import CodeMap, Symbol
+from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_test
-from wisp.workspace.search import Hit
-from wisp.workspace.terms import Term
-from wisp.workspace.text_file import indent_of, text_blocks
 
 _CHARACTERS_FOR_A_SMALL_MODEL, _CHARACTERS_FOR_A_LARGE_ONE = 2400, 12_000
-_MOST_PIECES = 3
-_MOST_OPTIONS = 5
-_NEARLY_AS_GOOD = 0.7
-_TELLING_LINES = 10
-_SMALLEST_SHARE = 350
-_LONGEST_LINE = 140
+_SMALLEST_PIECE = 300
+_MOST_DEFINITIONS = 3
+_MOST_OPTIONS = 6
+# As shares of the best score: what is offered to the model, and what is read whatever the model picks.
+_PLAUSIBLE, _NEARLY_AS_GOOD = 0.5, 0.8
+_QUOTED_LINES = 10
 _NOT_THERE = "NOT THERE"
-_NO_CONTENT = re.compile(r"""[\s{}()\[\];,/*#"']*""")
-
-
-@frozen
-class _Piece:
-    """A definition or a section, as the model is shown it."""
-
-    place: Place
-    text: str
 
 
 async def run(task: Task, context: JobContext) -> Outcome:
@@ -46,160 +36,130 @@ async def run(task: Task, context: JobContext) -> Outcome:
     topic = await topic_of(task, code, context)
     if not isinstance(topic, Topic):
         return topic
-    scores = await trio.to_thread.run_sync(_scores, topic, code)
-    if not scores and not topic.named:
+    ranked = await trio.to_thread.run_sync(ranked_definitions, topic)
+    likeliest = _named(task, topic, code) or await _likeliest(ranked, topic, context)
+    symbols = await trio.to_thread.run_sync(_to_read, likeliest, ranked, topic, code)
+    if not symbols:
         return NotDone("no definition or section has the question's words", remedy="try a name from the code")
-    main, *rivals = await _likeliest(topic, scores, code, context)
+
     room = _CHARACTERS_FOR_A_SMALL_MODEL if context.model.is_small else _CHARACTERS_FOR_A_LARGE_ONE
-    symbols = await trio.to_thread.run_sync(_with_its_helpers, main, topic, scores, code)
     pieces = await trio.to_thread.run_sync(_pieces, symbols, topic, min(room, context.model.window))
-    places = tuple(piece.place for piece in pieces)
-    context.found(*places)
-    await context.step(f"reading {', '.join(place.label or place.path for place in places)}")
-    material = "\n\n".join(f"# {Path(piece.place.path).name}\n{piece.text}" for piece in reversed(pieces))
-    values = {"code": material, "words": task.in_full}
-    answer = await context.ask(
-        Question(
-            "explain.answer",
-            values,
-            as_sentences,
-            stop="\n\n",
-            max_tokens=130,
-            may_be_cut=True,
-            takes_instructions=True,
-        )
+    context.found(*map(place_of, pieces))
+    await context.step(f"reading {', '.join(symbol.definition.full_name for symbol in pieces)}")
+    # The likeliest goes last, next to the question.
+    material = "\n\n".join(f"# {Path(symbol.file.path).name}\n{pieces[symbol]}" for symbol in reversed(pieces))
+    question = Question(
+        "explain.answer",
+        {"code": material, "words": task.in_full},
+        as_sentences,
+        stop="\n\n",
+        max_tokens=130,
+        may_be_cut=True,
+        takes_instructions=True,
     )
+    answer = await context.ask(question)
+
+    places = await trio.to_thread.run_sync(_places, list(pieces), answer, topic)
     if _NOT_THERE in answer:
         return Unsure("The nearest code is here:", places, doubt="the model found no answer in it")
-    doubt = topic.doubt or unfounded(answer, f"{material}\n{task.in_full}")
-    others = [place_of(one) for one in rivals if one not in symbols][:2]
-    is_named_for_it = any(term.is_in(main.definition.full_name) for term in topic.terms)
-    if others and not is_named_for_it and not doubt:
-        doubt = f"{' and '.join(place.label for place in others)} may be meant instead, and the model did not read that"
-        places += tuple(others)
+    held = topic.index.in_text(material)
+    doubt = topic.doubt or topic.shortfall([held]) or unfounded(answer, f"{material}\n{task.in_full}")
     if doubt:
         return Unsure("", (Prose(answer), *places), doubt=doubt)
-    return Done(
-        "", (Prose(answer), *places), checked="the model's words on these places; its names and figures are in them"
-    )
+    checked = "the model's words on these places; its names and figures are in them"
+    return Done("", (Prose(answer), *places), checked=checked)
 
 
-def _scores(topic: Topic, code: CodeMap) -> dict[Symbol, float]:
-    """The definitions and sections among the hits, the likeliest first."""
-    scores = {symbol: _worth(hit, symbol, topic.terms) for hit in topic.hits if (symbol := _symbol_of(hit, code))}
-    return dict(sorted(scores.items(), key=lambda item: -item[1]))
+def _named(task: Task, topic: Topic, code: CodeMap) -> list[Symbol]:
+    """Return the functions that the question names. If it names only a file, they are that file's longest."""
+    telling = {keyword.word for keyword in topic.telling}
+    named: list[Symbol] = []
+    for word in words_of(task):
+        is_all_that_is_asked = telling <= set(re.findall(r"\w+", word))
+        if is_source(Path(word)) and is_all_that_is_asked:
+            for file in map(code.files.__getitem__, files_meant(word, code)[:1]):
+                functions = [one for one in file.definitions if one.kind == "function"]
+                named += [Symbol(file, one) for one in sorted(functions, key=lambda one: one.top - one.last)]
+        elif is_all_that_is_asked or looks_like_code(word, task):
+            symbols = [one for one in code.named(word) if not is_test(one.file.path)]
+            symbols = [one for one in symbols if is_all_that_is_asked or one.definition.kind == "function"]
+            named += sorted(symbols, key=lambda one: -len(one.lines))[:1]
+    return named[:_MOST_DEFINITIONS]
 
 
-async def _likeliest(topic: Topic, scores: dict[Symbol, float], code: CodeMap, context: JobContext) -> list[Symbol]:
-    """What the question names, or the best hit in code. Of hits that are nearly as good, the model's pick is first."""
-    has_more_words = any(term.weight == 1 and not code.named(term.word) for term in topic.terms)
-    in_code = [one for one in scores if one.file.path in code.files]
-    named = [one for one in topic.named if not has_more_words or (one in in_code and _is_substantial(one))]
-    if named or not in_code:
-        return [*named, *scores, *topic.named][:1]
-    close = [one for one in in_code if scores[one] >= _NEARLY_AS_GOOD * scores[in_code[0]]][:_MOST_OPTIONS]
-    by_name = {one.definition.full_name: one for one in reversed(close)}
-    if len(by_name) == 1:
-        return close[:1]
-    options = {one.definition.full_name: "" for one in close}
-    picked = await context.ask(choice("explain.which", {"words": topic.question}, options))
-    return list(dict.fromkeys([by_name.get(picked or "", close[0]), *close]))
+async def _likeliest(ranked: list[Ranked], topic: Topic, context: JobContext) -> list[Symbol]:
+    """Return the best by score, the model's pick by name, and any that scores nearly as well.
 
-
-def _is_substantial(symbol: Symbol) -> bool:
-    """Whether it does its own work, and does not only hand it on."""
-    return len(symbol.lines) - len(remarks_in(symbol.lines)) >= _TELLING_LINES
-
-
-def _with_its_helpers(main: Symbol, topic: Topic, scores: dict[Symbol, float], code: CodeMap) -> list[Symbol]:
-    """`main`, what it uses that has to do with the question, and a document's section that ranks with the best.
-
-    Other hits are left out: a small model explains whatever it is shown.
+    Each way of choosing is right about two times in three, and they seldom go wrong together.
     """
-    used = code.used_by(main) if main.file.path in code.files else []
-    used = [one for one in used if one.definition.kind != "type" and not is_test(one.file.path)]
-    helpers = sorted((one for one in used if one in scores), key=lambda one: -scores[one])
-    if not _is_substantial(main):
-        helpers += [one for one in used if one.definition.kind == "function" and not one.definition.is_member]
-        helpers += [one for one in scores if one.file.path in code.files and _is_substantial(one)]
-    best = max(scores.values(), default=0)
-    in_prose = [one for one in scores if is_prose(Path(one.file.path)) and scores[one] >= _NEARLY_AS_GOOD * best]
+    plausible = {one.name: one for one in reversed(ranked[:_MOST_OPTIONS]) if one.score >= _PLAUSIBLE * ranked[0].score}
+    if len(plausible) < 2:
+        return [one.symbol for one in ranked[:1]]
+    options = {name: shorten(mask_secrets(one.summary), 80) for name, one in reversed(plausible.items())}
+    name = await context.ask(choice("explain.which", {"words": topic.question}, options))
+    if name == ranked[0].name:
+        return [ranked[0].symbol]
+    picked = [plausible[name]] if name else []
+    rivals = [one for one in ranked[1:2] if one.score >= _NEARLY_AS_GOOD * ranked[0].score]
+    return [one.symbol for one in [ranked[0], *picked, *rivals]]
+
+
+def _to_read(likeliest: list[Symbol], ranked: list[Ranked], topic: Topic, code: CodeMap) -> list[Symbol]:
+    """Add what the first definition calls, where that bears on the question, and a document's section that does.
+
+    Nothing else is added, since a small model explains whatever it is shown.
+    """
+    symbols = [*likeliest]
+    if likeliest:
+        symbols += _helpers_of(likeliest[0], ranked, code)
     chosen: list[Symbol] = []
-    for symbol in [main, *topic.named[1:], *helpers[:1], *in_prose[:1], *helpers[1:]]:
+    for symbol in symbols:
         if not any(_is_within(symbol, one) or _is_within(one, symbol) for one in chosen):
             chosen.append(symbol)
-    return chosen[:_MOST_PIECES]
+    chosen = chosen[:_MOST_DEFINITIONS]
+    section = best_section(topic)
+    if section and (not chosen or not set(topic.lacking(section[1])) - set(topic.absent)):
+        chosen.insert(2, section[0])
+    return chosen
 
 
-def _pieces(symbols: list[Symbol], topic: Topic, room: int) -> list[_Piece]:
-    """The first gets most of the room, and each later one most of what is left. Each is cited by its best line."""
-    pieces: list[_Piece] = []
-    for symbol in symbols:
-        if room < _SMALLEST_SHARE:
-            break
-        text = _abridged(symbol, topic.terms, room if symbol is symbols[-1] else room * 2 // 3)
-        body = range(symbol.definition.first, symbol.definition.last + 1)
-        line = max(body, key=lambda number: _relevance([symbol.file.lines[number - 1]], topic.terms))
-        pieces.append(_Piece(place_at(symbol.file, line, label=symbol.definition.full_name), mask_secrets(text)))
-        room -= len(text)
-    return pieces
+def _helpers_of(main: Symbol, ranked: list[Ranked], code: CodeMap) -> list[Symbol]:
+    """Return the functions that `main` uses and that have the question's words. A thin wrapper gets all of them."""
+    used = [one for one in code.used_by(main) if one.definition.kind == "function" and not is_test(one.file.path)]
+    helpers = [one.symbol for one in ranked if one.symbol in used and one.score >= 0.3 * ranked[0].score]
+    if not any(one.symbol == main and one.is_substantial for one in ranked):
+        helpers += [one for one in used if not one.definition.is_member]
+    return helpers
 
 
 def _is_within(inner: Symbol, outer: Symbol) -> bool:
     return inner.file.path == outer.file.path and outer.definition.holds(inner.definition.first)
 
 
-def _worth(hit: Hit, symbol: Symbol, terms: Sequence[Term]) -> float:
-    """How a thing works is in the statements of its functions, more than in their documentation or in a constant."""
-    if symbol.definition.kind == "section":
-        return 0.8 * hit.score
-    remarks = remarks_in(symbol.lines)
-    telling = sum(bool(_relevance([line], terms)) for at, line in enumerate(symbol.lines) if at not in remarks)
-    worth = hit.score * (0.5 + 0.5 * min(1, telling / _TELLING_LINES))
-    return worth if symbol.definition.kind == "function" else 0.6 * worth
-
-
-def _symbol_of(hit: Hit, code: CodeMap) -> Symbol | None:
-    if not hit.definition:
-        return None
-    path = hit.path.relative_to(code.top).as_posix()
-    file = code.files.get(path) or SourceFile(path, next(text_blocks(hit.path))[1], (), ())
-    return Symbol(file, hit.definition)
-
-
-def _relevance(lines: Sequence[str], terms: Sequence[Term]) -> float:
-    text = "\n".join(lines)
-    return sum(term.weight for term in terms if term.is_in(text))
-
-
-def _abridged(symbol: Symbol, terms: Sequence[Term], room: int) -> str:
-    """A definition in few tokens. If it is too long, the lines nearest to the question's words stay."""
-    heading, remarks = symbol.definition.first - symbol.definition.top, remarks_in(symbol.lines)
-    lines = textwrap.dedent("\n".join(symbol.lines).expandtabs(4)).split("\n")
-    kept = {
-        at: " " * (len(indent_of(line)) // 4) + " ".join(line.split())[:_LONGEST_LINE]
-        for at, line in enumerate(lines)
-        if not _NO_CONTENT.fullmatch(line) and not line.lstrip().startswith(">>>")
-    }
-    telling = {at: score for at in kept if (score := _relevance([lines[at]], terms))}
-
-    def worth(at: int) -> float:
-        near = sum(score / (1 + abs(at - other) / (4 if at > other else 2)) for other, score in telling.items())
-        if at == heading:
-            return float("inf")
-        is_a_docstring = at in remarks and not lines[at].lstrip().startswith(("#", "//"))
-        return 0.3 * near if is_a_docstring and at > heading + 2 else near
-
-    chosen = set()
-    for at in sorted(kept, key=worth, reverse=True):
-        room -= len(kept[at]) + 1
-        if room < 0:
+def _pieces(symbols: list[Symbol], topic: Topic, room: int) -> dict[Symbol, str]:
+    """Abridge each symbol to fit. The first gets over half of the room, and each later one that much of the rest."""
+    pieces: dict[Symbol, str] = {}
+    for symbol in symbols:
+        if room < _SMALLEST_PIECE:
             break
-        chosen.add(at)
-    shown: list[str] = []
-    for at, text in kept.items():
-        if at in chosen:
-            shown.append(text)
-        elif shown[-1:] != ["…"]:
-            shown.append("…")
-    return "\n".join(shown)
+        share = room if symbol is symbols[-1] else max(_SMALLEST_PIECE, room * 55 // 100)
+        if symbol.definition.kind == "section" and pieces:
+            share = min(share, 2 * _SMALLEST_PIECE)
+        pieces[symbol] = mask_secrets(abridged(symbol, topic.index, share))
+        room -= len(pieces[symbol])
+    return pieces
+
+
+def _places(symbols: list[Symbol], answer: str, topic: Topic) -> tuple[Place, ...]:
+    """Quote the definition that the answer speaks of, so that a reader can check it, and cite the others."""
+    spoken_of = [one for one in symbols if re.search(rf"(?<!\w){re.escape(one.definition.name)}[`(]", answer)]
+    first = (spoken_of or symbols)[0]
+    numbers = best_stretch(first, topic.index, _QUOTED_LINES)
+    quoted = place_at(first.file, numbers.start, len(numbers), first.definition.full_name)
+    lines = textwrap.dedent("\n".join(quoted.lines)).rstrip().split("\n")
+    others = [
+        place_at(one.file, best_stretch(one, topic.index, 1).start, label=one.definition.full_name)
+        for one in symbols
+        if one != first
+    ]
+    return (evolve(quoted, lines=tuple(lines)), *others)

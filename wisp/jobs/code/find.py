@@ -1,30 +1,26 @@
-"""Where something is, or what it is set to: the likeliest lines that search finds, shown as they are.
+"""The job `find`: where something is, or what it is set to. It shows the likeliest lines as they are.
 
-Code ranks them. A small model that was asked to pick one did worse.
+Code ranks the lines, since a small model that is asked to pick one does worse.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import trio
 
+from wisp.jobs.code.line_ranking import RankedLine, ranked_lines, statement_at
 from wisp.jobs.code.prose import remarks_in
 from wisp.jobs.code.subjects import looks_like_code, map_of, place_at
 from wisp.jobs.code.topics import Topic, topic_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Place, Task, Unsure
-from wisp.privacy.redaction import mask_secrets
-from wisp.workspace.code_map import CodeMap, Symbol
+from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.files import is_test
-from wisp.workspace.search import Hit
-from wisp.workspace.terms import Term
 
-_OTHERS = 3
-_SHOWN_LINES = 5
-_LITERAL = re.compile(r"""(?<!\w)["'`]([^"'`\n]{3,80})["'`](?!\w)|(?<!\S)[^\w\s]{3,}(?!\S)""")
-_SETS_A_VALUE = re.compile(
-    r"""(?:(?<![=!<>])=(?!=)|:|\bdefine\s+\w+\s)\s*\(?(?:-?\d|["'\[{]|[Tt]rue|[Ff]alse)|\.\w+\([^()]*, *["'\d]"""
-)
+_MOST_LINES = 5
+_NEARLY_AS_GOOD = 0.45
+# A phrase in quotes, or a run of signs such as [...].
+_QUOTATION = re.compile(r"""(?<!\w)["'`]([^"'`\n]{3,80})["'`](?!\w)|(?<!\S)[^\w\s]{3,}(?!\S)""")
 
 
 async def run(task: Task, context: JobContext) -> Outcome:
@@ -32,65 +28,36 @@ async def run(task: Task, context: JobContext) -> Outcome:
     topic = await topic_of(task, code, context)
     if not isinstance(topic, Topic):
         return topic
-    if only := _only_a_name(topic, task):
-        places = tuple(_shown(place_at(one.file, one.definition.first), code)[0] for one in only)
+    if defined := _definitions_named(topic, task, code):
+        places = tuple(_statement_at(one.file, one.definition.first) for one in defined)
         return Done("", places, checked="the map of the code has this definition of that name")
-    candidates = await trio.to_thread.run_sync(_candidates, topic, code)
-    if not candidates:
+
+    quoted = await trio.to_thread.run_sync(_lines_quoted, topic.question, code)
+    ranked = await trio.to_thread.run_sync(ranked_lines, topic, code)
+    if not ranked and not quoted:
         return NotDone("nothing in the project has the question's words", remedy="try a name from the code")
-    best, *others = candidates
-    shown = _shown(best, code)
-    places = (*shown, *[place for place in others if all(place.location != one.location for one in shown)][:_OTHERS])
-    places += await trio.to_thread.run_sync(_for_the_other_words, topic, places, code)
-    if doubt := topic.doubt or topic.shortfall(topic.hits[:_OTHERS]):
-        return Unsure("", places, doubt=doubt)
+    best = _best_of(ranked, topic)
+    places = _without_repeats([*quoted, *_places_of(best)])
+    if not quoted and (doubt := topic.doubt or topic.shortfall([line.held for line in best])):
+        return Unsure("No line has all of that. The nearest:", places, doubt=doubt)
     return Done("", places, checked="these lines fit the question's words best, in this order")
 
 
-def _for_the_other_words(topic: Topic, places: tuple[Place, ...], code: CodeMap) -> tuple[Place, ...]:
-    """Find a definition that is named by words which `places` lack, since a question may ask for two things."""
-    shown = "\n".join(text for place in places for text in (place.path, place.label, *place.lines))
-    left = [term for term in topic.terms if term.weight == 1 and not term.is_in(shown)]
-    for symbol in code.symbols():
-        if not is_test(symbol.file.path) and sum(term.is_in(symbol.definition.name) for term in left) >= 2:
-            return (place_at(symbol.file, symbol.definition.first),)
-    return ()
+def _definitions_named(topic: Topic, task: Task, code: CodeMap) -> list[Symbol]:
+    """Return the definitions asked for, if the question has no telling word but their name, written as code."""
+    words = [keyword.word for keyword in topic.telling]
+    name = ".".join(words)
+    if len(words) > 2 or not looks_like_code(name, task) or name not in task.in_full:
+        return []
+    found = [one for one in code.named(name) if not is_test(one.file.path)]
+    if any(one.definition.kind == "value" and one.definition.is_member for one in found):
+        return []  # A field is declared in one place and given its value in another.
+    return found[:_MOST_LINES]
 
 
-def _only_a_name(topic: Topic, task: Task) -> tuple[Symbol, ...]:
-    """The definitions asked for, if the question has no telling word but their name."""
-    spelled = {part for one in topic.named for part in (one.definition.name, one.definition.owner)}
-    whole = [term.word for term in topic.terms if term.weight == 1]
-    is_certain = all(word in spelled for word in whole) and any(looks_like_code(word, task) for word in whole)
-    return topic.named if is_certain else ()
-
-
-def _candidates(topic: Topic, code: CodeMap) -> list[Place]:
-    """Lines with a text that the question quotes, the two best, the best that sets a value, and then the rest."""
-    scores: dict[Place, float] = {}
-    for hit in topic.hits:
-        for rank, place in enumerate(_lines_of(hit, topic.terms, code)):
-            scores.setdefault(place, hit.score * _worth_of(place, topic) * (0.7 if rank else 1))
-    by_text = {place.lines[0].strip(): place for place in sorted(scores, key=scores.__getitem__)}
-    ranked = sorted(by_text.values(), key=lambda place: -scores[place])
-    values = [place for place in ranked if _SETS_A_VALUE.search(place.lines[0]) and not remarks_in(place.lines)]
-    return list(dict.fromkeys([*_quoted(topic.question, code), *ranked[:2], *values[:1], *ranked[2:]]))
-
-
-def _worth_of(place: Place, topic: Topic) -> float:
-    """A line counts for more if it or its definition has the question's words, and if it sets a value."""
-    line = place.lines[0]
-    share = sum(term.weight for term in topic.terms if term.is_in(f"{line} {place.label}")) / sum(
-        term.weight for term in topic.terms
-    )
-    if remarks_in([line]):
-        return 0.3 + 0.3 * share
-    return (0.5 + 0.5 * share) * (1.4 if share and _SETS_A_VALUE.search(line) else 1)
-
-
-def _quoted(question: str, code: CodeMap) -> list[Place]:
-    """The lines with a phrase or a run of signs from the question, if they are few. Search goes by words alone."""
-    texts = [found[1] or found[0] for found in _LITERAL.finditer(question)]
+def _lines_quoted(question: str, code: CodeMap) -> list[Place]:
+    """Return the lines that have a phrase which the question quotes, if they are few. It blocks."""
+    texts = [found[1] or found[0] for found in _QUOTATION.finditer(question)]
     files = [file for file in code.files.values() if not is_test(file.path) and any(map(file.text.__contains__, texts))]
     places = [
         place_at(file, number)
@@ -98,51 +65,41 @@ def _quoted(question: str, code: CodeMap) -> list[Place]:
         for number, line in enumerate(file.lines, 1)
         if any(text in line for text in texts) and not remarks_in([line])
     ]
-    return places if len(places) <= _OTHERS else []
+    return places if len(places) < _MOST_LINES else []
 
 
-def _lines_of(hit: Hit, terms: tuple[Term, ...], code: CodeMap) -> Iterator[Place]:
-    """The lines of a hit, the likeliest first. One that sets a value is likelier, and a comment less so."""
-    path = hit.path.relative_to(code.top).as_posix()
-    file = code.files.get(path)
-    if not file or not hit.definition:
-        at = hit.best_line - hit.line
-        text = hit.lines[at] if 0 <= at < len(hit.lines) else hit.lines[0]
-        number = hit.best_line if 0 <= at < len(hit.lines) else hit.line
-        yield Place(path, number, (mask_secrets(text),), hit.inside)
-        return
-
-    definition = hit.definition
-    remarks = remarks_in(Symbol(file, definition).lines)
-
-    def likelihood(number: int) -> float:
-        line = file.lines[number - 1]
-        held = sum(term.weight for term in terms if term.is_in(line))
-        if number - definition.top in remarks:
-            return 0.3 * held
-        return held + (0.6 if held and _SETS_A_VALUE.search(line) else 0)
-
-    own = [n for n in range(definition.top, definition.last + 1) if file.definition_at(n) == definition]
-    scores = {number: likelihood(number) for number in own}
-    scores[definition.first] = scores.get(definition.first, 0) + 0.5
-    for number in sorted(scores, key=lambda number: -scores[number])[:2]:
-        if scores[number]:
-            yield place_at(file, number)
+def _best_of(ranked: Sequence[RankedLine], topic: Topic) -> list[RankedLine]:
+    """Return the first line and its near rivals, and then the best line for any words that those all lack."""
+    best = [line for line in ranked[:_MOST_LINES] if line.score >= _NEARLY_AS_GOOD * ranked[0].score]
+    lacking = set(topic.telling).intersection(*(topic.lacking(line.held) for line in best))
+    for line in ranked:
+        if len(lacking.difference(topic.lacking(line.held))) >= 2:
+            return [*best, line]
+    return best
 
 
-def _shown(place: Place, code: CodeMap) -> list[Place]:
-    """The line with the rest of its statement, and the definition of a constant that it only names."""
-    file = code.files.get(place.path)
-    if not file or not place.line:
-        return [place]
-    count, depth = 0, 0
-    for line in file.lines[place.line - 1 : place.line - 1 + _SHOWN_LINES]:
-        count += 1
-        depth += len(re.findall(r"[(\[{]", line)) - len(re.findall(r"[)\]}]", line))
-        if depth <= 0:
-            break
-    shown = [place_at(file, place.line, count)]
-    for name in re.findall(r"\b_?[A-Z][A-Z\d_]{3,}\b|\b[dD]efault[A-Z]\w+", "\n".join(shown[0].lines))[:2]:
-        values = [one for one in code.named(name) if one.definition.kind == "value"]
-        shown += [place_at(one.file, one.definition.first) for one in values[:1]]
-    return shown
+def _places_of(lines: Sequence[RankedLine]) -> Iterator[Place]:
+    """Yield each line, after the constant that gives it its value. The first is shown as a whole statement."""
+    for line in lines:
+        if line.constant:
+            yield place_at(line.constant.file, line.constant.definition.first)
+        if line is lines[0] or line.text.endswith("="):
+            yield _statement_at(line.file, line.number)
+        else:
+            yield place_at(line.file, line.number)
+
+
+def _without_repeats(places: Sequence[Place]) -> tuple[Place, ...]:
+    """Leave out each place that begins on a line which an earlier one shows."""
+    kept: list[Place] = []
+    shown: set[tuple[str, int]] = set()
+    for place in places:
+        first = place.line or 1
+        if (place.path, first) not in shown:
+            kept.append(place)
+            shown.update((place.path, first + offset) for offset in range(len(place.lines)))
+    return tuple(kept)
+
+
+def _statement_at(file: SourceFile, number: int) -> Place:
+    return place_at(file, number, len(statement_at(file, number)))

@@ -1,4 +1,7 @@
-"""What a project is and does, from its README, its manifest and the map of its code."""
+"""The job `overview`: a question on the project as a whole, answered from its README, its manifest and its map.
+
+The model says what is asked. It writes only the sentences on the project's purpose; all else is the files' own text.
+"""
 
 import re
 from collections import Counter
@@ -10,98 +13,168 @@ from attrs import frozen
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted, shorten
-from wisp.jobs.asking import Question
+from wisp.jobs.asking import Question, choice, prompts_of
 from wisp.jobs.code.prose import as_sentences, unfounded
-from wisp.jobs.code.subjects import map_of
+from wisp.jobs.code.subjects import map_of, place_at, place_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.files import first_files, is_aside, is_test, outline
+from wisp.workspace.manifest import MANIFESTS, entries_of
 from wisp.workspace.text_file import text_blocks
+from wisp.workspace.usual_check import usual_check
 
-_MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "setup.cfg", "setup.py", "pom.xml", "go.mod")
-_DESCRIPTION = re.compile(
-    r"""^\s*"?description"?\s*[=:]\s*\(?\s*["']?([^\n]{8,}?)["']?,?$|<description>\s*([^<]+)""", re.MULTILINE
-)
 _MARKUP = re.compile(r"!?\[!\[.*?\)\]\(.*?\)|!\[.*?\]\(.*?\)|(?<=\])(?:\(.*?\)|\[.*?\])|<[^>]*>|[\[\]*`]")
 _NOT_PROSE = re.compile(r"\s{4}|\s*(?:[#=~^|:<]|\[?!\[|\.\. |-{3}|\[.*\]: |[-*] \[)")
 _README_CHARACTERS = 800
 _MAIN_FILES, _NAMES_OF_A_FILE = 4, 4
+_QUOTED_LINES = 14
+# Where a fact stands if no manifest gives it: the start of a file's name, or a heading of the README.
+_FILES = {
+    "licence": "licen[cs]e|copying",
+    "dependencies": r"requirements\.",
+    "version": "version$",
+    "authors": "authors",
+}
+_HEADINGS = {
+    "installing": "install|build|set ?up|getting started",
+    "usage": "usage|example|quick ?start|getting started",
+    "licence": "licen[cs]e",
+    "language version": "requirements|prerequisites|compatib",
+}
 
 
 @frozen
 class _Sources:
-    """What the project says of itself: the manifest's description, and the README's first paragraphs."""
+    """The files at the top of a project in which it speaks of itself, each with the start of its text."""
 
-    description: Place | None
-    readme: Place | None
-    outline: str
+    texts: dict[str, str]
+    readme: SourceFile | None
+
+    @classmethod
+    def read(cls, context: JobContext) -> "_Sources":
+        """It blocks."""
+        wanted = re.compile("|".join(["readme", *_FILES.values()]), re.IGNORECASE)
+        texts = {}
+        for name in first_files(context.directory):
+            if "/" not in name and (name in MANIFESTS or wanted.match(name)) and context.may_read(name):
+                with suppress(OSError, WispError):
+                    texts[name] = next(text_blocks(context.directory / name), (1, ""))[1]
+        readmes = [name for name in texts if Path(name).stem.lower() == "readme"]
+        return cls(texts, SourceFile.of(readmes[0], texts[readmes[0]]) if readmes else None)
+
+    @property
+    def manifests(self) -> list[str]:
+        return [name for name in MANIFESTS if name in self.texts]
 
 
 async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
-    sources = await trio.to_thread.run_sync(_sources, context)
+    sources = await trio.to_thread.run_sync(_Sources.read, context)
+    topics = dict.fromkeys(prompts_of("overview")["topic"]["options"], "")
+    topic = await context.ask(choice("overview.topic", {"words": task.in_full}, topics))
+    if topic in (None, "purpose"):
+        return await _purpose(task, sources, code, context)
+    if topic == "layout":
+        return await trio.to_thread.run_sync(_layout, code)
+    if topic == "testing":
+        line = await trio.to_thread.run_sync(usual_check, context.directory)
+        if not line:
+            return NotDone("wisp found no tests here, and no command for them")
+        return Done(f"The tests run with `{line}`.", checked="the manifest and the files of tests; it was not run")
+    return await trio.to_thread.run_sync(_fact, str(topic), sources, code)
+
+
+async def _purpose(task: Task, sources: _Sources, code: CodeMap, context: JobContext) -> Outcome:
     main = await trio.to_thread.run_sync(_main_files, code)
-    said = [place for place in (sources.description, sources.readme) if place]
+    files = await trio.to_thread.run_sync(outline, context.directory)
+    said = [place for place in (_description(sources), sources.readme and _opening(sources.readme)) if place]
     if not said and not main:
-        return NotDone("this folder has no README and no source code", (Prose(sources.outline, by_wisp=True),))
-    facts: list[Finding] = [Prose(_size(code), by_wisp=True)] if main else []
-    facts += [Place(file.path, label=", ".join(_main_names(file))) for file in main]
-    context.found(*said, *facts)
+        return NotDone("this folder has no README and no source code", (Prose(files, by_wisp=True),))
+    layout = _size_and_files(main, code)
+    context.found(*said, *layout)
+
     parts = [f"{place.path}: {' '.join(place.lines)}" for place in said]
     parts += [f"{file.path} defines {', '.join(_main_names(file))}" for file in main]
-    material = "\n".join([*parts, f"Files: {sources.outline}"])
-    values = {"material": material, "words": task.in_full}
-    answer = await context.ask(
-        Question(
-            "overview.answer",
-            values,
-            as_sentences,
-            stop="\n\n",
-            max_tokens=90,
-            may_be_cut=True,
-            takes_instructions=True,
-        )
+    material = "\n".join([*parts, f"Files: {files}"])
+    question = Question(
+        "overview.answer",
+        {"material": material, "words": task.in_full},
+        as_sentences,
+        stop="\n\n",
+        max_tokens=90,
+        may_be_cut=True,
+        takes_instructions=True,
     )
+    answer = await context.ask(question)
+
     quoted = [Place(place.path, place.line, (shorten(place.lines[0], 200),)) for place in said]
-    findings = (Prose(answer), *quoted, *facts)
+    findings = (Prose(answer), *quoted, *layout)
     if doubt := unfounded(answer, material):
         return Unsure("", findings, doubt=doubt)
     if not said:
         return Unsure("", findings, doubt="the project has no README, so this goes by its names alone")
-    return Done(
-        "", findings, checked=f"the model's words on {', '.join(place.path for place in said)} and the map of the code"
-    )
+    read = ", ".join(place.path for place in said)
+    return Done("", findings, checked=f"the model's words on {read} and the map of the code")
 
 
-def _sources(context: JobContext) -> _Sources:
-    top = context.directory
-    names = [name for name in first_files(top) if "/" not in name]
-    description = readme = None
-    for name in filter(names.__contains__, _MANIFESTS):
-        text = _start_of(name, context)
-        if not description and (found := _DESCRIPTION.search(text)):
-            line = text.count("\n", 0, found.end()) + 1
-            description = Place(name, line, (" ".join((found[1] or found[2]).split()),))
-    for name in names:
-        if not readme and Path(name).stem.lower() == "readme":
-            readme = _opening(name, _start_of(name, context))
-    return _Sources(description, readme, outline(top))
+def _layout(code: CodeMap) -> Outcome:
+    folders = Prose(f"At the top: {outline(code.top)}", by_wisp=True)
+    return Done("", (*_size_and_files(_main_files(code), code), folders), checked="the map of the code")
 
 
-def _start_of(name: str, context: JobContext) -> str:
-    with suppress(OSError, WispError):
-        if context.may_read(name):
-            return mask_secrets(next(text_blocks(context.directory / name), (1, ""))[1][:20_000])
-    return ""
+def _fact(fact: str, sources: _Sources, code: CodeMap) -> Outcome:
+    """Look in the manifests, and then wherever else projects keep such a fact. It blocks."""
+    entries = {name: entries_of(name, sources.texts[name]).get(fact) for name in sources.manifests}
+    for name, entry in entries.items():
+        if entry and entry.values:
+            summary = f"{fact.capitalize()}: {mask_secrets(shorten(', '.join(entry.values), 1200))}"
+            return Done(summary, (Place(name, entry.line),), checked=name)
+    place = _in_a_file(fact, sources) or _in_the_readme(fact, sources.readme)
+    if fact == "version":
+        constants = [one for one in code.named("__version__") if not is_test(one.file.path)]
+        place = place or next(map(place_of, constants), None)
+    if place:
+        return Done("", (place,), checked=place.path)
+
+    searched = " or ".join(sources.texts) or "any file at the top of the project"
+    if fact == "dependencies" and entries and all(entry is None or entry.is_known for entry in entries.values()):
+        return Done(f"It needs no other package to run: none is listed in {' or '.join(entries)}.", checked=searched)
+    return NotDone(f"wisp found nothing on the {fact} in {searched}")
 
 
-def _opening(name: str, text: str) -> Place | None:
-    """The first paragraphs of prose, without headings, badges and code."""
+def _in_a_file(fact: str, sources: _Sources) -> Place | None:
+    for name, text in sources.texts.items():
+        if fact in _FILES and re.match(_FILES[fact], name, re.IGNORECASE) and text.strip():
+            lines = mask_secrets(text.rstrip()).splitlines()
+            return Place(name, 1, tuple(lines[: 3 if fact == "licence" else _QUOTED_LINES]))
+    return None
+
+
+def _in_the_readme(fact: str, readme: SourceFile | None) -> Place | None:
+    if not readme or fact not in _HEADINGS:
+        return None
+    for section in readme.definitions:
+        if re.search(_HEADINGS[fact], section.name, re.IGNORECASE):
+            return place_at(readme, section.first, min(_QUOTED_LINES, max(6, section.last - section.first + 1)))
+    return None
+
+
+def _description(sources: _Sources) -> Place | None:
+    for name in sources.manifests:
+        with suppress(WispError):  # The README can still say what the project is.
+            entry = entries_of(name, sources.texts[name]).get("description")
+            if entry and entry.values:
+                return Place(name, entry.line, (mask_secrets(" ".join(entry.values)),))
+    return None
+
+
+def _opening(readme: SourceFile) -> Place | None:
+    """Return the first paragraphs of prose, without headings, badges and code."""
     paragraphs: dict[int, str] = {}
     start, is_fenced = 0, False
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(readme.lines, 1):
         if line.startswith("```"):
             is_fenced = not is_fenced
         words = _MARKUP.sub("", line).strip()
@@ -114,31 +187,34 @@ def _opening(name: str, text: str) -> Place | None:
     room = _README_CHARACTERS
     for number, paragraph in paragraphs.items():
         if len(paragraph.split()) >= 5 and room > 80:
-            kept[number] = shorten(paragraph, room)
+            kept[number] = mask_secrets(shorten(paragraph, room))
             room -= len(paragraph)
-    return Place(name, min(kept), tuple(kept.values())) if kept else None
+    return Place(readme.path, min(kept), tuple(kept.values())) if kept else None
 
 
 def _main_files(code: CodeMap) -> list[SourceFile]:
-    """Those with the most in them, and that the most other files import."""
+    """Return the files with the most in them, and that the most other files import."""
     own = [file for file in code.files.values() if _main_names(file) and not is_test(file.path)]
     own = [file for file in own if not is_aside(file.path)] or own
     return sorted(own, key=lambda file: -len(file.lines) * (3 + len(code.importers_of(file.path))))[:_MAIN_FILES]
 
 
 def _main_names(file: SourceFile) -> list[str]:
-    """The longest of its public functions and types."""
+    """Return the names of its longest public functions and types."""
     public = [one for one in file.definitions if one.kind in ("function", "type") and not one.name.startswith("_")]
     public = [one for one in public if not one.owner] or public
     longest = sorted(public, key=lambda one: one.top - one.last)
     return list(dict.fromkeys(one.name for one in longest))[:_NAMES_OF_A_FILE]
 
 
-def _size(code: CodeMap) -> str:
+def _size_and_files(main: list[SourceFile], code: CodeMap) -> list[Finding]:
+    if not main:
+        return []
     lines = Counter[str]()
     for file in code.files.values():
         if not is_test(file.path):
             lines[file.language.name if file.language else Path(file.path).suffix] += file.text.count("\n")
     languages = ", ".join(f"{counted(count, 'line')} of {name}" for name, count in lines.most_common(3))
     tests = sum(map(is_test, code.files))
-    return f"It has {languages}, and {counted(tests, 'file')} of tests. Its main files:"
+    size = Prose(f"It has {languages}, and {counted(tests, 'file')} of tests. Its main files:", by_wisp=True)
+    return [size, *(Place(file.path, label=", ".join(_main_names(file))) for file in main)]

@@ -1,4 +1,4 @@
-"""Review a change: what the tests say, what rules find on its lines, and what the model makes of it."""
+"""The job `review`: what the tests say of a change, what rules find on its lines, and what the model makes of it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,20 +6,22 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 
 import trio
+from attrs import frozen
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.condense.diffs.flags import Review, flags_of
 from wisp.condense.diffs.parse import DiffHunk, FileDiff
-from wisp.jobs.asking import NoAnswer, Question
+from wisp.jobs.asking import NoAnswer, Question, choice
 from wisp.jobs.code import changed
 from wisp.jobs.code.prose import as_sentences, unfounded
-from wisp.jobs.code.subjects import map_of, place_at
+from wisp.jobs.code.subjects import map_of, place_at, words_of
 from wisp.jobs.code.testing import NoTests, TestRun, run_the_tests
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile, whole_word
+from wisp.workspace.definitions import is_source
 from wisp.workspace.files import files_named, is_test
 from wisp.workspace.languages import as_source
 from wisp.workspace.syntax import syntax_error, undefined_names
@@ -28,6 +30,7 @@ from wisp.workspace.text_file import text_blocks
 _MOST_PLACES = 5
 _MOST_FAULTS = 8
 _SHOWN_CHARACTERS = 1600
+_SCOPES = ("uncommitted changes", "the last commit", "the branch")
 _FLAGS = ("secret", "deleted-test")
 _LEFTOVERS = {
     "a conflict marker": re.compile(r"(?:<{7}|>{7}) "),
@@ -35,51 +38,85 @@ _LEFTOVERS = {
 }
 
 
+@frozen
+class _Change:
+    """What is reviewed. The tests say nothing of a change that is not `in_the_files` as they are now."""
+
+    title: str
+    files: list[FileDiff]
+    in_the_files: bool = True
+
+
 async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
-    files, title = await _change(task, code, context)
+    change = await _change_meant(task, code, context)
+    files = change.files
     if not files:
-        return Done("There is nothing to review: no file has changed since the last commit.", checked="git diff HEAD")
+        return Done(f"There is nothing to review: no file differs in {change.title}.", checked="git diff")
     faults = await trio.to_thread.run_sync(lambda: list(_faults(files, code))[:_MOST_FAULTS])
-    places = _changed_places(files, code)
     context.found(*faults)
-    tests = (
-        NoTests("the diff was piped in")
-        if title == "the diff"
-        else await run_the_tests([one.path for one in files], context)
-    )
-    has_failed = isinstance(tests, TestRun) and not tests.run.passed
-    findings: list[Finding] = [
-        *faults,
-        *(place for place in places if place.location not in {one.location for one in faults}),
-    ]
-    if isinstance(tests, TestRun) and has_failed:
+    tests: TestRun | NoTests = NoTests(f"the files are not as {change.title} left them")
+    if change.in_the_files:
+        tests = await run_the_tests([one.path for one in files], context)
+
+    at_fault = {fault.location for fault in faults}
+    findings: list[Finding] = [*faults, *(one for one in _changed_places(files, code) if one.location not in at_fault)]
+    if isinstance(tests, TestRun) and not tests.run.passed:
         findings += [tests.shown, *changed.as_a_diff(files)]
     elif not faults:
-        findings += await _remark(files, context)
-    size = f"{title} to {counted(len(files), 'file')}" if title != "the diff" else title
-    rules = f"rules found {counted(len(faults), 'fault')}" if faults else "rules found no fault"
+        findings += [*await _remark(files, context), *changed.as_a_diff(files)]
+    return _verdict(f"{change.title}, in {counted(len(files), 'file')}", len(faults), tests, tuple(findings))
+
+
+def _verdict(subject: str, faults: int, tests: TestRun | NoTests, findings: tuple[Finding, ...]) -> Outcome:
+    rules = f"rules found {counted(faults, 'fault') if faults else 'no fault'}"
     if isinstance(tests, NoTests):
-        summary = f"In {size}, {rules}."
+        summary = f"In {subject}, {rules}."
         if faults:
-            return Done(summary, tuple(findings), checked=f"rules on the changed lines; no test ran, as {tests.why}")
-        return Unsure(summary, tuple(findings), doubt=f"no test ran, as {tests.why}")
-    summary = f"With {size}, {tests.verdict}" + (f", and {rules}." if faults or not has_failed else ".")
-    if has_failed and not faults and not tests.says_something and not tests.failures:
-        return Unsure(summary, tuple(findings), doubt="no test was reached, so the cause may not be this change")
-    return Done(summary, tuple(findings), checked="the tests and rules; logic that no test reaches is not checked")
+            return Done(summary, findings, checked=f"rules on the changed lines; no test ran, as {tests.why}")
+        return Unsure(summary, findings, doubt=f"no test ran, as {tests.why}")
+    checked = "the tests and rules; logic that no test reaches is not checked"
+    if faults or tests.run.passed:
+        return Done(f"With {subject}, {tests.verdict}, and {rules}.", findings, checked=checked)
+    summary = f"With {subject}, {tests.verdict}."
+    if not tests.says_something and not tests.failures:
+        return Unsure(summary, findings, doubt="no test was reached, so the cause may not be this change")
+    return Done(summary, findings, checked=checked)
 
 
-async def _change(task: Task, code: CodeMap, context: JobContext) -> tuple[list[FileDiff], str]:
-    """A diff that was piped in, or else all that is not committed. A new source file counts as added whole."""
+async def _change_meant(task: Task, code: CodeMap, context: JobContext) -> _Change:
+    """Return a diff that was piped in, a commit, the branch, or else all that is not committed."""
     if piped := await trio.to_thread.run_sync(changed.files_in, context.input):
-        return piped, "the diff"
+        return _Change("the diff", piped, _is_in_the_files(piped, code))
     named = await trio.to_thread.run_sync(files_named, task.words, context.directory)
-    files, untracked = await changed.uncommitted([path for path, exists in named.items() if exists], context)
-    for path in filter(code.files.__contains__, untracked):
+    paths = [path for path, exists in named.items() if exists]
+    revision = await changed.revision_among(words_of(task), context)
+    scope = None
+    if not revision:
+        scope = await context.ask(choice("review.scope", {"words": task.words}, dict.fromkeys(_SCOPES, "")))
+    if revision or scope == "the last commit":
+        files = await changed.in_commit(revision or "HEAD", context)
+        return _Change(revision or "the last commit", files, _is_in_the_files(files, code))
+
+    files, untracked = await changed.uncommitted(paths, context)
+    title = "your uncommitted change"
+    if scope == "the branch" and (main := await changed.main_branch(context)):
+        start = await changed.git(context, "merge-base", main, "HEAD")
+        files, title = await changed.since(start.strip(), paths, context), f"your work since {main}"
+    for path in filter(code.files.__contains__, untracked):  # A new source file counts as added whole.
         lines = tuple(f"+{line}" for line in code.files[path].text.splitlines())
         files.append(FileDiff(path, "added", hunks=[DiffHunk(1, "", lines, range(len(lines)))], at=1))
-    return files, "your change"
+    return _Change(title, files)
+
+
+def _is_in_the_files(files: Sequence[FileDiff], code: CodeMap) -> bool:
+    """Whether the changes add lines to the source, and each of those still stands where they put it."""
+    stands = []
+    for diff in files:
+        if is_source(Path(diff.path)):
+            now = dict(enumerate(code.files[diff.path].lines, 1)) if diff.path in code.files else {}
+            stands += [now.get(number, "").rstrip() == line.rstrip() for number, line in diff.added_lines()]
+    return bool(stands) and all(stands)
 
 
 def _faults(files: Sequence[FileDiff], code: CodeMap) -> Iterator[Place]:
@@ -99,7 +136,7 @@ def _faults(files: Sequence[FileDiff], code: CodeMap) -> Iterator[Place]:
 
 
 def _syntax_faults(diff: FileDiff, code: CodeMap) -> Iterator[Place]:
-    """Only those on the changed lines, or in a language whose parser is never wrong."""
+    """Yield syntax errors and undefined names on the changed lines. Python and TOML must parse as a whole."""
     path, file = PurePath(diff.path), code.files.get(diff.path)
     text = file.text if file else ""
     if path.suffix in (".json", ".toml"):
@@ -118,7 +155,7 @@ def _syntax_faults(diff: FileDiff, code: CodeMap) -> Iterator[Place]:
 
 
 def _still_used(diff: FileDiff, code: CodeMap) -> Iterator[Place]:
-    """Where other files import or call a definition that the change removes."""
+    """Yield the places where other files import or call a definition that the change removes."""
     removed = SourceFile.of(diff.path, "\n".join(diff.marked("-"))).definitions
     for name in {one.name for one in removed if one.kind in ("function", "type") and not code.named(one.name)}:
         call = re.compile(rf"\b{re.escape(name)}\(|import .*\b{re.escape(name)}\b")
@@ -132,7 +169,7 @@ def _still_used(diff: FileDiff, code: CodeMap) -> Iterator[Place]:
 
 
 def _changed_places(files: Sequence[FileDiff], code: CodeMap) -> list[Place]:
-    """The first changed line of each hunk, with the definition that it is in. The code comes before its tests."""
+    """Return the first changed line of each hunk, with its definition. The code comes before its tests."""
     places = []
     for diff in sorted(files, key=lambda diff: (diff.path not in code.files, is_test(diff.path))):
         file = code.files.get(diff.path)
@@ -146,7 +183,7 @@ def _changed_places(files: Sequence[FileDiff], code: CodeMap) -> list[Place]:
 
 
 async def _remark(files: Sequence[FileDiff], context: JobContext) -> list[Finding]:
-    """What the model says the change does. It is left out if it speaks of what the diff does not have."""
+    """Ask the model what the change does. Its reply is left out if it speaks of what the diff does not have."""
     readable = [diff for diff in files if await trio.to_thread.run_sync(context.may_read, diff.path)]
     lines = []
     for diff in sorted(readable, key=lambda diff: is_test(diff.path)):

@@ -1,8 +1,10 @@
-"""Finding the parts of a project that a question is about, or finding that there are none."""
+"""Finding the files that a question is about, or finding that the project has no such thing."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -14,206 +16,232 @@ from wisp.jobs.asking import Question, Rejected, as_text
 from wisp.jobs.code.subjects import any_of, files_meant, looks_like_code, unread_files, words_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Task, Unsure
-from wisp.workspace.code_map import CodeMap, Symbol
-from wisp.workspace.definitions import is_prose, is_source
+from wisp.workspace.code_map import CodeMap, SourceFile
+from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_changelog, is_made, is_test, paths_for
-from wisp.workspace.search import Found, Hit, search
+from wisp.workspace.keywords import Keyword, KeywordIndex, Strengths, keywords_of, strongest
+from wisp.workspace.search import likeliest_files
 from wisp.workspace.tables.schema import is_table
-from wisp.workspace.terms import Term, stem_of, terms_of
+from wisp.workspace.terms import stem_of, terms_of
+from wisp.workspace.text_file import BinaryFile, text_blocks
 
-_MOST_HITS = 30
 _LONGEST_QUESTION = 500
+_MOST_CHARACTERS = 3_000_000
+_LARGEST_OTHER_FILE = 200_000
 _VOTES = 5
-_WEIGHT_OF_THE_KEY, _WEIGHT_OF_PROSE, _WEIGHT_OF_A_GENERAL_WORD = 1.5, 0.6, 0.4
-# Any question about code may have these, whatever it is about.
-_GENERAL = frozenset(
-    map(
-        stem_of,
-        "actually big called class code come configured controls decide defined dont done exactly explain file "  # noqa: SIM905
-        "find function get give handled happens here hows implemented just know lib library like line live located "
-        "logic look made mean method part project repo set show specified tell then them they thing through used using "
-        "via under between walk way whats wheres work".split(),
-    )
-)
+_WEIGHT_OF_A_GENERAL_WORD = 0.35
+_ENOUGH_OF_THE_QUESTION = 0.6
+_LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying)\b")
+# Any question about code may have these words, whatever it is about.
+_GENERAL_WORDS = """
+actually after allowed before big built calculated called choose class code come computed configured controls count
+created deal decide default defined determined dont done exactly explain figure file find function get give handled
+happens here implemented just know last lib library like line live located logic long look made mean method name
+needed number out over part pick project repo set show specified supported tell then them they thing through turn use
+used using value via under between walk way work
+"""
+_GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 
 
 @frozen
 class Topic:
-    """`hits` are the best first. `named` are the definitions that the question names, and `terms` its telling words.
+    """The `files` that have some of a question's words, and an `index` of where.
 
-    `doubt` says why the hits may be about something else.
+    `doubt` says why they may be about something else.
     """
 
     question: str
-    terms: tuple[Term, ...]
-    hits: tuple[Hit, ...]
-    named: tuple[Symbol, ...]
+    files: Sequence[SourceFile]
+    index: KeywordIndex
+    files_searched: int
     doubt: str = ""
 
-    def shortfall(self, hits: Sequence[Hit]) -> str:
-        """A doubt, unless one of `hits` has half of the telling words."""
-        whole = [term for term in self.terms if term.weight == 1]
-        lacking = min(([term for term in whole if not _holds(hit, term)] for hit in hits), key=len, default=whole)
-        if 2 * len(lacking) <= len(whole) and len(lacking) < len(whole):
+    @property
+    def telling(self) -> list[Keyword]:
+        """The keywords that say what the question is about."""
+        return [keyword for keyword in self.index.keywords if keyword.weight == 1]
+
+    def lacking(self, held: Strengths) -> list[Keyword]:
+        """Return the telling keywords that a text with these strengths does not have in any form."""
+        strengths = dict(zip(self.index.keywords, held, strict=True))
+        return [keyword for keyword in self.telling if not strengths[keyword]]
+
+    @property
+    def absent(self) -> list[Keyword]:
+        """The telling keywords that no file has."""
+        return self.lacking(self.index.anywhere)
+
+    @property
+    def present(self) -> list[Keyword]:
+        """The telling keywords that some file has."""
+        return [keyword for keyword in self.telling if keyword not in self.absent]
+
+    def shortfall(self, texts: Sequence[Strengths]) -> str:
+        """Return a doubt, unless one of these texts holds enough of the question to be about it."""
+        best = max((tuple(float(strength > 0) for strength in held) for held in texts), key=self.index.share)
+        lacking = [keyword for keyword in self.lacking(best) if keyword not in self.absent]
+        if not lacking or self.index.share(best) >= _ENOUGH_OF_THE_QUESTION:
             return ""
-        return f"none of these has {' or '.join(term.word for term in lacking)}"
+        return f"the likeliest place does not have {' or '.join(keyword.word for keyword in lacking)}"
 
 
 async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Done | Unsure:
     """Search for the question's words. If the one that matters is nowhere, that is the answer."""
     question = task.in_full[:_LONGEST_QUESTION]
-    terms = _telling_terms(question)
-    if not terms:
+    if not keywords_of(question):
         raise WispError("the question has no word to search for")
-    await context.step(f"searching for {' '.join(term.word for term in terms if term.weight == 1)}")
-    found = await _search(question, [], code, context)
-    if _may_be_in_another_language(terms, found):
+    topic = await _search(question, (), task, code, context)
+    if len(topic.absent) >= 2 and 2 * len(topic.absent) >= len(topic.telling):  # It may be in another language.
         english = await context.ask(Question("find.translate", {"words": question}, as_text, stop="\n", max_tokens=60))
-        if _telling_terms(english):
-            question, terms = english, _telling_terms(english)
-            found = await _search(question, [], code, context)
-    topic = Topic(question, terms, _in_the_files_named(found.hits, task, code), _named(task, terms, code))
-    if topic.hits and all(_holds(topic.hits[0], term) for term in terms if term.weight == 1):
+        if english != question and keywords_of(english):
+            topic = await _search(english, (), task, code, context)
+    if not topic.absent:
         return topic
-    votes = await _key_terms(task, question, terms, context)
-    absent = {term.stem for term in found.absent}
-    [(key, _)] = votes.most_common(1)
-    if missing := [term for term, _ in votes.most_common() if term.stem in absent]:
-        if 2 * sum(votes[term] for term in missing) > votes.total():
-            return await _under_other_words(missing[0], topic, code, found, context)
-        topic = evolve(topic, doubt=f"the project never says {missing[0].word}")
-    found = await _search(question, [key], code, context)
-    with_the_key = tuple(hit for hit in _in_the_files_named(found.hits, task, code) if _holds(hit, key))
-    if not with_the_key:
-        return evolve(topic, doubt=f"what is shown does not have the word {key.word}")
-    if all(is_prose(hit.path) for hit in with_the_key):  # The code has another word for what the manual describes.
-        with_the_key += tuple(hit for hit in found.hits if not is_prose(hit.path))
-    return evolve(topic, hits=with_the_key)
+
+    votes = await _votes_for_the_subject(topic, task, context)
+    missing = max(topic.absent, key=votes.__getitem__)
+    in_doubt = evolve(topic, doubt=f"the project never says {missing.word}")
+    if len(topic.present) >= 2 and await trio.to_thread.run_sync(_one_definition_has, topic.present, topic):
+        return in_doubt if votes[missing] else topic
+    if await trio.to_thread.run_sync(_rest_is_a_name, topic):
+        return in_doubt
+    return await _under_other_words(missing, topic, task, code, context)
 
 
-def _all_terms(question: str) -> list[Term]:
-    return terms_of(" ".join(re.findall(r"\w+", question.replace("'", ""))))
+async def _search(question: str, synonyms: Sequence[str], task: Task, code: CodeMap, context: JobContext) -> Topic:
+    keywords = _weighted(keywords_of(question)) + [Keyword(word) for word in synonyms]
+    await context.step(f"searching for {' '.join(keyword.word for keyword in keywords if keyword.weight == 1)}")
+
+    def search() -> Topic:
+        checkpoint = trio.from_thread.check_cancelled
+        terms = terms_of(" ".join(keyword.word for keyword in keywords))
+        paths, searched = likeliest_files(terms, _paths_to_search(question, code.top), code.top, checkpoint)
+        files = list(_read(paths, code, context))
+        named = {path for word in words_of(task) if is_source(Path(word)) for path in files_meant(word, code)}
+        index = KeywordIndex(keywords, files, checkpoint)
+        return Topic(question, [file for file in files if file.path in named] or files, index, searched)
+
+    return await trio.to_thread.run_sync(search)
 
 
-def _telling_terms(question: str) -> tuple[Term, ...]:
-    """Those of the question but for the words that any question has."""
-    terms = _all_terms(question)
-    return tuple(term for term in terms if term.stem not in _GENERAL or term.weight < 1) or tuple(terms)
+def _weighted(keywords: list[Keyword]) -> list[Keyword]:
+    """Give less weight to the words that any question has, unless this one has no others."""
+    if all(keyword.stem in _GENERAL_STEMS for keyword in keywords):
+        return keywords
+    return [
+        evolve(keyword, weight=_WEIGHT_OF_A_GENERAL_WORD) if keyword.stem in _GENERAL_STEMS else keyword
+        for keyword in keywords
+    ]
 
 
-def _weighted(question: str, keys: list[Term], code: CodeMap) -> list[Term]:
-    """A word of prose is rare in code, which makes it seem telling. So one that names nothing there counts for less."""
-    names = "\n".join({one.definition.name for one in code.symbols() if not is_test(one.file.path)})
-    terms = {key.stem: evolve(key, weight=_WEIGHT_OF_THE_KEY) for key in keys}
-    for term in _all_terms(question):
-        if term.stem in _GENERAL:
-            term = evolve(term, weight=min(term.weight, _WEIGHT_OF_A_GENERAL_WORD))
-        elif term.word.isalpha() and term.word.islower() and not term.is_in(names):
-            term = evolve(term, weight=min(term.weight, _WEIGHT_OF_PROSE))
-        terms.setdefault(term.stem, term)
-    return list(terms.values())
+def _paths_to_search(question: str, top: Path) -> Iterator[str]:
+    """Tests, changelogs and licences speak of what the project does not have, so they count only if asked for."""
+    asked = {keyword.stem for keyword in keywords_of(question)}
+    for path in paths_for(question, top):
+        relative = path.removeprefix(f"{top}/")
+        name = os.path.basename(relative)
+        if name.lower() in question.lower():
+            yield path
+        elif is_test(relative):
+            if "test" in asked:
+                yield path
+        elif not (is_changelog(relative) or is_made(relative) or _LICENCE.match(name) or is_table(Path(name))):
+            yield path
 
 
-async def _search(question: str, keys: list[Term], code: CodeMap, context: JobContext) -> Found:
-    """The tests and the changelog can speak of what the project does not have, so they count only if asked for."""
-    top, asked = context.directory, question.lower()
-
-    def is_wanted(path: str) -> bool:
-        name = path.removeprefix(f"{top}/")
-        if Path(name).name.lower() in asked:
-            return True
-        is_aside = (is_test(name) and "test" not in asked) or (is_changelog(name) and "changelog" not in asked)
-        return not is_aside and not is_made(name) and not is_table(Path(name))
-
-    paths = filter(is_wanted, paths_for(question, top))
-    stop = trio.from_thread.check_cancelled
-    terms = await trio.to_thread.run_sync(_weighted, question, keys, code)
-    return await trio.to_thread.run_sync(search, terms, paths, top, _MOST_HITS, stop, context.may_read)
-
-
-def _may_be_in_another_language(terms: tuple[Term, ...], found: Found) -> bool:
-    whole = {term.stem for term in terms if term.weight == 1}
-    absent = whole & {term.stem for term in found.absent}
-    return len(absent) >= 2 and 2 * len(absent) >= len(whole)
+def _read(paths: Sequence[str], code: CodeMap, context: JobContext) -> Iterator[SourceFile]:
+    """Yield the first of these files, as many as there is room for. The map has the source files already."""
+    room = _MOST_CHARACTERS
+    for path in paths:
+        relative = path.removeprefix(f"{code.top}/")
+        file = code.files.get(relative)
+        if not file and not is_source(Path(path)) and context.may_read(path):
+            with suppress(OSError, BinaryFile):
+                if os.path.getsize(path) <= _LARGEST_OTHER_FILE:
+                    file = SourceFile.of(relative, "".join(block for _, block in text_blocks(Path(path))))
+        if file:
+            yield file
+            room -= len(file.text)
+        if room < 0:
+            return
 
 
-def _holds(hit: Hit, term: Term) -> bool:
-    return any(each.stem == term.stem for each in hit.held)
+async def _votes_for_the_subject(topic: Topic, task: Task, context: JobContext) -> Counter[Keyword]:
+    """Ask which word names the thing that the question is about."""
+    by_word = {keyword.word: keyword for keyword in topic.telling}
+    names = [word for word in by_word if looks_like_code(word, task)] or list(by_word)
+    if len(names) == 1:
+        return Counter([by_word[names[0]]])
 
+    async def as_keyword(reply: str) -> Keyword:
+        if reply.strip() not in by_word:
+            raise Rejected(f"choose one of: {', '.join(by_word)}")
+        return by_word[reply.strip()]
 
-def _in_the_files_named(hits: tuple[Hit, ...], task: Task, code: CodeMap) -> tuple[Hit, ...]:
-    files = {code.top / path for word in words_of(task) if is_source(Path(word)) for path in files_meant(word, code)}
-    return tuple(hit for hit in hits if hit.path in files) or hits
-
-
-def _named(task: Task, terms: tuple[Term, ...], code: CodeMap) -> tuple[Symbol, ...]:
-    """A name counts if it is written as code, or if it is a telling word that few definitions have."""
-    telling = {term.word for term in terms}
-    named: list[Symbol] = []
-    for path in [path for word in words_of(task) if is_source(Path(word)) for path in files_meant(word, code)[:1]]:
-        if telling <= set(re.findall(r"\w+", path)):  # The whole file is asked about.
-            file = code.files[path]
-            functions = [one for one in file.definitions if one.kind == "function"]
-            named += [Symbol(file, one) for one in sorted(functions, key=lambda one: one.top - one.last)[:3]]
-    for word in words_of(task):
-        symbols = [one for one in code.named(word) if not is_test(one.file.path)]
-        if looks_like_code(word, task) or (word in telling and len(symbols) == 1):
-            named += symbols[:2]
-    return tuple(named)
-
-
-async def _key_terms(task: Task, question: str, terms: tuple[Term, ...], context: JobContext) -> Counter[Term]:
-    """Votes for the word that names what is asked about."""
-    whole = {term.word: term for term in terms if term.weight == 1}
-    in_code = [word for word in whole if looks_like_code(word, task)]
-    if len(whole) == 1 or len(in_code) == 1:
-        return Counter([whole[(in_code or list(whole))[0]]])
-
-    async def as_term(reply: str) -> Term:
-        if reply.strip() not in whole:
-            raise Rejected(f"choose one of: {', '.join(whole)}")
-        return whole[reply.strip()]
-
-    asked = Question(
-        "find.key", {"words": question}, as_term, pattern=any_of(list(whole)), max_tokens=30, samples=_VOTES
+    pattern = any_of(list(by_word))
+    question = Question(
+        "find.key", {"words": topic.question}, as_keyword, pattern=pattern, max_tokens=30, samples=_VOTES
     )
-    return Counter(await context.ask_all(asked))
+    return Counter(await context.ask_all(question))
 
 
 async def _under_other_words(
-    key: Term, topic: Topic, code: CodeMap, found: Found, context: JobContext
+    missing: Keyword, topic: Topic, task: Task, code: CodeMap, context: JobContext
 ) -> Topic | Done | Unsure:
-    """The code may have its own word for the thing. That counts only if a definition is named with it."""
+    """Look for the thing that `missing` names by a synonym. If that fails too, there is no such thing."""
+    synonyms = await _synonyms(missing, topic, context)
+    wider = await _search(topic.question, synonyms, task, code, context)
+    in_use = []
+    for keyword in wider.present:
+        if keyword.word not in synonyms:
+            continue
+        if await trio.to_thread.run_sync(_one_definition_has, topic.present, wider, keyword):
+            in_use.append(keyword.word)
+    if in_use:
+        return evolve(wider, doubt=f"the project never says {missing.word}, so this goes by {' and '.join(in_use)}")
 
+    absent = " or ".join(f"`{keyword.word}`" for keyword in topic.absent)
+    if unread := await unread_files(context):
+        return Unsure(f"No file that wisp may read unasked has {absent}.", doubt=unread)
+    searched = " or ".join(f"`{word}`" for word in [missing.word, *synonyms])
+    return Done(
+        f"There is no such thing here: none of the project's {counted(topic.files_searched, 'file')} has {absent}.",
+        checked=f"a search for {searched}, outside the tests and the changelog",
+    )
+
+
+def _rest_is_a_name(topic: Topic) -> bool:
+    """Whether the words that the project does have are a definition's whole name, as in "the magic GUID". It blocks."""
+    for file in topic.files:
+        for one in file.definitions:
+            if one.kind == "section" or topic.index.share_of_name(one.name) < 1:
+                continue
+            if topic.present and topic.lacking(topic.index.in_text(one.name)) == topic.absent:
+                return True
+    return False
+
+
+def _one_definition_has(keywords: Sequence[Keyword], topic: Topic, in_its_name: Keyword | None = None) -> bool:
+    """Whether one function or value holds all of `keywords`. A whole class would hold them by chance. It blocks."""
+    for file in topic.files:
+        for definition in file.definitions:
+            if definition.kind not in ("function", "value"):
+                continue
+            if in_its_name and in_its_name in topic.lacking(topic.index.in_text(definition.name)):
+                continue
+            body = topic.index.in_lines(file.path, range(definition.top, definition.last + 1))
+            held = strongest([body, topic.index.in_text(definition.owner)])
+            if set(keywords).isdisjoint(topic.lacking(held)):
+                return True
+    return False
+
+
+async def _synonyms(keyword: Keyword, topic: Topic, context: JobContext) -> list[str]:
     async def as_words(reply: str) -> list[str]:
         return re.findall(r"[a-z]{3,}", reply.lower())[:3]
 
-    values = {"word": key.word, "words": topic.question}
+    values = {"word": keyword.word, "words": topic.question}
     pattern = "[a-z]{3,14}, [a-z]{3,14}"
-    others = await context.ask(Question("find.synonyms", values, as_words, pattern=pattern, stop="\n", max_tokens=24))
-    asked = {term.stem for term in topic.terms}
-    others = [word for word in others if stem_of(word) not in asked | _GENERAL]
-    names = {one.definition.name for one in code.symbols() if not is_test(one.file.path)}
-    in_use = [term.word for word in others for term in terms_of(word) if any(map(term.is_in, names))]
-    searched = " or ".join(f"`{word}`" for word in [key.word, *(word for word in others if word not in in_use)])
-    absent = " or ".join(f"`{term.word}`" for term in found.absent if term.weight >= _WEIGHT_OF_PROSE)
-    summary = f"There is no such thing here: none of the project's {counted(found.files, 'file')} has {absent}."
-    checked = f"a search for {searched}, outside the tests and the changelog"
-    nothing: Done | Unsure = Done(summary, checked=checked)
-    if unread := await unread_files(context):
-        nothing = Unsure(f"No file that wisp may read unasked has {absent}.", doubt=unread)
-    if not in_use:
-        return nothing
-    keys = terms_of(" ".join(in_use))
-    hits = (await _search(topic.question, keys, code, context)).hits
-    rest = [term for term in topic.terms if term.weight == 1 and term.stem != key.stem]
-    hits = tuple(
-        hit
-        for hit in hits
-        if any(term.word in in_use and term.is_in(hit.inside) for term in hit.held)
-        and all(_holds(hit, term) for term in rest)
-    )
-    if not hits:
-        return nothing
-    doubt = f"the project never says {key.word}, so this goes by {' and '.join(in_use)}"
-    return Topic(topic.question, (*topic.terms, *keys), hits, topic.named, doubt)
+    words = await context.ask(Question("find.synonyms", values, as_words, pattern=pattern, stop="\n", max_tokens=24))
+    known = {each.stem for each in topic.index.keywords} | _GENERAL_STEMS
+    return [word for word in dict.fromkeys(words) if stem_of(word) not in known]

@@ -48,17 +48,21 @@ async def cleared(names: Sequence[str], context: JobContext, *, required: int) -
 
 
 async def piped(context: JobContext) -> Source:
-    """Put the piped input in a file, which goes with the other copies after a day."""
+    return await stored(INPUT, context.input, context)
+
+
+async def stored(name: str, text: str, context: JobContext) -> Source:
+    """Put text in a file of that name, which goes with the other copies after a day."""
 
     def store() -> Path:
-        content = encode(context.input)
+        content = encode(text)
         folder = private_folder(context.cache_folder / "tables" / hashlib.sha256(content).hexdigest()[:16])
-        if not (folder / INPUT).exists():
-            write_atomically(folder / INPUT, content)
+        if not (folder / name).exists():
+            write_atomically(folder / name, content)
         os.utime(folder)
-        return folder / INPUT
+        return folder / name
 
-    return Source(await trio.to_thread.run_sync(store), INPUT)
+    return Source(await trio.to_thread.run_sync(store), name)
 
 
 def is_like_a_log(text: str) -> bool:

@@ -1,13 +1,14 @@
-"""What changed, who changed it and when. wisp picks the `git` command, and shows what that prints."""
+"""The job `history`: what changed, who changed it and when. wisp picks the `git` command itself."""
 
+import json
 import re
 import shlex
+from datetime import date
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import asdict, evolve, frozen
 
-from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.jobs.asking import Question, Rejected, choice
 from wisp.jobs.code import changed
@@ -16,11 +17,13 @@ from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Rows, Task, Unsure
 from wisp.workspace.code_map import Symbol
 from wisp.workspace.files import could_be_a_file, files_named, is_changelog
+from wisp.workspace.tables.schema import literal
 
 _FORMAT = "--format=%h%x09%as%x09%aN%x09%s"
 _USUAL_COUNT, _MOST_COMMITS, _MOST_FILES = 5, 20, 10
-_REVISION = re.compile(r"(?=.*\d)[0-9a-f]{7,40}|v?\d+\.\d+[\w.-]*")
-_KINDS = ["uncommitted changes", "the last commit", "recent commits", "contributors", "when a feature came"]
+_KINDS_FOR_A_FILE = ["uncommitted changes", "a count or a ranking", "a file's history"]
+_KINDS = [*_KINDS_FOR_A_FILE[:2], "the last commit", "recent commits", "contributors", "when a feature came"]
+_KINDS += ["the first commit", "tags", "branches"]
 _SPAN = "[1-9][0-9]{0,2} (?:commits|days)"
 
 
@@ -39,33 +42,45 @@ async def run(task: Task, context: JobContext) -> Outcome:
     """What the request names decides the question. Only if it names nothing is the model asked what kind it is."""
     if not (await context.run("git rev-parse --verify -q HEAD")).ok:
         return Done("This repository has no commit yet.", checked="git rev-parse HEAD")
-    words = words_of(task)
     named = await trio.to_thread.run_sync(files_named, task.in_full, context.directory)
     files = [path for path, exists in named.items() if exists]
-    names = [
-        word for word in words if looks_like_code(word, task) and word not in named and not _REVISION.fullmatch(word)
-    ]
-    if names:
-        return await _of_a_name(names[0], files, context)
-    for word in filter(_REVISION.fullmatch, words):
-        for revision in (word, f"v{word}"):
-            if (await context.run(f"git rev-parse --verify -q {shlex.quote(revision + '^{commit}')}")).ok:
-                return await _of_a_revision(revision, context)
+    for word in words_of(task):
+        if looks_like_code(word, task) and word not in named and not changed.REVISION.fullmatch(word):
+            return await _of_a_name(word, files, context)
+    if revision := await changed.revision_among(words_of(task), context):
+        return await _of_a_revision(revision, context)
+
     files += [path for path, exists in named.items() if not exists and could_be_a_file(path)]  # It may be deleted.
-    kinds = ["uncommitted changes", "a file's history"] if files else _KINDS
-    kind = await context.ask(choice("history.kind", {"words": task.in_full}, dict.fromkeys(kinds, "")))
+    kinds = dict.fromkeys(_KINDS_FOR_A_FILE if files else _KINDS, "")
+    kind = await context.ask(choice("history.kind", {"words": task.in_full}, kinds))
     await context.step(f"looking at {kind or 'recent commits'}")
-    if kind == "uncommitted changes":
-        return await _uncommitted(files, context)
-    if files:
-        line = re.search(r"(?:\.\w+:|\b(?:line|L) ?)(\d+)\b", task.in_full)
-        return await _of_a_file(files[0], int(line[1]) if line else None, context)
-    if kind == "contributors":
-        return await _authors(context)
-    if kind == "the last commit" and not any(map(str.isdigit, words)):  # A number asks for several.
-        return await _of_a_revision("HEAD", context)
-    if kind == "when a feature came":
-        return await _of_a_name(await context.ask(_one_of("history.subject", task, any_of(words))), [], context)
+    return await _of_the_kind(kind, files, task, context)
+
+
+async def _of_the_kind(kind: str | None, files: list[str], task: Task, context: JobContext) -> Outcome:
+    words = words_of(task)
+    match kind:
+        case "uncommitted changes":
+            return await _uncommitted(files, context)
+        case "a count or a ranking":
+            return await _by_a_query(task, context)
+        case _ if files:
+            line = re.search(r"(?:\.\w+:|\b(?:line|L) ?)(\d+)\b", task.in_full)
+            return await _of_a_file(files[0], int(line[1]) if line else None, context)
+        case "contributors":
+            return await _authors(context)
+        case "tags" | "branches":
+            return await _references(kind, context)
+        case "the first commit":
+            roots = await _log(context, "--max-parents=0", "--")
+            return Done(f"The first commit is {roots[-1]}.", checked="git log")
+        case "the last commit" if not any(map(str.isdigit, words)):  # A number asks for several.
+            return await _of_a_revision("HEAD", context)
+        case "when a feature came":
+            return await _of_a_name(await context.ask(_one_of("history.subject", task, any_of(words))), [], context)
+        case None:
+            recent = _table(await _log(context, f"-{_USUAL_COUNT}", "--"), _USUAL_COUNT)
+            return Unsure("The last commits:", (recent,), doubt="wisp could not tell what this asks of the history")
     count, unit = (await context.ask(_one_of("history.span", task, _SPAN))).split()
     if unit == "commits":
         return await _listed(f"-{min(int(count), _MOST_COMMITS)}", "", context)
@@ -81,15 +96,8 @@ def _one_of(prompt: str, task: Task, pattern: str) -> Question[str]:
     return Question(prompt, {"words": task.in_full}, as_matching, pattern=pattern, stop="\n", max_tokens=30, tries=2)
 
 
-async def _git(context: JobContext, *arguments: str) -> str:
-    result = await context.run(shlex.join(["git", *arguments]))
-    if not result.ok:
-        raise WispError(f"`{result.command}` failed: {result.stderr.strip()}")
-    return result.stdout
-
-
 async def _log(context: JobContext, *arguments: str) -> list[_Commit]:
-    lines = (await _git(context, "log", _FORMAT, *arguments)).splitlines()
+    lines = (await changed.git(context, "log", _FORMAT, *arguments)).splitlines()
     return [_Commit(*line.split("\t", 3)) for line in lines if line.count("\t") >= 3]
 
 
@@ -112,10 +120,9 @@ async def _listed(option: str, period: str, context: JobContext) -> Outcome:
 
 async def _of_a_revision(revision: str, context: JobContext) -> Outcome:
     [commit] = await _log(context, "-1", revision, "--")
-    diff = await _git(context, "show", "--format=", "--first-parent", *changed.DIFF_OPTIONS, revision, "--")
-    files = await trio.to_thread.run_sync(changed.files_in, diff)
+    files = await changed.in_commit(revision, context)
     title = "The last commit" if revision == "HEAD" else revision
-    findings = changed.listed(files, _MOST_FILES)
+    findings = [*changed.listed(files, _MOST_FILES), *changed.as_a_diff(files)]
     if revision != "HEAD" and (later := await _log(context, f"{revision}..HEAD", "--")):
         findings = [
             Prose(f"Since then, {counted(len(later), 'commit')}:", by_wisp=True),
@@ -140,11 +147,46 @@ async def _uncommitted(files: list[str], context: JobContext) -> Outcome:
 
 
 async def _authors(context: JobContext) -> Outcome:
-    lines = (await _git(context, "shortlog", "-sn", "HEAD", "--")).splitlines()
+    lines = (await changed.git(context, "shortlog", "-sn", "HEAD", "--")).splitlines()
     rows = tuple((name, count.strip()) for count, _, name in (line.partition("\t") for line in lines))
     table = Rows(("author", "commits"), rows[:_MOST_FILES], max(0, len(rows) - _MOST_FILES))
     [last] = await _log(context, "-1")
     return Done(f"{counted(len(rows), 'author')}. The last commit is {last}.", (table,), checked="git shortlog")
+
+
+async def _references(kind: str, context: JobContext) -> Outcome:
+    """List the tags or the branches, the newest first."""
+    columns = "--format=%(refname:short)%09%(creatordate:short)%09%(subject)"
+    folder = "refs/tags" if kind == "tags" else "refs/heads"
+    lines = (await changed.git(context, "for-each-ref", "--sort=-creatordate", columns, folder)).splitlines()
+    summary = f"The {kind}, newest first:" if lines else f"There are no {kind}."
+    if kind == "branches":
+        current = (await changed.git(context, "branch", "--show-current")).strip()
+        summary = f"You are on {f'`{current}`' if current else 'no branch'}. {summary}"
+    rows = tuple(tuple(line.split("\t", 2)) for line in lines[:_MOST_FILES])
+    table = Rows(("name", "date", "subject"), rows, len(lines) - len(rows))
+    return Done(summary, (table,) if rows else (), checked="git for-each-ref")
+
+
+async def _by_a_query(task: Task, context: JobContext) -> Outcome:
+    """Make a table of the commits and one of the files that each changed, and let queries on them vote."""
+    from wisp.jobs.data.sources import stored  # Only this kind of question needs the readers of tables.
+    from wisp.jobs.data.vote import answer, what_it_follows, worker_for
+
+    log = await changed.git(context, "-c", "core.quotePath=off", "log", _FORMAT, "--name-only", "--")
+    commits, changes = [], []
+    for line in filter(None, log.splitlines()):
+        if line.count("\t") >= 3:  # git writes a tab in a path as \t.
+            commits.append(asdict(_Commit(*line.split("\t", 3))))
+        else:
+            changes.append({"path": line, "author": commits[-1]["author"], "date": commits[-1]["date"]})
+    tables = {"commits.json": commits, "changes.json": changes}
+    sources = [await stored(name, json.dumps(rows), context) for name, rows in tables.items() if rows]
+    material = await worker_for(context).gather(sources, task.words, what_it_follows(task, context))
+    # The prompt has the columns, which are always the same.
+    values = [f"{one.column} has {literal(one.value)}\n" for one in material.mentions if one.column != "subject"]
+    description = "".join([f"today is {date.today()}\n", *dict.fromkeys(values)])
+    return await answer(task, context, evolve(material, description=description), "history.query")
 
 
 async def _of_a_file(path: str, line: int | None, context: JobContext) -> Outcome:

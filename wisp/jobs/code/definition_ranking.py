@@ -1,0 +1,153 @@
+"""Ranking a project's definitions by how likely each is to do what a question asks about. All of it blocks.
+
+The score is BM25 over a definition's statements and comments, with extra weight for its name. Documentation counts
+for little, since a long docstring mentions much that its function does not do.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from wisp.jobs.code.prose import remarks_in
+from wisp.jobs.code.topics import Topic
+from wisp.workspace.code_map import SourceFile, Symbol
+from wisp.workspace.definitions import Definition, is_prose, is_source
+from wisp.workspace.files import is_aside
+from wisp.workspace.keywords import KeywordIndex, Strengths, strongest
+
+# What a keyword adds to the score in each part of a definition.
+_IN_THE_NAME, _IN_THE_OWNER, _IN_THE_SUMMARY = 1.0, 0.5, 0.3
+_IN_A_STATEMENT, _IN_A_COMMENT, _IN_THE_DOCUMENTATION = 1.0, 0.6, 0.1
+_SATURATION, _USUAL_STATEMENTS = 1.5, 40
+_WEIGHT_OF_A_KIND = {"function": 1.0, "type": 0.65, "value": 0.5}
+_WEIGHT_ASIDE, _WEIGHT_OF_BOILERPLATE = 0.4, 0.7
+_BOILERPLATE = ("__init__", "constructor", "__repr__", "__str__", "toString")
+# A function with fewer statements mostly hands its work on.
+_ENOUGH_STATEMENTS = 8
+# A longer function is a module in all but name, so those inside it are ranked by themselves.
+_LONGEST_OUTER_FUNCTION = 120
+_SUMMARY_LINES = 2
+
+
+@frozen
+class Ranked:
+    """A definition with its score. `held` are the keywords anywhere in it, and `summary` begins its documentation."""
+
+    symbol: Symbol
+    score: float
+    held: Strengths
+    statements: int
+    summary: str
+
+    @property
+    def name(self) -> str:
+        return self.symbol.definition.full_name
+
+    @property
+    def is_substantial(self) -> bool:
+        return self.statements >= _ENOUGH_STATEMENTS
+
+
+def is_declaration_only(path: str) -> bool:
+    """Whether a file only gives the types of code that is elsewhere."""
+    return path.endswith((".d.ts", ".d.mts", ".d.cts", ".pyi"))
+
+
+def ranked_definitions(topic: Topic) -> list[Ranked]:
+    """Return the functions, types and values that hold any keyword, the likeliest first."""
+    ranked = []
+    for file in topic.files:
+        if is_source(Path(file.path)):
+            remarks = {index + 1 for index in remarks_in(file.lines)}
+            ranked += [_ranked(Symbol(file, one), remarks, topic.index) for one in _candidates(file, topic.index)]
+    return sorted(ranked, key=lambda one: -one.score)
+
+
+def best_section(topic: Topic) -> tuple[Symbol, Strengths] | None:
+    """Return the section of the project's documents with the paragraph that holds most of the question."""
+    best: tuple[float, Symbol, Strengths] | None = None
+    for file in topic.files:
+        if not is_prose(Path(file.path)):
+            continue
+        for number in topic.index.lines[file.path]:
+            section = file.definition_at(number)
+            if section:
+                held = topic.index.in_lines(file.path, (section.first, number, number + 1))
+                if not best or topic.index.share(held) > best[0]:
+                    best = topic.index.share(held), Symbol(file, section), held
+    return best[1:] if best else None
+
+
+def _candidates(file: SourceFile, index: KeywordIndex) -> Iterator[Definition]:
+    matching = index.lines[file.path]
+    inside_until = 0
+    for definition in file.definitions:
+        if definition.last <= inside_until:
+            continue
+        if definition.kind == "function" and definition.last - definition.first < _LONGEST_OUTER_FUNCTION:
+            inside_until = definition.last
+        if any(number in matching for number in range(definition.top, definition.last + 1)):
+            yield definition
+
+
+def _ranked(symbol: Symbol, remarks: set[int], index: KeywordIndex) -> Ranked:
+    file, definition = symbol.file, symbol.definition
+    with_words = [n for n in range(definition.top, definition.last + 1) if re.search(r"\w", file.lines[n - 1])]
+    statement_count = sum(number > definition.first and number not in remarks for number in with_words)
+    if definition.kind == "type":  # Its methods are ranked by themselves.
+        methods = [one for one in file.definitions if one.kind == "function" and definition.holds(one.first)]
+        with_words = [number for number in with_words if not any(method.holds(number) for method in methods)]
+    statements = [number for number in with_words if number > definition.first and number not in remarks]
+    comments = [n for n in with_words if n in remarks and n > definition.first and _is_comment(file.lines[n - 1])]
+    documentation = [number for number in with_words if number in remarks and number not in comments]
+
+    name = index.in_text(definition.name)
+    owner = index.in_text(f"{definition.owner} {Path(file.path).stem}")
+    summary = index.in_lines(file.path, documentation[:_SUMMARY_LINES])
+    counts = _weighted_counts(
+        file, index, [(statements, _IN_A_STATEMENT), (comments, _IN_A_COMMENT), (documentation, _IN_THE_DOCUMENTATION)]
+    )
+    half_way = _SATURATION * (0.5 + 0.5 * len(statements) / _USUAL_STATEMENTS)
+    per_keyword = [
+        _IN_THE_NAME * named + _IN_THE_OWNER * owned * (1 - named) + _IN_THE_SUMMARY * told + count / (count + half_way)
+        for named, owned, told, count in zip(name, owner, summary, counts, strict=True)
+    ]
+    matching = [number for number in with_words if number in index.lines[file.path]]
+    together = max((index.share(index.in_lines(file.path, (number, number + 1))) for number in matching), default=0)
+    held = strongest([name, owner, index.in_lines(file.path, with_words)])
+
+    score = index.share(tuple(per_keyword)) + 0.4 * together
+    score += 0.2 * index.share_of_name(definition.name) * index.share(name)
+    score *= (0.5 + index.share(held)) * _prior(symbol, statement_count)
+    return Ranked(symbol, score, held, statement_count, _first_sentence(file, documentation))
+
+
+def _weighted_counts(file: SourceFile, index: KeywordIndex, parts: Sequence[tuple[list[int], float]]) -> list[float]:
+    counts = list(index.nothing)
+    for numbers, weight in parts:
+        for number in numbers:
+            for position, strength in enumerate(index.lines[file.path].get(number, ())):
+                counts[position] += weight * strength
+    return counts
+
+
+def _prior(symbol: Symbol, statements: int) -> float:
+    """How likely a definition is to be the answer to any question on how something works."""
+    prior = _WEIGHT_OF_A_KIND.get(symbol.definition.kind, 0.5) * (0.4 + 0.6 * min(1, statements / _ENOUGH_STATEMENTS))
+    if is_aside(symbol.file.path) or is_declaration_only(symbol.file.path):
+        prior *= _WEIGHT_ASIDE
+    if symbol.definition.name in _BOILERPLATE:
+        prior *= _WEIGHT_OF_BOILERPLATE
+    return prior
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", "/", "*"))
+
+
+def _first_sentence(file: SourceFile, documentation: Sequence[int]) -> str:
+    lines = [file.lines[number - 1].strip().removeprefix('r"').strip('"/*# \t') for number in documentation[:3]]
+    text = " ".join(line for line in lines if not line.startswith(("@", ":", ">>>")))
+    return re.split(r"(?<=[.!?])\s", text, maxsplit=1)[0]

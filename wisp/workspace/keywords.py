@@ -1,0 +1,170 @@
+"""Matching the words of a question against the names and the prose of a project's files.
+
+`search` looks for letters, so `port` finds `import`. Here a word matches only a word, but in any of the forms that it
+takes in code: `pool size` is in `POOLSIZE`, `separator` in `sep`, and `signed` in `get_signature`.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+
+from attrs import frozen
+
+from wisp.workspace.code_map import SourceFile
+from wisp.workspace.terms import FILLERS, parts_of, stem_of
+
+# How well a text holds each keyword, from 0 to 1, in the order of the keywords.
+Strengths = tuple[float, ...]
+
+_MOST_KEYWORDS = 16
+_NAME = re.compile(r"[^\W\d]\w*|\d+")
+_SUFFIX = re.compile(r"e?r?s?|[a-z]?er|or|a?t?ure|e?ment|al|il?ity|[ai]ble|ive|[ae]n(?:ce|cy|t)|ion|ic")
+_SHORTEST_PART = 3
+_DERIVED, _ABBREVIATED = 0.8, 0.6
+
+
+@frozen
+class Keyword:
+    """A word to look for. `joined` are its spellings as one word with a neighbour, such as `lookup` for "look up"."""
+
+    word: str
+    weight: float = 1
+    joined: tuple[str, ...] = ()
+
+    @property
+    def stem(self) -> str:
+        return stem_of(self.word)
+
+
+def keywords_of(question: str) -> list[Keyword]:
+    """Return the question's words but for fillers. A name such as `maxPayload` counts whole, and by its parts."""
+    words = _NAME.findall(re.sub(r"['’]s\b|['’]", "", question))
+    joined: dict[str, list[str]] = {word: [] for word in words}
+    for first, second in pairwise(words):
+        joined[first].append(stem_of(first + second))
+        joined[second].append(stem_of(first + second))
+
+    keywords: dict[str, Keyword] = {}
+    for word in words:
+        if word.lower() in FILLERS:
+            continue
+        keywords.setdefault(stem_of(word), Keyword(word, 1, tuple(joined[word])))
+        parts = parts_of(word)
+        if len(parts) > 1:
+            for part in parts:
+                if part.lower() not in FILLERS:
+                    keywords.setdefault(stem_of(part), Keyword(part, 0.4))
+    return list(keywords.values())[:_MOST_KEYWORDS]
+
+
+def strongest(several: Iterable[Strengths]) -> Strengths:
+    """Return each keyword's best strength among several texts. There must be at least one."""
+    return tuple(map(max, zip(*several, strict=True)))
+
+
+class KeywordIndex:
+    """Which keywords each line of some files holds, and how rare each keyword is. Building it blocks."""
+
+    def __init__(
+        self, keywords: Sequence[Keyword], files: Sequence[SourceFile], checkpoint: Callable[[], None] = lambda: None
+    ) -> None:
+        self.keywords = tuple(keywords)
+        self.nothing: Strengths = (0.0,) * len(keywords)
+        names = {name for file in files for name in _NAME.findall(file.text)}
+        self._vocabulary = {part.lower() for name in names for part in parts_of(name)}
+        self._by_name: dict[str, Strengths] = {}
+        self._by_part: dict[str, Strengths] = {}
+        matching = {name for name in names if any(self._in_name(name))}
+
+        self.lines: dict[str, dict[int, Strengths]] = {}
+        for file in files:
+            checkpoint()
+            self.lines[file.path] = {
+                number: self.in_text(line)
+                for number, line in enumerate(file.lines, 1)
+                if not matching.isdisjoint(_NAME.findall(line))
+            }
+        self.anywhere = strongest([self.nothing, *map(self._in_name, matching)])
+        self.worths = self._worths(files)
+
+    def in_text(self, text: str) -> Strengths:
+        return strongest([self.nothing, *map(self._in_name, _NAME.findall(text))])
+
+    def in_lines(self, path: str, numbers: Iterable[int]) -> Strengths:
+        matching = self.lines[path]
+        return strongest([self.nothing, *(matching[number] for number in numbers if number in matching)])
+
+    def share(self, strengths: Strengths) -> float:
+        """Return how much of the question a text holds, from 0 to 1. A rare keyword counts for more."""
+        return sum(worth * strength for worth, strength in zip(self.worths, strengths, strict=True))
+
+    def share_of_name(self, name: str) -> float:
+        """Return how much of a name is made of keywords, from 0 to 1."""
+        parts = [part for part in parts_of(name) if part.lower() not in FILLERS]
+        if not parts:
+            return 0
+        return sum(max(self._in_part(part.lower())) for part in parts) / len(parts)
+
+    def _worths(self, files: Sequence[SourceFile]) -> list[float]:
+        """Weigh each keyword by how few definitions hold it, as BM25 does. One that is nowhere has no worth."""
+        holders: list[set[tuple[str, int]]] = [set() for _ in self.keywords]
+        for file in files:
+            start_of = {number: one.first for one in file.definitions for number in range(one.top, one.last + 1)}
+            for number, strengths in self.lines[file.path].items():
+                for held_by, strength in zip(holders, strengths, strict=True):
+                    if strength >= _DERIVED:
+                        held_by.add((file.path, start_of.get(number, 0)))
+        total = sum(len(file.definitions) + 1 for file in files)
+        worths = [
+            keyword.weight * math.log(1 + total / (2 + len(held_by))) if strength else 0
+            for keyword, held_by, strength in zip(self.keywords, holders, self.anywhere, strict=True)
+        ]
+        return [worth / (sum(worths) or 1) for worth in worths]
+
+    def _in_name(self, name: str) -> Strengths:
+        if name not in self._by_name:
+            forms = {part.lower() for part in parts_of(name)} | {name.lower().strip("_")}
+            self._by_name[name] = strongest(map(self._in_part, forms))
+        return self._by_name[name]
+
+    def _in_part(self, part: str) -> Strengths:
+        if part not in self._by_part:
+            start = part[:_SHORTEST_PART]
+            self._by_part[part] = tuple(
+                self._strength(keyword, part) if word[:2] in part or start in word else 0.0
+                for keyword, word in zip(self.keywords, (each.word.lower() for each in self.keywords), strict=True)
+            )
+        return self._by_part[part]
+
+    def _strength(self, keyword: Keyword, part: str) -> float:
+        word, stem, own_stem = keyword.word.lower(), keyword.stem, stem_of(part)
+        if own_stem == stem or own_stem in keyword.joined or part.replace("_", "") == word.replace("_", ""):
+            return 1
+        if word == f"{part}s" or part == f"{word}s":
+            return 1
+        if not part.isalpha() or not word.isalpha() or part in FILLERS:
+            return 0
+        if _is_derived(part, stem) or _is_derived(word, own_stem) or self._is_compound(part, stem):
+            return _DERIVED
+        shorter, longer = sorted([part, word], key=len)
+        if _SHORTEST_PART <= len(shorter) <= len(longer) - 3 and longer.startswith(shorter):
+            return _ABBREVIATED
+        return 0
+
+    def _is_compound(self, part: str, stem: str) -> bool:
+        """Whether `part` is the keyword run together with another word of the project's, as `maxsize` is."""
+        for cut in range(_SHORTEST_PART, len(part) - _SHORTEST_PART + 1):
+            head, tail = part[:cut], part[cut:]
+            if stem_of(head) == stem and tail in self._vocabulary:
+                return True
+            if stem_of(tail) == stem and head in self._vocabulary:
+                return True
+        return False
+
+
+def _is_derived(word: str, stem: str) -> bool:
+    """Whether `word` is made from `stem` with a suffix, as `signer` and `signature` are from `sign`."""
+    if len(stem) <= _SHORTEST_PART or not word.startswith(stem):
+        return False
+    return bool(_SUFFIX.fullmatch(word[len(stem) :].removesuffix("s")))
