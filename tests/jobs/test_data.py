@@ -46,11 +46,20 @@ async def test_queries_that_disagree_are_unsure_and_show_each_answer(run_job, sh
     assert all(sql in run_job.reply.text for sql in samples)
 
 
-async def test_queries_that_fail_are_written_again_with_the_reason(run_job, shop, model_server):
+async def test_queries_that_fail_are_written_again(run_job, shop):
     samples = [*always("SELECT SUM(price) FROM orders"), *always("SELECT SUM(total) FROM orders")]
     outcome = await run_job("table", "What did we take in orders.csv?", *samples)
     assert isinstance(outcome, Done) and rows_of(outcome) == [(("17812",),)]
-    assert "no such column: price" in str(model_server.requests[-1])
+    assert outcome.checked == "4 of 8 queries gave this result"
+
+
+@pytest.mark.parametrize(("agreeing", "verdict"), [(5, Done), (3, Unsure)])
+async def test_a_vote_that_is_one_short_gets_a_second_round(run_job, shop, agreeing, verdict):
+    best, rival, broken = "SELECT SUM(total) FROM orders", "SELECT MAX(total) FROM orders", "SELECT nothing FROM"
+    first = [rival, broken, broken, best, best, best]
+    second = [rival] * (6 - agreeing) + [best] * (agreeing - 1) + [f"{best} LIMIT 1"]
+    outcome = await run_job("table", "What did we take in orders.csv?", *queries(*first, *second))
+    assert isinstance(outcome, verdict) and rows_of(outcome)[0] == (("17812",),)
 
 
 async def test_a_column_that_no_table_has_is_not_replaced_by_another(run_job, shop):
@@ -90,6 +99,7 @@ async def test_saving_never_overwrites_a_file(run_job, shop, project):
     [
         ("lines of PHP?", "SELECT SUM(lines) FROM files WHERE extension = '.php'", "5"),
         ("which has a door?", "SELECT path FROM files WHERE content LIKE '%door%'", "src/b.PHP"),
+        ("how many o's?", "SELECT SUM(occurrences(content, 'O')) FROM files WHERE extension = 'php'", "4"),
     ],
 )
 async def test_the_files_are_a_table_less_what_is_ignored_or_private(run_job, project, question, sql, expected):

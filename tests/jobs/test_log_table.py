@@ -1,10 +1,12 @@
 """A log's lines as rows, in the formats that programs write."""
 
 import gzip
+from datetime import datetime
 
 import pytest
 
 from wisp.jobs.data.log_material import gather_logs
+from wisp.jobs.data.log_times import time_of
 from wisp.workspace.tables.attempts import run_as_given, try_written
 from wisp.workspace.tables.schema import Source
 
@@ -29,6 +31,16 @@ FORMATS = {
         "time, level, item",
         ("2025-03-01 14:05:02", "error", "red lamp"),
     ),
+    "combined": (
+        '::1 - ada [01/Mar/2025:14:05:0{n} +0000] "POST /pay HTTP/2.0" 201 7 "https://shop.test/" "Mozilla/5.0 (X11)"',
+        "ip, user, method, referrer, agent",
+        ("::1", "ada", "POST", "https://shop.test/", "Mozilla/5.0 (X11)"),
+    ),
+    "python": (
+        "2025-03-01 14:05:0{n},120 - shop.cart - ERROR - gave up after 1.{n}s with KeyError: 'x'",
+        "time, level, component, duration_ms, exception",
+        ("2025-03-01 14:05:02", "error", "shop.cart", "1200", "KeyError"),
+    ),
     "plain": (
         "[Sat Mar 01 14:05:0{n} 2025] [notice] shipped order 70{n} in {n}5 ms",
         "time, level, order_, duration_ms, message",
@@ -48,6 +60,20 @@ def test_a_line_gives_its_time_level_and_fields(tmp_path, name):
     material = material_of(tmp_path, "".join(line.format(n=n) + "\r\n" for n in range(1, 9)))
     attempt = run_as_given(material, f"select {columns} from log where line = 2")
     assert attempt.rows and attempt.rows.rows == (expected,), attempt.problem
+
+
+@pytest.mark.parametrize(
+    ("stamp", "expected"),
+    [
+        ("Dec 31 23:59:58", "2024-12-31 23:59:58"),
+        ("Jan  2 00:00:01", "2025-01-02 00:00:01"),
+        ("Jan 2, 2025 12:05:09 AM", "2025-01-02 00:05:09"),
+        ("2025/01/02 14:05:09.123", "2025-01-02 14:05:09"),
+        ("14:05:09", "14:05:09"),
+    ],
+)
+def test_a_timestamp_with_no_year_is_the_last_such_before_the_log_was_written(stamp, expected):
+    assert time_of(stamp, written=datetime(2025, 1, 3)) == expected
 
 
 def test_a_models_own_conditions_do_not_narrow_a_search_for_words(tmp_path):

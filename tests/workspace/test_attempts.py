@@ -48,10 +48,14 @@ def tried(request, tmp_path):
         ("SELECT firm FROM t ORDER BY total LIMIT 1", ["Acme Corp."]),
         ("SELECT firm FROM t ORDER BY total DESC LIMIT 1", ["Bolt", "Cog"]),
         ("SELECT firm FROM t ORDER BY rank DESC LIMIT 1", ["Bolt"]),
+        ("SELECT AVG(month) AS median_month FROM t", ["3"]),
+        ("SELECT COUNT(*) FROM t WHERE firm = (SELECT firm FROM t WHERE total = 9)", ["2"]),
+        ("SELECT region FROM t WHERE month = 1 AND month = 4", ["North"]),
     ],
 )
 def test_a_slip_is_mended_where_the_table_shows_what_was_meant(tried, sql, expected):
-    attempt = tried(sql, " ".join(sql.split("'")[1::2] + sql.split('"')[1::2]))
+    _, _, conditions = sql.partition("WHERE")
+    attempt = tried(sql, conditions)
     assert sorted(cell for (cell,) in attempt.rows.rows) == expected and not attempt.flaws
 
 
@@ -67,6 +71,9 @@ def test_a_slip_is_mended_where_the_table_shows_what_was_meant(tried, sql, expec
         ("which firm?", "SELECT region FROM t", "shows region, and not firm"),
         ("how many?", "SELECT COUNT(*) FROM t a JOIN t b ON a.month = a.month", "always true"),
         ("how many?", "SELECT 12", "reads no table"),
+        ("the total?", "SELECT SUM(total) FROM t WHERE paid = 1", "adds the condition"),
+        ("top region?", "SELECT region, COUNT(*) FROM t GROUP BY 1 ORDER BY 1 DESC LIMIT 1", "by the alphabet"),
+        ("any with acm?", "SELECT firm FROM t WHERE region LIKE '%acm%'", "some have it in firm"),
     ],
 )
 def test_a_query_that_strays_from_the_question_has_a_flaw(tried, question, sql, flaw):
@@ -98,3 +105,36 @@ def test_names_joins_and_lists_are_mended_across_files(tmp_path, sql, expected):
     (tmp_path / "orders.csv").write_text("shop_id,total\n1,5\n1,7\n")
     material = gather([Source(tmp_path / name, name) for name in ("shops.csv", "orders.csv")], tmp_path, "", False)
     assert try_written(material, [sql])[0].rows.rows == ((expected,),)
+
+
+@pytest.fixture
+def library(tmp_path):
+    """Four files, of which `loans` links two by columns that are not named after them."""
+    files = {
+        "people.csv": "id,name\n1,Ada\n2,Bo\n",
+        "books.csv": "id,title\n7,Dune\n8,Emma\n",
+        "loans.csv": "borrower_id,book,day\n1,8,2023-03-01\n2,7,2024-03-01\n",
+        "vans.csv": "plate,seats\nAB,2\n",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    return lambda question: gather([Source(tmp_path / name, name) for name in files], tmp_path, question, False)
+
+
+@pytest.mark.parametrize("tables", ["books NATURAL JOIN people", "books JOIN people ON books.id = people.id", "books"])
+def test_tables_are_joined_by_their_keys_through_the_one_between(library, tables):
+    [attempt] = try_written(library("Ada's titles"), [f"SELECT title FROM {tables} WHERE name = 'Ada'"])
+    assert attempt.rows.rows == (("Emma",),) and not attempt.flaws
+
+
+def test_the_model_is_first_shown_only_the_tables_that_the_question_needs(library):
+    material = library("Ada's titles")
+    assert "loans" in material.description and "vans" not in material.description
+    assert "vans" in material.wider_description
+
+
+def test_a_month_that_comes_in_several_years_gets_a_note(library):
+    count = "SELECT COUNT(*) FROM loans WHERE strftime"
+    queries = [f"{count}('%m', day) = '03'", f"{count}('%Y-%m', day) = '2024-03'"]
+    any_year, one_year = try_written(library("loans in March"), queries)
+    assert "from 2023 to 2024" in any_year.notes[0] and not one_year.notes

@@ -13,8 +13,9 @@ import pytest
 
 from tests.support.workbooks import workbook
 from wisp.base.errors import WispError
-from wisp.workspace.tables.attempts import Material, run_as_given
+from wisp.workspace.tables.attempts import run_as_given
 from wisp.workspace.tables.loader import load
+from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.schema import Source
 
 QUESTION = "select count(*), sum(amount) from t where name != 'BO'"

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -27,11 +28,12 @@ SELECT i AS id, DATE '2024-01-01' + (hash(i) % 365)::INT AS date, 'customer ' ||
     1 + hash(i + 4) % 20 AS quantity, (hash(i + 5) % 100000 / 100)::DECIMAL(9, 2) AS price
 FROM range({rows}) t(i)
 """
-# DuckDB must look at every row for the types too, or it may misread one.
+# wisp looks at every row to choose a column's type. By default DuckDB looks at a sample, and may misread a later row.
+SAMPLE_SIZES = {"every row": -1, "a sample": 20_480}
 ALONE = f"""
-import duckdb
+import sys, duckdb
 duckdb.sql("SET enable_progress_bar = false")
-duckdb.sql("CREATE TABLE big AS FROM read_csv('big.csv', sample_size = -1)")
+duckdb.sql(f"CREATE TABLE big AS FROM read_csv('big.csv', sample_size = {{sys.argv[1]}})")
 duckdb.sql({QUERY!r}).fetchall()
 """
 
@@ -58,9 +60,12 @@ def measure(megabytes: int, folder: Path, *, compare: bool) -> None:
     memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
     print("{} MB: {:.1f} s, {:.1f} s of CPU; again {:.1f} s, {:.1f} s of CPU".format(megabytes, *first, *again))
     print(f"  the largest process so far had {memory} MiB")
-    if compare:
-        alone = timed(lambda: subprocess.run([sys.executable, "-c", ALONE], cwd=folder, check=True))
-        print("  DuckDB alone: {:.1f} s, {:.1f} s of CPU;".format(*alone), f"{first[1] / alone[1]:.2f} times its CPU")
+    if not compare:
+        return
+    for rows, size in SAMPLE_SIZES.items():
+        seconds, cpu = timed(partial(subprocess.run, [sys.executable, "-c", ALONE, str(size)], cwd=folder, check=True))
+        print(f"  DuckDB alone, with types from {rows}: {seconds:.1f} s, {cpu:.1f} s of CPU")
+        print(f"    wisp takes {first[0] / seconds:.2f} times as long, and {first[1] / cpu:.2f} times the CPU")
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ class TableWorker:
         return [Attempt(sql, problem=_TOO_SLOW, is_final=True) for sql in queries]
 
     async def compute(self, function: Callable[..., T], *arguments: object) -> T:
-        """The folder for temporary files is made here, since a child that is killed cannot remove it."""
+        """Call `function` in a child. Its folder for temporary files is made here, since a killed child leaves it."""
         with tempfile.TemporaryDirectory(dir=private_folder(self.cache / "tables")) as scratch:
             return await in_child_process(confined, scratch, function, *arguments)
 
@@ -85,7 +85,7 @@ async def run(path: str | None, question: str | None, context: ToolContext) -> Q
 
 
 def sql_given_in(question: str) -> str | None:
-    """The query, if a question is one. "Select the best month" is not."""
+    """Give the query, if a question is one. "Select the best month" is not."""
     found = _SQL.match(question)
     if found and re.search(r"(?i)\bfrom\b|^select \d|[()*]", found[1]):
         return found[1].strip()
@@ -109,7 +109,7 @@ def with_table_names(question: str, material: Material) -> str:
 
 
 def shown(rows: Rows) -> TableResult:
-    """The first rows, with each cell on one line."""
+    """Keep the first rows of a result, with each cell on one line."""
     first = rows.rows[:MOST_ROWS]
     cells = tuple(
         tuple("NULL" if cell is None else shorten(" ".join(cell.split()), _LONGEST_CELL) for cell in row)
@@ -119,7 +119,7 @@ def shown(rows: Rows) -> TableResult:
 
 
 async def _answer(given: str | None, material: Material, worker: TableWorker, context: ToolContext) -> Attempt:
-    """A query that fails or has a flaw goes back to the model with the reason."""
+    """Get a query that works. One that fails or has a flaw goes back to the model with the reason."""
     words = resource_table("prompts/jobs.toml")["query"]
     asked = words["question"].format(
         tables=material.description, question=with_table_names(material.question, material)

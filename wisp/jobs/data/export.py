@@ -10,7 +10,7 @@ from wisp.base.files import real_path
 from wisp.base.text import counted, encode
 from wisp.jobs.context import WritingContext
 from wisp.jobs.data import files, log, table
-from wisp.jobs.data.vote import earlier_rows, worker_for
+from wisp.jobs.data.answer import earlier_rows, worker_for
 from wisp.journal.outcomes import Done, NotDone, Outcome, Rows, Task, Unsure
 from wisp.workspace.edits import Exactly
 from wisp.workspace.tables import sql_engine
@@ -25,24 +25,17 @@ _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+(?:e[-+]?\d+)?$)")
 
 
 async def run(task: Task, context: WritingContext) -> Outcome:
-    names = _CSV_NAME.findall(task.words)
-    new = [name for name in names if not real_path(name, context.directory).exists()]
-    target = new[-1] if new else "result.csv"
-    if real_path(target, context.directory).exists() or (len(names) > 1 and not new):
-        taken = names[-1] if names else target
-        return NotDone(f"{taken} exists already", remedy="name a new file")
-    question = evolve(task, words=task.words.replace(target, ""))
-    earlier = earlier_rows(context)
-    if earlier and not key_words(question.words) - _OF_SAVING - key_words(earlier[0].task.in_full):
-        outcome = earlier[0]
-    else:
-        outcome = evolve(await table.run(question, context), task=evolve(question, job="table"))
-    shown = next((each for each in outcome.findings if isinstance(each, Rows) and each.query), None)
+    target = _target_of(task, context)
+    if real_path(target, context.directory).exists():
+        return NotDone(f"{target} exists already", remedy="name a new file")
+    outcome = await _answer_to_save(evolve(task, words=task.words.replace(target, "")), context)
     if isinstance(outcome, NotDone):
         return outcome
+    shown = next((each for each in outcome.findings if isinstance(each, Rows) and each.query), None)
     if shown is None or outcome.task.job not in _MATERIAL:
         return NotDone("there is no result of a query to save", remedy="ask a question on a table or a log first")
 
+    # An answer keeps only its first rows, so the query runs again.
     material = await _MATERIAL[outcome.task.job](outcome.task, context)
     attempt = await worker_for(context).run_as_given(material, shown.query, MOST_ROWS)
     if attempt.rows is None:
@@ -51,14 +44,34 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         return NotDone(f"{', '.join(shown.sources)} is no longer at hand", remedy="ask and save in one request")
     if attempt.rows.left_out:
         return NotDone(f"the result has over {MOST_ROWS:,} rows", remedy="ask for fewer")
-    await context.edit(target, Exactly(None, encode(as_csv(attempt.rows))))
+    await context.edit(target, Exactly(None, encode(_as_csv(attempt.rows))))
     summary = f"Saved {counted(len(attempt.rows.rows), 'row')} in `{target}`, from `{' '.join(shown.query.split())}`."
     if isinstance(outcome, Unsure):
         return Unsure(summary, doubt=outcome.doubt)
     return Done(summary, checked=outcome.checked)
 
 
-def as_csv(result: sql_engine.Rows) -> str:
+def _target_of(task: Task, context: WritingContext) -> str:
+    """Pick the file to write. A lone name that exists is the table that is asked about."""
+    names: list[str] = _CSV_NAME.findall(task.words)
+    new = [name for name in names if not real_path(name, context.directory).exists()]
+    if new:
+        return new[-1]
+    if len(names) > 1:
+        return names[-1]
+    return "result.csv"
+
+
+async def _answer_to_save(question: Task, context: WritingContext) -> Outcome:
+    """Take the thread's last answer, unless the request asks something new."""
+    if earlier := earlier_rows(context):
+        outcome, _ = earlier
+        if key_words(question.words) <= _OF_SAVING | key_words(outcome.task.in_full):
+            return outcome
+    return evolve(await table.run(question, context), task=evolve(question, job="table"))
+
+
+def _as_csv(result: sql_engine.Rows) -> str:
     """Write a result with its header. A cell that looks like a formula gets an apostrophe first."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -5,7 +5,7 @@ from attrs import evolve
 
 from wisp.base.text import counted
 from wisp.jobs.context import JobContext
-from wisp.jobs.data.vote import answer, what_it_follows, worker_for
+from wisp.jobs.data.answer import answer, what_it_follows, worker_for
 from wisp.journal.outcomes import Outcome, Task
 from wisp.workspace.tables.file_table import project_source
 from wisp.workspace.tables.material import Material
@@ -25,13 +25,11 @@ async def material_for(task: Task, context: JobContext) -> Material:
 
 
 def _described(material: Material) -> Material:
-    """The prompt has the columns, which are always the same. It needs only the names that the question uses."""
-    mentions = tuple(each for each in material.mentions if each.is_whole and each.column in _COLUMNS)
-    folders = {each.value for each in mentions if each.column == "folder"}
-    lines = [
-        f"{each.column} has {literal(each.value)}\n"
-        for each in material.mentions
-        if (each in mentions or (each.column == "directory" and not folders))
-        and not (each.column == "directory" and each.value in folders)
-    ]
-    return evolve(material, description="".join(lines))
+    """Describe only the files and folders that the question names. The prompt itself has the columns."""
+    named = tuple(each for each in material.mentions if each.is_whole and each.column in _COLUMNS)
+    folders = {each.value for each in named if each.column == "folder"}
+    shown = [each for each in named if not (each.column == "directory" and each.value in folders)]
+    if not folders:  # "views" may then be short for `app/views`.
+        shown += [each for each in material.mentions if each.column == "directory" and not each.is_whole]
+    description = "".join(f"{each.column} has {literal(each.value)}\n" for each in shown)
+    return evolve(material, mentions=tuple(shown), description=description, wider_description=description)

@@ -10,11 +10,11 @@ from wisp.base.text import counted
 from wisp.jobs.asking import choice
 from wisp.jobs.context import JobContext
 from wisp.jobs.data import timeline
+from wisp.jobs.data.answer import answer, done_with, what_it_follows, worker_for
 from wisp.jobs.data.log_material import choose_logs, gather_logs, phrase_to_count
 from wisp.jobs.data.log_times import hour_of_day
 from wisp.jobs.data.sources import cleared, named_files, piped
 from wisp.jobs.data.timeline import Event
-from wisp.jobs.data.vote import answer, done_with, what_it_follows, worker_for
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.tools.query import sql_given_in

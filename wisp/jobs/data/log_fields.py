@@ -58,7 +58,7 @@ _ALWAYS_TRIED = "exception"
 _KEY = re.compile(r"(?<![^\s,;(\[])([A-Za-z_][\w.-]{0,40})=")
 _VALUE = r"""\x01?["']([^"']*)["']|\x01(\S*)|([^\s,;)\]]*)"""
 # A slot of a template, after the word that names it: `order <n>`.
-_NAMED_SLOT = re.compile(r"(?<![\w.<-])([A-Za-z][A-Za-z_]{2,30}):? [^\s=\[]{0,12}<[\w*]+>")
+_NAMED_SLOT = re.compile(r"(?<![\w./<-])([A-Za-z][A-Za-z_]{2,30}):? [^\s=\[]{0,12}<[\w*]+>")
 _NAMING_NOTHING = re.compile(r"(?i)for|from|the|and|with|was|are|has|had|not|after|into|took|than|during|\w{3,}ed")
 
 # IIS and CloudFront list their fields in a comment, as the W3C's extended log format has it.

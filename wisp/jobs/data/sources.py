@@ -12,7 +12,7 @@ from wisp.base.files import private_folder, write_atomically
 from wisp.base.text import encode
 from wisp.condense.logs.header import timestamp_of
 from wisp.jobs.context import JobContext
-from wisp.jobs.data.vote import earlier_rows
+from wisp.jobs.data.answer import earlier_rows
 from wisp.journal.outcomes import Task
 from wisp.workspace.files import could_be_a_file, files_named, no_such_file
 from wisp.workspace.tables.schema import Source, is_log_name, is_table
@@ -23,19 +23,23 @@ INPUT = "input"
 async def named_files(task: Task, context: JobContext) -> list[str]:
     """List the files that the task names, or else those of the answer that it follows. A missing one is an error."""
     named = await trio.to_thread.run_sync(files_named, task.words, context.directory)
-    # A bare word such as "orders" or "license" stands for a file too, but does not rule out the others.
-    words = task.words.casefold()
-    present = [name for name, exists in named.items() if exists and "." in name and Path(name).name.casefold() in words]
+    present = [name for name, exists in named.items() if exists and _is_spelt_out(name, task.words)]
     missing = [name for name, exists in named.items() if not exists and could_be_a_file(name) and name[0] != "."]
-    present += [name for name, exists in named.items() if exists and "/" in name and name.casefold() in words]
     if missing and not present and not context.input and any(map(_is_named_as_data, missing)):
         raise await trio.to_thread.run_sync(no_such_file, missing[0], context.directory)
     if present or not task.follows:
-        return list(dict.fromkeys(present))
-    earlier = earlier_rows(context)
-    places = [place.path for place in task.about]
-    sources = [name for each in earlier[1].sources for name in each.split(", ")] if earlier else places
+        return present
+    sources = [place.path for place in task.about]
+    if earlier := earlier_rows(context):
+        _, rows = earlier
+        sources = [name for each in rows.sources for name in each.split(", ")]
     return [name for name in dict.fromkeys(sources) if (context.directory / name).is_file()]
+
+
+def _is_spelt_out(name: str, words: str) -> bool:
+    """Whether `words` have a file's name in full. A bare "orders" may mean a file, but does not rule out others."""
+    name, words = name.casefold(), words.casefold()
+    return ("." in name and Path(name).name in words) or ("/" in name and name in words)
 
 
 def _is_named_as_data(name: str) -> bool:

@@ -5,8 +5,8 @@ import trio
 from wisp.base.errors import WispError
 from wisp.jobs.context import JobContext
 from wisp.jobs.data import log
+from wisp.jobs.data.answer import answer, what_it_follows, worker_for
 from wisp.jobs.data.sources import cleared, is_like_a_log, named_files, piped
-from wisp.jobs.data.vote import answer, what_it_follows, worker_for
 from wisp.journal.outcomes import Outcome, Task
 from wisp.tools.query import NO_TABLES
 from wisp.workspace.tables.material import Material

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wisp.condense.logs.severity import SEVERITIES
 from wisp.workspace.tables.name_words import key_words, words_of
@@ -15,17 +15,28 @@ from wisp.workspace.tables.schema import Database, literal
 from wisp.workspace.tables.sql_engine import Engine, open_engine
 
 _MOST_ROWS = 200_000
+_MOST_MESSAGES = 5000
+_MOST_SHOWN = 7
+_MOST_SHOWN_BEFORE = 4
+
+# A burst has at least so many lines, and comes so many times as often as its message does elsewhere.
 _LEAST_BURST = 4
 _TIMES_USUAL = 3
-_RARE_BEFORE = 4
-_MOST_SHOWN = 7
+# A cause is looked for this far before a burst. Two bursts that are this few lines apart are one.
 _LINES_BEFORE = 300
 _MINUTES_BEFORE = 15
+_LINES_BETWEEN = 30
+
+_WEIGHTS = {"fault": 10, "error": 3, "warning": 1}
+_WEIGHT_IF_ASKED_ABOUT = 20
 
 
 @frozen
 class Event:
-    """The first line of a message in some stretch, where it comes `count` times, of `overall` in the log."""
+    """A line that stands for its message, which comes `count` times in some stretch and `overall` in the log.
+
+    `line` is its number in its file, and `row` its position in the table, which may hold several files.
+    """
 
     file: str
     line: int
@@ -53,7 +64,10 @@ class Trouble:
 
 @frozen
 class Window:
-    """The `lines` from `start` to `end`, and the `unusual` ones among them. The log runs from `first` to `last`."""
+    """The `lines` from `start` to `end`, and the `unusual` ones among them.
+
+    The log runs from `first` to `last`, and has lines at the same time of day on so many `other_days`.
+    """
 
     start: str
     end: str
@@ -65,6 +79,16 @@ class Window:
     other_days: int = 0
 
 
+@frozen(order=True)
+class _Stretch:
+    """The rows from `first` to `last`, in which a message has `excess` more lines than at its usual rate."""
+
+    excess: float
+    first: int
+    last: int
+    is_burst: bool = True
+
+
 def main_messages(database: Database) -> list[Event]:
     """List every message, the most severe first and then the commonest."""
     with open_engine(database) as engine:
@@ -74,104 +98,147 @@ def main_messages(database: Database) -> list[Event]:
 def find_trouble(database: Database, question: str, clock: str | None) -> Trouble:
     """Find the largest burst of errors, or the one that the question names by its words or by its `clock`."""
     with open_engine(database) as engine:
-        total = int(_value(engine, "SELECT count(*) FROM log") or 0)
-        stretch = _worst_stretch(engine, total, key_words(question), clock)
+        total = _count_lines(engine)
+        stretch = _worst_stretch(engine, total, key_words(question) - {"error", "log", "warning"}, clock)
         if stretch is None:
             return Trouble(total)
-        start, end, is_burst = stretch
-        during = _events(engine, f"rowid BETWEEN {start} AND {end}")
-        share = (end - start + 1) / total
-        errors = [
-            each for each in during if each.severity != "info" and (_is_unusual(each, share) or each.row == start)
-        ]
+        errors = _errors_in(stretch, engine, total)
         if not errors:
             return Trouble(total)
-        most = sorted(errors[1:], key=lambda each: -each.count)[:2]
-        shown = [each for each in errors if each is errors[0] or each in most]
-        lately = f"julianday({literal(errors[0].time)}) - julianday(time) BETWEEN 0 AND {_MINUTES_BEFORE / 1440}"
-        earlier = _events(engine, f"rowid < {start} AND (rowid >= {start - _LINES_BEFORE} OR {lately})", latest=True)
-        rare = [each for each in earlier if _is_rare(each, total) or (each.count == each.overall and total > 1000)]
-        rare.sort(key=lambda each: (each.overall - each.count + 1) * (start - each.row + 20))
-        later = _events(engine, f"rowid BETWEEN {start + 1} AND {end + _LINES_BEFORE // 10}")
-        after = [
-            each for each in later if each.severity == "info" and each.overall == each.count and _is_rare(each, total)
-        ]
-    return Trouble(total, tuple(shown), _in_order(rare[:_RARE_BEFORE]), tuple(after[:2]), is_burst)
+        before = _rare_lines_before(stretch.first, errors[0].time, engine, total)
+        return Trouble(total, errors, before, _new_lines_after(stretch, engine, total), stretch.is_burst)
 
 
-def _worst_stretch(engine: Engine, total: int, asked: set[str], clock: str | None) -> tuple[int, int, bool] | None:
-    """Give its first and last row, and whether it is a burst."""
-    near = f"abs(strftime('%s', time(time)) - strftime('%s', {literal(clock)})) < 900" if clock else "1"
-    query = f"SELECT rowid, dense_rank() OVER (ORDER BY message), severity FROM log WHERE severity != 'info' AND {near}"
-    rows: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    for row, message, severity in engine.run(f"{query} ORDER BY 1", _MOST_ROWS).rows:
-        rows[message or "", severity or ""].append(int(row or 0))
-    if not rows:
+def _worst_stretch(engine: Engine, total: int, asked: set[str], clock: str | None) -> _Stretch | None:
+    """Choose among the bursts and the lone errors, by their size, their severity and the words that were `asked`."""
+    is_trouble = "severity != 'info'"
+    if clock:
+        seconds_apart = f"abs(strftime('%s', time(time)) - strftime('%s', {literal(clock)}))"
+        is_trouble += f" AND {seconds_apart} < {60 * _MINUTES_BEFORE}"
+    events = {each.row: each for each in _events(engine, is_trouble)}
+
+    weighed = []
+    for rows in _rows_of_each_message(engine, is_trouble):
+        event = events.get(rows[0])
+        if event is None:
+            continue
+        stretch = _densest(rows, total)
+        if stretch.excess < max(_LEAST_BURST - 1, len(rows) / 4):
+            if len(rows) >= _LEAST_BURST or event.severity == "warning":
+                continue  # It comes all the time, or matters too little alone.
+            stretch = _Stretch(1, rows[0], rows[0], is_burst=False)
+        weight = _WEIGHTS[event.severity] * stretch.excess
+        if asked.intersection(words_of(event.text)):
+            weight *= _WEIGHT_IF_ASKED_ABOUT
+        weighed.append((weight, stretch))
+    if not weighed:
         return None
-    texts = {each.row: set(words_of(each.text)) for each in _events(engine, f"severity != 'info' AND {near}")}
+    _, worst = max(weighed, key=lambda each: (each[0], each[1].is_burst))
 
-    def weight(key: tuple[str, str]) -> float:
-        is_asked = bool(asked & texts.get(rows[key][0], set()) - {"error", "log", "warning"})
-        return {"fault": 10, "error": 3, "warning": 1}[key[1]] * (20 if is_asked else 1)
-
-    bursts = {key: _densest(found, total) for key, found in rows.items()}
-    bursts = {key: burst for key, burst in bursts.items() if burst[0] >= max(_LEAST_BURST - 1, len(rows[key]) / 4)}
-    single = [key for key in rows if len(rows[key]) < _LEAST_BURST and key[1] != "warning"]
-    worst = max([*bursts, *single], key=lambda key: weight(key) * bursts.get(key, (1,))[0], default=None)
-    if worst is None:
-        return None
-    start, end = bursts[worst][1:] if worst in bursts else (rows[worst][0], rows[worst][0])
     # Trouble often starts with another message than the one that it repeats most.
-    for _, first, last in sorted(bursts.values(), key=lambda burst: -burst[1]):
-        if first < start <= last + _LINES_BEFORE // 10 and last - first < total / 2:
-            start = first
-    return start, end, worst in bursts
+    bursts = [each for _, each in weighed if each.is_burst and each.last - each.first < total / 2]
+    for burst in sorted(bursts, key=lambda each: -each.first):
+        if burst.first < worst.first <= burst.last + _LINES_BETWEEN:
+            worst = evolve(worst, first=burst.first)
+    return worst
 
 
-def _densest(rows: Sequence[int], total: int) -> tuple[float, int, int]:
-    """Find the run of `rows` that most exceeds their usual rate. Give that excess, and its first and last row."""
-    usual = min(1.5 * len(rows) / total, 0.5)
-    best = excess, start, previous = 0.0, rows[0], rows[0]
+def _rows_of_each_message(engine: Engine, where: str) -> list[list[int]]:
+    query = f"SELECT rowid, dense_rank() OVER (ORDER BY message) FROM log WHERE {where} ORDER BY 1"
+    rows: defaultdict[str | None, list[int]] = defaultdict(list)
+    for row, message in engine.run(query, _MOST_ROWS).rows:
+        rows[message].append(int(row or 0))
+    return list(rows.values())
+
+
+def _densest(rows: Sequence[int], total: int) -> _Stretch:
+    """Find the run of `rows` that most exceeds their usual rate. This is Kadane's search for the largest sum."""
+    usual_rate = min(1.5 * len(rows) / total, 0.5)
+    excess, first, previous = 0.0, rows[0], rows[0]
+    best = _Stretch(excess, first, first)
     for row in rows:
-        excess -= usual * (row - previous)
+        excess -= usual_rate * (row - previous)
         if excess <= 0:
-            excess, start = 0, row
-        excess, previous = excess + 1, row
-        best = max(best, (excess, start, row))
+            excess, first = 0, row
+        excess += 1
+        previous = row
+        best = max(best, _Stretch(excess, first, row))
     return best
 
 
+def _errors_in(stretch: _Stretch, engine: Engine, total: int) -> tuple[Event, ...]:
+    """Pick the stretch's first error, and the two that it repeats most."""
+    share = (stretch.last - stretch.first + 1) / total
+    events = _events(engine, f"rowid BETWEEN {stretch.first} AND {stretch.last} AND severity != 'info'")
+    errors = [each for each in events if _is_unusual(each, share) or each.row == stretch.first]
+    commonest = sorted(errors[1:], key=lambda each: -each.count)[:2]
+    return _in_order([*errors[:1], *commonest])
+
+
+def _rare_lines_before(row: int, time: str, engine: Engine, total: int) -> tuple[Event, ...]:
+    """Pick the lines just before a row that the log has seldom or only there, the rarest and nearest first."""
+    is_recent = f"julianday({literal(time)}) - julianday(time) BETWEEN 0 AND {_MINUTES_BEFORE / (24 * 60)}"
+    earlier = _events(engine, f"rowid < {row} AND (rowid >= {row - _LINES_BEFORE} OR {is_recent})", latest=True)
+    rare = [each for each in earlier if _is_rare(each, total) or (each.count == each.overall and total > 1000)]
+    rare.sort(key=lambda each: (each.overall - each.count + 1) * (row - each.row + 20))
+    return _in_order(rare[:_MOST_SHOWN_BEFORE])
+
+
+def _new_lines_after(stretch: _Stretch, engine: Engine, total: int) -> tuple[Event, ...]:
+    """Pick the lines that the log has only during a stretch or just after it, such as that of a rollback."""
+    later = _events(engine, f"rowid BETWEEN {stretch.first + 1} AND {stretch.last + _LINES_BETWEEN}")
+    new = [each for each in later if each.severity == "info" and each.overall == each.count and _is_rare(each, total)]
+    return tuple(new[:2])
+
+
 def look_around(database: Database, clock: str, day: str | None) -> Window | None:
-    """Look at the minutes around `clock`, on `day` or else on the day with most trouble then. A log may lack times."""
+    """Look at the minutes around `clock`, on `day` or else on the day with most trouble then.
+
+    Give nothing for a log that has no times.
+    """
     with open_engine(database) as engine:
-        [(first, last, total)] = engine.run("SELECT min(time), max(time), count(*) FROM log", 1).rows
+        [(first, last)] = engine.run("SELECT min(time), max(time) FROM log", 1).rows
         if first is None or last is None:
             return None
         for minutes in (2, 10):
-            middle = datetime.fromisoformat(f"2000-01-01 {clock}")
-            start = max(middle - timedelta(minutes=minutes), middle.replace(hour=0, minute=0))
-            end = min(middle + timedelta(minutes=minutes, seconds=59), middle.replace(hour=23, minute=59, second=59))
-            inside = f"time(time) BETWEEN '{start:%H:%M:%S}' AND '{end:%H:%M:%S}'"
-            inside += f" AND date(time) = {literal(day)}" if day else ""
-            by_trouble = "ORDER BY sum(severity != 'info') DESC, 1 DESC"
-            days = engine.run(f"SELECT date(time) FROM log WHERE {inside} GROUP BY 1 {by_trouble}", 1000).rows
-            if days:
+            start, end = _minutes_around(clock, minutes)
+            inside = f"time(time) BETWEEN '{start}:00' AND '{end}:59'"
+            if day:
+                inside += f" AND date(time) = {literal(day)}"
+            if days := _days_by_trouble(engine, inside):
                 break
         else:
-            return Window(f"{start:%H:%M}", f"{end:%H:%M}", 0, (), (), first, last)
-        chosen = days[0][0] or ""
-        events = _events(engine, f"{inside} AND date(time) = {literal(chosen)}")
-    lines, all_lines = sum(each.count for each in events), int(total or 0)
-    unusual = [each for each in events if _is_rare(each, all_lines) or _is_unusual(each, lines / all_lines)]
+            return Window(start, end, 0, (), (), first, last)
+        events = _events(engine, f"{inside} AND date(time) = {literal(days[0])}")
+        total = _count_lines(engine)
+
+    lines = sum(each.count for each in events)
+    unusual = [each for each in events if _is_rare(each, total) or _is_unusual(each, lines / total)]
     unusual.sort(key=lambda each: (each.count < each.overall, SEVERITIES.index(each.severity), each.overall))
     usual = sorted((each for each in events if each not in unusual), key=lambda each: -each.count)
-    since = f"{chosen} {start:%H:%M}" if first[:10] != last[:10] and "-" in first else f"{start:%H:%M}"
-    shown = _in_order(unusual[:_MOST_SHOWN])
-    return Window(since, f"{end:%H:%M}", lines, shown, tuple(usual[:3]), first, last, len(days) - 1)
+    has_several_days = "-" in first and first[:10] != last[:10]
+    if has_several_days:
+        start = f"{days[0]} {start}"
+    return Window(start, end, lines, _in_order(unusual[:_MOST_SHOWN]), tuple(usual[:3]), first, last, len(days) - 1)
+
+
+def _minutes_around(clock: str, minutes: int) -> tuple[str, str]:
+    """Give the first and last minute of a window, which stays within one day."""
+    middle = datetime.fromisoformat(f"2000-01-01 {clock}")
+    start = max(middle - timedelta(minutes=minutes), middle.replace(hour=0, minute=0))
+    end = min(middle + timedelta(minutes=minutes), middle.replace(hour=23, minute=59))
+    return f"{start:%H:%M}", f"{end:%H:%M}"
+
+
+def _days_by_trouble(engine: Engine, where: str) -> list[str]:
+    query = f"SELECT date(time) FROM log WHERE {where} GROUP BY 1 ORDER BY sum(severity != 'info') DESC, 1 DESC"
+    return [day or "" for (day,) in engine.run(query, _MOST_ROWS).rows]
 
 
 def _is_rare(event: Event, total: int) -> bool:
-    return event.overall <= max(2 if total < 200 else 5, total // 500)
+    if total < 200:
+        return event.overall <= 2
+    return event.overall <= max(5, total // 500)
 
 
 def _is_unusual(event: Event, share: float) -> bool:
@@ -195,7 +262,7 @@ def _events(engine: Engine, where: str, *, latest: bool = False) -> list[Event]:
         SELECT file, line, place, time, substr(text, 1, 2000), severity, times, overall
         FROM here JOIN everywhere USING (message) JOIN log ON log.rowid = place ORDER BY place
         """,
-        5000,
+        _MOST_MESSAGES,
     )
     events = []
     for file, line, row, time, text, severity, count, overall in ([cell or "" for cell in row] for row in found.rows):
@@ -203,5 +270,6 @@ def _events(engine: Engine, where: str, *, latest: bool = False) -> list[Event]:
     return events
 
 
-def _value(engine: Engine, query: str) -> str | None:
-    return engine.run(query, 1).rows[0][0]
+def _count_lines(engine: Engine) -> int:
+    [(count,)] = engine.run("SELECT count(*) FROM log", 1).rows
+    return int(count or 0)

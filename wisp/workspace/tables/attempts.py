@@ -1,7 +1,7 @@
 """Loading the tables for a question, and trying queries on them. All of it blocks, and belongs in a child process."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,10 +15,10 @@ from wisp.workspace.tables.foreign_keys import with_keys
 from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.mentions import find_mentions
 from wisp.workspace.tables.name_words import words_of
-from wisp.workspace.tables.rewrites import rewrite
-from wisp.workspace.tables.schema import BadQuery, Source
+from wisp.workspace.tables.schema import BadQuery, Source, quoted
 from wisp.workspace.tables.secret_columns import has_secret_column, masked
 from wisp.workspace.tables.sql_engine import QUERY_SECONDS, Engine, OverLimit, Rows, open_engine
+from wisp.workspace.tables.sql_rewrites import rewrite
 from wisp.workspace.tables.sql_tree import owner_of, parse, quoted_words_as_text, tables_in
 from wisp.workspace.tables.table_description import describe, needed_tables, ranked_tables
 from wisp.workspace.tables.ties import with_ties
@@ -103,6 +103,7 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
     found_flaws = flaws.flaws_of(query, written, material, engine)
     literals.match_in_lists(query, engine, notes)
     literals.match_whole_words(query, engine, notes)
+    notes += _merged_years(query, engine)
 
     rows = engine.run(sql if query == written else query.sql("sqlite"), COMPARED_ROWS, seconds)
     with suppress(BadQuery):
@@ -130,13 +131,33 @@ def _corrected(query: exp.Query, material: Material) -> exp.Query:
     return query
 
 
+def _merged_years(query: exp.Query, engine: Engine) -> Iterator[str]:
+    """Say so if a query takes a date's month without its year, where the dates span several years."""
+    sql = query.sql("sqlite")
+    if "%Y" in sql or re.search(r"'\d{4}-", sql):
+        return
+    for call in query.find_all(exp.TimeToStr):
+        node = call.find(exp.Column)
+        owner = node and owner_of(node, engine.database)
+        if not owner or call.args["format"].name != "%m":
+            continue
+        table, name = quoted(owner[0].name), quoted(owner[1].name)
+        years = f"SELECT substr(min({name}), 1, 4), substr(max({name}), 1, 4) FROM {table}"
+        [(first, last)] = engine.run(years, 1).rows
+        if first != last:
+            yield f"{owner[1].name} runs from {first} to {last}, and a month counts in each of those years"
+            return
+
+
 def _with_absent(attempt: Attempt, absent: Sequence[literals.Absent], material: Material) -> Attempt:
     """Record the values that no row has. One is an answer if the question asked for it, and otherwise a flaw."""
     found_elsewhere = {word for mention in material.mentions for word in words_of(mention.value)}
     asked_for, mistaken = [], []
     for each in absent:
         missing = f"no row has {each.value!r} in {each.column}"
-        if each.near:
+        if each.elsewhere:
+            mistaken.append(f"{missing}, though some have it in {each.elsewhere}")
+        elif each.near:
             mistaken.append(f"{missing}; the nearest are {', '.join(map(repr, each.near))}")
         elif set(words_of(each.value)) <= set(words_of(material.question)) - found_elsewhere:
             asked_for.append(missing)

@@ -23,6 +23,7 @@ _DIGITS = {
     "point": rf"(?:(?:{_WHOLE}|{_SPACED}|[1-9][0-9]{{0,2}}(?:,[0-9]{{2,3}}){{0,4}},[0-9]{{3}})(?:\.[0-9]+)?|\.[0-9]+)",
     "comma": rf"(?:{_WHOLE}|{_SPACED}|[1-9][0-9]{{0,2}}(?:\.[0-9]{{3}}){{1,4}})(?:,[0-9]+)?",
 }
+_SEPARATORS = {"point": r"\.", "comma": ","}
 _EXPONENT = "(?:[eE][-+]?[0-9]{1,3})"
 _RUN_OF_DIGITS = f"[0-9.]+{_EXPONENT}|[.]?[0-9](?:[0-9.,'’ \u00a0\u202f]*[0-9])?"
 _CURRENCY = "(?:US|[ACR]|NZ|HK)?[$]|[€£¥₹₩₽₺]|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|BRL|kr|zł"
@@ -102,11 +103,12 @@ def _matching(pattern: str) -> str:
 
 
 def _fitting(test: str) -> str:
+    """Give SQL that is true of a cell that passes `test`, or is empty."""
     return f"CASE WHEN {test} THEN true ELSE {_IS_EMPTY} END"
 
 
 def _versions(name: str, cells: Sequence[str]) -> Reading | None:
-    """`3.1` and `3.10` are two versions, and would be one number."""
+    """Read a column as versions, if it is so named or has values such as `1.2.3`, or both `3.1` and `3.10`."""
     is_named = _VERSION_TITLE.search(name) and any("." in cell for cell in cells)
     if is_named and all(re.fullmatch(f"{_VERSION}|[0-9]+", cell) for cell in cells):
         return Reading(Column(name, "version"))
@@ -125,20 +127,23 @@ def _versions(name: str, cells: Sequence[str]) -> Reading | None:
 
 
 def _amount(digits: str, before: str = _CURRENCY, after: str = f"{_CURRENCY}|{_MEASURE}") -> str:
-    """A pattern for a number with its sign and unit. Accounts write a negative one as `(5)` or `5-`."""
+    """Give a pattern for a number with its sign and unit. Accounts write a negative one as `(5)` or `5-`."""
     bare = f"(?:(?:{before}){_GAP})?[-+−]?{digits}(?:{_GAP}(?:{after}))?"
     return rf"(?:[-+−]?{bare}|{bare}-|\({bare}\)|(?:{before}){_GAP}\({digits}\))"
 
 
 def _mark_shown(cells: Sequence[str]) -> DecimalMark | None:
+    """Find the decimal mark under which most of a column's cells are numbers, if only one does that."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
-    points, commas = (sum(1 for _ in filter(re.compile(_amount(each)).fullmatch, marked)) for each in _DIGITS.values())
+    points = sum(bool(re.fullmatch(_amount(_DIGITS["point"]), cell)) for cell in marked)
+    commas = sum(bool(re.fullmatch(_amount(_DIGITS["comma"]), cell)) for cell in marked)
     if points == commas or 2 * max(points, commas) <= len(marked):
         return None
     return "point" if points > commas else "comma"
 
 
 def _numbers(name: str, written: Sequence[str], table_mark: DecimalMark) -> Reading | None:
+    """Read a column as numbers if at least half of its cells are, with any separators, signs and one unit."""
     cells = [cell.translate(str.maketrans(_FULL_WIDTH, _HALF_WIDTH)) for cell in written]
     shown = _mark_shown(cells)
     mark = "comma" if (shown or table_mark) == "comma" else "point"
@@ -155,19 +160,9 @@ def _numbers(name: str, written: Sequence[str], table_mark: DecimalMark) -> Read
         return Reading(Column(name, doubt=f"{name} {doubt}"))
 
     unit = units[0] if units else ""
-    decimals = max(len(found[1]) if (found := _fraction(cell, mark)) else 0 for cell in numbers or ["0"])
-    is_float = decimals > _MOST_EXACT_DECIMALS or any(re.search(f"[0-9]{_EXPONENT}", cell) for cell in numbers)
-    if is_float:
-        sql_type, fraction = "DOUBLE", "+"
-    else:
-        sql_type, fraction = f"DECIMAL(38, {decimals})" if decimals else "BIGINT", f"{{1,{decimals or 1}}}"
-    column = Column(name, "number" if decimals or is_float else "integer", unit=unit)
-
-    plain = f"-?{_WHOLE}"
-    if column.kind == "number":
-        plain += rf"(?:\.[0-9]{fraction})?"
-    if is_float:
-        plain += f"{_EXPONENT}?"
+    decimals = _most_decimals(numbers, mark)
+    column = Column(name, "integer" if decimals == 0 else "number", unit=unit)
+    sql_type, plain = _type_and_plain_form(decimals)
     if mark == "point" and all(re.fullmatch(plain, cell) for cell in written):
         return Reading(evolve(column, value=f"try_cast({CELL} AS {sql_type})"), _fitting(_matching(plain)))
 
@@ -175,13 +170,36 @@ def _numbers(name: str, written: Sequence[str], table_mark: DecimalMark) -> Read
     pattern = f"{_amount(_DIGITS[mark], own_unit, own_unit)}|{marked.pattern}|[-+]?[0-9.]+{_EXPONENT}"
     is_number = _matching(pattern).replace(CELL, _NARROWED)
     value = f"CASE WHEN {is_number} THEN try_cast({_bare_number(mark)} AS {sql_type}) END"
-    separator = "," if mark == "comma" else r"\."
-    is_finer = "false" if is_float else f"regexp_matches({_NARROWED}, '{separator}[0-9]{{{decimals + 1}}}')"
+    fits = is_number
+    if decimals is not None:  # A cell with more decimals would be rounded.
+        fits += f" AND NOT regexp_matches({_NARROWED}, '{_SEPARATORS[mark]}[0-9]{{{decimals + 1}}}')"
     if not others:
-        return Reading(evolve(column, value=value), _fitting(f"{is_number} AND NOT {is_finer}"))
-    note = f"{name} also holds text, such as {shorten(words[0], 30)!r}, which counts as no number" if words else None
-    fits = f"({is_number} AND NOT {is_finer}) OR NOT regexp_matches({_NARROWED}, '[0-9]')"
-    return Reading(Column(name, number=value, unit=unit, note=note), fits)
+        return Reading(evolve(column, value=value), _fitting(fits))
+
+    # The column is shown as written, and gives its numbers only to a query that computes with it.
+    column = Column(name, number=value, unit=unit)
+    if words:
+        note = f"{name} also holds text, such as {shorten(words[0], 30)!r}, which counts as no number"
+        column = evolve(column, note=note)
+    return Reading(column, f"({fits}) OR NOT regexp_matches({_NARROWED}, '[0-9]')")
+
+
+def _most_decimals(numbers: Sequence[str], mark: str) -> int | None:
+    """Count the decimals that hold every number exactly, or give `None` if they need a float."""
+    fractions = re.findall(f"{_SEPARATORS[mark]}([0-9]+)", " ".join(numbers))
+    decimals = max(map(len, fractions), default=0)
+    if decimals > _MOST_EXACT_DECIMALS or any(re.search(f"[0-9]{_EXPONENT}", cell) for cell in numbers):
+        return None
+    return decimals
+
+
+def _type_and_plain_form(decimals: int | None) -> tuple[str, str]:
+    """Give the SQL type for numbers with so many decimals, and a pattern for those that a bare cast reads."""
+    if decimals is None:
+        return "DOUBLE", rf"-?{_WHOLE}(?:\.[0-9]+)?{_EXPONENT}?"
+    if decimals == 0:
+        return "BIGINT", f"-?{_WHOLE}"
+    return f"DECIMAL(38, {decimals})", rf"-?{_WHOLE}(?:\.[0-9]{{1,{decimals}}})?"
 
 
 def _unit_of(cell: str) -> str:
@@ -190,12 +208,8 @@ def _unit_of(cell: str) -> str:
     return re.sub("[-+−()0-9.,'’ \u00a0\u202f]", "", cell)
 
 
-def _fraction(cell: str, mark: str) -> re.Match[str] | None:
-    return re.search(r",([0-9]+)" if mark == "comma" else r"\.([0-9]+)", cell)
-
-
 def _bare_number(mark: str) -> str:
-    """SQL for a cell's number with nothing around it, as a cast wants it."""
+    """Give SQL for a cell's number with nothing around it, as a cast wants it."""
     digits = f"regexp_extract({_NARROWED}, {literal(_RUN_OF_DIGITS)})"
     if mark == "comma":
         digits = f"replace(replace({digits}, '.', ''), ',', '.')"
@@ -227,7 +241,7 @@ def _doubt_about(
 
 
 def _dates(name: str, cells: Sequence[str]) -> Reading | None:
-    """Dates become `2024-01-31`, as SQLite has them, or they would neither sort nor have a month."""
+    """Read a column as dates in SQLite's form, `2024-01-31`. As written they would neither sort nor have a month."""
     has_times = any(":" in cell for cell in cells)
     column = Column(name, "timestamp" if has_times else "date")
     iso = _ISO_MOMENT if has_times else _ISO_DAY
@@ -278,6 +292,7 @@ def _parsed(cells: Sequence[str], days: Sequence[str], has_times: bool) -> dict[
 
 
 def _doubt_about_dates(name: str, cells: Sequence[str], readings: list[dict[str, tuple[str, datetime]]]) -> str | None:
+    """Say why a column of dates cannot be read, if it cannot. `readings` take the day first, and the month first."""
     day_first, month_first = readings
     parsed = max(readings, key=len)
     if unread := next((cell for cell in cells if cell not in parsed and re.search("[0-9]", cell)), None):

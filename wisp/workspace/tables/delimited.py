@@ -151,7 +151,7 @@ def find_table(rows: Iterable[Row], name: str) -> Grid:
 
 
 def _is_fence(row: Row) -> bool:
-    """A table that was copied from a chat or a README may still be in its code block."""
+    """Whether a row opens or closes a code block, as around a table that was copied from a README."""
     return len(row) == 1 and row[0].startswith("```")
 
 
@@ -169,7 +169,11 @@ def _usual_width(rows: Sequence[Row]) -> int:
 
 
 def _is_header(first: Row, body: Sequence[Row]) -> bool:
-    """A first row is data if it has a number or a date over each column of them. Years and 1, 2, 3 are titles too."""
+    """Whether the first row holds titles.
+
+    It is data if it has a number or a date over each column of them, unless those are years or count 1, 2, 3. In a
+    table of text alone, it is data if one of its cells comes again further down.
+    """
     over_data, over_text = [], []
     for at, title in enumerate(first):
         cells = [row[at] for row in body if at < len(row) and has_value(row[at])]
@@ -178,7 +182,8 @@ def _is_header(first: Row, body: Sequence[Row]) -> bool:
         elif title:
             is_year = _YEAR.fullmatch(title) and not all(map(_YEAR.fullmatch, cells))
             is_date = re.search(r"\d[-/]\d", title) and not re.search(r"\d[-/]\d", cells[0])
-            over_data.append(title if looks_like_data(title) and not (is_year or is_date) else "")
+            is_data = looks_like_data(title) and not (is_year or is_date)
+            over_data.append(title if is_data else "")
     if not over_data:
         return len(first) < 2 or not any(over_text)
     counts_up = len(over_data) > 2 and over_data in ([str(n + at) for at in range(len(over_data))] for n in (0, 1))

@@ -16,7 +16,7 @@ from wisp.workspace.tables.sql_tree import (
 # The schema whose views also have SQLite's `rowid`, which `SELECT *` must not show.
 NUMBERED = "numbered"
 
-# What SQLite has and DuckDB lacks, or does in another way.
+# What SQLite has and DuckDB lacks or does in another way, and `occurrences`, which counts words in a file's text.
 FUNCTIONS = r"""
 CREATE MACRO moment(x) AS CASE WHEN x::VARCHAR = 'now' THEN now()::TIMESTAMP
     ELSE coalesce(try_cast(x::VARCHAR AS TIMESTAMP), '2000-01-01'::DATE + try_cast(x::VARCHAR AS TIME)) END;
@@ -31,6 +31,7 @@ CREATE MACRO leading_number(x) AS coalesce(try_cast(x AS DOUBLE),
     try_cast(regexp_extract(x::VARCHAR, '^\s*[-+]?[0-9]*\.?[0-9]+') AS DOUBLE), CASE WHEN x IS NOT NULL THEN 0 END);
 CREATE MACRO whole_number(x) AS CASE WHEN regexp_full_match(x::VARCHAR, '-?[0-9]+') THEN x::VARCHAR::BIGINT
     ELSE trunc(leading_number(x))::BIGINT END;
+CREATE MACRO occurrences(x, words) AS len(string_split(lower(x), lower(words))) - 1;
 CREATE MACRO version_order(x) AS regexp_extract_all(x::VARCHAR, '[0-9]+')::BIGINT[];
 CREATE MACRO sqlite_type(x) AS CASE WHEN x IS NULL THEN 'null' WHEN typeof(x) = 'VARCHAR' THEN 'text'
     WHEN typeof(x) LIKE '%INT%' THEN 'integer' ELSE 'real' END;
@@ -111,7 +112,8 @@ def _read_as_used(node: exp.Column, column: Column) -> None:
     use = use_of(node)
     is_summed = isinstance(use, (*ARITHMETIC, exp.Cast)) or _is_total(use)
     is_matched_with_number = isinstance(use, exp.EQ | exp.In) and any(each.is_number for each in use.iter_expressions())
-    if column.doubt and not isinstance(use, _SHOWING):
+    is_searched_for_words = isinstance(use, exp.Like) and not any(map(str.isdigit, use.expression.sql()))
+    if column.doubt and not isinstance(use, _SHOWING) and not is_searched_for_words:
         raise UnclearValues(column.doubt)
     if column.kind == "version" and isinstance(use, ORDERING) and use is node.parent:
         _order_as_versions(node, use)

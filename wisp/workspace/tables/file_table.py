@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from wisp.workspace.tables.readers import Reader
 
 MOST_FILES = 200_000
+_COLUMNS_OF_A_FILE = 11
 _MOST_LOGS = 30
 _LARGEST_CONTENT = 2 << 20
 _ALL_CONTENT = 256 << 20
@@ -52,8 +53,9 @@ def logs_in(top: Path, may_read: Callable[[Path], bool]) -> list[Source]:
 
 
 def read_files(reader: "Reader", source: Source) -> list[Cells]:
+    """Copy the list of files that are the parts of `source` into the table `files`."""
     unread: list[str] = []
-    store = reader.store_rows(_rows(source, unread), 11, source.name)
+    store = reader.store_rows(_rows(source, unread), _COLUMNS_OF_A_FILE, source.name)
     note = None
     if unread:
         size = human_size(_LARGEST_CONTENT)
@@ -72,7 +74,10 @@ def read_files(reader: "Reader", source: Source) -> list[Cells]:
 
 
 def _rows(source: Source, unread: list[str]) -> Iterator[tuple[object, ...]]:
-    """`folder` is the one at the top of the project, and `directory` the one that holds the file."""
+    """Yield a row for each file, and add to `unread` those whose text is left out.
+
+    A file's `folder` is the one at the top of the project, and its `directory` the one that holds it.
+    """
     room = _ALL_CONTENT
     for part in source.parts:
         try:
@@ -80,20 +85,24 @@ def _rows(source: Source, unread: list[str]) -> Iterator[tuple[object, ...]]:
         except OSError:  # It was removed meanwhile.
             continue
         is_kept = not part.is_optional and status.st_size <= min(_LARGEST_CONTENT, room)
-        lines, content = (None, "") if part.is_optional else _text_of(part.path, is_kept)
+        lines, content = None, ""
+        if not part.is_optional:
+            lines, content = _text_of(part.path, is_kept)
         room -= len(content)
         if part.is_optional or (lines and not is_kept):
             unread.append(part.name)
         path = PurePath(part.name)
-        yield (
-            *(part.name, path.name, path.suffix[1:].lower(), path.parts[0] if len(path.parts) > 1 else "."),
-            *(status.st_size, lines, datetime.fromtimestamp(int(status.st_mtime))),
-            *(int(bool(status.st_mode & stat.S_IXUSR)), f"{stat.S_IMODE(status.st_mode):o}", path.parent, content),
-        )
+        extension = path.suffix[1:].lower()
+        folder = path.parts[0] if len(path.parts) > 1 else "."
+        modified = datetime.fromtimestamp(int(status.st_mtime))
+        executable = int(bool(status.st_mode & stat.S_IXUSR))
+        mode = f"{stat.S_IMODE(status.st_mode):o}"
+        size = status.st_size
+        yield path, path.name, extension, folder, size, lines, modified, executable, mode, path.parent, content
 
 
 def _text_of(path: Path, is_kept: bool) -> tuple[int | None, str]:
-    """Count a file's lines as an editor does. A binary file has none."""
+    """Count a file's lines as an editor does, and give its text if it `is_kept`. A binary file has neither."""
     lines, blocks = 0, []
     with suppress(OSError, WispError):
         for first, block in text_blocks(path):

@@ -51,6 +51,7 @@ def flaws_of(query: exp.Query, written: exp.Query, material: Material, engine: E
         *_false_joins(query, database),
         *_swapped_columns(query, material),
         *_text_used_as_number(query, database),
+        *_ranking_by_name(query, database),
         *_pointless_columns(query),
     ]
 
@@ -100,6 +101,7 @@ def _sql(node: exp.Expr) -> str:
 
 
 def _unused_values(literals: list[str], material: Material) -> Iterator[str]:
+    """Find a value of the tables, or a quotation, that the question has and the query does not."""
     used = set(words_of(" ".join(literals)))
     asked = key_words(material.question) - names_in(material.database.tables)
     for mention in material.mentions:
@@ -114,6 +116,7 @@ def _unused_values(literals: list[str], material: Material) -> Iterator[str]:
 
 
 def _unused_numbers(literals: list[str], material: Material) -> Iterator[str]:
+    """Find a number of the question that the query has in no form. "Over 12" may be `>= 13`, and 12% may be 0.12."""
     used = {float(number) for number in re.findall(r"\d+(?:\.\d+)?", " ".join(literals))}
     for number in _NUMBER.findall(material.question):
         size = float(number.replace(",", ""))
@@ -196,6 +199,7 @@ def _unused_words_of_log(query: exp.Query, literals: list[str], material: Materi
 
 
 def _false_joins(query: exp.Query, database: Database) -> Iterator[str]:
+    """Find a join that pairs rows which do not belong together."""
     for test in query.find_all(exp.EQ):
         if isinstance(test.this, exp.Column) and test.this == test.expression:
             yield f"it joins on {_sql(test)}, which is always true"
@@ -252,7 +256,18 @@ def _sorts_rightly_as_text(values: list[str]) -> bool:
     return len(shapes) == 1 and not re.fullmatch(r"0{1,3} ?[-–/] ?0{1,3}(?:[-/]0+)?", shapes.pop())
 
 
+def _ranking_by_name(query: exp.Query, database: Database) -> Iterator[str]:
+    """Find a query that counts or sums for each name, and then keeps the names that come last in the alphabet."""
+    if not isinstance(query, exp.Select) or not all(map(query.args.get, ("group", "order", "limit"))):
+        return
+    first = query.args["order"].expressions[0]
+    owner = owner_of(selected_as(first.this, query) or first.this, database)
+    if owner and owner[1].kind == "text" and not owner[1].number and first.args.get("desc") and query.find(exp.AggFunc):
+        yield f"it ranks {owner[1].name} by the alphabet"
+
+
 def _pointless_columns(query: exp.Query) -> Iterator[str]:
+    """Find a query that shows only constants, or one figure twice as if it were two."""
     shown = [each.unalias() for each in query.selects]
     if all(isinstance(each, exp.Literal) for each in shown):
         yield "it shows only values that it made up"

@@ -12,10 +12,11 @@ from attrs import frozen
 from sqlglot import exp
 
 from wisp.privacy.assignments import names_a_secret
+from wisp.workspace.tables.dialect import UnclearValues
 from wisp.workspace.tables.name_words import stems, words_of
-from wisp.workspace.tables.rewrites import YES_AND_NO
 from wisp.workspace.tables.schema import BadQuery, Column, Database, Table, literal, quoted
 from wisp.workspace.tables.sql_engine import Engine
+from wisp.workspace.tables.sql_rewrites import YES_AND_NO
 from wisp.workspace.tables.sql_tree import owner_of
 
 _LOOK_UP_SECONDS = 10
@@ -27,11 +28,15 @@ _HOLDS_PATHS = frozenset({"path", "directory", "url", "page"})
 
 @frozen
 class Absent:
-    """A `value` that a query looks for and no row has in `column`. `near` are the values most like it."""
+    """A `value` that a query looks for and no row has in `column`.
+
+    `near` are the values most like it, and `elsewhere` is another column that has it.
+    """
 
     column: str
     value: str
     near: tuple[str, ...] = ()
+    elsewhere: str = ""
 
 
 def unasked_tests(query: exp.Query, database: Database, asked: set[str]) -> list[tuple[exp.Expr, Table, Column]]:
@@ -48,6 +53,10 @@ def unasked_tests(query: exp.Query, database: Database, asked: set[str]) -> list
 def _is_unasked(value: str, column: Column, asked: set[str]) -> bool:
     if column.kind != "text":
         return "id" in words_of(column.name) and not asked.issuperset(words_of(value))
+    if column.is_choice and column.examples == (value,):  # Every row has it, so the test does no harm.
+        return False
+    if column.is_choice and value.lower() in YES_AND_NO[0]:  # A model adds `paid = 'yes'` to any sum of money.
+        return not stems([*words_of(column.name), *words_of(value)], 3) & stems(asked, 3)
     # A question has its own word for a code, such as "female" for `F` or "Python" for `py`.
     is_a_code = len(value) <= 2 or column.name == "extension" or any(value.lower() in words for words in YES_AND_NO)
     return not is_a_code and not stems(words_of(value), 3) & stems(asked, 3)
@@ -73,11 +82,24 @@ def words_not_found(query: exp.Query, engine: Engine) -> Iterator[Absent]:
         if not owner or not test.expression.is_string or not re.fullmatch("%[^%]+%", test.expression.name):
             continue
         table, column = owner
-        search = f"{quoted(column.name)} LIKE {literal(test.expression.name)}"
+        search = f"LIKE {literal(test.expression.name)}"
         if isinstance(test.parent, exp.Escape):
             search += f" ESCAPE {literal(test.parent.expression.name)}"
-        if _first_cell(engine, table, column, search) is None:
-            yield Absent(column.name, test.expression.name.strip("%").replace("\\", ""))
+        others = [each for each in table.columns if each.kind == "text" and not names_a_secret(each.name)]
+        if table.is_log:  # Its other columns are parts of its text.
+            others = [each for each in others if each.name == "text"]
+        holder = _first_holder([column, *others], search, table, engine)
+        if holder is not column:
+            words = test.expression.name.strip("%").replace("\\", "")
+            yield Absent(column.name, words, elsewhere=holder.name if holder else "")
+
+
+def _first_holder(columns: Sequence[Column], search: str, table: Table, engine: Engine) -> Column | None:
+    for column in columns:
+        with suppress(UnclearValues):
+            if _first_cell(engine, table, column, f"{quoted(column.name)} {search}") is not None:
+                return column
+    return None
 
 
 def spell_as_stored(query: exp.Query, engine: Engine, notes: list[str]) -> list[Absent]:

@@ -24,7 +24,7 @@ from wisp.workspace.tables.totals import rows_to_leave_out
 
 KEPT_HOURS = 24
 # Raise this when a file would be read differently, so that no copy from before is used.
-_FORMAT = 4
+_FORMAT = 5
 _INDEX = "tables.json"
 _SAMPLED_ROWS = 2000
 _SAMPLED_CELLS = 40_000
@@ -53,6 +53,7 @@ def load(sources: Sequence[Source], cache: Path) -> Database:
 
 
 def _cached(source: Source, cache: Path) -> list[Table]:
+    """Give a file's tables from the cache. Copy them there first if the file is new or has changed."""
     family = _digest(source.path, source.name, source.read and source.read.__qualname__)
     # A database's latest rows may be in its log alone.
     paths = [source.path, Path(f"{source.path}-wal"), *(part.path for part in source.parts)]
@@ -87,7 +88,7 @@ def _prune(cache: Path) -> None:
 
 
 def _copy(source: Source, folder: Path) -> list[Table]:
-    """Fill `folder` in one step, so that another process finds all of it or nothing."""
+    """Copy a file's tables into `folder`, in one step, so that another process finds all of it or nothing."""
     with tempfile.TemporaryDirectory() as scratch, closing(connect_duckdb(Path(scratch))) as connection:
         try:
             reader = Reader(connection, Path(scratch))

@@ -45,7 +45,7 @@ _JSON_DEPTH = 4
 
 @define
 class Reader:
-    """Writes its files into `folder`."""
+    """Copies tables into Parquet files, which it writes into `folder`."""
 
     connection: duckdb.DuckDBPyConnection
     folder: Path
@@ -91,7 +91,7 @@ class Reader:
         return self.folder / f"{self._files}{suffix}"
 
     def _linked(self, path: Path) -> Path:
-        """DuckDB takes `*`, `?` and `[` in a path for wildcards, and would read other files."""
+        """Link to a file under a plain name. DuckDB takes `*`, `?` and `[` in a path for wildcards."""
         link = self._new_file(".tmp")
         link.symlink_to(path)
         return link
@@ -109,6 +109,7 @@ class Reader:
         return target
 
     def _as_utf8(self, path: Path, name: PurePath) -> Path:
+        """Give the file's text as UTF-8 with no colour codes. Plain ASCII needs no copy."""
         with open_regular(path) as file:
             pieces = iter(partial(file.read, _PIECE), b"")
             if all(piece.isascii() and b"\0" not in piece and b"\x1b" not in piece for piece in pieces):
@@ -160,7 +161,7 @@ class Reader:
         return Cells(name.stem, grid.header, store, grid.notes, mark, may_have_totals=True)
 
     def _split_quickly(self, text: Path, header: Row, delimiter: str, name: PurePath) -> Path | None:
-        """Give nothing for a file that is not well formed, which `read_rows` then reads or explains."""
+        """Have DuckDB split a large file. Give nothing if it is not well formed, so that `read_rows` takes over."""
         _check_width(len(header), name)
         cells = [f"c{at}" for at in range(len(header))]
         is_header = f"c0 IS NOT DISTINCT FROM {literal(header[0])} AND c1 IS NOT DISTINCT FROM {literal(header[1])}"
@@ -173,7 +174,7 @@ class Reader:
         return None
 
     def _workbook(self, path: Path, name: PurePath) -> list[Cells]:
-        """Each visible sheet that holds anything is a table. A lone one is named for the file."""
+        """Copy each visible sheet that holds anything as a table. A lone one is named for the file."""
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         grids = {}
@@ -245,6 +246,7 @@ class Reader:
         return json.loads(shape or "null")
 
     def _records(self, records: str, name: str) -> Cells:
+        """Copy the JSON values of the relation `records`, with a column for each key however it is nested."""
         shape = self._shape_of(records)
         if shape == "JSON":
             kinds = self.connection.sql(f"SELECT DISTINCT json_type(json) FROM {records}").fetchall()
@@ -264,7 +266,7 @@ def _check_width(width: int, name: PurePath | str) -> None:
 
 
 def _csv_scan(file: Path, width: int, delimiter: str, *, header: bool) -> str:
-    """DuckDB is told everything, since its own guesses fail silently."""
+    """Give SQL that reads a CSV file as text. DuckDB is told everything, since its own guesses fail silently."""
     columns = ", ".join(f"'c{at}': 'VARCHAR'" for at in range(width))
     return (
         f"read_csv({literal(str(file))}, auto_detect = false, columns = {{{columns}}}, delim = {literal(delimiter)}, "
@@ -274,7 +276,7 @@ def _csv_scan(file: Path, width: int, delimiter: str, *, header: bool) -> str:
 
 
 def _sheet_rows(sheet: Any) -> list[Row]:
-    """A label that is merged over several rows belongs to each of them."""
+    """Read a sheet's cells as text. A label that is merged over several rows belongs to each of them."""
     values = sheet.to_python(skip_empty_area=True, preserve_errors=True)
     top, left = sheet.start or (0, 0)
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
@@ -311,7 +313,7 @@ def _typed(cell: str, name: str, kind: str) -> tuple[str, Column]:
 
 
 def _leaves(shape: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    """The path of each value in records of one `shape`. An array is one value, which stays JSON."""
+    """Yield the path of each value in records of one `shape`. An array is one value, which stays JSON."""
     if not isinstance(shape, dict) or len(path) == _JSON_DEPTH:
         yield path
         return

@@ -147,7 +147,7 @@ def with_examples(column: Column, values: Iterable[str]) -> Column:
 
 
 def unpacked_name(path: PurePath) -> PurePath:
-    """`orders.csv` for `orders.csv.gz`."""
+    """Drop the suffix of a packed file, to give `orders.csv` for `orders.csv.gz`."""
     return path.with_suffix("") if path.suffix.lower() in _PACKED else path
 
 
@@ -182,7 +182,7 @@ def plain_names(titles: Iterable[str]) -> list[str]:
 
 @cache
 def _is_plain(name: str) -> bool:
-    """Ask SQLite itself whether it takes `name` for a column."""
+    """Whether `name` needs no quotes as a column. SQLite itself is asked, since only it knows all its keywords."""
     if not name.isidentifier():
         return False
     import sqlite3  # Every turn imports this module, and few need SQLite.

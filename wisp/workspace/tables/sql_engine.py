@@ -8,6 +8,7 @@ import math
 import os
 import resource
 import sqlite3
+import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -15,7 +16,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
-from attrs import define, frozen
+from attrs import define, field, frozen
 
 from wisp.base.text import counted, human_size
 from wisp.workspace.tables import sqlite_file
@@ -216,6 +217,7 @@ def _guarded_sqlite(database: Database) -> sqlite3.Connection:
     for table in database.tables:  # A virtual table declares itself on first use, which looks like a change.
         connection.execute(f"select * from {quoted(table.name)} limit 0")
     connection.create_function("regexp", 2, _matches, deterministic=True)
+    connection.create_aggregate("median", 1, _Median)
     connection.set_authorizer(authorise)
     return connection
 
@@ -224,6 +226,20 @@ def _matches(pattern: str, value: object) -> bool | None:
     import regex
 
     return None if value is None else regex.search(pattern, str(value), timeout=1) is not None
+
+
+@define
+class _Median:
+    """The aggregate `median`, which DuckDB has and most builds of SQLite lack."""
+
+    values: list[float] = field(factory=list)
+
+    def step(self, value: float | None) -> None:
+        if value is not None:
+            self.values.append(float(value))
+
+    def finalize(self) -> Any:
+        return statistics.median(self.values) if self.values else None
 
 
 def _guard_duckdb(connection: "DuckDBPyConnection", database: Database, temporary: int) -> None:

@@ -39,6 +39,7 @@ def is_sqlite(path: Path) -> bool:
 
 
 def connect(path: Path) -> sqlite3.Connection:
+    """Open a database read-only, with no way to attach another."""
     with open_regular(path) as file:
         opening = file.read(19)
     # Even a reader leaves two files beside a database in WAL mode. With no log there, nothing is writing to it.
@@ -94,7 +95,7 @@ def _table(connection: sqlite3.Connection, name: str, source: str) -> Table:
 
 
 def _kind_of(declared: str, values: Iterable[object]) -> Kind:
-    """SQLite holds any value in any column, so the values count before the declared type."""
+    """Find what a column holds. SQLite allows any value in any column, so the values count before its type."""
     types = set(map(type, values))
     if types == {int} or (not types and "INT" in declared.upper()):
         return "integer"

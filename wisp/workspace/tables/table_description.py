@@ -1,5 +1,6 @@
 """Telling a model what it needs to know of some tables for one question, in few tokens."""
 
+import calendar
 from collections.abc import Sequence
 
 from wisp.base.text import shorten
@@ -16,6 +17,7 @@ _MOST_COLUMNS = 40
 _STEM = 5
 _LONGEST_EXAMPLE = 24
 _LONGEST_CHOICE = 45
+_MONTHS = stems(map(str.lower, [*calendar.month_name, *calendar.month_abbr]), _STEM)
 _TYPES = {
     "integer": "INT",
     "number": "REAL",
@@ -74,7 +76,8 @@ def needed_tables(database: Database, question: str, mentions: Sequence[Mention]
             if not path:
                 return database.tables
             names += [link.other_table for link in path]
-    if unexplained and len(names) == 1:  # A word such as "revenue" may mean an amount in a table next to it.
+    # A word such as "revenue" may mean an amount in a table next to it.
+    if len(names) == 1 and any(word.isalpha() and word not in _MONTHS for word in unexplained):
         neighbours = {link.other_table for link in links_of(names[0], database)}
         names += [each.name for each in ranked if each.name in neighbours and _has_amounts(each)]
     return tuple(table for table in database.tables if table.name in names)

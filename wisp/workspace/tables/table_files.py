@@ -44,15 +44,18 @@ def choose_tables(question: str, named: Sequence[str], top: Path, may_read: Call
         return []
     chosen = list(named) or [files.pop(0)]
     first = top / chosen[0]
+    # Beside a file that the person named, or a database, another must have a word of the question that it lacks.
     stands_alone = bool(named) or (first.is_file() and sqlite_file.is_sqlite(first))
     known = {word for name in chosen for word in _title(name) | contents[name]}
     for name in files:
-        is_asked_for = bool(asked & _title(name)) and _title(name) <= asked
-        adds = bool((asked - known) & (_title(name) | contents[name]))
+        has_missing_word = bool((asked - known) & (_title(name) | contents[name]))
+        if stands_alone and not has_missing_word:
+            continue
+        is_asked_for = bool(_title(name)) and _title(name) <= asked
         is_beside = (top / name).parent == first.parent and not sqlite_file.is_sqlite(top / name)
         is_cheap = is_beside and (top / name).stat().st_size <= _SMALL
         is_twin = is_beside and _title(name) & _title(chosen[0]) and not stands_alone
-        if (is_asked_for and (adds or not stands_alone)) or (is_cheap and (adds or not stands_alone)) or is_twin:
+        if is_asked_for or is_cheap or is_twin:
             chosen.append(name)
     return chosen[: max(_MOST_FILES, len(named))]
 
@@ -62,7 +65,7 @@ def _title(name: str) -> set[str]:
 
 
 def _may_hold_tables(name: str, asked: set[str], top: Path) -> bool:
-    """A JSON file counts only if it is an array, or the question speaks of it."""
+    """Whether a file may hold tables. A JSON file counts only if it is an array, or the question speaks of it."""
     if unpacked_name(PurePath(name)).suffix.lower() == ".json":
         return bool(asked & _title(name)) or is_json_array(top / name)
     return is_table(PurePath(name))

@@ -27,6 +27,7 @@ def rewrite(query: exp.Query, database: Database) -> exp.Query:
     """Make every rewrite of this module. The result may be a new query."""
     _keep_remainders(query)
     _use_strftime(query)
+    _use_median(query)
     _match_any_row_of_subquery(query)
     _compare_parts_of_timestamps(query, database)
     _search_whole_lines(query, database)
@@ -74,6 +75,13 @@ def _use_strftime(query: exp.Query) -> None:
             part, moment = node.name.lower(), node.expression
         if part in _PARTS_OF_A_TIME:
             node.replace(exp.maybe_parse(_PARTS_OF_A_TIME[part].format(moment.sql("sqlite")), dialect="sqlite"))
+
+
+def _use_median(query: exp.Query) -> None:
+    """Replace `AVG(x) AS median`. A model settles for that, since it knows of no median in SQLite."""
+    for named in query.find_all(exp.Alias):
+        if isinstance(named.this, exp.Avg) and "median" in named.alias.lower():
+            named.set("this", exp.Anonymous(this="MEDIAN", expressions=[named.this.this]))
 
 
 def _match_any_row_of_subquery(query: exp.Query) -> None:

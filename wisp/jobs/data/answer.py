@@ -1,0 +1,160 @@
+"""Answering a question from tables: sample several queries, run them all, and see whether their results agree."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from wisp.base.text import counted, one_line, shorten
+from wisp.jobs.asking import Question, as_json
+from wisp.jobs.context import JobContext
+from wisp.jobs.data.vote import count_votes
+from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Prose, Rows, Task, Unsure
+from wisp.models.schemas import one_of
+from wisp.privacy.redaction import mask_secrets
+from wisp.tools.query import TableWorker, shown, sql_given_in, sql_in, with_table_names
+from wisp.workspace.tables import sql_engine
+from wisp.workspace.tables.attempts import Attempt
+from wisp.workspace.tables.material import Material
+from wisp.workspace.tables.name_words import key_words, names_in, words_of
+
+_SAMPLES = 6
+_ENOUGH_IF_ALIKE = 4
+_MOST_TOKENS = 140
+_MOST_RIVALS = 2
+_ROWS_OF_A_RIVAL = 5
+
+
+def worker_for(context: JobContext) -> TableWorker:
+    return TableWorker(context.cache_folder, context.masks_secrets)
+
+
+def earlier_rows(context: JobContext) -> tuple[Outcome, Rows] | None:
+    """Find the thread's latest answer from a query."""
+    for outcome in reversed(context.earlier):
+        for finding in outcome.findings:
+            if isinstance(finding, Rows) and finding.query:
+                return outcome, finding
+    return None
+
+
+def what_it_follows(task: Task, context: JobContext) -> str:
+    """Give the question and the query that a follow-up such as "and lamps?" leans on."""
+    if not task.follows:
+        return ""
+    earlier = earlier_rows(context)
+    if earlier is None:
+        return task.follows
+    _, rows = earlier
+    return f"{task.follows}\n{rows.query};"
+
+
+async def answer(task: Task, context: JobContext, material: Material, prompt: str) -> Outcome:
+    """Answer from `material`. `prompt` names the question that asks the model for a query."""
+    worker = worker_for(context)
+    if given := sql_given_in(task.words):
+        attempt = await worker.run_as_given(material, given)
+        if attempt.rows:
+            return done_with(attempt, material, checked="the query ran as you wrote it")
+        if attempt.is_final or given.startswith(("SELECT", "WITH")):  # "Select the best from 2024" is English.
+            return NotDone(f"the query failed: {attempt.problem}")
+
+    question = with_table_names(task.words, material)
+    if follows := what_it_follows(task, context):
+        question = f"Earlier: {follows}\n\nNow: {question}"
+    attempts = await _sampled(prompt, material.description, question, material, context)
+    vote = count_votes(attempts)
+    if vote.may_be_settled_by_more and not _lacking(attempts, material):
+        await context.step("too few queries worked and agreed, so the model writes more")
+        # It is not shown the queries that failed, since it would copy them.
+        more = await _sampled(prompt, material.wider_description or material.description, question, material, context)
+        attempts = [*attempts, *more]
+    outcome = _outcome_of(attempts, material)
+    if isinstance(outcome, Done) and (doubt := await _doubt_about_stand_in(attempts, context)):
+        return Unsure("", outcome.findings, doubt=doubt)
+    return outcome
+
+
+async def _doubt_about_stand_in(attempts: Sequence[Attempt], context: JobContext) -> str | None:
+    """If most queries take `total` for the revenue, or the discount, ask whether it is. Only a model can know."""
+    stand_ins = Counter(each.stand_in for each in attempts if each.stand_in)
+    if 2 * stand_ins.total() < sum(each.rows is not None for each in attempts):
+        return None
+    [((column, wanted), _)] = stand_ins.most_common(1)
+    values = {"column": column, "wanted": wanted}
+    reply = await context.ask(Question("table.same", values, as_json(str), schema=one_of("yes", "no"), max_tokens=8))
+    if reply == "yes":
+        return None
+    return f"no column holds the {wanted}, and the query takes {column} for it"
+
+
+async def _sampled(prompt: str, tables: str, question: str, material: Material, context: JobContext) -> list[Attempt]:
+    """Have the model write several queries at once, and try each."""
+
+    async def query_in(reply: str) -> str:
+        return sql_in(reply)
+
+    def are_all_one(queries: Sequence[str]) -> bool:
+        return len(queries) >= _ENOUGH_IF_ALIKE and len(set(queries)) == 1
+
+    values = {"tables": tables, "question": question}
+    asking = Question(prompt, values, query_in, begin="SELECT", stop=";", max_tokens=_MOST_TOKENS, samples=_SAMPLES)
+    return await worker_for(context).try_written(material, await context.ask_all(asking, enough=are_all_one))
+
+
+def _outcome_of(attempts: Sequence[Attempt], material: Material) -> Outcome:
+    final = [each for each in attempts if each.is_final]
+    if 2 * len(final) >= len(attempts):
+        return NotDone(final[0].problem)
+    if lacking := _lacking(attempts, material):
+        tables = material.database.tables
+        columns = "; ".join(f"{table.name} has {', '.join(each.name for each in table.columns)}" for table in tables)
+        return NotDone(f"no column holds the {lacking}", remedy=f"ask of what is there: {shorten(columns, 400)}")
+    vote = count_votes(attempts)
+    if not vote.groups:
+        [(problem, _)] = Counter(each.problem for each in final or attempts).most_common(1)
+        return NotDone(f"no query worked: {problem}", remedy="name the columns that you mean, or give the SQL")
+
+    best = vote.groups[0][0]
+    votes = f"{len(vote.groups[0])} of {len(attempts)} queries"
+    if vote.is_settled:
+        return done_with(best, material, checked=f"{votes} gave this result")
+    findings = _findings(best, material)
+    for rivals in vote.groups[1 : 1 + _MOST_RIVALS]:
+        findings += (Prose(f"{counted(len(rivals), 'other')} gave:", by_wisp=True), _rows(rivals[0], _ROWS_OF_A_RIVAL))
+    if best.flaws:
+        return Unsure("", findings, doubt=f"the query may not be what you asked, as {best.flaws[0]}")
+    return Unsure("", findings, doubt=f"only {votes} gave the first result; check that its query is what you meant")
+
+
+def done_with(attempt: Attempt, material: Material, *, checked: str) -> Done:
+    """Give an attempt's rows as the answer. If it found nothing because a value is absent, that comes first."""
+    if attempt.absent and attempt.found_nothing:
+        summary = mask_secrets(f"There are none: {' and '.join(attempt.absent)}.")
+        return Done(summary, _findings(evolve(attempt, absent=()), material), checked=checked)
+    return Done("", _findings(attempt, material), checked=checked)
+
+
+def _lacking(attempts: Sequence[Attempt], material: Material) -> str | None:
+    """Find what the question asks for and no table has, if half of the queries looked for such a column."""
+    known = names_in(material.database.tables)
+    absent = key_words(material.question) - known
+    wanted = [each.lacks for each in attempts if absent.intersection(words_of(each.lacks))]
+    if 2 * len(wanted) < len(attempts):
+        return None
+    return Counter(wanted).most_common(1)[0][0].replace("_", " ")
+
+
+def _findings(attempt: Attempt, material: Material) -> tuple[Finding, ...]:
+    notes = [
+        f"Note: {one_line(mask_secrets(note))}." for note in (*attempt.absent, *attempt.notes, *material.database.notes)
+    ]
+    if not notes:
+        return (_rows(attempt),)
+    return _rows(attempt), Prose("\n".join(notes), by_wisp=True)
+
+
+def _rows(attempt: Attempt, most: int | None = None) -> Rows:
+    table = shown(attempt.rows or sql_engine.Rows((), ()))
+    rows = table.rows[:most]
+    return Rows(table.columns, rows, table.left_out + len(table.rows) - len(rows), attempt.sql, attempt.sources)
