@@ -96,13 +96,14 @@ def choice(prompt: str, values: Mapping[str, object], options: Mapping[str, str]
 
 
 async def as_text(reply: str) -> str:
+    """Accept any reply that is not empty."""
     if not reply.strip():
         raise Rejected("the reply was empty")
     return reply.strip()
 
 
 async def as_code(reply: str) -> str:
-    """The first code block of the reply, which need not be closed. With no block, it is the whole reply."""
+    """Return the first code block of the reply, which need not be closed. With no block, it is the whole reply."""
     block = _CODE_BLOCK.search(reply)
     code = block[2] if block else reply
     if not code.strip():
@@ -111,6 +112,8 @@ async def as_code(reply: str) -> str:
 
 
 def as_json(kind: type[T]) -> Callable[[str], Awaitable[T]]:
+    """Make a check that reads the reply as JSON of this type."""
+
     async def check(reply: str) -> T:
         try:
             return from_json(parse(reply), kind)
@@ -124,18 +127,18 @@ def as_json(kind: type[T]) -> Callable[[str], Awaitable[T]]:
 
 
 def prompts_of(job: str) -> Json:
-    """The job's whole prompt file."""
+    """Return the job's whole prompt file."""
     return resource_table(f"prompts/jobs/{job}.toml")
 
 
 async def ask_one(model: Model, question: Question[T]) -> T:
-    """The first answer that passes the check. Raises `NoAnswer`."""
+    """Return the first answer that passes the check. Raises `NoAnswer`."""
     answers = await ask_all(model, question, enough=lambda answers: True)
     return answers[0]
 
 
 async def ask_all(model: Model, question: Question[T], enough: Callable[[Sequence[T]], bool]) -> list[T]:
-    """The answers that pass the check, in the order that they end, until there are `enough`. Raises `NoAnswer`."""
+    """Return the answers that pass the check, as they end, until there are `enough`. Raises `NoAnswer`."""
     wording = _wording_of(question.prompt)
     request = _request(question, wording)
     problems: list[str] = []
@@ -174,6 +177,7 @@ async def _checked(completion: Completion, question: Question[T]) -> T:
 
 
 def _request(question: Question[T], wording: Json) -> ModelRequest:
+    """Lay a question out as the system text, then each example as a turn, and then the question itself."""
     examples: list[Message] = []
     for example in wording.get("examples", ()):
         reply = example["reply"]
@@ -183,8 +187,11 @@ def _request(question: Question[T], wording: Json) -> ModelRequest:
     temperature = question.temperature
     if temperature is None:
         temperature = _SAMPLING_TEMPERATURE if question.samples > 1 else 0
+    system = wording["system"]
+    if question.instructions:
+        system += f"\n\n{question.instructions}"
     return ModelRequest(
-        f"{wording['system']}\n\n{question.instructions}" if question.instructions else wording["system"],
+        system,
         (*examples, User(wording["question"].format_map(question.values))),
         schema=question.schema,
         pattern=question.pattern,

@@ -116,16 +116,16 @@ class JobContext:
         self.findings += findings
 
     async def ask(self, question: Question[T]) -> T:
-        """The first answer that passes the question's check. Raises `NoAnswer` if none does."""
-        return await asking.ask_one(self._tools.model, self._instructed(question))
+        """Return the first answer that passes the question's check. Raises `NoAnswer` if none does."""
+        return await asking.ask_one(self._tools.model, await self._instructed(question))
 
     async def ask_all(self, question: Question[T], enough: Callable[[Sequence[T]], bool] = lambda _: False) -> list[T]:
-        """The answer of each sample that passes the check, for a vote. With `enough`, the rest are dropped."""
-        return await asking.ask_all(self._tools.model, self._instructed(question), enough)
+        """Return the answer of each sample that passes the check, for a vote. It stops once there are `enough`."""
+        return await asking.ask_all(self._tools.model, await self._instructed(question), enough)
 
-    def _instructed(self, question: Question[T]) -> Question[T]:
+    async def _instructed(self, question: Question[T]) -> Question[T]:
         if question.takes_instructions:
-            return evolve(question, instructions=self._tools.instructions)
+            return evolve(question, instructions=await self._tools.standing_instructions())
         return question
 
     @cached_property
@@ -137,7 +137,7 @@ class JobContext:
         return readable_unasked(self._tools.place)
 
     async def instructions_for(self, path: str) -> str:
-        """What the project's AGENTS.md files say about work on this file. Any question that writes code needs it."""
+        """Return what the AGENTS.md files say about work on this file, for a question that writes code."""
         return await project_instructions(path, self._tools.place)
 
     async def clear_read(self, path: str) -> Path:
@@ -152,7 +152,7 @@ class JobContext:
         return await trio.to_thread.run_sync(real_path, path, self.directory)
 
     async def read(self, path: str) -> str:
-        """The whole text of a file."""
+        """Pass the gate for a file, and return its whole text."""
         target = await self.clear_read(path)
         return await trio.to_thread.run_sync(_text_of, target)
 

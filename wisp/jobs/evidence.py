@@ -54,7 +54,7 @@ def lines_of_file(path: str, first: int, texts: Sequence[str], inside: str = "")
 
 
 def weigh_answer(answer: str, question: str, lines: Sequence[Line]) -> Weighed:
-    """It blocks."""
+    """Find the line that bears out each figure of an answer, or else say which figure has none. It blocks."""
     asked = _stems(question)
     topic = asked | _stems(answer)
     cited: list[Line] = []
@@ -74,7 +74,10 @@ def weigh_answer(answer: str, question: str, lines: Sequence[Line]) -> Weighed:
 
 
 def _relevance(line: Line, asked: set[str], topic: set[str]) -> float:
-    """The question's own words count most. One word of the answer is too little: it may be copied from the line."""
+    """Score how much a line is about the question.
+
+    The question's own words count most. One word of the answer is too little, since it may be copied from the line.
+    """
     own = _stems(line.text)
     of_the_answer = len(own & (topic - asked))
     score = 2 * len(own & asked) + len(_stems(line.context) & asked) + 2 * line.direct
@@ -84,7 +87,7 @@ def _relevance(line: Line, asked: set[str], topic: set[str]) -> float:
 
 
 def _quoted(answer: str, asked: set[str], lines: Sequence[Line]) -> list[Line]:
-    """The line that has most of what the answer adds to the question, if it has a good part of that."""
+    """Return the line that has most of what the answer adds to the question, if it has a good part of that."""
     added = _stems(answer) - asked
     best = max(lines, key=lambda line: (len(_stems(line.text) & added), _relevance(line, asked, added)), default=None)
     if best is None:
@@ -97,7 +100,7 @@ def _quoted(answer: str, asked: set[str], lines: Sequence[Line]) -> list[Line]:
 
 
 def _holds(text: str, figure: str) -> bool:
-    """A number may have been rounded, and a time may have lost its seconds."""
+    """Whether a text has the figure. A number may have been rounded, and a time may have lost its seconds."""
     if not any(map(str.isdigit, text)):
         return False
     if re.fullmatch(_COMPOUND, figure):
@@ -112,6 +115,6 @@ def _value(number: str) -> Decimal:
 
 
 def _stems(text: str) -> set[str]:
-    """The first letters of each word, with `maxRetries` and `MAX_RETRIES` as two."""
+    """Return the first letters of each word, with `maxRetries` and `MAX_RETRIES` as two."""
     words = re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", text)
     return {word.casefold().removesuffix("s")[:4] for word in words if len(word) > 2 and word.casefold() not in _FILLER}

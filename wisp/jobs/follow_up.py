@@ -20,7 +20,7 @@ _VALUE = re.compile(r"`[^`]+`|\"[^\"]+\"|\S*(?:\d|\w[_./]\w|[a-z][A-Z])\S*")
 
 
 async def resolved(model: Model, task: Task, earlier: Outcome, reply: str) -> Task:
-    """`task` as it is if it stands alone. Otherwise it has fuller words, and the places that `earlier` was about.
+    """Return `task` with fuller words and the places that `earlier` was about, or as it is if it stands alone.
 
     `reply` is that of the turn of `earlier`, which is all there is to go by if no job did it.
     """
@@ -39,18 +39,20 @@ async def resolved(model: Model, task: Task, earlier: Outcome, reply: str) -> Ta
     if not (_stems(words) - own) & _stems(known):
         return task  # It took nothing from the earlier task.
     task = evolve(task, about=places_of(earlier))
-    if own & _stems(words) and _values(task.words) <= _values(words) <= _values(f"{task.words} {known}"):
+    keeps_the_values = _values(task.words) <= _values(words)
+    invents_none = _values(words) <= _values(f"{task.words} {known}")
+    if own & _stems(words) and keeps_the_values and invents_none:
         return evolve(task, words=words)
     return evolve(task, follows=before)
 
 
 def _is_one_word(words: str) -> bool:
-    """Unless it is a question, one word alone is most often a thank-you."""
+    """Whether it is one word and no question, which is most often a thank-you."""
     return len(words.split()) == 1 and not words.endswith("?")
 
 
 def places_of(outcome: Outcome) -> tuple[Place, ...]:
-    """What it changed, and then what it found."""
+    """Return the places that a task changed, and then those that it found."""
     places = []
     for change in (each for whole in outcome.changes for each in whole.all):
         places.append(Place(change.path, change.hunks[0].line if change.hunks else None, change.added[:1]))
@@ -63,7 +65,7 @@ def places_of(outcome: Outcome) -> tuple[Place, ...]:
 
 
 def _gist(outcome: Outcome, reply: str) -> str:
-    """What a follow-up is likeliest to mean by "it": the first place, and the start of the answer."""
+    """Return what a follow-up is likeliest to mean by "it": the start of the answer, and the first place."""
     parts = [reply if outcome.task.job in (CHAT, OTHER, LOOP) else outcome.summary]
     for finding in outcome.findings:
         if isinstance(finding, Prose):
@@ -78,9 +80,10 @@ def _gist(outcome: Outcome, reply: str) -> str:
 
 
 def _stems(text: str) -> set[str]:
-    """Shorter words are mostly grammar, which a rewriting may add freely."""
+    """Return the start of each longer word. Short words are mostly grammar, which a rewriting may add freely."""
     return {word[:5] for word in re.findall(r"[^\W_]+", text.casefold()) if len(word) > 3 or word.isdigit()}
 
 
 def _values(text: str) -> set[str]:
+    """Return the words of the numbers, names and quotations in a text, which a rewriting must keep."""
     return {word for value in _VALUE.findall(text) for word in re.findall(r"[^\W_]+", value.casefold())}

@@ -37,7 +37,7 @@ def has_files(project: Project) -> bool:
 
 
 def has_tables(project: Project) -> bool:
-    """Piped text and a file that the request names may be a table, whatever they are called."""
+    """Whether there may be a table. Piped text and a file that the request names may be one, whatever their names."""
     named = [path for path, exists in files_named(project.request, project.directory).items() if exists]
     if project.input.strip() or any(Path(path).suffix.lower() in (".json", ".txt", ".dat", ".zip") for path in named):
         return True
@@ -58,7 +58,7 @@ def has_text_to_read(project: Project) -> bool:
 
 
 def has_prose_to_read(project: Project) -> bool:
-    """A table or a log is counted by its own job. Read by the model, it would give a guess from a few lines."""
+    """Whether there is text for the model to read. From a few lines of a table or a log, it could only guess."""
     named = [path for path, exists in files_named(project.request, project.directory).items() if exists]
     return bool(project.input.strip()) or any(not is_table(Path(path)) and not is_log_name(path) for path in named)
 

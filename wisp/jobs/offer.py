@@ -19,7 +19,7 @@ _MOST_DATA_FILES = 4
 
 
 def offer_for(project: Project, tools: Sequence[Tool]) -> Offer:
-    """It blocks."""
+    """Return the jobs that suit this request and folder, and the tools that no job covers. It blocks."""
     jobs = tuple(job for job in jobs_with(tools) if job.applies(project))
     words = set(re.findall(r"\w+", project.request))
     uncovered = {}
@@ -31,13 +31,13 @@ def offer_for(project: Project, tools: Sequence[Tool]) -> Offer:
 
 
 def jobs_with(tools: Sequence[Tool]) -> list[Job]:
-    """The jobs that a thread with these tools can do."""
+    """Return the jobs that a thread with these tools can do."""
     names = {tool.name for tool in tools}
     return [job for job in JOBS if names.issuperset(job.needs)]
 
 
 def _hints(project: Project) -> Iterator[str]:
-    """Whether a question is about code or about data often shows only in what there is."""
+    """Name the piped input or the data files, which often tell a question on data from one on code."""
     if first_line := project.input.lstrip()[:400].partition("\n")[0]:
         yield f"piped in: {shorten(first_line.strip(), 80)}"
         return

@@ -42,7 +42,7 @@ class _Step:
 
 
 async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
-    """Raises `NoAnswer` if the model does not follow the schema."""
+    """Cut a request into tasks, each with its job. Raises `NoAnswer` if the model does not follow the schema."""
     names = [*(job.name for job in offer.jobs), *offer.tools, CHAT, OTHER]
     steps = await ask_one(model, _question(request, offer, names, _MOST_PARTS))
     tasks = _cut(request, steps)
@@ -56,7 +56,7 @@ async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
 
 
 async def _only_asks(model: Model, words: str) -> bool:
-    """A second opinion on a part that was planned as a change. If the two differ, the question wins."""
+    """Ask for a second opinion on a part that was planned as a change. If the two differ, nothing is changed."""
     schema = one_of("know", "do")
     question = Question("plan.intent", {"words": _gist(words)}, as_json(str), schema=schema, max_tokens=8)
     return await ask_one(model, question) != "do"
@@ -81,6 +81,7 @@ def _question(request: str, offer: Offer, names: Sequence[str], most_parts: int)
 
 
 def _schema(names: Sequence[str], most_parts: int, *, is_first: bool) -> Json:
+    """Describe a step of the plan, which may have the next one nested under `then`."""
     properties = {"job": one_of(*names)}
     if not is_first:
         properties = {"words": words_up_to(_LONGEST_QUOTE), **properties}
@@ -92,7 +93,10 @@ def _schema(names: Sequence[str], most_parts: int, *, is_first: bool) -> Json:
 
 @cache
 def _wording() -> Json:
-    """The same whatever is on offer, so that the engine's cache holds it. Only the schema narrows."""
+    """Build the plan's prompt from every job's file.
+
+    It is the same whatever is on offer, so that the engine's cache holds it. Only the schema narrows the choice.
+    """
     own = prompts_of("plan")["tasks"]
     tables = {job.name: prompts_of(job.name)["plan"] for job in JOBS} | own["others"]
     listed = "\n".join(f"{name}: {table['about']}" for name, table in tables.items())
@@ -110,7 +114,7 @@ def _wording() -> Json:
 
 
 def _gist(request: str) -> str:
-    """The request, less the middle of each long paragraph. That is pasted text, and reading it is slow."""
+    """Return the request without the middle of each long paragraph. That is pasted text, and reading it is slow."""
     paragraphs = []
     for paragraph in re.split(r"\n\s*\n", request.strip()):
         lines = paragraph.split("\n")
@@ -122,7 +126,7 @@ def _gist(request: str) -> str:
 
 
 def _without_long_runs(line: str) -> str:
-    """No sentence has so long a run with no space: it is minified or encoded data."""
+    """Shorten each very long word, which can only be minified or encoded data."""
     return re.sub(r"(\S{60})\S{40,}", r"\1…", line)
 
 
@@ -140,7 +144,7 @@ def _cut(request: str, steps: Sequence[_Step]) -> list[Task]:
 
 
 def _start_of(quotation: str, request: str, after: int) -> int | None:
-    """Where the first words of `quotation` stand in `request`, later than the first word from `after` on."""
+    """Find where `quotation` begins in `request`, at least a word past `after`. Its first two words will do."""
     words = quotation.strip(" .?!").split()
     for count in range(len(words), min(len(words), 2) - 1, -1):
         opening = r"\s+".join(map(re.escape, words[:count]))
@@ -151,7 +155,7 @@ def _start_of(quotation: str, request: str, after: int) -> int | None:
 
 
 def _without_small_talk(tasks: list[Task]) -> list[Task]:
-    """A greeting or a thank-you beside real work is no task. Its words stay with the work next to it."""
+    """Join a greeting or a thank-you to the task beside it, since it needs no job of its own."""
     kept: list[Task] = []
     waiting = ""
     for task in tasks:

@@ -15,7 +15,7 @@ _HUNK_HEADER = re.compile(r"^@@ -\d+,(\d+) \+\d+,(\d+) @@", re.MULTILINE)
 
 
 def report(outcome: Outcome) -> str:
-    """One outcome as text. A doubt or a failure is part of it, so that no reader can miss it."""
+    """Return one outcome as text. A doubt or a failure is part of it, so that no reader can miss it."""
     body = _findings(outcome.findings)
     if not any(isinstance(finding, Diff) and finding.applied for finding in outcome.findings):
         body += _changes(outcome.changes)
@@ -39,7 +39,7 @@ def _sentence(text: str) -> str:
 
 
 def _findings(findings: Sequence[Finding]) -> list[str]:
-    """A paragraph for each, except that places of one line form a list."""
+    """Return a paragraph for each finding, except that places of one line form a list."""
     paragraphs = []
     for is_listed, group in groupby(findings, key=lambda each: isinstance(each, Place) and len(each.lines) < 2):
         texts = [_finding(finding) for finding in group]
@@ -103,7 +103,7 @@ def _command(command: Command) -> str:
 
 
 def _changes(changes: Sequence[FileChange]) -> list[str]:
-    """A diff for each file, with context and line numbers. Once that is long, the other files are only named."""
+    """Return a diff for each file, with context and line numbers. Once that is long, the rest are only named."""
     paragraphs: list[str] = []
     unshown: list[str] = []
     room = _MOST_DIFF_LINES
@@ -123,7 +123,7 @@ def _changes(changes: Sequence[FileChange]) -> list[str]:
 
 
 def _diff_of(change: FileChange) -> str:
-    """A hunk holds only a stretch of its file, so the numbers of its patch are moved to where that begins."""
+    """Return a change as a unified diff. Each hunk is compared by itself, and then given the file's line numbers."""
     texts = []
     shift = 0
     for hunk in change.hunks:
@@ -136,7 +136,7 @@ def _diff_of(change: FileChange) -> str:
 
 
 def fenced(text: str, language: str = "") -> str:
-    """A code block whose fence is longer than any inside it."""
+    """Return a code block whose fence is longer than any inside it."""
     fence = "`" * max(3, _longest_backticks(text) + 1)
     body = text.rstrip("\n")
     return f"{fence}{language}\n{body}\n{fence}"

@@ -70,6 +70,7 @@ def _context_for(job: Job, task: Task, turn: TurnAccess, edits: Transaction | No
 
 
 async def _outcome_of(job: Job, task: Task, context: JobContext) -> Outcome:
+    """Run the job, and turn a refusal or an error into an outcome."""
     try:
         return await job.run(task, context)
     except ModelUnavailable:
@@ -84,7 +85,7 @@ async def _outcome_of(job: Job, task: Task, context: JobContext) -> Outcome:
 
 
 def _may_do_better(job: Job, outcome: Outcome) -> bool:
-    """Not after a refusal, and not if the first try may have done something that cannot be taken back."""
+    """Whether a larger model may try again: not after a refusal, nor after work that cannot be taken back."""
     if isinstance(outcome, Done) or (isinstance(outcome, NotDone) and outcome.refused):
         return False
     return job.is_reversible

@@ -35,6 +35,8 @@ A = TypeVar("A", bound=attrs.AttrsInstance)
 # The most that a call can do: only look, change files, run a command, or anything else.
 Effect = Literal["read", "write", "execute", "other"]
 
+_MOST_RULES = 10
+
 
 @frozen
 class Workplace:
@@ -112,6 +114,16 @@ class ToolContext:
         """Whether results go to a model on another machine, or to an MCP client that must not see credentials."""
         is_for_a_client = self.place.entry_point.startswith("mcp") and self.place.settings.mcp.redact_results
         return is_for_a_client or self.model.info.is_remote
+
+    async def standing_instructions(self) -> str:
+        """Return `instructions`, and then the preferences and decisions that the person has made facts of."""
+        facts = [topic.winner for topic in (await self.facts.books()).standings.values()]
+        rules = [
+            f"{fact.label}: {fact.value}"
+            for fact in facts
+            if fact.identity.subject in ("preference", "decision") and fact.source in ("person", "caller")
+        ]
+        return "\n".join([self.instructions, *rules[-_MOST_RULES:]]).strip()
 
     async def ask(
         self,

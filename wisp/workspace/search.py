@@ -58,8 +58,9 @@ class Hit:
 
 @frozen
 class Found:
-    """`lines` counts those that hold all the terms of the best line, in the files that were read closely.
+    """The result of a search.
 
+    `lines` counts those that hold all the terms of the best line, in the files that were read closely.
     They are all that hold any term, if it `is_complete`. `absent` are the terms that none of the `files` holds.
     """
 
@@ -78,7 +79,7 @@ def search(
     checkpoint: Callable[[], None] = lambda: None,
     may_read: Callable[[str], bool] = lambda _: True,
 ) -> Found:
-    """The `most` best hits. A file that is not text is passed over, and so is one that fails `may_read`.
+    """Return the `most` best hits. A file that is not text is passed over, and so is one that fails `may_read`.
 
     That test is slow, so only the files that would count for the result are put to it.
     """
@@ -191,7 +192,7 @@ class _Survey:
         return tuple(held)
 
     def likeliest(self, prefix: str) -> list[str]:
-        """The files that hold any term, those with the rarest first. Among the first, their names count too."""
+        """Return the files that hold any term, those with the rarest first. A term in the name counts too."""
         holders = [
             sum(len(paths) for held, paths in self._holders.items() if held[at]) for at in range(len(self.terms))
         ]
@@ -276,7 +277,7 @@ class _Ranking:
                 self.kept[traits].append(self._hit(path, lines, first, best, definition, traits))
 
     def _is_worth_parsing(self, path: Path, lowered: str) -> bool:
-        """The likeliest files are, and after them any that seems to define what is asked for."""
+        """Whether to parse a file: the likeliest ones, and after them any that seems to define what is asked for."""
         if not is_hand_written(path):
             return False
         names = "|".join(re.escape(term.word.lower()) for term in self.terms if term.stem and term.weight >= 1)
@@ -309,7 +310,7 @@ class _Ranking:
     def _hit(
         self, path: Path, lines: list[str], first: int, best: int, definition: Definition | None, traits: _Traits
     ) -> Hit:
-        """A short definition is shown whole. A long one is shown from its name, if that matches, or its best line."""
+        """Make a hit. A short definition is shown whole, and a long one from its name or from its best line."""
         start, end = best, best + 1
         if definition and definition.last - definition.first < _WHOLE_LINES:
             start, end = min(best, definition.first - 1), definition.last
@@ -326,7 +327,7 @@ class _Ranking:
         return Hit(path, first + start, shown, first + best, definition, terms, held)
 
     def _around_terms(self, line: str) -> str:
-        """A long line, cut down to the part with a term."""
+        """Cut a long line down to the part with a term."""
         line = line.rstrip()
         if len(line) <= _LONGEST_LINE:
             return line
@@ -357,7 +358,7 @@ class _Ranking:
 
 
 def _grouped(matching: list[int], outline: list[Definition]) -> Iterator[tuple[Definition | None, list[int]]]:
-    """The indexes of the matching lines, by the innermost definition that holds them. One outside any stands alone."""
+    """Group the matching lines by the innermost definition that holds them. One outside any stands alone."""
     holder_of: dict[int, Definition] = {}
     for definition in outline:
         holder_of.update(dict.fromkeys(range(definition.top - 1, definition.last), definition))
@@ -383,7 +384,7 @@ def _score(traits: _Traits, worths: list[float]) -> float:
 
 
 def _favouring_files_with_several(hits: list[Hit]) -> list[Hit]:
-    """The hits in order. Each file's best gains a little from the file's other definitions."""
+    """Sort the hits. Each file's best gains a little from the file's other definitions."""
     by_file: dict[Path, list[Hit]] = {}
     for hit in sorted(hits, key=lambda hit: -hit.score):
         by_file.setdefault(hit.path, []).append(hit)

@@ -22,8 +22,9 @@ _PATTERN_SIGNS = re.compile(r"\\[\w.(]|\.[*+]|\w\|\w|^\^|[\w)+*]\$$|\[[^\]]+\][*
 
 @frozen
 class Term:
-    """`word` is as it was asked for, and `stem` what is looked for. A part of a longer name has less `weight`.
+    """One thing to search for.
 
+    `word` is as it was asked for, and `stem` what is looked for. A part of a longer name has less `weight`.
     A term that is a regular expression has no stem. `narrow` picks, from lines that have the stem, those that match.
     """
 
@@ -33,7 +34,7 @@ class Term:
     narrow: Callable[[Sequence[str]], list[int]] | None = None
 
     def lines_with(self, lines: Sequence[str]) -> list[int]:
-        """The indexes of the lines that hold the term. `lines` are in lower case."""
+        """Return the indexes of the lines that hold the term. `lines` are in lower case."""
         stem = self.stem
         found = [at for at, line in enumerate(lines) if stem in line]
         if self.narrow:
@@ -46,7 +47,7 @@ class Term:
 
 
 def terms_of(query: str, checkpoint: Callable[[], None] = lambda: None) -> list[Term]:
-    """The terms for one search. A regular expression calls `checkpoint` as it works."""
+    """Return the terms for one search. A regular expression calls `checkpoint` as it works."""
     if _PATTERN_SIGNS.search(query):
         import regex
 
@@ -71,18 +72,18 @@ def terms_of(query: str, checkpoint: Callable[[], None] = lambda: None) -> list[
 
 
 def stem_of(word: str) -> str:
-    """A word without its English ending, in lower case: `validated` and `validation` are both `valid`."""
+    """Strip a word of its English ending, in lower case: `validated` and `validation` are both `valid`."""
     stem, count = _LONG_ENDING.subn("", word.lower())
     return stem if count else _ENDING.sub("", stem)
 
 
 def parts_of(name: str) -> list[str]:
-    """`parseHTTP_header` is `parse`, `HTTP` and `header`."""
+    """Split a name into words: `parseHTTP_header` is `parse`, `HTTP` and `header`."""
     return re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)
 
 
 def _term(word: str, stem: str, weight: float) -> Term:
-    """A short stem is inside too many other words, and a number inside longer ones, so they must stand apart."""
+    """Make a term. A short stem or a number must stand apart, since it is inside too many longer words."""
     ahead = behind = ""
     if len(stem) < 4:
         ahead, behind = "(?<![a-z0-9])", r"(?!\d)"

@@ -5,7 +5,7 @@ import pytest
 
 import wisp
 from tests.support.jobs import picks
-from tests.support.threads import lay_out
+from tests.support.threads import conversation, lay_out
 from wisp.journal.outcomes import Done, Place, Unsure
 
 SHOP = {
@@ -240,3 +240,13 @@ async def test_a_question_that_writes_prose_carries_the_persons_instructions(sho
         thread = await session.thread(instructions="Answer in French.")
         await thread.respond("what is this?", job="overview")
     assert model.requests[-1]["messages"][0]["content"].endswith("Answer in French.")
+
+
+async def test_it_carries_the_preferences_that_the_person_stated_and_no_others(shop, project, model):
+    model.script(picks("purpose"), "Prices.")
+    async with conversation(project) as thread:
+        await thread.facts.state("preference", "tone", "formal")
+        await thread.facts.state("preference", "length", "endless", source="model")
+        await thread.respond("what is this?", job="overview")
+    system = model.requests[-1]["messages"][0]["content"]
+    assert system.endswith("preference tone: formal") and "endless" not in system

@@ -12,7 +12,7 @@ _SENTENCES = re.compile(r".*[.!?。](?=\s|$)", re.DOTALL)
 
 
 def remarks_in(lines: Sequence[str]) -> set[int]:
-    """The indexes of the lines that are comments or parts of a docstring."""
+    """Return the indexes of the lines that are comments or parts of a docstring."""
     remarks = set()
     is_open = False
     for at, line in enumerate(lines):
@@ -24,7 +24,7 @@ def remarks_in(lines: Sequence[str]) -> set[int]:
 
 
 async def as_sentences(reply: str) -> str:
-    """The reply, without a last sentence that the limit on its length cut short."""
+    """Return the reply without a last sentence that the limit on its length cut short."""
     if not reply.strip():
         raise Rejected("the reply was empty")
     whole = _SENTENCES.match(reply.strip())
@@ -32,7 +32,7 @@ async def as_sentences(reply: str) -> str:
 
 
 def unfounded(answer: str, material: str) -> str:
-    """A doubt, if the answer has a name or a figure that is not in what the model was shown."""
+    """Return a doubt if the answer has a name or a figure that is not in what the model was shown."""
     known = set(re.findall(r"\w+", material.lower()))
     for quoted, bare in _NAME.findall(answer):
         for word in re.findall(r"[A-Za-z_]\w{2,}", quoted or bare):

@@ -37,7 +37,7 @@ class TestRun:
 
     @property
     def verdict(self) -> str:
-        """Such as "`pytest -q` fails: 2 of 40 tests"."""
+        """The result in a few words, such as "`pytest -q` fails: 2 of 40 tests"."""
         tests = self.run.tests
         if self.run.passed:
             return f"`{self.line}` passes" + (f" ({counted(tests.passed, 'test')})" if tests else "")
@@ -54,6 +54,7 @@ class TestRun:
         return Command(self.line, self.run.result.exit_status, "\n".join(lines))
 
     def is_worse_than(self, before: "TestRun") -> bool:
+        """Whether a test fails that did not before, or fewer tests ran."""
         if fewer_tests(before.run, self.run):
             return True
         if self.run.passed:
@@ -92,7 +93,7 @@ async def run_the_tests(changed: Collection[str], context: JobContext) -> TestRu
 
 
 def _test_line(changed: Collection[str], top: Path) -> str | None:
-    """A Python project's `make test` often installs things, so a change to Python alone goes straight to pytest."""
+    """Return the command that tests these files. For Python it is pytest, since `make test` often installs things."""
     code = [path for path in changed if not is_prose(Path(path))]
     if not code:
         return None

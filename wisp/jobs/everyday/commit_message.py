@@ -43,7 +43,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
 
 
 async def _changes(context: JobContext) -> tuple[str, DiffSurvey]:
-    """A diff that was piped in, else the first of git's that is not empty, and what to call it."""
+    """Return what to call the changes, and a survey of them: a piped diff, or the first of git's that has any."""
     source, found = "the input", await _survey(context.input)
     for name, line in _SOURCES.items():
         if not found.files:
@@ -56,7 +56,7 @@ async def _survey(diff: str) -> DiffSurvey:
 
 
 def _for_model(found: DiffSurvey) -> tuple[str, int]:
-    """The start of the most telling files' changes, and the number of files that there was no room for."""
+    """Return the start of the most telling files' changes, and the number of files that there was no room for."""
     excerpts = found.excerpts[: _SHOWN_CHARACTERS // _LEAST_OF_A_FILE]
     share = _SHOWN_CHARACTERS // max(1, len(excerpts))
     texts = [each.text if len(each.text) <= share else each.text[:share].rpartition("\n")[0] for each in excerpts]

@@ -30,7 +30,7 @@ _NOT_THERE = "NOT THERE"
 
 @frozen
 class _Text:
-    """`shown` are the indexes of the lines that the model gets."""
+    """A file or the piped input. `shown` are the indexes of the lines that the model gets."""
 
     name: str
     lines: list[str]
@@ -93,7 +93,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
 
 
 async def _contents(task: Task, context: JobContext) -> dict[str, str]:
-    """The text of each thing that the request is about, by its name."""
+    """Return the text of each thing that the request is about, by its name."""
     contents = {}
     if context.input.strip():
         contents[_PIPED] = context.input
@@ -126,7 +126,7 @@ def _terms_sought(question: str, name: str) -> list[Term]:
 
 
 def _excerpt(lines: list[str], terms: list[Term], room: int) -> list[int]:
-    """The best matches with the lines around them, and then the start of the text, as far as there is room."""
+    """Pick the best matches with the lines around them, and then the start of the text, as far as there is room."""
     matches = best_lines(terms, "\n".join(lines), _MOST_MATCHES)
     around = [index + offset for index in matches for offset in _AROUND_A_MATCH]
     shown: list[int] = []

@@ -36,7 +36,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
 
 
 def _as_an_edit(history: History, own_turns: Container[str]) -> Part:
-    """Undoing the last of these turns, rated as the riskiest edit of any of its files. It blocks."""
+    """Rate undoing the last of these turns as the riskiest edit of any of its files. It blocks."""
     [turn] = last_turns(history, 1, "undo", own_turns)
     names = [os.path.relpath(change.path, history.project) for change in history.changes(turn) if change.is_notable]
     parts = (rate_edit("undo", name, "", history.project) for name in names)

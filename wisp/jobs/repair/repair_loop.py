@@ -194,7 +194,10 @@ class _Search:
         code = self.diagnosis.code_of(suspect, SHORT_FUNCTION if self._is_small_model else _LARGE_MODEL_LINES)
         is_thinly_tested = self.diagnosis.is_thinly_tested(suspect.span)
         forms = forms_for(code, is_small_model=self._is_small_model, is_thinly_tested=is_thinly_tested)
-        instructions = [await project_instructions(suspect.span.path, self.tools.place), self.tools.instructions]
+        instructions = [
+            await project_instructions(suspect.span.path, self.tools.place),
+            await self.tools.standing_instructions(),
+        ]
         tried: list[str] = []
         if not self._is_small_model:  # Shown a wrong change, a small model makes it again.
             tried = self._failed_tries.get(suspect.span.label, [])[-_TRIES_TOLD_TO_THE_MODEL:]
