@@ -21,7 +21,6 @@ class Captured:
     text: str
     total_bytes: int
     lines_left_out: int = 0
-    tail_start: int = field(default=0, eq=False)  # Where in `text` the part after the marker line begins.
 
     @property
     def cut(self) -> bool:
@@ -86,4 +85,4 @@ class Capture:
         size = human_size(self.total - len(head) - len(tail))
         marker = f"[… {counted(lines, 'line')} ({size}) left out …]"
         before = "\n".join([decode(head).removesuffix("\n"), marker, ""])
-        return Captured(before + decode(tail), self.total, lines, len(before))
+        return Captured(before + decode(tail), self.total, lines)
