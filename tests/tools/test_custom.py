@@ -3,7 +3,7 @@ import json
 import pytest
 
 from wisp.audit.events.commands import CommandOutcome
-from wisp.base.files import private_folder
+from wisp.base.filesystem import private_folder
 from wisp.config.custom_tools import RESERVED_NAMES, CustomTool
 from wisp.config.edit import store
 from wisp.config.load import load

@@ -11,7 +11,7 @@ from attrs import define, field, frozen
 from actors import Actor, Request
 from wisp.approval.request import ApprovalRequest, Scope
 from wisp.base.errors import WispError
-from wisp.base.files import locked
+from wisp.base.filesystem import locked
 from wisp.base.wire import Json, Malformed, from_json, now, parse, short_id, to_json, write_json
 from wisp.risk.rating import covers
 from wisp.risk.verdict import Level

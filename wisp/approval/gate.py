@@ -21,7 +21,7 @@ from wisp.approval.request import (
 )
 from wisp.audit.events.decisions import ClassifierVerdict
 from wisp.audit.recorder import Recorder
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.base.wire import short_id
 from wisp.config.settings import Threshold
 from wisp.journal.calls import Decision

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from wisp.base.files import locked, open_private
+from wisp.base.filesystem import locked, open_private
 
 
 @frozen

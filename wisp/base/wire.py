@@ -18,7 +18,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 from cattrs.strategies import configure_union_passthrough
 
 from wisp.base.errors import WispError
-from wisp.base.files import write_atomically
+from wisp.base.filesystem import write_atomically
 from wisp.base.text import decode, encode
 
 T = TypeVar("T")

@@ -14,7 +14,7 @@ import trio
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import NotRegularFile, open_regular, real_path
+from wisp.base.filesystem import NotRegularFile, open_regular, real_path
 from wisp.base.tasks import open_nursery
 from wisp.base.text import encode, human_size
 from wisp.condense.condenser import Call, CommandLine, Condenser, KeptRun, Origin, OwnStream, SavedFile, SystemProgram

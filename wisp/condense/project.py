@@ -10,7 +10,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 
 _MOST_ENTRIES = 50_000
 _NOT_SOURCE = frozenset({"node_modules", "site-packages", "__pycache__", "venv", "target", "vendor", "dist"})

@@ -12,7 +12,7 @@ from typing import BinaryIO, Self
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_private, open_regular, private_folder
+from wisp.base.filesystem import open_private, open_regular, private_folder
 from wisp.base.text import counted, shorten
 from wisp.base.wire import short_id
 from wisp.condense.input import BLOCK, MIB, Input, Rest, split_lines

@@ -8,7 +8,7 @@ from typing import Any, get_origin
 from attrs import frozen
 
 from wisp.base.errors import UsageError, WispError, did_you_mean, sentence
-from wisp.base.files import locked
+from wisp.base.filesystem import locked
 from wisp.base.wire import Json, Malformed, parse, write_json
 from wisp.config.home import Home
 from wisp.config.keys import Key

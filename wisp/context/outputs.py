@@ -12,7 +12,7 @@ from pathlib import Path
 from attrs import frozen
 
 from wisp.audit.events.turns import OutputSweep
-from wisp.base.files import private_folder, write_atomically
+from wisp.base.filesystem import private_folder, write_atomically
 from wisp.base.text import decode, encode
 from wisp.base.wire import Malformed, from_json, parse, write_json
 from wisp.journal.file import SECONDS_A_DAY, SWEEP_SECONDS

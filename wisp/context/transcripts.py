@@ -13,7 +13,7 @@ from pathlib import Path
 from attrs import frozen
 
 from wisp.base.errors import UsageError, WispError, did_you_mean
-from wisp.base.files import NotRegularFile, open_regular, private_folder, write_atomically
+from wisp.base.filesystem import NotRegularFile, open_regular, private_folder, write_atomically
 from wisp.base.wire import Malformed, parse
 from wisp.facts.book import book_from
 from wisp.journal.entries import JournalEntry

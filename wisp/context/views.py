@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from wisp.base.files import private_folder, write_atomically
+from wisp.base.filesystem import private_folder, write_atomically
 from wisp.base.text import counted, encode, shorten
 from wisp.base.wire import write_json
 from wisp.context.composer import Composer, carried, text_of, tokens_in

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.base.text import decode, shorten
 from wisp.facts.fact import Claim, Kinds, claim_of, git_root, normalised
 from wisp.journal.calls import ToolUse

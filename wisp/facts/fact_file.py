@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from wisp.base.files import NotRegularFile, locked, open_regular
+from wisp.base.filesystem import NotRegularFile, locked, open_regular
 from wisp.base.wire import Malformed, from_json, now, parse, write_json
 from wisp.facts.book import Book, Books, checked
 from wisp.facts.changes import FactChange

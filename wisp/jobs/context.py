@@ -17,7 +17,7 @@ from attrs import define, evolve, field
 from wisp.approval.request import NotApproved
 from wisp.audit.events.turns import JobStep
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular, real_path
+from wisp.base.filesystem import open_regular, real_path
 from wisp.base.text import decode, human_size
 from wisp.base.wire import Json, compact
 from wisp.config.settings import Settings

@@ -18,7 +18,7 @@ from typing import Self, get_args
 from attrs import define, field, fields
 
 from wisp.base.errors import UsageError, WispError
-from wisp.base.files import open_private, private_folder
+from wisp.base.filesystem import open_private, private_folder
 from wisp.base.text import encode, human_size
 from wisp.base.wire import Malformed, compact, from_json, now, parse, short_id
 from wisp.journal.entries import JournalEntry

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular, stamp_of
+from wisp.base.filesystem import open_regular, stamp_of
 from wisp.base.text import decode, encoding_of
 from wisp.privacy.known import KnownSecrets, plain_values
 from wisp.risk.rating import rate_read

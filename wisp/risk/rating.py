@@ -13,7 +13,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.risk.rules.code_rules import sequence_findings
 from wisp.risk.rules.command_rules import findings, is_a_check, judge, line_findings, only_looks
 from wisp.risk.rules.environment_rules import SEARCHERS

@@ -4,7 +4,7 @@ import trio
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.base.resources import resource_text
 from wisp.base.wire import from_json, parse
 from wisp.config.home import Home

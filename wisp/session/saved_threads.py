@@ -13,7 +13,7 @@ from typing import BinaryIO, TypeVar
 from attrs import evolve, fields, frozen
 
 from wisp.base.errors import UsageError, WispError, did_you_mean
-from wisp.base.files import open_private, private_folder
+from wisp.base.filesystem import open_private, private_folder
 from wisp.base.text import one_line, shorten
 from wisp.base.wire import Malformed, parse
 from wisp.config.home import Home

@@ -11,7 +11,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from wisp.base.files import is_below, real_path
+from wisp.base.filesystem import is_below, real_path
 from wisp.base.resources import resource_table
 from wisp.risk.rating import paths_read, rate_line
 from wisp.risk.rules.forms import table

@@ -14,7 +14,7 @@ from typing import Literal
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import is_below, private_folder, real_path
+from wisp.base.filesystem import is_below, private_folder, real_path
 from wisp.config.home import Home
 from wisp.config.settings import SandboxSettings
 from wisp.shell import repository

@@ -8,7 +8,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.base.text import one_line, shorten, without_colour
 from wisp.shell import access
 from wisp.shell.access import Need

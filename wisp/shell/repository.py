@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular, real_path
+from wisp.base.filesystem import open_regular, real_path
 from wisp.base.text import decode
 
 # What makes git run a program, or look somewhere else for what to run.

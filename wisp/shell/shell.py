@@ -17,7 +17,7 @@ from wisp.approval.request import NotApproved
 from wisp.audit.events.commands import CommandOutcome, PolicyDecision
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.base.text import counted, encode
 from wisp.config.settings import Settings
 from wisp.privacy.known import KnownSecrets

@@ -9,7 +9,7 @@ import trio
 
 from wisp.audit.events.tools import FileWrite
 from wisp.base.errors import WispError
-from wisp.base.files import real_path, stamp_of
+from wisp.base.filesystem import real_path, stamp_of
 from wisp.base.text import decode, shorten
 from wisp.journal.calls import ToolUse
 from wisp.journal.results import CommandResult, FileChange, FilePage

@@ -22,7 +22,7 @@ from attrs import define, evolve, field, frozen
 
 from actors import Actor, Address, Job, Later, Request, spawn
 from wisp.base.errors import WispError, did_you_mean
-from wisp.base.files import private_folder
+from wisp.base.filesystem import private_folder
 from wisp.base.tasks import open_nursery, race
 from wisp.base.text import decode, encode, one_line, shorten, without_colour
 from wisp.base.wire import Json, Malformed, compact, from_json, parse, write_json

@@ -10,7 +10,7 @@ import trio
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import private_folder, real_path
+from wisp.base.filesystem import private_folder, real_path
 from wisp.base.resources import resource_table
 from wisp.base.text import shorten
 from wisp.condense.worker import in_child_process

@@ -12,7 +12,7 @@ from attrs import frozen
 
 from wisp.base.arguments import argument
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular, real_path, stamp_of
+from wisp.base.filesystem import open_regular, real_path, stamp_of
 from wisp.journal.results import FilePage
 from wisp.tools.paging import page
 from wisp.tools.tool import ToolContext, built_in

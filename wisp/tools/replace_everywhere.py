@@ -7,7 +7,7 @@ import trio
 from attrs import evolve
 
 from wisp.base.errors import WispError
-from wisp.base.files import is_below, real_path
+from wisp.base.filesystem import is_below, real_path
 from wisp.base.text import counted
 from wisp.journal.results import Replacement
 from wisp.tools.edit_file import change_file

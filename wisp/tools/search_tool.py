@@ -7,7 +7,7 @@ import trio
 from attrs import evolve
 
 from wisp.base.errors import WispError
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.base.text import shorten
 from wisp.journal.results import Excerpt, SearchResult
 from wisp.privacy.redaction import mask_secrets

@@ -23,7 +23,7 @@ from mcp_types import (
 )
 
 from wisp import __version__
-from wisp.base.files import open_private
+from wisp.base.filesystem import open_private
 from wisp.base.text import shorten
 from wisp.base.wire import Json, Malformed, compact, parse
 from wisp.config.mcp_settings import McpServer

@@ -11,7 +11,7 @@ from attrs import frozen
 
 from wisp.base.arguments import argument
 from wisp.base.errors import WispError
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.journal.results import Result
 from wisp.tools.tool import ToolContext, built_in
 

@@ -15,7 +15,7 @@ from typing import Any, Self
 from attrs import astuple, frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular, private_folder, write_atomically
+from wisp.base.filesystem import open_regular, private_folder, write_atomically
 from wisp.base.resources import RESOURCES
 from wisp.workspace.definitions import Definition, definitions, innermost, is_source, parsed_definitions
 from wisp.workspace.files import is_test

@@ -19,7 +19,7 @@ from attrs import frozen
 
 from actors import cleanup
 from wisp.base.errors import WispError
-from wisp.base.files import is_below
+from wisp.base.filesystem import is_below
 from wisp.workspace.files import could_be_a_file, is_part_of_project, tracked_paths
 from wisp.workspace.history import History
 from wisp.workspace.named_paths import (

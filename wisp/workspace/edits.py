@@ -12,7 +12,7 @@ from pathlib import Path
 import trio
 from attrs import frozen
 
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import decode, human_size
 from wisp.journal.results import Hunk
 from wisp.privacy.redaction import REMEDY, puts_mask_over_value

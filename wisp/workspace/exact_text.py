@@ -15,7 +15,7 @@ from pathlib import Path
 from attrs import define, field, frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.workspace.definitions import is_hand_written
 from wisp.workspace.edits import Exactly
 from wisp.workspace.text_file import EditRefused, TextFile, text_blocks

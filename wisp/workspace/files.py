@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import decode, human_size, one_line, shorten
 from wisp.workspace.definitions import is_hand_written
 from wisp.workspace.tables.schema import is_table

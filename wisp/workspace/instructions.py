@@ -7,7 +7,7 @@ from pathlib import Path
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import byte_size, decode, first_bytes, without_colour
 from wisp.risk.rating import rate_read
 from wisp.risk.verdict import Level

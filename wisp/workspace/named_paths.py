@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import define, frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import is_below
+from wisp.base.filesystem import is_below
 from wisp.base.text import human_size, one_line
 from wisp.config.home import Home
 from wisp.risk.rating import located_commands

@@ -12,7 +12,7 @@ from typing import Literal
 from attrs import evolve, field, frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import private_folder, write_atomically
+from wisp.base.filesystem import private_folder, write_atomically
 from wisp.base.text import one_line
 from wisp.workspace.definitions import is_hand_written
 from wisp.workspace.safe_write import (

@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 
 DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT)
 

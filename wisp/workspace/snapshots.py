@@ -14,7 +14,7 @@ from pathlib import Path
 from attrs import define, field, frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular, stamp_of
+from wisp.base.filesystem import open_regular, stamp_of
 from wisp.workspace.files import IgnoreRules, is_part_of_project
 
 LARGEST_FILE = 16 << 20

@@ -13,7 +13,7 @@ from typing import Self
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import NotText, decode_saved, without_colour
 
 _BLOCK_BYTES = 1 << 20

@@ -17,7 +17,7 @@ from actors import cleanup
 from wisp.audit.events.tools import FileUndone
 from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
-from wisp.base.files import open_private, private_folder
+from wisp.base.filesystem import open_private, private_folder
 from wisp.base.text import shorten
 from wisp.workspace.command_changes import look
 from wisp.workspace.history import History

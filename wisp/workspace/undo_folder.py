@@ -13,7 +13,7 @@ from typing import BinaryIO, Self
 
 from attrs import frozen
 
-from wisp.base.files import open_private, private_folder, write_atomically
+from wisp.base.filesystem import open_private, private_folder, write_atomically
 from wisp.base.text import decode, encode
 from wisp.base.wire import short_id
 from wisp.config.home import Home

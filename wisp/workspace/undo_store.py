@@ -17,7 +17,7 @@ from typing import Any, Literal
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import locked, open_private, private_folder
+from wisp.base.filesystem import locked, open_private, private_folder
 from wisp.base.wire import Malformed, from_json, parse
 from wisp.workspace.snapshots import Version, read_version, same
 

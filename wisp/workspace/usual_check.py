@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import decode
 from wisp.risk.rating import rate_line
 from wisp.workspace.files import first_files

@@ -15,7 +15,7 @@ from attrs import Factory, frozen
 
 from tools.evaluation.jobs.commands import shell
 from wisp.base.errors import WispError
-from wisp.base.files import locked
+from wisp.base.filesystem import locked
 
 _REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 _SITE_PACKAGES = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"

@@ -20,7 +20,7 @@ from tools.evaluation.jobs.folder import Folder, temporary_folder
 from tools.evaluation.jobs.judging import Attempt, judge
 from tools.evaluation.jobs.results import Result, append_result
 from wisp.base.errors import WispError
-from wisp.base.files import private_folder
+from wisp.base.filesystem import private_folder
 from wisp.config.edit import store
 from wisp.config.home import Home
 

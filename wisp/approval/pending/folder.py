@@ -12,7 +12,7 @@ from attrs import frozen
 
 from wisp.approval.pending.requests import KINDS, FiledAnswer, Pending
 from wisp.base.errors import WispError
-from wisp.base.files import NotRegularFile, open_regular, private_folder, write_atomically
+from wisp.base.filesystem import NotRegularFile, open_regular, private_folder, write_atomically
 from wisp.base.wire import Malformed, from_json, parse, pretty, short_id
 
 ID = re.compile("[0-9a-f]{1,32}")

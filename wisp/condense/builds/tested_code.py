@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 
 from attrs import evolve
 
-from wisp.base.files import NotRegularFile, open_regular
+from wisp.base.filesystem import NotRegularFile, open_regular
 from wisp.base.text import decode
 from wisp.condense.builds.findings import Finding
 from wisp.condense.project import Frame, Project, is_test

@@ -15,7 +15,7 @@ from attrs import evolve
 from wisp import CommandResult, FileChange, Progress, ToolCall, ToolUse
 from wisp.approval.request import ApprovalRequest, Scope
 from wisp.base.errors import UsageError
-from wisp.base.files import is_below
+from wisp.base.filesystem import is_below
 from wisp.base.text import counted, encode, one_line, shorten, visible, without_colour
 from wisp.base.wire import compact, parse
 from wisp.faces.approval_text import describe

@@ -18,7 +18,7 @@ from wisp import __version__
 from wisp.approval.approvals import inspect_standing
 from wisp.approval.pending.folder import Folder
 from wisp.base.errors import WispError, did_you_mean
-from wisp.base.files import NotRegularFile, private_folder
+from wisp.base.filesystem import NotRegularFile, private_folder
 from wisp.base.text import counted, decode, human_size
 from wisp.base.version import full_version
 from wisp.base.wire import Malformed

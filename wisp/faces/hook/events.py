@@ -5,7 +5,7 @@ import re
 import time
 from pathlib import Path
 
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import byte_size, encode
 from wisp.base.wire import Json, Malformed, compact, parse
 from wisp.faces.hook import LONG_OUTPUT

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from wisp.base.errors import UsageError, did_you_mean
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.base.process_name import name_process
 from wisp.faces.cli.output import print_note
 from wisp.faces.cli.sessions import run_session, session_flags

@@ -16,7 +16,7 @@ from typing import Any
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular, private_folder, write_atomically
+from wisp.base.filesystem import open_regular, private_folder, write_atomically
 from wisp.base.wire import Json
 from wisp.faces.setup.formats import rewritten_json, rewritten_toml
 

@@ -14,7 +14,7 @@ from attrs import Factory, define, frozen
 from pathspec import GitIgnoreSpec
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import decode
 
 _BUILT = re.compile(

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 
 from attrs import frozen
 
-from wisp.base.files import open_regular, real_path
+from wisp.base.filesystem import open_regular, real_path
 from wisp.base.text import encode
 from wisp.jobs.asking import Rejected
 from wisp.jobs.change.new_imports import blank_lines_between_definitions, with_needed_imports

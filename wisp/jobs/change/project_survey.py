@@ -11,7 +11,7 @@ import trio
 from attrs import evolve, frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import human_size
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.context import WritingContext

@@ -7,7 +7,7 @@ import trio
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.jobs.code.testing import NoTests, TestRun, run_the_tests
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Diff, Done, NotDone, Place, Unsure

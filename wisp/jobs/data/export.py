@@ -6,7 +6,7 @@ import re
 
 from attrs import evolve
 
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.base.text import counted, encode
 from wisp.jobs.context import WritingContext
 from wisp.jobs.data import files, log, table

@@ -8,7 +8,7 @@ from pathlib import Path
 from attrs import evolve
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import shorten
 from wisp.condense.input import MIB, Input, Rest
 from wisp.condense.logs.header import timestamp_of

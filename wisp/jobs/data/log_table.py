@@ -8,7 +8,7 @@ from pathlib import Path
 
 from attrs import define, field
 
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.condense.input import MIB, Input, Rest
 from wisp.condense.logs.data_words import WILD
 from wisp.condense.logs.grouping import Grouper

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import trio
 
-from wisp.base.files import private_folder, write_atomically
+from wisp.base.filesystem import private_folder, write_atomically
 from wisp.base.text import encode
 from wisp.condense.logs.header import timestamp_of
 from wisp.jobs.context import JobContext

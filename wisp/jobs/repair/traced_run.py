@@ -20,7 +20,7 @@ from attrs import evolve, frozen
 
 from actors import cleanup
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.resources import RESOURCES
 from wisp.base.wire import Malformed, from_json, parse
 from wisp.shell.shell import Cleared

@@ -9,7 +9,7 @@ import trio
 from attrs import define, field
 
 from wisp.base.errors import WispError
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.jobs.change.drafts import Draft
 from wisp.jobs.change.trial_edits import Trial, on_trial
 from wisp.journal.results import FileChange

@@ -13,7 +13,7 @@ from actors import cleanup
 from wisp.audit.events.model_actions import Decision, Link, PublisherScreened, Pulled, PullOutcome
 from wisp.audit.recorder import seconds_since
 from wisp.base.errors import UsageError, WispError
-from wisp.base.files import private_folder
+from wisp.base.filesystem import private_folder
 from wisp.base.text import counted, human_size
 from wisp.models.actions.caller import Acting
 from wisp.models.downloads import Begin, Cancel, Obtain, Tell, Work

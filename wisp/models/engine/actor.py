@@ -14,7 +14,7 @@ import trio
 from attrs import define, field, frozen
 
 from actors import Actor, Later, Request
-from wisp.base.files import open_private
+from wisp.base.filesystem import open_private
 from wisp.base.text import decode, encode, shorten
 from wisp.base.wire import compact
 from wisp.models.engine.sharing import POLL_SECONDS, EngineFiles, EngineLaunch, RunningEngine, try_lock

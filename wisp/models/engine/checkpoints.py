@@ -10,7 +10,7 @@ from pathlib import Path
 import trio
 
 from actors import cleanup
-from wisp.base.files import private_folder
+from wisp.base.filesystem import private_folder
 from wisp.base.text import decode, shorten
 from wisp.base.wire import Malformed, parse
 from wisp.models.downloads import Tell

@@ -9,7 +9,7 @@ import trio
 from attrs import asdict, evolve, field, frozen
 
 from wisp.base.errors import WispError
-from wisp.base.files import NotRegularFile
+from wisp.base.filesystem import NotRegularFile
 from wisp.base.resources import resource_table
 from wisp.base.wire import from_json
 from wisp.config.models import EngineSettings, Sampling

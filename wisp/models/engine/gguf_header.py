@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import define, frozen
 
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.resources import RESOURCES
 from wisp.base.text import decode
 from wisp.models.protocol import ModelUnavailable

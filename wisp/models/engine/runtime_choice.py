@@ -12,7 +12,7 @@ from pathlib import Path
 import trio
 from attrs import evolve, frozen
 
-from wisp.base.files import locked
+from wisp.base.filesystem import locked
 from wisp.base.text import encode, shorten
 from wisp.base.wire import Malformed, compact, from_json, parse, write_json
 from wisp.config.home import Home

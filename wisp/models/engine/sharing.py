@@ -18,7 +18,7 @@ import trio
 from attrs import frozen
 
 from wisp import __version__
-from wisp.base.files import open_private, private_folder
+from wisp.base.filesystem import open_private, private_folder
 from wisp.base.wire import Malformed, from_json, parse
 from wisp.models.description import Memory
 

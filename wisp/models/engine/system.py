@@ -7,7 +7,7 @@ from pathlib import Path
 import trio
 from attrs import evolve, frozen
 
-from wisp.base.files import private_folder
+from wisp.base.filesystem import private_folder
 from wisp.base.text import shorten
 from wisp.base.wire import Malformed, from_json, parse, write_json
 from wisp.config.home import Home

@@ -13,7 +13,7 @@ import numpy as np
 from attrs import define, field
 from numpy.typing import NDArray
 
-from wisp.base.files import write_atomically
+from wisp.base.filesystem import write_atomically
 
 
 class CacheFull(Exception):

@@ -20,7 +20,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from wisp.base.files import private_folder, stamp_of
+from wisp.base.filesystem import private_folder, stamp_of
 from wisp.base.text import human_size
 from wisp.models.engine.gguf_header import Header
 from wisp.models.openvino.architecture import Architecture

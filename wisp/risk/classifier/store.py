@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 
 from wisp import __version__
 from wisp.base.errors import UsageError, WispError, did_you_mean
-from wisp.base.files import locked, private_folder, write_atomically
+from wisp.base.filesystem import locked, private_folder, write_atomically
 from wisp.base.resources import RESOURCES
 from wisp.base.wire import Malformed, from_json, parse, write_json
 from wisp.config.home import Home

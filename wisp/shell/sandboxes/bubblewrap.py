@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from wisp.base.files import is_below, real_path
+from wisp.base.filesystem import is_below, real_path
 from wisp.base.resources import RESOURCES
 from wisp.shell import access, repository
 from wisp.shell.confinement import Confinement, outermost

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from wisp.base.files import private_folder
+from wisp.base.filesystem import private_folder
 from wisp.shell.access import hidden
 from wisp.shell.confinement import Confinement
 from wisp.shell.process import Launch

@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 from typing import Literal
 
-from wisp.base.files import real_path
+from wisp.base.filesystem import real_path
 from wisp.shell.confinement import Confinement, outermost
 from wisp.shell.sandboxes.sandbox import Unavailable
 

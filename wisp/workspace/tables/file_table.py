@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import counted, human_size
 from wisp.workspace.files import first_files, project_files
 from wisp.workspace.tables.schema import WHOLE_NUMBER, Cells, Column, Source, is_log_name

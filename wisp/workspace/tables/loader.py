@@ -13,7 +13,7 @@ import duckdb
 from attrs import evolve
 
 from wisp.base.errors import WispError
-from wisp.base.files import private_folder
+from wisp.base.filesystem import private_folder
 from wisp.base.wire import Malformed, from_json, parse, write_json
 from wisp.workspace.tables import sqlite_file
 from wisp.workspace.tables.column_types import decimal_mark, read_column

@@ -19,7 +19,7 @@ import duckdb
 from attrs import define, field
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import NotText, decode_saved, human_size, without_colour
 from wisp.workspace.tables import sqlite_file
 from wisp.workspace.tables.delimited import (

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from wisp.base.errors import WispError
-from wisp.base.files import open_regular
+from wisp.base.filesystem import open_regular
 from wisp.base.text import decode
 from wisp.workspace.tables.schema import Column, Database, ForeignKey, Kind, Table, quoted, with_examples
 

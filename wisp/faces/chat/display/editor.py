@@ -20,7 +20,7 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.layout import BufferControl, Dimension, Window
 from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor, Processor
 
-from wisp.base.files import open_private, private_folder
+from wisp.base.filesystem import open_private, private_folder
 from wisp.faces.chat.display.text import ACCENT, Rows, clip, styled, wrap
 from wisp.faces.chat.protocol import Complete, Completions
 
