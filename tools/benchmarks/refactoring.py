@@ -25,18 +25,22 @@ from wisp.workspace.refactoring.rename_plan import renamed, require_a_free_name
 
 
 def candidates(code: CodeMap, mode: str) -> list[Symbol]:
-    """Functions and types outside the tests. Only those at the top of a file can move."""
+    """Return the functions and types outside the tests. Only those at the top of a file can move.
+
+    A Java class is left out, since its file is renamed with it and this tool only rewrites files.
+    """
     return [
         one
         for one in code.symbols()
         if one.file.language and not is_test(one.file.path) and not is_aside(one.file.path)
         if one.definition.kind in ("function", "type") and one.definition.name.isidentifier()
         if mode == "rename" or not one.definition.owner
+        if not one.file.path.endswith(f"/{one.definition.name}.java")
     ]
 
 
 def plan(mode: str, symbol: Symbol, names: Names, chance: random.Random) -> dict[str, str] | None:
-    """The new texts, or None where wisp would say that it is unsure."""
+    """Return the new texts, or None where wisp would say that it is unsure."""
     found = names.references(symbol)
     if mode == "rename":
         new = f"{symbol.definition.name}Renamed"
