@@ -125,6 +125,32 @@ def test_a_move_that_would_clash_is_refused(project, other, why):
         move(project, "prices.net", "shop/z.py")
 
 
+COUNTS = "seen = 0\n\n\ndef net():\n    global seen\n    seen += 1\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "why"),
+    [
+        ("a.py", COUNTS + "def other():\n    return seen\n", "shares the variable seen"),
+        ("a.js", "let on = 0;\nfunction net() { return on; }\nfunction set() { on = 1; }\n", "shares the variable on"),
+        ("a.py", "net = 0\ndef set_it():\n    global net\n    net = 1\n", "assigned again"),
+        ("a.py", "def net():\n    return __file__\n", "would lead elsewhere"),
+        ("a.js", "function net() { return require('./b'); }\n", "would lead elsewhere"),
+        ("a.py", "from math import *\ndef net():\n    return pi\n", "pi would be undefined"),
+        ("a.py", "if 1:\n    ON = 1\ndef net():\n    return ON\nnet()\n", "on a condition"),
+    ],
+)
+def test_a_move_that_would_change_what_the_code_does_is_refused(project, path, text, why):
+    lay_out(project, {path: text})
+    with pytest.raises(WispError, match=why):
+        move(project, "net", f"lib/new{path[1:]}")
+
+
+def test_a_variable_goes_with_the_only_function_that_sets_it(project):
+    lay_out(project, {"a.py": "KEPT = 1\n" + COUNTS})
+    assert move(project, "net", "b.py") == {"a.py": "KEPT = 1\n", "b.py": COUNTS}
+
+
 @pytest.mark.parametrize(
     ("files", "old", "new"),
     [

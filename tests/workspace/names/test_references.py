@@ -40,6 +40,19 @@ SAMPLES = {
             "b.py": "import shop\nfrom shop import time\nshop.MINE(), time.MINE()\n",
         },
     ),
+    "a Python method with a stub": (
+        "Cart.add_up",
+        {"a.py": "class Cart:\n    def MINE(self): ...\n", "a.pyi": "class Cart:\n    def MINE(self) -> int: ...\n"},
+    ),
+    "a JavaScript method with typings": (
+        "Cart.addUp",
+        {"lib/a.js": "class Cart {\nMINE() {}\n}\n", "types/index.d.ts": "export class Cart {\nMINE(): number;\n}\n"},
+    ),
+    "a Rust function with an example": (
+        "shop",
+        {"src/lib.rs": "/// Use NAME.\n/// ```\n/// use NAME::MINE;\n/// MINE();\n/// ```\npub fn MINE() {}\n"},
+    ),
+    "a Go function's comment": ("Total", {"a.go": "package a\n\n// MINE adds up.\n// NAME.\nfunc MINE() {}\n"}),
     "a private JavaScript function": ("trim2", {"a.js": "function MINE() {}\nif (options.NAME) MINE();\n"}),
     "CommonJS": (
         "a.total",

@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 
 from wisp.workspace.code_map import SourceFile, Symbol
+from wisp.workspace.files import is_test
 from wisp.workspace.names.lookup import Lookup
 
 
@@ -40,7 +41,7 @@ def is_among(symbol: Symbol, symbols: list[Symbol]) -> bool:
 def _must_share_a_name(lookup: Lookup, one: Symbol, other: Symbol) -> bool:
     if one.definition.name != other.definition.name:
         return False
-    if is_same(one, other):
+    if is_same(one, other) or _declares(lookup, one, other) or _declares(lookup, other, one):
         return True
     if not one.definition.is_member or not other.definition.is_member:
         return _are_variants(lookup, one, other)
@@ -49,11 +50,27 @@ def _must_share_a_name(lookup: Lookup, one: Symbol, other: Symbol) -> bool:
     return _overrides(lookup, one, other) or _overrides(lookup, other, one)
 
 
+def _declares(lookup: Lookup, stub: Symbol, symbol: Symbol) -> bool:
+    """Tell whether `stub` only gives the types of `symbol`. Typings for a whole package are often in one file."""
+    full_name = stub.definition.full_name
+    if not _is_a_stub(stub) or _is_a_stub(symbol) or symbol.definition.full_name != full_name:
+        return False
+    if _without_suffix(stub.file) == _without_suffix(symbol.file):
+        return True
+    namesakes = [one for one in lookup.named(stub.definition.name, stub.file) if one.definition.full_name == full_name]
+    homes = {one.file.path for one in namesakes if not _is_a_stub(one) and not is_test(one.file.path)}
+    return homes == {symbol.file.path}
+
+
+def _is_a_stub(symbol: Symbol) -> bool:
+    return symbol.file.path.endswith((".pyi", ".d.ts", ".d.mts", ".d.cts"))
+
+
 def _are_variants(lookup: Lookup, one: Symbol, other: Symbol) -> bool:
-    """Tell whether two files define one thing: for two platforms, or once with its types alone."""
+    """Tell whether two files define one thing, for two platforms or for two systems of modules."""
     if one.definition.owner or other.definition.owner:
         return False
-    if _without_suffix(one.file) == _without_suffix(other.file) and one.file.family in ("js", "python"):
+    if _without_suffix(one.file) == _without_suffix(other.file) and one.file.family == "js":
         return True
     return lookup.sees(one.file, other) and lookup.sees(other.file, one)
 

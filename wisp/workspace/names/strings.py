@@ -1,7 +1,8 @@
-"""Recognise the strings that stand for a name in code: in reflection, in Python's annotations, or built from parts."""
+"""Recognise the strings and comments that stand for a name in code: in reflection, annotations or examples."""
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from wisp.workspace.code_map import Symbol
 from wisp.workspace.languages import text_of
@@ -21,8 +22,20 @@ _SHORTEST_START = 3
 
 
 def is_in_a_doctest(here: Occurrence) -> bool:
-    is_a_python_string = here.parsed.file.family == "python" and here.setting == "string"
-    return is_a_python_string and here.before.lstrip().startswith((">>> ", "... "))
+    """Tell whether a name is in an example that the tests run: after Python's `>>>`, or in a Rust comment's fence."""
+    file = here.parsed.file
+    if file.family == "python":
+        return here.setting == "string" and here.before.lstrip().startswith((">>> ", "... "))
+    if file.family != "rust":
+        return False
+    comment = takewhile(lambda line: line.lstrip().startswith(("///", "//!")), reversed(file.lines[: here.line]))
+    return sum("```" in line for line in comment) % 2 == 1
+
+
+def heads_its_go_comment(here: Occurrence, symbol: Symbol) -> bool:
+    """Tell whether this is the name that a Go definition's comment starts with, as the language's tools expect."""
+    is_at_its_top = here.parsed.file is symbol.file and here.line == symbol.definition.top
+    return symbol.file.family == "go" and is_at_its_top and here.before.strip() == "//"
 
 
 def meaning_of_string(here: Occurrence, lookup: Lookup) -> list[Symbol]:

@@ -19,7 +19,13 @@ from wisp.workspace.names.overrides import is_among, related_definitions
 from wisp.workspace.names.python_names import PythonNames
 from wisp.workspace.names.scopes import Scopes
 from wisp.workspace.names.script_exports import is_exported_as_itself
-from wisp.workspace.names.strings import built_from_parts, is_in_a_doctest, is_looked_up, meaning_of_string
+from wisp.workspace.names.strings import (
+    built_from_parts,
+    heads_its_go_comment,
+    is_in_a_doctest,
+    is_looked_up,
+    meaning_of_string,
+)
 
 _DECLARING_NODES = ("function_declarator", "constructor_declaration", "function_expression")
 # Go has no `implements`, so these methods of its standard interfaces are known by name.
@@ -130,6 +136,8 @@ class Names:
                 continue
             if self._is_code_in_a_string(here, related, is_distinct):
                 sure.append(Use(here, "import" if "__all__" in here.statement_so_far else "use"))
+            elif any(heads_its_go_comment(here, one) for one in related):
+                sure.append(Use(here, "definition"))
             elif is_looked_up(here):
                 unsure.append(Use(here, "use"))
             else:
@@ -203,9 +211,12 @@ class Names:
         if not is_in_a_doctest(here):
             return any(is_among(one, related) for one in meaning_of_string(here, self.lookup))
         definition = related[0].definition
-        if definition.is_local or (definition.is_member and not here.before.endswith(".")):
+        if definition.is_local or (definition.is_member and not here.before.endswith((".", "::"))):
             return False
-        return is_distinct
+        if not definition.is_member and here.parsed.file.family == "rust" and here.is_followed_by(b"::"):
+            return definition.kind == "type"  # A function may have the name of its crate.
+        is_in_its_own_example = any(one.file is here.parsed.file and one.definition.holds(here.line) for one in related)
+        return is_distinct or (is_in_its_own_example and here.is_called)
 
     def _uses_under_other_names(self, related: list[Symbol]) -> Iterator[Use]:
         """Yield the uses through imports that give the definition another name."""

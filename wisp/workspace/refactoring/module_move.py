@@ -15,6 +15,11 @@ from wisp.workspace.text_file import indent_of
 
 _MOST_TAKEN_ALONG = 8
 _ANNOTATIONS = "from __future__ import annotations"
+_ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression", "update_expression", "augmented_assignment")
+_RELATIVE_TO_ITS_FILE = re.compile(
+    r"""\b(?:__file__|__dirname|__filename|import\.meta\.(?:url|dirname)|from \.[\w.]* import)\b"""
+    r"""|\b(?:require|import)\(["']\.[^)]*\)"""
+)
 
 
 class ModuleMove(Move):
@@ -26,6 +31,8 @@ class ModuleMove(Move):
             raise WispError(f"one of {self.home.path} and {self.target.path} uses require, and the other import")
         if self.name in ("default", "module.exports") or "export default" in self.found.symbol.heading:
             raise WispError(f"{self.name} is the default export of {self.home.path}; move the file instead")
+        if self._is_assigned_again(self.name):
+            raise WispError(f"{self.name} is assigned again later, and a file that imports it could not follow that")
 
     def make(self) -> None:
         is_exported = self._is_exported()
@@ -36,6 +43,8 @@ class ModuleMove(Move):
         tolerates_a_circle = self.source.allows_circles and self.found.symbol.definition.kind == "function"
         if home_needs_target and not tolerates_a_circle:
             self._take_helpers_along()
+        self._keep_variables_with_their_users()
+        self._require_the_same_folder_if_it_matters()
 
         helpers = self.helpers()
         needed = [one for one in self.home.imports if one.name != EVERYTHING and self.is_needed(one.bound)]
@@ -72,16 +81,50 @@ class ModuleMove(Move):
     def _take_helpers_along(self) -> None:
         """Move along what the definition uses of its old file, so that the two files need not import each other."""
         while helpers := self.helpers():
-            self.moving += helpers
+            self._take_along(helpers)
             if len(self.moving) > _MOST_TAKEN_ALONG:
                 raise WispError(
                     f"{self.name} uses much else of {self.home.path}, such as {', '.join(self.moving[1:4])}, "
                     "so the two files would have to import each other"
                 )
-        for name in self.moving[1:]:
+
+    def _take_along(self, helpers: list[str]) -> None:
+        for name in helpers:
+            if any(indent_of(self.home.lines[first - 1]) for first, _ in self.extents([name])):
+                raise WispError(f"{self.name} needs {name}, which {self.home.path} defines on a condition")
             self.require_free(name)
             for imported in [one for one in self.target.file.imports if one.name == name]:
                 self.target.remove_import(imported)
+        self.moving += helpers
+
+    def _keep_variables_with_their_users(self) -> None:
+        """Move a variable that is assigned again only with all the code that uses it. An import of it is a copy."""
+        while variables := list(filter(self._is_assigned_again, self.helpers())):
+            self._take_along(variables)
+        inside = self.extents(self.moving)
+        for name in filter(self._is_assigned_again, self.moving):
+            is_used_at_home = any(not is_within(inside, here.line) for here in self.source.uses(name))
+            if is_used_at_home or self._is_imported_elsewhere(name):
+                raise WispError(f"{self.name} shares the variable {name} with code that stays in {self.home.path}")
+
+    def _is_assigned_again(self, name: str) -> bool:
+        """Tell whether a variable at the top of the old file gets another value after its definition."""
+        for here in self.names.lookup.parsed(self.home).occurrences(name):
+            if here.parent_type == "global_statement":
+                return True
+            if here.parent_type in _ASSIGNMENTS and not here.node.prev_named_sibling:
+                meaning = self.names.meaning(here)
+                if not meaning or not meaning[0].definition.owner:
+                    return True
+        return False
+
+    def _require_the_same_folder_if_it_matters(self) -> None:
+        """Refuse to take code to another folder if it finds files or modules relative to its own."""
+        if posixpath.dirname(self.target.path) == posixpath.dirname(self.home.path):
+            return
+        for first, last in self.extents(self.moving):
+            if found := _RELATIVE_TO_ITS_FILE.search("\n".join(self.home.lines[first - 1 : last])):
+                raise WispError(f"{self.name} has `{found[0]}`, which would lead elsewhere from {self.target.path}")
 
     def _settle_exports(self, is_exported: bool, is_kept_at_home: bool) -> None:
         """Export from the new file, and import into the old one whatever it still uses or offers."""
