@@ -22,6 +22,7 @@ from wisp.workspace.files import is_aside, is_test, project_files
 from wisp.workspace.names.uses import Names
 from wisp.workspace.refactoring.move_plan import moved
 from wisp.workspace.refactoring.rename_plan import renamed, require_a_free_name
+from wisp.workspace.text_file import indent_of
 
 
 def candidates(code: CodeMap, mode: str) -> list[Symbol]:
@@ -34,7 +35,7 @@ def candidates(code: CodeMap, mode: str) -> list[Symbol]:
         for one in code.symbols()
         if one.file.language and not is_test(one.file.path) and not is_aside(one.file.path)
         if one.definition.kind in ("function", "type") and one.definition.name.isidentifier()
-        if mode == "rename" or not one.definition.owner
+        if mode == "rename" or not indent_of(one.heading)
         if not one.file.path.endswith(f"/{one.definition.name}.java")
     ]
 

@@ -63,7 +63,7 @@ class SourceFile:
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
-    @property
+    @cached_property
     def language(self) -> Language | None:
         return language_of(self.path)
 

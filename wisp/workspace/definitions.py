@@ -143,6 +143,9 @@ def parsed_definitions(matches: Iterable[Captures]) -> list[Definition]:
         outer = next((each for each in reversed(around) if _can_own(each) and each.node != one.node), None)
         if one.kind == "value" and _is_local(one.node, outer):
             continue
+        if one.owner == "this":  # Such as `this.close = () => …`, in a class or in a constructor function.
+            type_ = next((each for each in reversed(around) if each.kind == "type"), outer)
+            one.owner = (type_.owner or text_of(type_.name)) if type_ else ""
         around.append(one)
         if one.kind != "extension":
             found.append(_definition(one, outer))

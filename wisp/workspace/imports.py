@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import field, frozen
 
 from wisp.workspace.languages import Captures, first_line, language_of, last_line, text_of
 
@@ -98,16 +98,20 @@ class Layout:
 
     paths: frozenset[str]
     manifests: dict[str, str]
+    _resolved: dict[tuple[str, str, str], list[str]] = field(factory=dict, init=False, eq=False)
 
     def resolve(self, importer: str, imported: Import) -> list[str]:
         """Return the files that an import in the file `importer` leads to.
 
         That is one file as a rule, all the files of a package in Go and Java, and none for another project's module.
         """
-        language = language_of(importer)
-        if not language:
-            return []
-        return _RESOLVERS.get(language.family, _by_path)(self, importer, imported)
+        key = importer, imported.module, imported.name
+        if key not in self._resolved:
+            language = language_of(importer)
+            if not language:
+                return []
+            self._resolved[key] = _RESOLVERS.get(language.family, _by_path)(self, importer, imported)
+        return list(self._resolved[key])
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

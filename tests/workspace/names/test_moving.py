@@ -117,12 +117,46 @@ def test_a_go_function_moves_within_its_package(project):
 
 
 @pytest.mark.parametrize(
-    ("other", "why"), [("def net(): ...\n", "taken"), ("from cmath import pi as math\n", "means something else")]
+    ("other", "why"),
+    [
+        ("def net(): ...\n", "net is taken"),
+        ("from shop.cart import FIRST as net\n", "net is taken"),
+        ("RATE = 3\n", "RATE is taken"),
+        ("from cmath import pi as math\n", "means something else"),
+    ],
 )
 def test_a_move_that_would_clash_is_refused(project, other, why):
     lay_out(project, PYTHON | {"shop/z.py": other})
     with pytest.raises(WispError, match=why):
         move(project, "prices.net", "shop/z.py")
+
+
+def test_a_name_leaves_all_if_its_old_module_cannot_import_it_back(project):
+    lay_out(project, {"a.py": "__all__ = ['X', 'net']\nX = 1\ndef net(): ...\n", "b.py": "from a import X\n"})
+    assert move(project, "net", "b.py")["a.py"] == "__all__ = ['X']\nX = 1\n"
+
+
+def test_a_move_is_refused_if_its_destination_imports_one_of_its_users(project):
+    lay_out(
+        project, {"a.py": "def net(): ...\n", "b.py": "from a import net\nX = net()\n", "c.py": "from b import X\n"}
+    )
+    with pytest.raises(WispError, match=r"b\.py and c\.py would have to import each other"):
+        move(project, "net", "c.py")
+
+
+def test_a_star_import_is_not_trusted_to_bring_in_what_the_moved_code_needs(project):
+    kinds = "from rates import RATE\n__all__ = []\n"
+    files = {"rates.py": "RATE = 1\n", "kinds.py": kinds, "b.py": "from kinds import *\n"}
+    lay_out(project, files | {"a.py": "from rates import RATE\ndef net():\n    return RATE\n"})
+    assert "from rates import RATE" in move(project, "net", "b.py")["b.py"]
+
+
+def test_a_c_function_keeps_its_headers_in_another_folder_or_does_not_move(project):
+    lay_out(project, C | {"a.h": "#define HALF 2\n", "a.c": '#include "a.h"\nint net(int x) { return x / HALF; }\n'})
+    assert move(project, "net", "lib/b.c")["lib/b.c"].startswith('#include "../a.h"\n')
+    lay_out(project, {"a.c": '#if 1\n#include "a.h"\n#endif\nint net(int x) { return x / HALF; }\n'})
+    with pytest.raises(WispError, match=r"needs a\.h"):
+        move(project, "net", "b.c")
 
 
 COUNTS = "seen = 0\n\n\ndef net():\n    global seen\n    seen += 1\n"

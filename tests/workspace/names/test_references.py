@@ -70,6 +70,10 @@ SAMPLES = {
             "b.js": "const R = require('./a');\nconst r = new R();\nr.MINE();\n[1].NAME(f);\nother.MAYBE();\n",
         },
     ),
+    "a JavaScript method that a constructor sets": (
+        "Door.close",
+        {"a.js": "class Door {\nconstructor() { this.MINE = () => 1; }\n}\nnew Door().MINE();\nprototype.MAYBE();\n"},
+    ),
     "TypeScript": (
         "Shape.area",
         {
@@ -91,6 +95,10 @@ SAMPLES = {
     "a static C function with a prototype": (
         "step",
         {"a.h": "static int MINE(void);\n", "a.c": "static int MINE(void) { return 0; }\n"},
+    ),
+    "a C type in a source file that another includes": (
+        "word",
+        {"a.c": "typedef int MINE;\n", "b.c": '#include "a.c"\nMINE one;\n', "c.c": "typedef long NAME;\nNAME two;\n"},
     ),
     "Go": (
         "Cart.Add",

@@ -32,6 +32,7 @@ class Lookup:
     def __init__(self, code: CodeMap) -> None:
         self.code = code
         self._parsed: dict[str, ParsedFile] = {}
+        self._named: dict[tuple[str, str], list[Symbol]] = {}
         self._bases: dict[str, list[Symbol]] = {}
 
     def parsed(self, file: SourceFile) -> ParsedFile:
@@ -40,7 +41,10 @@ class Lookup:
 
     def named(self, name: str, like: SourceFile) -> list[Symbol]:
         """Return every definition of that name in the same family of languages as the file `like`."""
-        return [one for one in self.code.named(name) if one.file.family == like.family]
+        key = name, like.family
+        if key not in self._named:
+            self._named[key] = [one for one in self.code.named(name) if one.file.family == like.family]
+        return self._named[key]
 
     # Files and modules.
 
@@ -108,9 +112,10 @@ class Lookup:
 
     def _assigned_export(self, file: SourceFile, name: str, visited: _Visited, declared: list[Symbol]) -> Meaning:
         """Add to the `declared` definitions what a CommonJS module exports under `name` by an assignment."""
-        owners = {"", "exports", *(one.definition.name for one in self._default_export(file, visited) or ())}
-        members = [one for one in self.named(name, file) if one.file is file and one.definition.is_member]
-        found = [one for one in members if one.definition.owner in owners]
+        found = [one for one in self.named(name, file) if one.file is file and one.definition.is_member]
+        if found:
+            owners = {"", "exports", *(one.definition.name for one in self._default_export(file, visited) or ())}
+            found = [one for one in found if one.definition.owner in owners]
         if original := exported_as(file, name):
             found += self.in_file(file, original, visited) or []
         if not found and not declared and (file.path, _RE_EXPORTS) not in visited:
@@ -193,7 +198,8 @@ def _is_visible_without_import(symbol: Symbol, file: SourceFile) -> bool:
     home = symbol.file
     match file.family:
         case "c":
-            return home.path.endswith(".h") or not _is_private_in_c(symbol)
+            is_included = any(f"/{home.path}".endswith(f"/{one.module}") for one in file.imports)
+            return is_included or home.path.endswith(".h") or not _is_private_in_c(symbol)
         case "java":
             return package_of(home) == package_of(file)
         case "go":

@@ -216,7 +216,7 @@ class Scopes:
         if module := self._module(parsed, node):
             return module
         name = _last_name(node)
-        if name and text_of(name) == "prototype":
+        if name and text_of(name) == "prototype" and node.children:
             return self._value(parsed, node.child(0), depth + 1)
         return self._named_value(parsed.at(name), depth) if name else None
 

@@ -22,6 +22,8 @@ def default_export_names(file: SourceFile) -> list[str]:
 
 def exported_as(file: SourceFile, name: str) -> str | None:
     """Return the `other` of `exports.name = other` or of `export { other as name }`."""
+    if name not in file.text:  # Every file behind an `export *` is asked, so this must be quick.
+        return None
     name = re.escape(name)
     pattern = rf"\bexports\.{name}\s*=\s*([\w$]+)\s*;?$|^export\s*\{{[^}}]*?([\w$]+)\s+as\s+{name}\b"
     found = re.search(pattern, file.text, re.MULTILINE)

@@ -29,7 +29,7 @@ from wisp.workspace.names.strings import (
 
 _DECLARING_NODES = ("function_declarator", "constructor_declaration", "function_expression")
 # Go has no `implements`, so these methods of its standard interfaces are known by name.
-_GO_STANDARD_METHODS = frozenset(
+GO_STANDARD_METHODS = frozenset(
     "String Error Unwrap Read Write Close ServeHTTP Len Less Swap "  # noqa: SIM905
     "MarshalJSON UnmarshalJSON MarshalText UnmarshalText".split()
 )
@@ -111,8 +111,11 @@ class Names:
         def is_inside(file: SourceFile, line: int) -> bool:
             return inside is None or (file is inside.file and inside.definition.holds(line))
 
+        written = self.occurrences(name)
+        if inside and inside.file.language:
+            written = self.lookup.parsed(inside.file).occurrences(name)
         found: list[Symbol] = []
-        for here in self.occurrences(name):
+        for here in written:
             if here.setting != "code" or not is_inside(here.parsed.file, here.line):
                 continue
             for symbol in self.meaning(here) or ():
@@ -265,7 +268,7 @@ class Names:
             case "python":
                 return any(self._python.overrides_foreign(one) for one in related)
             case "go":
-                return definition.kind == "function" and definition.name in _GO_STANDARD_METHODS
+                return definition.kind == "function" and definition.name in GO_STANDARD_METHODS
         return False
 
 

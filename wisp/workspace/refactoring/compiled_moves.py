@@ -73,9 +73,25 @@ class CMove(Move):
         parsed = self.names.lookup.parsed(self.home)
         included = {one.module for one in self.target.file.imports}
         for one in self.home.imports:
-            is_conditional = parsed.at(parsed.node_on(one.first)).is_conditional
-            if one.module not in included and not is_conditional and not one.module.endswith(".c"):
-                self.target.add_import(self.home.lines[one.first - 1])
+            if one.module in included:
+                continue
+            if not parsed.at(parsed.node_on(one.first)).is_conditional and not one.module.endswith(".c"):
+                self.target.add_import(self._include_line(one))
+            elif self._needs_anything_of(one):
+                raise WispError(f"{self.name} needs {one.module}, which wisp cannot safely include elsewhere")
+
+    def _include_line(self, imported: Import) -> str:
+        """Return an `#include` of the old file, with the path changed if it is relative to that file's folder."""
+        line = self.home.lines[imported.first - 1]
+        header = posixpath.normpath(posixpath.join(posixpath.dirname(self.home.path), imported.module))
+        if header not in self.layout.paths or '"' not in line:
+            return line
+        return line.replace(imported.module, posixpath.relpath(header, posixpath.dirname(self.target.path) or "."))
+
+    def _needs_anything_of(self, imported: Import) -> bool:
+        files = self.names.lookup.files_of(self.home, imported)
+        offered = {one.name for file in files for one in file.definitions if not one.owner} - set(self.moving)
+        return any(map(self.is_needed, offered))
 
     def _is_external(self) -> bool:
         """Tell whether the linker lets other files use the definition."""

@@ -72,13 +72,20 @@ class Move(ABC):
         return self.drafts[path]
 
     def require_free(self, name: str) -> None:
-        """Raise a `WispError` if the new file defines the name, or imports it from another project."""
+        """Raise a `WispError` if the new file defines the name, or imports something else under it."""
         for definition in self.target.file.definitions:
             if definition.name == name and definition.owner == self._owner_of(name) and definition.kind != "section":
                 raise WispError(f"the name {name} is taken, at {self.target.path}:{definition.first}")
         for imported in self.target.file.imports:
-            if imported.bound == name and not self.files(self.target, imported):
+            if imported.bound == name and not self._may_lead_home(imported):
                 raise WispError(f"the name {name} is taken, at {self.target.path}:{imported.first}")
+
+    def _may_lead_home(self, imported: Import) -> bool:
+        """Tell whether an import of the new file brings in a definition of the old one, as far as wisp can see."""
+        if not self.files(self.target, imported):
+            return False
+        meaning = self.names.lookup.imported(self.target.file, imported)
+        return not meaning or any(one.file is self.home for one in meaning)
 
     def files(self, draft: Draft, imported: Import) -> list[str]:
         """Return the files that an import in a draft leads to."""

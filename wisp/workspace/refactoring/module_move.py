@@ -6,6 +6,7 @@ import re
 from attrs import evolve
 
 from wisp.base.errors import WispError
+from wisp.workspace.code_map import SourceFile
 from wisp.workspace.imports import EVERYTHING, Import
 from wisp.workspace.languages import first_line, text_of
 from wisp.workspace.names.uses import Use
@@ -37,9 +38,12 @@ class ModuleMove(Move):
     def make(self) -> None:
         is_exported = self._is_exported()
         self._retarget_importers()
+        is_unlisted = self._must_leave_all()
         # The old file goes on offering the name if something may still look for it there.
         is_kept_at_home = bool(self.left or self.found.unsure) or (is_exported and self._is_the_entry())
-        home_needs_target = is_kept_at_home or self._is_used_at_home() or self._loads(self.home.path, self.target.path)
+        # A JavaScript export moves with the definition, while an entry of a Python `__all__` stays if it can.
+        is_used_at_home = self._is_used_at_home(counting_exports=self.source.family == "python" and not is_unlisted)
+        home_needs_target = is_kept_at_home or is_used_at_home or self._loads(self.home.path, self.target.path)
         tolerates_a_circle = self.source.allows_circles and self.found.symbol.definition.kind == "function"
         if home_needs_target and not tolerates_a_circle:
             self._take_helpers_along()
@@ -50,21 +54,43 @@ class ModuleMove(Move):
         needed = [one for one in self.home.imports if one.name != EVERYTHING and self.is_needed(one.bound)]
         needed = [one for one in needed if not self._is_local_import(one)]
         self.move_the_text()
+        if is_unlisted:
+            self.source.remove_from_all(self.name)
         for imported in needed:
             self._copy_import(imported)
         for helper in helpers:
+            self.require_free(helper)
             self.source.export(helper)
             self._import(self.target, helper, self.home.path)
         if self.source.family == "python" and _ANNOTATIONS in self.home.lines:
             self.target.add_import(_ANNOTATIONS)
         self._settle_exports(is_exported, is_kept_at_home)
         self.drop_unused(needed)
+        self._require_no_circle_of_importers()
 
-    def _is_used_at_home(self) -> bool:
+    def _require_no_circle_of_importers(self) -> None:
+        """Refuse the move if a file that now imports the new file is itself loaded by that."""
+        target = self.target.path
+        for path, draft in self.drafts.items():
+            if path == target or draft.allows_circles:
+                continue
+            is_new = target not in self._loaded_by(self.names.code.files[path])
+            if is_new and target in self._loaded_by(draft.file) and self._loads(target, path):
+                raise WispError(f"{path} and {target} would have to import each other")
+
+    def _must_leave_all(self) -> bool:
+        """Tell whether the old file must drop the name from its `__all__`, as importing it back would make a circle."""
+        importers = [self.names.code.files[path] for path in self.names.code.importers_of(self.home.path)]
+        if self.home.family != "python" or self.home.path.endswith("__init__.py"):
+            return False
+        if any(imports_everything_of(file, self.home.path, self.layout) for file in importers):
+            return False
+        return self._loads(self.target.path, self.home.path)
+
+    def _is_used_at_home(self, counting_exports: bool) -> bool:
         inside = self.extents([self.name])
         uses = [use for use in self.found.sure if use.file is self.home and not is_within(inside, use.at.line)]
-        # A JavaScript export moves with the definition, while a Python `__all__` stays.
-        return any(use.role != "import" or self.source.family == "python" for use in uses)
+        return any(use.role != "import" or counting_exports for use in uses)
 
     def _is_exported(self) -> bool:
         is_exported_inline = self.found.symbol.heading.startswith(("export", "module.exports"))
@@ -219,8 +245,10 @@ class ModuleMove(Move):
     def _is_the_same_in_both(self, name: str) -> bool:
         """Tell whether both files have one definition under that name, though they may import it by different ways."""
         there = self.names.code.files.get(self.target.path)
+        if not there or name not in [*(one.bound for one in there.imports), *(one.name for one in there.definitions)]:
+            return False  # A `*` import may not bring it in.
         ours = self.names.lookup.in_file(self.home, name)
-        return bool(there and ours and ours == self.names.lookup.in_file(there, name))
+        return bool(ours and ours == self.names.lookup.in_file(there, name))
 
     def _drop_receiver(self, draft: Draft, module: str) -> None:
         """Turn `utils.total` into `total`, for code that is now in `utils` itself."""
@@ -256,10 +284,13 @@ class ModuleMove(Move):
         waiting = [start]
         for path in waiting:
             file = self.drafts[path].file if path in self.drafts else self.names.code.files[path]
-            for imported in file.imports:
-                if not indent_of(file.lines[imported.first - 1]):
-                    waiting += [one for one in self.layout.resolve(path, imported) if one not in waiting]
+            waiting += [one for one in self._loaded_by(file) if one not in waiting]
         return goal in waiting[1:]
+
+    def _loaded_by(self, file: SourceFile) -> set[str]:
+        """Return the files that `file` imports at its top level."""
+        at_the_top = [one for one in file.imports if not indent_of(file.lines[one.first - 1])]
+        return {path for one in at_the_top for path in self.layout.resolve(file.path, one)}
 
     def _retarget_importers(self) -> None:
         by_file: dict[str, list[Use]] = {}

@@ -65,14 +65,18 @@ def _member_clashes(names: Names, found: References, new: str) -> Iterator[str]:
     lookup = names.lookup
     owners = [owner for one in found.definitions for owner in lookup.owner_of(one)]
     bases = {type_.place for owner in owners for type_ in lookup.lineage(owner)}
-    for other in [*lookup.named(new, found.symbol.file), *names.variables(new)]:
-        if not other.definition.is_member:
-            continue
-        if other.file is found.symbol.file and other.definition.owner == found.symbol.definition.owner:
+
+    def is_related(type_: Symbol) -> bool:
+        return type_.place in bases or any(one in owners for one in lookup.lineage(type_))
+
+    # An attribute that a method sets is not on the map. To infer every use of a common name would take too long.
+    types = [Symbol(file, one) for file in names.code.mentioning(new) for one in file.definitions if one.kind == "type"]
+    holders = dict.fromkeys([*owners, *filter(is_related, types)])
+    attributes = [one for holder in holders for one in names.variables(new, inside=holder)]
+    for other in [*lookup.named(new, found.symbol.file), *attributes]:
+        is_beside_it = other.file is found.symbol.file and other.definition.owner == found.symbol.definition.owner
+        if other.definition.is_member and (is_beside_it or any(map(is_related, lookup.owner_of(other)))):
             yield other.place
-        for owner in lookup.owner_of(other):
-            if owner.place in bases or any(type_ in owners for type_ in lookup.lineage(owner)):
-                yield other.place
 
 
 def _plain_clashes(names: Names, found: References, new: str) -> Iterator[str]:

@@ -19,7 +19,7 @@ from wisp.workspace.text_file import indent_of
 # The node types that hold a list of imported, exported or declared names, and those that hold statements.
 _LISTS = re.compile(
     r"import_(?:from_statement|statement|clause|spec_list)|named_imports|export_clause|object|object_pattern"
-    r"|(?:variable|lexical)_declaration|use_list"
+    r"|(?:variable|lexical)_declaration|use_list|list"
 )
 _BODIES = frozenset({"module", "program", "source_file", "block", "statement_block", "declaration_list"})
 _LINE_LENGTH = 79
@@ -214,6 +214,13 @@ class Draft:
         written = [here for here in written if here.setting == "code"] or written
         # The module may have the same name as what is imported from it, and comes first in Python and Rust.
         self.remove_item(written[-1].node if self.family in ("python", "rust") else written[0].node)
+
+    def remove_from_all(self, name: str) -> None:
+        """Remove a name from a Python module's `__all__`, if that lists others too."""
+        for here in reversed(self.uses(name)):
+            entry = here.inside("string")
+            if entry and entry.parent and "__all__" in here.statement_so_far and _has_other_items(entry.parent):
+                self.remove_item(entry)
 
     def remove_item(self, node: Node) -> None:
         """Remove the item of a list that `node` is in, or its whole statement if the list has no other."""
