@@ -44,19 +44,19 @@ async def test_callers_come_from_the_map_with_no_question_to_the_model(run_job, 
 
 
 async def test_a_call_on_something_unknown_is_shown_apart_and_in_doubt(run_job, shop):
-    outcome = await run_job("callers", "who calls update", "users of update")
+    outcome = await run_job("callers", "who calls update", "callers of update")
     assert isinstance(outcome, Unsure) and places(outcome) == ["test_cart.py:5", "shop/cart.py:10"]
 
 
 async def test_what_is_unused_or_undefined_is_said_to_be(run_job, shop):
-    assert places(await run_job("callers", "any dead code?", "whatever is unused")) == [
+    assert places(await run_job("callers", "any dead code?", "list of all dead code")) == [
         "shop/cart.py:9",
         "shop/prices.py:8",
         "shop/cart.py:4",  # Only the tests use it.
     ]
     outcome = await run_job("callers", "what calls with_vat")
     assert isinstance(outcome, Done) and "nothing named with_vat is defined" in run_job.reply.text
-    assert places(await run_job("callers", "what imports prices.py", "users of prices.py")) == ["shop/cart.py:1"]
+    assert places(await run_job("callers", "what imports prices.py", "callers of prices.py")) == ["shop/cart.py:1"]
 
 
 async def test_find_shows_the_line_that_sets_a_value_and_doubts_one_that_has_few_of_the_words(run_job, shop):

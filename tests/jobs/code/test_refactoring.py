@@ -95,7 +95,8 @@ async def test_a_module_is_renamed_with_its_imports_or_not_at_all(run_job, proje
         ("everywhere", ["everywhere"], ["README.md", "shop/prices.py"]),
         ("in the readme", ["only README.md"], ["README.md"]),
         ("but not in shop/", ["except shop"], ["README.md"]),
-        ("also in the readme", ["everywhere"], ["README.md", "shop/prices.py"]),
+        ("also in the readme", ["everywhere", picks("there and elsewhere")], ["README.md", "shop/prices.py"]),
+        ("in README.md", ["everywhere", picks("there")], ["README.md"]),
     ],
 )
 async def test_a_string_is_replaced_where_the_request_says(run_job, project, where, replies, files):
@@ -179,6 +180,13 @@ async def test_a_parameter_is_renamed_and_not_a_method_of_its_name(run_job, proj
 async def test_another_owners_method_is_not_renamed_in_place_of_the_one_named(run_job, project, words, reply):
     lay_out(project, {"other.py": "import os\nclass Basket: ...\nos.environ.update()\n"})
     assert isinstance(await run_job("rename", words, reply), NotDone) and not changed(project)
+
+
+async def test_an_owner_is_not_renamed_in_place_of_its_member(run_job, project):
+    await run_job("rename", "rename Cart's update to total", "Cart -> total", picks("update"))
+    assert changed(project) == {
+        name: SHOP[name].replace("update", "total") for name in ("shop/cart.py", "test_cart.py")
+    }
 
 
 async def test_two_names_are_renamed_or_the_second_is_doubted(run_job, project):

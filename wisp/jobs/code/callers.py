@@ -22,7 +22,7 @@ from wisp.workspace.code_map import CodeMap, Symbol, split_name
 from wisp.workspace.definitions import is_source
 from wisp.workspace.names.uses import Names
 
-_USERS, _CALLEES, _UNUSED = "users of", "calls made by", "whatever is unused"
+_USERS, _CALLEES, _UNUSED = "callers of", "functions called inside", "list of all dead code"
 _CONSTRUCTORS = ("__init__", "constructor")
 # A request this short that ends with a name, such as "who calls parse_row", can mean only one thing.
 _MOST_WORDS_WITHOUT_ASKING = 3
@@ -93,7 +93,7 @@ def _subjects(wanted: _Wanted, task: Task, words: list[str], code: CodeMap) -> l
     as_code = [word for word in own_words if looks_like_code(word, task)]
     defined = [word for word in as_code if code.named(word)]
     if wanted.kind == _UNUSED:  # "Is `old_api` dead code?" is about that name, whatever the model says.
-        return defined
+        return defined or [word for word in own_words[1:] if word[0].isupper() and code.named(word)]
     subjects = list(dict.fromkeys([*wanted.subjects, *defined])) or as_code
     known = [word for word in subjects if code.named(word) or modules_meant(word, code) or word in as_code]
     subjects = known or subjects

@@ -19,7 +19,7 @@ from wisp.workspace.files import is_test
 from wisp.workspace.imports import Import
 from wisp.workspace.languages import language_of
 from wisp.workspace.names.occurrences import Occurrence
-from wisp.workspace.names.uses import Names
+from wisp.workspace.names.uses import GO_STANDARD_METHODS, Names
 
 _MOST_MODULES = 3
 _MOST_IMPORTERS = 40
@@ -219,5 +219,7 @@ def _needs_a_caller(symbol: Symbol) -> bool:
     if is_test(symbol.file.path) or definition.kind in ("section", "value") or not _WORD.fullmatch(definition.name):
         return False
     if definition.is_member and (definition.bases or _LOOKS_UP_NAMES.search(symbol.file.text)):
+        return False
+    if symbol.file.family == "go" and definition.name in GO_STANDARD_METHODS:
         return False
     return not symbol.is_decorated and not _CALLED_BY_THE_LANGUAGE.fullmatch(definition.name)

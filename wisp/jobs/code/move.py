@@ -10,15 +10,13 @@ import trio
 from wisp.base.errors import WispError
 from wisp.base.text import counted
 from wisp.jobs.code.edit_plan import EditPlan, apply_plan, combine, describe_tests, run_tests_before
+from wisp.jobs.code.name_pairs import ask_for_pairs, names_passed_over, other_words
 from wisp.jobs.code.subjects import (
     files_meant,
     lines_outside_the_code,
     looks_like_code,
     map_of,
     may_run,
-    names_passed_over,
-    other_words,
-    pairs_question,
     place_at,
     some_of,
     the_one_meant,
@@ -48,8 +46,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     if await is_another_kind_of_file(next(iter(pairs)), code):
         return await run_a_command(task, context)
 
-    changed = [symbol for name in pairs for symbol in code.named(name)]
-    doubts = names_passed_over(others, changed, task, code) if changed else []
+    doubts = names_passed_over(others, pairs, task, code)
     outcomes: list[Done | Unsure] = []
     for name, destination in pairs.items():
         if outcomes:
@@ -88,7 +85,7 @@ async def _what_and_where(task: Task, words: list[str], code: CodeMap, context: 
         return {names[0]: destinations[0]}
     if len(words) < 2:
         raise WispError("the request does not say what to move and where to; say it as: move NAME to FILE")
-    return await context.ask(pairs_question("move.what", task, words))
+    return await ask_for_pairs("move.what", task, code, context)
 
 
 async def _move_definition(
@@ -143,7 +140,7 @@ def _destination(word: str, home: str, code: CodeMap) -> str:
     existing = [path for path in existing if path != home] or existing
     if not existing:
         if re.fullmatch(r"[\w.-]+", word) and not is_source(Path(word)):
-            raise WispError(f"there is no file {word}; for a new one, give its name with the suffix")
+            raise WispError(f"no file is named `{word}`; for a new file, give a name that ends in {Path(home).suffix}")
         return _new_path(word if is_source(Path(word)) else word + Path(home).suffix, home, code)
 
     def nearness(path: str) -> tuple[bool, int, int]:

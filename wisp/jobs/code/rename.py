@@ -11,15 +11,13 @@ from wisp.base.text import counted
 from wisp.jobs.asking import choice
 from wisp.jobs.code import move
 from wisp.jobs.code.edit_plan import EditPlan, apply_plan, ask_person, combine, describe_tests, run_tests_before
+from wisp.jobs.code.name_pairs import ask_for_pairs, names_passed_over, other_words
 from wisp.jobs.code.subjects import (
     files_meant,
     lines_outside_the_code,
     looks_like_code,
     map_of,
     may_run,
-    names_passed_over,
-    other_words,
-    pairs_question,
     place_at,
     some_of,
     the_one_meant,
@@ -90,8 +88,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     if await move.is_another_kind_of_file(next(iter(pairs)), code):
         return await run_a_command(task, context)
 
-    changed = [symbol for old in pairs for symbol in code.named(old)]
-    doubts = names_passed_over(others, changed, task, code) if changed else []
+    doubts = names_passed_over(others, pairs, task, code)
     outcomes: list[Done | Unsure] = []
     for old, new in pairs.items():
         if outcomes:
@@ -113,7 +110,7 @@ async def _old_and_new_names(task: Task, words: list[str], code: CodeMap, contex
     names = [word for word in words if looks_like_code(word, task)]
     if len(words) <= _WORDS_IN_A_BARE_REQUEST and len(names) == 2 and code.named(names[0]) and not code.named(names[1]):
         return {names[0]: names[1]}
-    return await context.ask(pairs_question("rename.names", task, words))
+    return await ask_for_pairs("rename.names", task, code, context)
 
 
 def _is_a_module(old: str, new: str, code: CodeMap) -> bool:

@@ -12,7 +12,7 @@ from wisp.base.text import counted
 from wisp.base.wire import Json
 from wisp.jobs.asking import Question, Rejected, as_json, choice
 from wisp.jobs.code.edit_plan import EditPlan, apply_plan, ask_person, describe_tests, run_tests_before
-from wisp.jobs.code.replace_scope import UNKNOWN_LIMIT, Areas, Scope, is_under, paths_named_in, scope_question
+from wisp.jobs.code.replace_scope import UNKNOWN_LIMIT, Areas, Scope, ask_for_scope, is_under, paths_named_in
 from wisp.jobs.code.subjects import some_of, unread_files
 from wisp.jobs.code.testing import NoTests
 from wisp.jobs.context import WritingContext
@@ -75,7 +75,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
 
     scope = Scope()
     if matches.found and not _is_bare(rest):
-        scope = await context.ask(scope_question(rest, areas))
+        scope = await ask_for_scope(rest, areas, context)
     if UNKNOWN_LIMIT in (*scope.only, *scope.excluded):
         return NotDone(
             "wisp cannot tell which of these places are meant",

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from attrs import frozen
 
 from wisp.base.errors import WispError
-from wisp.jobs.asking import Question, Rejected
+from wisp.jobs.asking import Question, Rejected, choice
 from wisp.jobs.code.subjects import any_of
 from wisp.jobs.context import JobContext
 from wisp.workspace.code_map import SourceFile
@@ -27,6 +27,7 @@ from wisp.workspace.names.occurrences import ParsedFile
 UNKNOWN_LIMIT = "certain places"
 
 _EVERYWHERE = "everywhere"
+_ONLY_THERE, _THERE_TOO, _NOT_THERE = "there", "there and elsewhere", "not there"
 _DOCS_FOLDER = re.compile(r"(?:^|/)(?:docs?|documentation|manual)/", re.IGNORECASE)
 _SUFFIXES_BY_FORMAT = {"markdown": (".md", ".markdown", ".mdx"), "yaml": (".yaml", ".yml"), "yml": (".yaml", ".yml")}
 _SHORTEST_DEFINITION_NAME = 3
@@ -93,8 +94,10 @@ class Areas:
         }
         self.named: dict[str, Area] = {place: _path_area(place) for place in named_paths}
         paths = [PurePosixPath(path) for path in all_paths]
+        known = {*self.general, *named_paths}
+        known.update(PurePosixPath(path).stem.casefold() for path in named_paths)  # "The readme" is README.md.
         for word in words_and_quotes(words):
-            if word not in self.named and word not in self.general and (area := self._area_named(word, paths)):
+            if known.isdisjoint((word, word.casefold())) and (area := self._area_named(word, paths)):
                 self.named[word] = area
 
     def select(self, scope: Scope) -> list[Match]:
@@ -155,7 +158,28 @@ class Areas:
         return here.setting
 
 
-def scope_question(words: str, areas: Areas) -> Question[Scope]:
+async def ask_for_scope(words: str, areas: Areas, context: JobContext) -> Scope:
+    """Ask the model where to replace.
+
+    To overlook a limit would change files that the person did not mean. So if the model sees none, and the request
+    names an area, the model is asked about that area by itself.
+    """
+    scope = await context.ask(_scope_question(words, areas))
+    if scope != Scope():
+        return scope
+    written = [word.casefold() for word in words_and_quotes(words)]
+    only, excluded = [], []
+    for name in dict.fromkeys([*areas.named, *(name for name in areas.general if name in written)]):
+        options = dict.fromkeys((_ONLY_THERE, _THERE_TOO, _NOT_THERE), "")
+        said = await context.ask(choice("replace.place", {"words": words, "place": name}, options))
+        if said == _ONLY_THERE:
+            only.append(name)
+        elif said == _NOT_THERE:
+            excluded.append(name)
+    return Scope(tuple(only), tuple(excluded))
+
+
+def _scope_question(words: str, areas: Areas) -> Question[Scope]:
     """Ask where to replace. A reply is `everywhere`, `only A, B`, `except A` or `only A except B`."""
     names = list(dict.fromkeys([*areas.named, *areas.general, UNKNOWN_LIMIT]))
     listed = f"{any_of(names)}(?:, {any_of(names)})*"

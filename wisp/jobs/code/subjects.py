@@ -15,7 +15,6 @@ import trio
 
 from wisp.base.errors import WispError, did_you_mean
 from wisp.base.text import counted, shorten
-from wisp.jobs.asking import Question, Rejected
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import NotDone, Place, Task
 from wisp.privacy.redaction import mask_secrets
@@ -77,51 +76,6 @@ def any_of(words: Sequence[str]) -> str:
     """Return a pattern that matches one of these texts, in the syntax that all the engines share."""
     escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", word) for word in words)
     return f"(?:{'|'.join(escaped)})"
-
-
-def pairs_question(prompt: str, task: Task, words: Sequence[str]) -> Question[dict[str, str]]:
-    """Ask for one or more pairs of the request's words, as in `old -> new, other -> another`."""
-
-    async def as_pairs(reply: str) -> dict[str, str]:
-        pairs: dict[str, str] = {}
-        for pair in reply.split(","):
-            first, _, second = (part.strip(" `\n") for part in pair.partition("->"))
-            if first not in words or second not in words or first == second:
-                raise Rejected("give two different words of the request, with -> between them")
-            pairs.setdefault(first, second)
-        # A follow-up is shown with the request before it, whose work is done already.
-        own_words = _WORD.findall(task.words)
-        return {first: second for first, second in pairs.items() if first in own_words or second in own_words} or pairs
-
-    pair = f"{any_of(words)} -> {any_of(words)}"
-    pattern = f"{pair}(?:, {pair})*"
-    return Question(prompt, {"words": task.in_full}, as_pairs, pattern=pattern, stop="\n", max_tokens=120, tries=2)
-
-
-def other_words(words: Sequence[str], pairs: dict[str, str]) -> list[str]:
-    """Return the words that may say whose name is meant.
-
-    The word before a new name or a destination is left out. It is "to" or the like, which may be a function's name too.
-    """
-    dropped = {*pairs, *pairs.values()}
-    for second in pairs.values():
-        dropped.add(words[max(0, words.index(second) - 1)])
-    return [word for word in words if word not in dropped or (is_source(Path(word)) and word not in pairs.values())]
-
-
-def names_passed_over(words: Sequence[str], changed: Sequence[Symbol], task: Task, code: CodeMap) -> list[str]:
-    """Return a doubt for each definition that the request names and that has nothing to do with those `changed`."""
-    doubts = []
-    for word in words:
-        named = code.named(word) if looks_like_code(word, task) else []
-        is_related = any(
-            one.definition.kind == "type" or symbol.definition.name in "\n".join(one.lines)
-            for one in named
-            for symbol in changed
-        )
-        if named and not is_related:
-            doubts.append(f"the request also names {word}, and wisp did nothing with that")
-    return doubts
 
 
 # From words to files and definitions.
@@ -234,7 +188,7 @@ def the_one_meant(name: str, words: Sequence[str], names: Names) -> Symbol | Not
 
 
 def _members_of(types: Sequence[Symbol], members: Sequence[Symbol], names: Names) -> list[Symbol]:
-    """Keep the members that one of the types has or inherits, or else uses. Raises a `WispError` if none is left."""
+    """Keep the members that one of the types has or inherits. Raises a `WispError` if none is left."""
     name = members[0].definition.name
     lineage = {one.definition.name for type_ in types for one in names.lookup.lineage(type_)}
     if owned := [member for member in members if member.definition.owner in lineage]:
