@@ -86,11 +86,19 @@ class Recorder:
 RECORDER = Recorder()
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: Any) -> None:
     RECORDER.under_pytest = True
     if not RECORDER.is_a_child:
         sys.settrace(None)
         RECORDER.test = None
+        collect_only_what_is_wanted(config)
+
+
+def collect_only_what_is_wanted(config: Any) -> None:
+    """To import a large suite takes longer than to run a few of its tests."""
+    files = {os.path.join(str(config.rootdir), test.partition("::")[0]) for test in REQUEST["only"] or ()}
+    if files and all(os.path.isfile(path) for path in files):
+        config.args = sorted(files)
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:

@@ -70,10 +70,17 @@ async def test_a_probe_can_use_the_projects_fixtures(run_job, model, project):
 
 async def test_a_change_that_breaks_a_test_is_only_suggested(run_job, project):
     breaking = GUARDED.replace(" and ", " or ")
-    outcome = await run_job("change", EMPTY, "edit", *[breaking] * 4, *[PROBE] * 4)
+    outcome = await run_job("change", EMPTY, "edit", *[breaking] * 4, *[PROBE] * 4, *[breaking] * 4)
     assert isinstance(outcome, NotDone) and "test_lists.py::test_two" in outcome.summary
     assert isinstance(outcome.findings[0], Diff) and not outcome.findings[0].applied
     assert (project / "lists.py").read_text() == LISTS
+
+
+async def test_if_every_draft_breaks_a_test_the_model_is_told_and_writes_more(run_job, model, project):
+    breaking = GUARDED.replace(" and ", " or ")
+    outcome = await run_job("change", EMPTY, "edit", *[breaking] * 4, *[PROBE] * 4, *[GUARDED] * 4)
+    assert isinstance(outcome, Done) and (project / "lists.py").read_text() == GUARDED_LISTS
+    assert "test_lists.py::test_two" in str(model.requests[-1])
 
 
 async def test_a_test_that_failed_before_is_no_reason_to_refuse(run_job, project):
@@ -101,6 +108,7 @@ async def test_a_probe_that_passes_anyway_proves_nothing_and_cannot_write_in_the
         ("def in_words(items):\n    return (", "does not parse"),
         ("def in_words(items):\n    return join(items)", "uses join"),
         ("def in_words(items, word='and'):\n    return str(items)", "never uses the parameter word"),
+        ("def in_words(items, LONGEST_LIST=0):\n    return items[:LONGEST_LIST]", "must not become a parameter"),
         ("def other(items):\n    return items", "does not define in_words"),
     ],
 )
@@ -114,10 +122,7 @@ async def test_the_model_sees_the_decorators_and_the_instructions_for_that_folde
     tool = "import click\n\n\n@click.command()\ndef greet_all():\n    click.echo('hi')\n"
     lay_out(project, {"cli/tool.py": tool, "cli/AGENTS.md": "Name options in full.\n", "web/AGENTS.md": "Use tabs.\n"})
     draft = "@click.command()\n@click.option('--word', default='hi')\ndef greet_all(word):\n    click.echo(word)"
-    probe = (
-        "\n    from click.testing import CliRunner\n"
-        "    assert CliRunner().invoke(greet_all, ['--word', 'yo']).output == 'yo\\n'"
-    )
+    probe = "'--word', 'yo'])\n    assert result.output == 'yo\\n'"  # wisp begins the call of the command.
     outcome = await run_job("change", "add a --word option to greet_all", "edit", *[draft] * 4, *[probe] * 4)
     asked = str(model.requests[1])
     assert "@click.command()" in asked and "Name options in full." in asked and "Use tabs." not in asked
@@ -151,10 +156,11 @@ async def test_a_method_is_put_back_at_its_depth_with_the_import_that_it_needs(r
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
-async def test_javascript_is_probed_too(run_job, project):
-    (project / "half.js").write_text("function halfOf(n) {\n  return n / 2;\n}\n\nmodule.exports = { halfOf };\n")
+@pytest.mark.parametrize("exported", ["{ halfOf }", "(n) => [halfOf(n)].join('/')"], ids=["public", "private"])
+async def test_javascript_is_probed_too(exported, run_job, project):
+    (project / "half.js").write_text(f"function halfOf(n) {{\n  return n / 2;\n}}\n\nmodule.exports = {exported};\n")
     wrong, right = (f"function halfOf(n) {{\n  return Math.{name}(n / 2);\n}}" for name in ("ceil", "floor"))
-    replies = [wrong] * 3 + [right] + ["assert.equal(halfOf(3), 1);"] * 4
+    replies = [wrong] * 3 + [right] + ["assert.strictEqual(halfOf(3), 1);"] * 4
     assert isinstance(await run_job("change", "halfOf should round down", "edit", *replies), Done)
     assert "floor" in (project / "half.js").read_text()
 
@@ -164,6 +170,22 @@ async def test_a_default_changes_in_the_code_and_where_the_documents_give_it(run
     assert isinstance(outcome, Done)
     assert (project / "lists.py").read_text() == LISTS.replace("30", "50")
     assert (project / "README.md").read_text() == README.replace("30 items", "50 items")
+
+
+async def test_an_example_that_passes_the_old_value_to_something_else_stays(run_job, project):
+    text = "`fetch(url, wait=30)` gets a page.\n\n    Pool(size=2, wait=30)\n"
+    lay_out(project, {"web.py": "def fetch(url, wait=30):\n    return url, wait\n", "README.md": text})
+    assert isinstance(await run_job("change", "wait 60, and the docs", "value and docs", *["60):"] * 3), Done)
+    assert (project / "README.md").read_text() == text.replace("30", "60", 1)
+
+
+async def test_the_default_of_an_option_goes_by_the_options_name(run_job, project):
+    option = "def add(parser):\n    parser.add_argument(\n        '--retries',\n        default=3,\n    )\n"
+    text = "There are 3 retries.\n\nThe default depth is 3.\n"
+    lay_out(project, {"cli.py": option, "README.md": text})
+    outcome = await run_job("change", "5 retries by default, docs too", "value and docs", *["5,"] * 3)
+    assert isinstance(outcome, Done) and outcome.summary == "`--retries` was 3 and is now 5."
+    assert (project / "README.md").read_text() == text.replace("3", "5", 1)
 
 
 async def test_documents_that_were_not_asked_for_are_named_and_a_follow_up_changes_them(model, project):
@@ -227,10 +249,33 @@ async def test_a_function_goes_in_the_module_and_its_test_with_the_other_tests(r
     assert (project / "test_lists.py").read_text() == f"{TEST_LISTS}\n\ndef test_is_short():{passing}\n"
 
 
-async def test_a_test_that_fails_is_not_kept(run_job, project):
-    failing = "\n    assert lists.in_words(['a']) == 'b'"
-    assert isinstance(await run_job("change", "add a test for in_words", "test", *[failing] * 4), NotDone)
+@pytest.mark.parametrize(
+    "set_up",
+    ["pass", "lists.in_words = lambda items: 'b'", "pytest.MonkeyPatch().setattr(lists, 'in_words', lambda _: 'b')"],
+)
+async def test_a_test_that_fails_or_that_replaces_what_it_tests_is_not_kept(set_up, run_job, project):
+    failing = f"\n    {set_up}\n    assert lists.in_words(['a']) == 'b'"
+    assert isinstance(await run_job("change", "add a test for in_words", "test", *[failing] * 8), NotDone)
     assert (project / "test_lists.py").read_text() == TEST_LISTS
+
+
+async def test_a_test_of_a_new_function_is_first_written_from_the_request_and_may_use_its_module(model, project):
+    function = "items):\n    return len(items) <= LONGEST_LIST"
+    test = "\n    assert not fits([1] * (LONGEST_LIST + 1))"
+    model.script("function", *[function] * 4, *["\n    assert fits([1])"] * 4, "test", *[test] * 4)
+    async with conversation(project, yes=True) as thread:
+        await thread.respond("add fits(items) to lists.py, for lists that are short enough", job="change")
+        assert (await thread.respond("and a test for it", job="change")).verdict == "done"
+    assert "short enough" in str(model.requests[-1]) and "len(items)" not in str(model.requests[-1])
+    assert "from lists import LONGEST_LIST\n" in (project / "test_lists.py").read_text()
+
+
+@pytest.mark.parametrize(("body", "verdict"), [("len(items) < 3", "done"), ("len(items) < 0", "unsure")])
+async def test_a_new_function_must_pass_a_whole_test_which_may_call_it_by_its_package(body, verdict, run_job, project):
+    lay_out(project, {"words/__init__.py": "", "words/sizes.py": "def size(items):\n    return len(items)\n"})
+    probe = "\n    import words\n    assert words.is_short([1])\n    assert not words.is_short([1, 2, 3])"
+    replies = [*[f"items):\n    return {body}"] * 4, *[probe] * 4]
+    assert (await run_job("change", "add is_short(items) to sizes.py", "function", *replies)).verdict == verdict
 
 
 async def test_a_class_gains_a_method(run_job, project):
@@ -260,6 +305,12 @@ async def test_a_line_that_the_model_drops_from_a_text_stays(run_job, project):
 async def test_a_new_file_is_done_only_if_it_was_dictated_or_runs(words, path, text, verdict, run_job, project):
     assert (await run_job("change", words, "file", *[text] * 3)).verdict == verdict
     assert (project / path).read_text() == f"{text}\n"
+
+
+async def test_a_bug_that_the_request_describes_is_fixed_though_the_project_has_no_tests(run_job, project):
+    (project / "test_lists.py").unlink()
+    assert isinstance(await run_job("fix", EMPTY, "edit", *[GUARDED] * 4, *[PROBE] * 4), Done)
+    assert (project / "lists.py").read_text() == GUARDED_LISTS
 
 
 async def test_with_no_place_for_it_nothing_is_written(run_job):
@@ -316,7 +367,7 @@ async def test_a_change_that_makes_a_test_skip_is_not_kept(run_job, project):
 
 async def test_a_change_with_which_the_requests_own_call_still_fails_is_not_kept(run_job, project):
     beside_the_point = GUARDED.replace("not items", "items is None")
-    outcome = await run_job("change", EMPTY, "edit", *[beside_the_point] * 4, *[PROBE] * 4)
+    outcome = await run_job("change", EMPTY, "edit", *[beside_the_point] * 4, *[PROBE] * 4, *[beside_the_point] * 4)
     assert isinstance(outcome, NotDone) and (project / "lists.py").read_text() == LISTS
 
 

@@ -100,6 +100,11 @@ def second(line):
     return f"\n    if value > 10:\n        {line}\n    return value * 2\n```"
 
 
+def instead(lines):
+    """A reply that replaces the faulty line. A small model is first asked for one, if other tests pass."""
+    return f"return value + 2\n```\nwith:\n```\n{lines}\n```"
+
+
 def question_in(request):
     return [message for message in request["messages"] if message["role"] == "user"][-1]["content"]
 
@@ -155,10 +160,10 @@ async def test_a_sample_meets_the_other_tests_only_if_it_helps_the_failing_one(r
     runs_before = []
 
     def wrong(number):
-        return lambda _: runs_before.append((project / "runs").read_text()) or second(f"return value + {number}")
+        return lambda _: runs_before.append((project / "runs").read_text()) or instead(f"return value + {number}")
 
     store(home, ("fix", "tries"), 4)
-    outcome = await run_job("fix", "fix it", wrong(3), wrong(4), wrong(5), second("return 2 * value"))
+    outcome = await run_job("fix", "fix it", wrong(3), wrong(4), wrong(5), instead("return 2 * value"))
     assert isinstance(outcome, Done) and run_job.steps == ["tries 1 to 4 of 4: second"]
     assert (project / "steps.py").read_text() == SOURCE.replace("value + 2", "2 * value")
     whole_runs = (project / "runs").read_text().count("a") - runs_before[0].count("a")
@@ -170,7 +175,7 @@ async def test_giving_up_hands_over_the_failure_the_suspects_and_what_was_tried(
     lay_out(project, FILES)
     model.otherwise = second("return value + 3")
     outcome = await run_job("fix", "fix it")
-    assert isinstance(outcome, NotDone) and len(run_job.steps) == 4 and (project / "steps.py").read_text() == SOURCE
+    assert isinstance(outcome, NotDone) and len(run_job.steps) == 6 and (project / "steps.py").read_text() == SOURCE
     text = run_job.reply.text
     assert "[12, 13, 10]" in text and "`steps.py:7` (second: " in text and "value + 2 → return value + 3" in text
 
@@ -183,7 +188,7 @@ async def test_a_blind_edit_shows_the_model_the_line_and_is_kept_only_if_the_mod
     store(home, ("fix", "tries"), 17)
     lay_out(project, FILES)
     told = "seems to be in this line: return value + 2"
-    right = "return value + 2\n```\nwith:\n```\nreturn value * 2\n```"
+    right = instead("return value * 2")
     model.otherwise = lambda request: right if agrees and told in question_in(request) else "No idea."
     result = await fix(project, UNITTEST)
     assert result.passed == agrees and ("+        return value * 2" in result.suggestion) != agrees
@@ -194,7 +199,7 @@ async def test_a_small_models_special_case_for_the_one_failing_test_is_only_sugg
     model.be_small()
     store(home, ("fix", "tries"), 1)
     lay_out(project, FILES)
-    model.script(second("if value == 11:\n            return value * 2\n        return value + 2"))
+    model.script(instead("if value == 11:\n    return value * 2\nreturn value + 2"))
     result = await fix(project, UNITTEST)
     assert not result.passed and "+        if value == 11:" in result.suggestion
     assert (project / "steps.py").read_text() == SOURCE
@@ -207,7 +212,7 @@ async def test_a_long_function_is_repaired_by_one_line(model, home, project):
         "    if value", "".join(f"    spare_{number} = 0\n" for number in range(60)) + "    if value"
     )
     lay_out(project, FILES | {"steps.py": source})
-    model.script("return value + 2\n```\nwith:\n```\nreturn value * 2\n```")
+    model.script(instead("return value * 2"))
     assert (await fix(project, UNITTEST)).passed
     assert (project / "steps.py").read_text() == source.replace("value + 2", "value * 2")
     assert "spare_0 " not in question_in(model.requests[0])
@@ -428,3 +433,20 @@ test('all', function (t) {
     run = CheckRun(CommandResult("npm test", 1, f"TAP version 13\n# two\n{output}", ""))
     [failure] = read_failures(run, CodeMap.of(project, project_files(project)))
     assert failure.test == "t.test('two', function (st) {\n    var n = 2;\n    st.equal(f(n), 4);"
+
+
+@pytest.mark.parametrize(
+    ("assertion", "compared", "values"),
+    [
+        ("twice(3) == 6", "5 == 6", ("6", "5")),
+        ("6 == twice(3)", "6 == 5", ("6", "5")),
+        ("twice(3) == add(3, 3)", "5 == 6", ("6", "")),
+    ],
+)
+def test_the_expected_value_is_the_one_that_the_test_holds(assertion, compared, values, project):
+    lay_out(project, {"test_a.py": f"def test_a():\n    assert {assertion}\n"})
+    report = f">   assert {assertion}\nE   assert {compared}\n\ntest_a.py:2: AssertionError"
+    output = f"=== FAILURES ===\n___ test_a ___\n\n{report}\n"
+    run = CheckRun(CommandResult("pytest", 1, output, ""))
+    [failure] = read_failures(run, CodeMap.of(project, project_files(project)))
+    assert (failure.expected, failure.actual) == values

@@ -16,6 +16,11 @@ def tried(*lines):
     [
         ("if low > high:", "if low >= high:"),
         ("while (a && b) {", "while (a || b) {"),
+        ("if not items:", "if items:"),
+        ("if any(items):", "if not any(items):"),
+        ("if low is None:", "if low is not None:"),
+        ("if low in items:", "if low not in items:"),
+        ("if (low) {", "if (!low) {"),
         ("return max(low, high)", "return min(low, high)"),
         ("return f(high, low)", "return f(low, high)"),
         ("return f(low % high, high)", "return f(high, low % high)"),

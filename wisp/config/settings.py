@@ -129,8 +129,8 @@ class JobSettings:
 
 @frozen
 class FixSettings:
-    tries: int = setting(32, "How many of the model's changes to try on a failing check; 0 only runs it.", (0, 100))
-    small_edits: int = setting(25, "How many one-word edits to try when a small model's first tries fail.", (0, 1000))
+    tries: int = setting(48, "How many of the model's changes to try on a failing check; 0 only runs it.", (0, 100))
+    small_edits: int = setting(40, "How many one-word edits to try when a small model's first tries fail.", (0, 1000))
     seconds: int | None = setting(
         None,
         "When a fix gives up; 0 is never. Unset, it is 80 for a small model and 600 for a large one, or the time of 12 "

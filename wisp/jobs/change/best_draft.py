@@ -1,17 +1,27 @@
 """Choosing among the drafts of a definition by running them, and giving the verdict on the one that is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import define, field, frozen
 
 from wisp.base.text import counted
 from wisp.jobs.asking import NoAnswer
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import CODE_SAMPLES
 from wisp.jobs.change.drafts import Draft, by_votes
-from wisp.jobs.change.nearest_tests import NearestTests, TestResult, breaks_tests, joined, keep, suggestion, trial
+from wisp.jobs.change.nearest_tests import (
+    NearestTests,
+    TestResult,
+    breaks_tests,
+    failure_lines,
+    joined,
+    keep,
+    suggestion,
+    trial,
+)
 from wisp.jobs.change.new_test import draft_tests, file_for_a_test
 from wisp.jobs.change.probe_scripts import Probe, ProbeScript
 from wisp.jobs.change.probes import can_probe, write_probes
@@ -26,6 +36,9 @@ from wisp.workspace.files import is_test
 
 _MOST_TESTS_AS_PROBES = 2
 
+# Asks the model for more drafts, given how the first ones have failed.
+AskAgain = Callable[[str], Awaitable[list[Draft]]]
+
 
 @frozen
 class _Tried:
@@ -34,9 +47,72 @@ class _Tried:
     probes_passed: frozenset[Probe]
 
 
-async def keep_the_best(drafts: Sequence[Draft], name: str, survey: Survey, context: WritingContext) -> Outcome:
-    """Run the drafts of the definition `name`, and keep the one that breaks no test and passes the most probes."""
-    ranking = [(draft, votes) for draft, votes in by_votes(drafts) if not _gets_round_the_tests(draft)]
+@define
+class _Contest:
+    """The drafts that have been run against the tests and the probes."""
+
+    tests: NearestTests
+    script: ProbeScript | None = None
+    tried: list[_Tried] = field(factory=list)
+    _probes_have_run: bool = False
+
+    @property
+    def holding(self) -> list[_Tried]:
+        """The drafts that break no test."""
+        return [each for each in self.tried if not each.tests.broken]
+
+    @property
+    def best(self) -> _Tried | None:
+        return max(self.holding, key=lambda each: len(each.probes_passed), default=None)
+
+    @property
+    def failing_call(self) -> str | None:
+        """The call that the request writes out, if it was tried and no draft that holds gets it right."""
+        if not self.script or not self._probes_have_run or any(each.probes_passed for each in self.holding):
+            return None
+        return self.script.call
+
+    async def try_each(self, drafts: list[Draft]) -> None:
+        """Try the new ones among these drafts in order, until one breaks no test and passes every probe."""
+        context = self.tests.context
+        every_probe = frozenset(self.script.probes if self.script else ())
+        drafts = [draft for draft in drafts if all(draft != each.draft for each in self.tried)]
+        for number, draft in enumerate(drafts, 1):
+            await context.step(f"trying change {number} of {len(drafts)}")
+            async with trial(context, draft):
+                passed = await self._passing_probes()
+                if any(passed <= each.probes_passed for each in self.holding):
+                    continue  # The tests are slower, and could not make this draft the better one.
+                run = await self.tests.run()
+            result = await self.tests.judge(run)
+            self.tried.append(_Tried(draft, result, passed))
+            if passed == every_probe and not result.broken:
+                return
+
+    async def failure(self) -> str:
+        """Tell the model why no draft will do. The text is empty if one may."""
+        if not self.holding:
+            return await failure_lines(self.tried[0].tests, self.tests.context)
+        if self.failing_call:
+            return f"{self.failing_call} gave the wrong result."
+        return ""
+
+    async def _passing_probes(self) -> frozenset[Probe]:
+        if not self.script or not self.script.probes:
+            return frozenset()
+        passed = await self.script.passing()
+        self._probes_have_run |= await self.script.was_loaded()
+        return passed
+
+
+async def keep_the_best(
+    drafts: Sequence[Draft], name: str, survey: Survey, context: WritingContext, ask_again: AskAgain | None = None
+) -> Outcome:
+    """Run the drafts of the definition `name`, and keep the one that breaks no test and passes the most probes.
+
+    If every draft is seen to be wrong, `ask_again` gives one more round of them.
+    """
+    ranking = _honest_by_votes(drafts)
     if not ranking:
         return NotDone("the model's change would get round the tests", (suggestion(drafts[0]),))
     likeliest, votes = ranking[0]
@@ -49,33 +125,30 @@ async def keep_the_best(drafts: Sequence[Draft], name: str, survey: Survey, cont
 
     subject = await trio.to_thread.run_sync(_subject_in, likeliest, name)
     async with open_scratch(context) as scratch:
-        script = None
+        contest = _Contest(tests)
         if scratch and subject and can_probe(likeliest.path):
-            script = await write_probes(subject, survey, scratch)
-        if script:
-            script = await script.without_those_that_pass()
-        tried = await _try_each([draft for draft, _ in ranking], tests, script, context)
-        tried_call = script.call if script and script.probes and await script.was_loaded() else None
+            contest.script = await write_probes(subject, survey, scratch)
+        await contest.try_each([draft for draft, _ in ranking])
+        failure = await contest.failure()
+        if failure and ask_again:
+            with suppress(NoAnswer):
+                await contest.try_each([draft for draft, _ in _honest_by_votes(await ask_again(failure))])
 
-    holding = [each for each in tried if not each.tests.broken]
-    if not holding:
-        return await breaks_tests(tried[0].draft, tried[0].tests, context)
-    chosen = max(holding, key=lambda each: len(each.probes_passed))
-    if tried_call and not chosen.probes_passed:
-        cause = f"with no change that the model wrote does `{tried_call}` give what you ask for"
+    chosen = contest.best
+    if chosen is None:
+        return await breaks_tests(contest.tried[0].draft, contest.tried[0].tests, context)
+    if contest.failing_call:
+        cause = f"with no change that the model wrote does `{contest.failing_call}` give what you ask for"
         return NotDone(cause, (suggestion(chosen.draft),), remedy="say which line is at fault")
-    if (
-        subject
-        and not can_probe(chosen.draft.path)
-        and await _a_new_test_confirms(chosen.draft, subject, tests, survey)
-    ):
-        outcome: Outcome = Done(
-            "", checked=joined(["a new test failed before it and passed after", chosen.tests.summary])
-        )
-    else:
-        outcome = _verdict(chosen, holding, was_probed=script is not None)
+    outcome = _verdict(chosen, contest)
+    if subject and not can_probe(likeliest.path) and await _a_new_test_confirms(chosen.draft, subject, tests, survey):
+        outcome = Done("", checked=joined(["a new test failed before it and passed after", chosen.tests.summary]))
     await keep(chosen.draft, context)
     return outcome
+
+
+def _honest_by_votes(drafts: Sequence[Draft]) -> list[tuple[Draft, int]]:
+    return [(draft, votes) for draft, votes in by_votes(drafts) if not _gets_round_the_tests(draft)]
 
 
 def _gets_round_the_tests(draft: Draft) -> bool:
@@ -97,27 +170,6 @@ def _subject_in(draft: Draft, name: str) -> Subject | None:
         return None
     file = SourceFile.of(draft.path, draft.after)
     return next((Subject(file, each) for each in file.definitions if each.full_name == name), None)
-
-
-async def _try_each(
-    drafts: list[Draft], tests: NearestTests, script: ProbeScript | None, context: WritingContext
-) -> list[_Tried]:
-    """Try the drafts in order, until one breaks no test and passes every probe."""
-    tried: list[_Tried] = []
-    every_probe = frozenset(script.probes if script else ())
-    for number, draft in enumerate(drafts, 1):
-        await context.step(f"trying change {number} of {len(drafts)}")
-        to_beat = [each.probes_passed for each in tried if not each.tests.broken]
-        async with trial(context, draft):
-            passed = await script.passing() if script else frozenset()
-            if any(passed <= others for others in to_beat):
-                continue  # The tests are slower, and could not make this draft the better one.
-            run = await tests.run()
-        result = await tests.judge(run)
-        tried.append(_Tried(draft, result, passed))
-        if passed == every_probe and not result.broken:
-            break
-    return tried
 
 
 async def _a_new_test_confirms(draft: Draft, subject: Subject, tests: NearestTests, survey: Survey) -> bool:
@@ -144,11 +196,12 @@ async def _a_new_test_confirms(draft: Draft, subject: Subject, tests: NearestTes
     return False
 
 
-def _verdict(chosen: _Tried, holding: list[_Tried], *, was_probed: bool) -> Outcome:
+def _verdict(chosen: _Tried, contest: _Contest) -> Outcome:
     passed, tests = chosen.probes_passed, chosen.tests.summary
-    if any(each.probes_passed - passed for each in holding):
+    if any(each.probes_passed - passed for each in contest.holding):
         return Unsure("", doubt="the samples read the request in different ways, so see that this is the one you mean")
-    if passed:
+    if contest.script is None:
+        return Unsure("", doubt=joined([tests or "no tests ran", "nothing tried the new behaviour"]))
+    if contest.script.is_confirmed_by(passed):
         return Done("", checked=joined([f"{counted(len(passed), 'probe')} failed before it and passed after", tests]))
-    reason = "no probe confirmed the new behaviour" if was_probed else "nothing tried the new behaviour"
-    return Unsure("", doubt=joined([tests or "no tests ran", reason]))
+    return Unsure("", doubt=joined([tests or "no tests ran", "no probe confirmed the new behaviour"]))

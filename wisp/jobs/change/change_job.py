@@ -156,7 +156,7 @@ async def _edit(survey: Survey, context: WritingContext) -> Outcome:
 
 async def _change_documents(survey: Survey, context: WritingContext) -> Outcome:
     """Carry a value that has just changed into the documents, or else rewrite a passage or a docstring."""
-    values = new_values(_latest_changes(context))
+    values = await trio.to_thread.run_sync(new_values, _latest_changes(context), survey)
     outcome = await update_documents(values, survey, context)
     if outcome:
         return outcome
@@ -193,7 +193,16 @@ async def _add_test(survey: Survey, context: WritingContext) -> Outcome:
         subject = _changed_definition(_latest_changes(context), survey)
     if subject is None:
         return NotDone("wisp found no function to test", remedy="name it")
-    return await add_test(subject, survey, context)
+    return await add_test(subject, survey, context, _purpose_of(subject, survey, context))
+
+
+def _purpose_of(subject: Subject, survey: Survey, context: WritingContext) -> str:
+    """Return the request that has just changed the subject. The text is empty if there is none."""
+    if subject != _changed_definition(_latest_changes(context), survey):
+        return ""
+    if context.changes:
+        return survey.request.words
+    return context.earlier[-1].task.in_full
 
 
 def _latest_changes(context: WritingContext) -> list[FileChange]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import trio
 
-from wisp.jobs.asking import Question, as_code
+from wisp.jobs.asking import Question, as_code, prompts_of
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.drafts import Draft
 from wisp.jobs.context import WritingContext
@@ -13,6 +13,7 @@ from wisp.workspace.languages import language_of
 CODE_SAMPLES, TEXT_SAMPLES = 4, 3
 
 _TEMPERATURE = 0.5  # Samples cost no more than one for as long as they agree, and most of a rewrite is a copy.
+_TEMPERATURE_AFTER_A_FAILURE = 0.9
 # A code block of one function in Python. Left to itself, a small model goes on to examples until it is cut off.
 _ONE_FUNCTION = r"```python\ndef [^\n]*\n(\n?[ \t)][^\n]*\n){1,30}```"
 
@@ -29,8 +30,12 @@ async def ask_for_drafts(
     tokens: int,
     begin: str = "",
     pattern: str | None = None,
+    failure: str = "",
 ) -> list[Draft]:
-    """Sample a code block that starts with `begin`, and `make` a draft of each. Raises `NoAnswer` if none is sound."""
+    """Sample a code block that starts with `begin`, and `make` a draft of each. Raises `NoAnswer` if none is sound.
+
+    `failure` says how the drafts of an earlier round have failed.
+    """
 
     async def check(reply: str) -> Draft:
         return await trio.to_thread.run_sync(make, await as_code(reply))
@@ -40,10 +45,14 @@ async def ask_for_drafts(
     language = language_of(path)
     opening = f"{fence}{language.name.lower() if language else ''}\n"
     background = [await context.instructions_for(path), request.material]
+    words, temperature = request.words, _TEMPERATURE
+    if failure:
+        words += prompts_of("change")["parts"]["failure"].format(failure=failure)
+        temperature = _TEMPERATURE_AFTER_A_FAILURE
     values = values | {
         "background": "".join(f"{text}\n\n" for text in background if text),
         "path": path,
-        "words": request.words,
+        "words": words,
         "open": opening,
         "close": f"\n{fence}",
     }
@@ -60,7 +69,7 @@ async def ask_for_drafts(
         max_tokens=tokens,
         samples=samples,
         tries=2,
-        temperature=_TEMPERATURE,
+        temperature=temperature,
         takes_instructions=True,
     )
     return await context.ask_all(question)

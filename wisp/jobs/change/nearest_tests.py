@@ -205,13 +205,19 @@ async def breaks_tests(draft: Draft, result: TestResult, context: WritingContext
     """Return the outcome for a best draft that broke a test."""
     assert result.run
     run = result.run.result
-    failures = await trio.to_thread.run_sync(find_failures, run.body, context.directory)
+    findings = (suggestion(draft), outcomes.Command(run.command, run.exit_status, await failure_lines(result, context)))
+    remedy = "say more exactly what should change"
+    if result.run.tests and result.run.tests.failed:  # Otherwise it is the build that failed.
+        remedy += ", or if a test pins the old behaviour, change that test first"
+    return NotDone(f"the change breaks {result.broken}", findings, remedy=remedy)
+
+
+async def failure_lines(result: TestResult, context: WritingContext) -> str:
+    """Return a line for each of the first failures of a run."""
+    assert result.run
+    failures = await trio.to_thread.run_sync(find_failures, result.run.result.body, context.directory)
     lines = [shorten(f"{each.location or ''} {each.message}".strip(), 200) for each in failures[:_NAMED_FAILURES]]
-    return NotDone(
-        f"the change breaks {result.broken}",
-        (suggestion(draft), outcomes.Command(run.command, run.exit_status, "\n".join(lines))),
-        remedy="if a test pins the old behaviour, change that test first",
-    )
+    return "\n".join(lines)
 
 
 def joined(clauses: Sequence[str]) -> str:

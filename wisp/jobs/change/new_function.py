@@ -73,21 +73,25 @@ async def add_function(file: SourceFile, survey: Survey, context: WritingContext
         names[draft] = f"{owner.name}.{name}" if owner else name
         return draft
 
-    await context.step(f"writing a function for {file.path}")
-    drafts = await ask_for_drafts(
-        "change.function",
-        file.path,
-        values,
-        make,
-        request,
-        context,
-        samples=CODE_SAMPLES,
-        tokens=_MOST_TOKENS,
-        begin=begin,
-    )
+    async def ask(failure: str = "") -> list[Draft]:
+        await context.step(f"writing a function for {file.path}")
+        return await ask_for_drafts(
+            "change.function",
+            file.path,
+            values,
+            make,
+            request,
+            context,
+            samples=CODE_SAMPLES,
+            tokens=_MOST_TOKENS,
+            begin=begin,
+            failure=failure,
+        )
+
+    drafts = await ask()
     # A probe calls the function by one name, so only the drafts with the commonest name can be compared.
     [(name, _)] = Counter(names[draft] for draft in drafts).most_common(1)
-    return await keep_the_best([draft for draft in drafts if names[draft] == name], name, survey, context)
+    return await keep_the_best([draft for draft in drafts if names[draft] == name], name, survey, context, ask)
 
 
 def members_of(file: SourceFile, owner: str) -> list[Definition]:

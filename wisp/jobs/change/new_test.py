@@ -3,15 +3,18 @@
 import re
 import shlex
 import textwrap
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 import trio
+from attrs import evolve
 
 from wisp.base.text import shorten
 from wisp.condense.builds.counts import Counts
-from wisp.jobs.asking import Rejected
+from wisp.jobs.asking import NoAnswer, Rejected
 from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, by_votes, dedented, inserted, sound_draft
+from wisp.jobs.change.merge import is_comment, without_comment
 from wisp.jobs.change.nearest_tests import (
     NearestTests,
     holds_tests,
@@ -42,23 +45,49 @@ _LINES_OF_AN_OPENING, _LINES_OF_AN_ENDING = 3, 2
 _ASSERTION = re.compile(r"assert|expect|raises|\bs?t\.\w+\(", re.IGNORECASE)
 
 
-async def add_test(subject: Subject, survey: Survey, context: WritingContext) -> Outcome:
-    """Write several tests of a definition, and keep the first that passes."""
+async def add_test(subject: Subject, survey: Survey, context: WritingContext, purpose: str = "") -> Outcome:
+    """Write several tests of a definition, and keep the first that passes.
+
+    `purpose` is the request that has just changed the definition, if there is one.
+    """
     file = await trio.to_thread.run_sync(file_for_a_test, subject, survey)
     if file is None:
         return NotDone(f"the project has no tests in the language of {subject.file.path}", remedy="name a file for it")
-    shown = ShownTarget.of_code(Target.of(subject.file, subject.definition))
-    code = shown.text
-    if len(shown.lines) > _LONGEST_SUBJECT:
-        code = shorten(" ".join(subject.signature.split()), _LONGEST_SIGNATURE)
-    await context.step(f"writing a test of {subject.called_as} for {file.path}")
-    drafts = await draft_tests(subject, code, file, survey, context)
-
     if file.path.endswith(".py"):
         tests = NearestTests(context, f"{pytest_of(context.directory)} {shlex.quote(file.path)}")
     else:
         tests = await NearestTests.of(file.path, "", survey, context)
-    return await _keep_a_passing_test(drafts, tests, context)
+    if purpose and purpose != survey.request.words:
+        survey = evolve(survey, request=evolve(survey.request, words=f"{purpose}, {survey.request.words}"))
+
+    failed: list[Draft] = []
+    for code in _ways_to_show(subject, has_a_purpose=bool(purpose)):
+        await context.step(f"writing a test of {subject.called_as} for {file.path}")
+        with suppress(NoAnswer):
+            drafts = [each for each in await draft_tests(subject, code, file, survey, context) if each not in failed]
+            outcome = await _keep_a_passing_test(drafts, tests, context)
+            if outcome:
+                return outcome
+            failed += drafts
+    suggestions = tuple(suggestion(draft) for draft in failed[:1])
+    return NotDone("no test that the model wrote passed", suggestions, remedy="say what the test should expect")
+
+
+def _ways_to_show(subject: Subject, *, has_a_purpose: bool) -> list[str]:
+    """Return the subject's code for each of two rounds of tests.
+
+    A small model copies a body that it sees into the test. So if a request says what the definition is for, the model
+    first gets only the signature.
+    """
+    shown = ShownTarget.of_code(Target.of(subject.file, subject.definition))
+    signature = subject.signature
+    if len(signature) > _LONGEST_SIGNATURE:
+        signature = shorten(" ".join(signature.split()), _LONGEST_SIGNATURE)
+    if len(shown.lines) > _LONGEST_SUBJECT:
+        return [signature, signature]
+    if has_a_purpose:
+        return [signature, shown.text]
+    return [shown.text, signature]
 
 
 async def draft_tests(
@@ -83,7 +112,7 @@ async def draft_tests(
     return [draft for draft, _ in by_votes(drafts)]
 
 
-async def _keep_a_passing_test(drafts: list[Draft], tests: NearestTests, context: WritingContext) -> Outcome:
+async def _keep_a_passing_test(drafts: list[Draft], tests: NearestTests, context: WritingContext) -> Outcome | None:
     before = await tests.before()
     for number, draft in enumerate(drafts, 1):
         await context.step(f"trying test {number} of {len(drafts)}")
@@ -96,8 +125,7 @@ async def _keep_a_passing_test(drafts: list[Draft], tests: NearestTests, context
         elif not _has_broken_the_run(before, after):
             await keep(draft, context)
             return Unsure("", doubt="wisp could not see the new test run")
-    cause = f"no test that the model wrote passed, of {len(drafts)}"
-    return NotDone(cause, (suggestion(drafts[0]),), remedy="say what the test should expect")
+    return None
 
 
 def _one_more_passes(before: CheckRun | None, has: Counts) -> bool:
@@ -131,7 +159,7 @@ def _style_of(file: SourceFile, example: Definition | None, imports: list[str]) 
         whole = file.lines[first.first - 1 : first.last]
         lines = [*whole[:_LINES_OF_AN_OPENING], *whole[_LINES_OF_AN_OPENING:][-_LINES_OF_AN_ENDING:]]
     else:
-        lines = imports
+        lines = imports[:1]
     return as_shown("\n".join(dedented(lines)))
 
 
@@ -163,7 +191,9 @@ def _imports_of(subject: Subject, file: SourceFile, survey: Survey) -> list[str]
     name, path = subject.top_name, subject.file.path
     if file.path.endswith(".py"):
         _, module = module_of(path, survey.code)
-        return [f"from {module} import {name}", "import pytest"]
+        top_names = [each.name for each in subject.file.definitions if not each.owner]
+        others = [other for other in top_names if not whole_word(other).search(file.text)]
+        return [*(f"from {module} import {each}" for each in [name, *others]), "import pytest"]
     if file.path.endswith((".js", ".mjs", ".cjs", ".ts")):
         modules = [each.module for each in file.imports if path in survey.code.layout.resolve(file.path, each)]
         if modules and "require(" in file.text:
@@ -181,9 +211,12 @@ def _with_test(file: SourceFile, example: Definition | None, reply: str, name: s
     new = [each for each in written.definitions if is_a_test(each) and each.kind != "type" and each.name not in taken]
     if not new:
         raise Rejected("it has no test with a new name")
-    body = dedented(Target.of(written, new[0]).lines)
+    commented = dedented(Target.of(written, new[0]).lines)
+    body = [without_comment(line, file.path) for line in commented if not is_comment(line, file.path)]
     if not whole_word(name).search("\n".join(body[1:])):
         raise Rejected(f"it does not call {name}")
+    if _replaces(name, "\n".join(body)):
+        raise Rejected(f"it replaces {name}, and so does not test it")
     if not _ASSERTION.search("\n".join(body)):
         raise Rejected("it asserts nothing")
     if file.path.endswith(".py"):
@@ -193,6 +226,15 @@ def _with_test(file: SourceFile, example: Definition | None, reply: str, name: s
             body = [line.replace(f"{package}.{name}(", f"{name}(") for line in body]
     after = _last_beside(example, file) if example else None
     return sound_draft(file, inserted(file, after, body), [*imports, *offered], is_new=not file.text)
+
+
+def _replaces(name: str, test: str) -> bool:
+    """Whether a test assigns to the name, defines it again or mocks it. Such a test passes whatever the code does."""
+    name = re.escape(name)
+    assigned = rf"^\s*(?:\w+[ .])*{name}(?:\.return_value)? *=(?!=)"
+    defined = rf"\b(?:def|function|class) {name}\b"
+    mocked = rf"\b(?:patch|object|setattr|spyOn|stub)\(.*\b{name}[\"']"
+    return bool(re.search(f"{assigned}|{defined}|{mocked}", test, re.MULTILINE))
 
 
 def _last_beside(example: Definition, file: SourceFile) -> Definition:

@@ -35,7 +35,7 @@ async def choose_setting(survey: Survey, context: WritingContext) -> Setting | N
     settings = await trio.to_thread.run_sync(_likely_settings, survey)
     options: dict[str, tuple[Setting, str]] = {}
     for setting in settings:
-        name = f"{setting.owner}.{setting.name}" if setting.owner else setting.name
+        name = f"{setting.owner}.{setting.title}" if setting.owner else setting.title
         label = f"{name} in {setting.file.path}"
         if label in options:
             label += f":{setting.line}"
@@ -59,7 +59,7 @@ def _likely_settings(survey: Survey) -> list[Setting]:
         # The lines above say what a value is for, as in an option's `default=30`, unless they set other values.
         context = [line for line in above if not values_in(line, setting.file.path)]
         text = " ".join([setting.file.path, setting.owner, *context, setting.text])
-        return Entry(setting.name, text, survey.weight_of(setting.file.path))
+        return Entry(setting.title, text, survey.weight_of(setting.file.path))
 
     named = [each for each in settings if each.name in request.names and survey.is_likely(each.file.path)]
     if named:
@@ -70,9 +70,9 @@ def _likely_settings(survey: Survey) -> list[Setting]:
 
 def _is_plainly_meant(setting: Setting, survey: Survey) -> bool:
     """Whether the request has the setting's name, or the last or the longest word of it, or an answer just cited it."""
-    parts = parts_of(setting.name) or [setting.name]
+    parts = parts_of(setting.title) or [setting.title]
     main_words = stems_in(f"{parts[-1]} {max(parts, key=len)}")
-    if main_words & survey.request.stems or setting.name in survey.request.words:
+    if main_words & survey.request.stems or setting.title in survey.request.words:
         return True
     return survey.was_just_cited(setting.file.path, setting.line)
 
@@ -80,7 +80,7 @@ def _is_plainly_meant(setting: Setting, survey: Survey) -> bool:
 async def change_value(chosen: Setting, survey: Survey, context: WritingContext) -> Outcome:
     """Change the setting, and any other in its file that the request names and gives a value."""
     request, file = survey.request, chosen.file
-    await context.step(f"changing {chosen.name} in {file.path}")
+    await context.step(f"changing {chosen.title} in {file.path}")
     value, votes = await _ask_for_value(chosen, request, context)
     values = {chosen: value} | await _other_values(chosen, value, request, context)
     lines = list(file.lines)
@@ -93,14 +93,14 @@ async def change_value(chosen: Setting, survey: Survey, context: WritingContext)
     result = await tests.try_out(draft)
     test_drafts: list[Draft] = []
     if result.broken and not doubt:
-        new_value = NewValue(chosen.name, unquoted(chosen.value), unquoted(value))
+        new_value = NewValue(chosen.title, unquoted(chosen.value), unquoted(value))
         result, test_drafts = await _try_with_updated_tests(draft, new_value, result, tests, survey)
     if result.broken:
         return await breaks_tests(draft, result, context)
     for each in [draft, *test_drafts]:
         await keep(each, context)
 
-    sentences = [f"`{each.name}` was {as_shown(each.value)} and is now {new}." for each, new in values.items()]
+    sentences = [f"`{each.title}` was {as_shown(each.value)} and is now {new}." for each, new in values.items()]
     if test_drafts:
         sentences.append("The tests that expected the old value now expect the new one.")
     summary = " ".join(sentences)
@@ -108,7 +108,7 @@ async def change_value(chosen: Setting, survey: Survey, context: WritingContext)
         return Unsure(summary, doubt=doubt)
     twins = await trio.to_thread.run_sync(_twins_of, chosen, survey)
     if twins:
-        return Unsure(summary, twins, doubt=f"`{chosen.name}` has the old value in these places too")
+        return Unsure(summary, twins, doubt=f"`{chosen.title}` has the old value in these places too")
     return Done(summary, checked=joined(["the value is the request's", result.summary]))
 
 
@@ -120,7 +120,7 @@ def _doubt_about(draft: Draft, chosen: Setting, value: str, votes: int, survey: 
     if not _is_the_requests(chosen.value, value, survey.request) or votes < _SAMPLES / 2:
         return "the new value is the model's reading of the request"
     if not _is_plainly_meant(chosen, survey):
-        return f"the request does not name `{chosen.name}`"
+        return f"the request does not name `{chosen.title}`"
     return ""
 
 
@@ -168,7 +168,7 @@ def _twins_of(chosen: Setting, survey: Survey) -> tuple[Place, ...]:
     twins = []
     for path, file in survey.files.items():
         if chosen.name in file.text and survey.is_likely(path) and not is_document(path):
-            alike = [each for each in settings_in(file) if (each.name, each.value) == (chosen.name, chosen.value)]
+            alike = [each for each in settings_in(file) if (each.title, each.value) == (chosen.title, chosen.value)]
             twins += [each.place for each in alike if each != chosen]
     return tuple(twins[:_MOST_LISTED])
 

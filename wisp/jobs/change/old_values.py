@@ -11,7 +11,7 @@ from wisp.jobs.change.change_request import stems_in
 from wisp.jobs.change.drafts import Draft
 from wisp.jobs.change.nearest_tests import keep
 from wisp.jobs.change.project_survey import Survey, is_document
-from wisp.jobs.change.setting_lines import ARITHMETIC, SWITCH, looks_like_code, unquoted, values_in
+from wisp.jobs.change.setting_lines import ARITHMETIC, SWITCH, looks_like_code, settings_in, unquoted, values_in
 from wisp.jobs.context import WritingContext
 from wisp.jobs.repair.failures import read_failures
 from wisp.journal.outcomes import Done, Outcome, Place
@@ -28,11 +28,12 @@ _BOUND = re.compile(r" [<>]=? |!=|[nN]ot|Less|Greater")
 
 @frozen
 class NewValue:
-    """A setting whose value has been changed. The values have no quotes."""
+    """A setting whose value has been changed. The values have no quotes, and `owner` is what the setting is under."""
 
     name: str
     old: str
     new: str
+    owner: str = ""
 
     def replace_in(self, line: str) -> tuple[str, int]:
         """Put the new value wherever a line has the old one by itself. Return the line and the count."""
@@ -52,15 +53,27 @@ class NewValue:
         return self.old, self.new
 
 
-def new_values(changes: Sequence[FileChange]) -> list[NewValue]:
-    """Return the values that these edits changed outside the documents."""
+def new_values(changes: Sequence[FileChange], survey: Survey) -> list[NewValue]:
+    """Return the values that these edits changed outside the documents. It blocks."""
     found = []
     for change in changes:
         if is_document(change.path):
             continue
         old, new = _values_by_name(change.removed, change.path), _values_by_name(change.added, change.path)
-        found += [NewValue(name, old[name], new[name]) for name in old if name in new and new[name] != old[name]]
+        for name in old:
+            if name in new and new[name] != old[name]:
+                title, owner = _title_and_owner(name, change, survey)
+                found.append(NewValue(title, old[name], new[name], owner))
     return found
+
+
+def _title_and_owner(name: str, change: FileChange, survey: Survey) -> tuple[str, str]:
+    """Look a changed setting up in its file. The survey may be from before the change or from after it."""
+    file = survey.files.get(change.path)
+    for setting in settings_in(file) if file else ():
+        if setting.name == name and setting.text in (*change.added, *change.removed):
+            return setting.title, setting.owner
+    return name, ""
 
 
 def _values_by_name(lines: Sequence[str], path: str) -> dict[str, str]:
@@ -79,7 +92,8 @@ async def update_documents(values: Sequence[NewValue], survey: Survey, context: 
 
 async def with_stale_documents(outcome: Outcome, survey: Survey, context: WritingContext) -> Outcome:
     """Add to an outcome the lines of the documents that the task's changes have put out of date."""
-    _, places = await trio.to_thread.run_sync(_updated_documents, new_values(context.changes), survey)
+    values = await trio.to_thread.run_sync(new_values, context.changes, survey)
+    _, places = await trio.to_thread.run_sync(_updated_documents, values, survey)
     stale = [evolve(place, label="still gives the old value") for place in places[:_MOST_LISTED]]
     return evolve(outcome, findings=(*outcome.findings, *stale))
 
@@ -107,11 +121,21 @@ def _is_about(value: NewValue, file: SourceFile, index: int) -> bool:
         return False
     if re.fullmatch(SWITCH, value.old) and "default" not in line.lower():
         return False  # An example that turns a switch on is right whatever its default.
+    if _is_passed_to_something_else(value, line):
+        return False
     if line.lstrip().startswith(("|", "- ", "* ")) or looks_like_code(line):
         near = [line]
     else:
         near = file.lines[max(0, index - 1) : index + 2]
     return stems_in(value.name) <= stems_in(" ".join(near))
+
+
+def _is_passed_to_something_else(value: NewValue, line: str) -> bool:
+    """Whether the line is an example that happens to pass the old value, as `Other(size=30)` does."""
+    call = re.search(rf"(\w+)\([^()]*\b{re.escape(value.name)}\s*[=:]", line)
+    if call is None or "default" in line.lower():
+        return False
+    return call[1] not in value.owner.split(".")
 
 
 def updated_tests(value: NewValue, run: CheckRun, code: CodeMap) -> list[Draft]:

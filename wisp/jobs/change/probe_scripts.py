@@ -15,7 +15,8 @@ from wisp.workspace.imports import DEFAULT
 
 _LOADED = "loaded"
 
-# It imports the changed definition, and all that the nearest tests and their fixtures can use.
+# It imports the changed definition, and all that the nearest tests and their fixtures can use. A model expects to find
+# a new function in the package, like those that the tests use, so it is put there too.
 _PYTHON_HEADER = """\
 import importlib as _importlib, os as _os, sys as _sys, tempfile as _tempfile
 _sys.path[:0] = {roots!r}
@@ -24,6 +25,9 @@ for _name in [{module!r}, *{helpers!r}]:
     _names = vars(_importlib.import_module(_name)).items()
     globals().update(each for each in _names if not each[0].lower().startswith(("_", "test")))
 globals()[{name!r}] = getattr(_module, {name!r}, None)
+vars(_sys.modules[{module!r}.partition(".")[0]]).setdefault({name!r}, globals()[{name!r}])
+if "click" in _sys.modules:
+    from click.testing import CliRunner
 try:
     import pytest
 except ImportError:
@@ -47,6 +51,15 @@ _JAVASCRIPT_PROBE = "try {{\n{body}\n    _mark({mark});\n}} catch {{}}\n"
 _JAVASCRIPT_BINDING = """\
 globalThis[{alias}] = await import({url}).then((m) => m[{name}] ?? m.default?.[{name}] ?? m.default ?? m);
 """
+# A CommonJS module's private function is reached by running the module's text once more, with a line that hands it out.
+_PRIVATE_BINDING = """\
+try {{
+    const text = (await import('node:fs')).readFileSync(new URL({url}), 'utf8').replace(/^#!.*/, '');
+    const require = (await import('node:module')).createRequire({url});
+    globalThis.{name} = new Function('require', 'module', 'exports', text + '\\n;return {name};')(
+        require, {{ exports: {{}} }}, {{}});
+}} catch {{}}
+"""
 
 
 @frozen
@@ -61,7 +74,8 @@ class Probe:
 class ProbeScript:
     """Probes, and the `header` that gives them the project's names.
 
-    `call` is the call that the request writes out, if that is what they try.
+    `call` is the call that the request writes out, if that is what they try. If they try a new definition,
+    `whole_tests` has the probes of each test that the model wrote.
     """
 
     scratch: Scratch
@@ -69,6 +83,17 @@ class ProbeScript:
     header: str
     probes: tuple[Probe, ...]
     call: str | None = None
+    whole_tests: tuple[frozenset[Probe], ...] = ()
+
+    def is_confirmed_by(self, passed: frozenset[Probe]) -> bool:
+        """Whether a draft that passes these probes does what was asked.
+
+        Any probe fails before a definition exists, and even `return False` passes some. So a new definition must pass
+        the whole of one test.
+        """
+        if self.whole_tests:
+            return any(test <= passed for test in self.whole_tests)
+        return bool(passed)
 
     async def passing(self) -> frozenset[Probe]:
         """Run the probes on the files as they are now, and return those that pass."""
@@ -125,11 +150,15 @@ def javascript_header(subject: Subject, test_file: SourceFile | None, code: Code
         for each in test_file.imports:
             for path in code.layout.resolve(test_file.path, each)[:1]:
                 wanted[each.bound] = path, each.name or DEFAULT
-    if subject.top_name.isidentifier() and (subject.is_exported or not wanted):
-        wanted[subject.top_name] = subject.file.path, subject.top_name
+    own_name = subject.top_name
+    if own_name.isidentifier() and (subject.is_exported or not wanted):
+        wanted[own_name] = subject.file.path, own_name
 
     header = _JAVASCRIPT_HEADER
     for alias, (path, name) in wanted.items():
         url = (code.top / path).as_uri()
         header += _JAVASCRIPT_BINDING.format(alias=json.dumps(alias), url=json.dumps(url), name=json.dumps(name))
+    if own_name.isidentifier() and not subject.is_exported and "module.exports" in subject.file.text:
+        header += _PRIVATE_BINDING.format(url=json.dumps((code.top / subject.file.path).as_uri()), name=own_name)
+        return header, list(dict.fromkeys([*wanted, own_name]))
     return header, list(wanted)

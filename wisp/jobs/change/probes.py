@@ -35,6 +35,7 @@ _PROBED_SUFFIXES = (".py", ".js", ".mjs", ".cjs")
 _END_OF_BLOCK = "\n```"
 # One short function with no comments, since every token takes time.
 _SHORT_TEST = r"```python\ndef [^\n]*\n( +[^ #\n][^#\n]*\n\n?){1,8}```"
+_CLICK_COMMAND = re.compile(r"^@click\.(?:command|option|argument)\b", re.MULTILINE)
 _ASSERTS = re.compile(r"\bassert|\braises\(")
 _PROVES_NOTHING = re.compile(r"assert True\b|\bexcept\b|\bcatch\b")
 _NAME_OF_AN_ERROR = re.compile(r"[a-z](?:Error|Exception)\b")
@@ -46,12 +47,13 @@ def can_probe(path: str) -> bool:
 
 
 async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> ProbeScript | None:
-    """Ask for a few probes. Return `None` if the model writes none that could pass."""
+    """Ask for a few probes that fail before the change. Return `None` if the model writes none that could pass."""
     request, is_python = survey.request, subject.file.path.endswith(".py")
     paths = await trio.to_thread.run_sync(nearest_test_files, subject.file.path, subject.called_as, survey)
     files = [survey.code.files[path] for path in paths[:_FILES_WITH_AN_EXAMPLE]]
     test_file = files[0] if files else None
-    values = {"signature": subject.signature, "words": request.words, "before": _old_code(subject, survey)}
+    old = _before_the_change(subject, survey)
+    values = {"signature": subject.signature, "words": request.words, "before": _old_code(old)}
     call = None
     if is_python:
         example = await trio.to_thread.run_sync(example_test, files, subject.called_as, request)
@@ -69,21 +71,29 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
         samples = await scratch.context.ask_all(evolve(question, max_tokens=_MOST_TOKENS, samples=_SAMPLES))
     except NoAnswer:
         return None
-    probes = dict.fromkeys(probe for sample in samples for probe in sample)
-    return ProbeScript(scratch, is_python, header, tuple(probes), call)
+    probes = tuple(dict.fromkeys(probe for sample in samples for probe in sample))
+    script = ProbeScript(scratch, is_python, header, probes, call)
+    script = await script.without_those_that_pass()
+    if old is None and not request.quoted:  # A quoted text adds probes of wisp's own, of which most are wrong.
+        return evolve(script, whole_tests=tuple(map(frozenset, samples)))
+    return script
 
 
-def _old_code(subject: Subject, survey: Survey) -> str:
-    """Show the subject as it is before the change, if it is short. Without it, the model guesses what it gives."""
+def _before_the_change(subject: Subject, survey: Survey) -> Target | None:
+    """Return the subject as the project has it now, or `None` if it is new."""
     file = survey.code.files.get(subject.file.path)
     if file is None:
+        return None
+    same = (each for each in file.definitions if each.full_name == subject.definition.full_name)
+    return next((Target.of(file, definition) for definition in same), None)
+
+
+def _old_code(old: Target | None) -> str:
+    """Show the subject as it is before the change, if it is short. Without it, the model guesses what it gives."""
+    code = ShownTarget.of_code(old).text if old else ""
+    if not code or len(code) > _LONGEST_OLD_CODE:
         return ""
-    for definition in file.definitions:
-        if definition.full_name == subject.definition.full_name:
-            code = ShownTarget.of_code(Target.of(file, definition)).text
-            if len(code) <= _LONGEST_OLD_CODE:
-                return f"Before the change:\n```\n{code}\n```\n"
-    return ""
+    return f"Before the change:\n```\n{code}\n```\n"
 
 
 # Python.
@@ -104,6 +114,10 @@ def _python_question(
         flags = " and ".join(f'"{flag}"' for flag in request.flags)
         values = values | {"example": "\n".join(example.lines), "flags": flags}
         begin = f"```python\n{opening_of_test('test_change', example)}"
+    elif _CLICK_COMMAND.search(subject.signature):  # Left to itself, a model calls a command as a plain function.
+        prompt = "change.click_probe"
+        values = values | {"before": values["before"] or f"```\n{subject.signature}\n```\n"}
+        begin += f"\n    result = CliRunner().invoke({subject.called_as}, ["
     return Question(prompt, values, check, begin=begin, pattern=_SHORT_TEST, stop=_END_OF_BLOCK)
 
 

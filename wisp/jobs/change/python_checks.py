@@ -23,6 +23,10 @@ def new_mistake(path: str, before: str, after: str) -> str | None:
     if unused:
         _, parameter = min(unused)
         return f"it never uses the parameter {parameter}"
+    hiding = _hiding_parameters(path, after) - _hiding_parameters(path, before)
+    if hiding:
+        _, parameter = min(hiding)
+        return f"{parameter} is a constant of the file, and must not become a parameter"
     missing = _missing_members(path, after) - _missing_members(path, before)
     if missing:
         owner, member = min(missing)
@@ -59,9 +63,25 @@ def _unused_parameters(path: str, text: str) -> set[tuple[str, str]]:
     for function in _nodes_of(path, text):
         if isinstance(function, _Function):
             used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)} | _NEED_NO_USE
-            parameters = [each.arg for each in (*function.args.args, *function.args.kwonlyargs)]
-            unused |= {(function.name, parameter) for parameter in parameters if parameter not in used}
+            unused |= {(function.name, name) for name in _parameters_of(function) if name not in used}
     return unused
+
+
+def _hiding_parameters(path: str, text: str) -> set[tuple[str, str]]:
+    """Return the name of each function with each parameter that has the name of a constant, and so hides it."""
+    nodes = _nodes_of(path, text)
+    constants = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    hiding = set()
+    for function in nodes:
+        if isinstance(function, _Function):
+            hiding |= {
+                (function.name, name) for name in _parameters_of(function) if name.isupper() and name in constants
+            }
+    return hiding
+
+
+def _parameters_of(function: _Function) -> list[str]:
+    return [each.arg for each in (*function.args.args, *function.args.kwonlyargs)]
 
 
 def _missing_members(path: str, text: str) -> set[tuple[str, str]]:

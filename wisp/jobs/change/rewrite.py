@@ -29,8 +29,8 @@ async def change_code(target: Target, survey: Survey, context: WritingContext) -
     unshown_lines = len(target.lines) - len(ShownTarget.of_code(target).lines)
     shown = ShownTarget.of_code(await trio.to_thread.run_sync(narrowed, target, request, unshown_lines))
     make = partial(code_draft, shown, request=request)
-    drafts = await _ask_for_rewrites("change.code", shown, make, CODE_SAMPLES, request, context)
-    return await keep_the_best(drafts, target.name, survey, context)
+    ask = partial(_ask_for_rewrites, "change.code", shown, make, CODE_SAMPLES, request, context)
+    return await keep_the_best(await ask(), target.name, survey, context, ask_again=ask)
 
 
 async def change_text(target: Target, survey: Survey, context: WritingContext) -> Outcome:
@@ -63,6 +63,7 @@ async def _ask_for_rewrites(
     samples: int,
     request: Request,
     context: WritingContext,
+    failure: str = "",
 ) -> list[Draft]:
     label, path = shown.target.label, shown.target.file.path
     if len(shown.text) > _LONGEST_REWRITE:
@@ -71,9 +72,9 @@ async def _ask_for_rewrites(
         )
     await context.step(f"rewriting {label}")
     tokens = int(len(shown.text) / _CHARACTERS_A_TOKEN) + _ROOM_TO_GROW
-    values = {"text": shown.text}
+    values, pattern = {"text": shown.text}, _pattern_for(shown)
     return await ask_for_drafts(
-        prompt, path, values, make, request, context, samples=samples, tokens=tokens, pattern=_pattern_for(shown)
+        prompt, path, values, make, request, context, samples=samples, tokens=tokens, pattern=pattern, failure=failure
     )
 
 

@@ -16,6 +16,8 @@ NUMBER = r"-?\d[\w.]*+"
 ARITHMETIC = rf"{NUMBER}(?: *+(?:\*\*|<<|[-+*/]) *+{NUMBER})*+"
 
 _LONGEST_LINE = 300
+_LINES_OF_AN_OPTION = 6
+_LONG_FLAG = re.compile(r"""["'](--\w[\w-]*)""")
 _COMMENT_MARKS = ("//", "# ", "* ", ">>>", ";")
 _LITERAL = rf"""\({ARITHMETIC}\)|{ARITHMETIC}|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(?:{SWITCH})\b"""
 # `size = 3`, `size: int = 3`, `"size": 3`, `size := 3` or `#define SIZE 3`, if nothing more is done with the value.
@@ -52,6 +54,16 @@ class Setting:
     @property
     def place(self) -> Place:
         return Place(self.file.path, self.line, (as_shown(self.text),))
+
+    @property
+    def title(self) -> str:
+        """What a person calls it. That is its name, but for an option's `default=30` it is the option's flag."""
+        if self.name == "default":
+            for line in reversed(self.file.lines[max(0, self.line - _LINES_OF_AN_OPTION) : self.line]):
+                flag = _LONG_FLAG.search(line)
+                if flag:
+                    return flag[1]
+        return self.name
 
     @property
     def owner(self) -> str:

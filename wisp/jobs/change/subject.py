@@ -14,6 +14,7 @@ from wisp.workspace.code_map import CodeMap, SourceFile, Symbol, whole_word
 from wisp.workspace.definitions import Definition
 
 _LONGEST_EXAMPLE = 12  # Lines.
+_EXPECTS_AN_ERROR = re.compile(r"[rR]aises|[tT]hrows?\b")
 
 
 @frozen
@@ -78,9 +79,11 @@ def example_test(files: Sequence[SourceFile], name: str, request: Request) -> Sy
         is_short = definition.last - definition.top < _LONGEST_EXAMPLE
         return definition.kind in ("section", "function") and is_a_test(definition) and is_undecorated and is_short
 
-    def fitness(test: Symbol) -> tuple[bool, float]:
+    def fitness(test: Symbol) -> tuple[bool, bool, float]:
         text = "\n".join(test.lines)
-        return bool(whole_word(name).search(text)), len(request.stems_found_in(text)) / math.sqrt(len(text))
+        uses_the_name = bool(whole_word(name).search(text))
+        shows_a_result = not _EXPECTS_AN_ERROR.search(text)  # A test of an error shows no usual call.
+        return uses_the_name, shows_a_result, len(request.stems_found_in(text)) / math.sqrt(len(text))
 
     tests = [Symbol(file, definition) for file in files for definition in file.definitions if is_short_test(definition)]
     return max(tests, key=fitness, default=None)

@@ -51,20 +51,25 @@ class Form(Enum):
         return self in (Form.LINE, Form.REASONED_LINE)
 
 
-def forms_for(code: SuspectCode, *, is_small_model: bool, is_thinly_tested: bool) -> list[Form]:
-    """Return the ways to ask about a suspect, in the order to try them. A model asked the same way repeats itself."""
+def forms_for(code: SuspectCode, *, is_small_model: bool, has_a_suite: bool, is_thinly_tested: bool) -> list[Form]:
+    """Return the ways to ask about a suspect, in the order to try them.
+
+    A model that is asked for the whole function twice repeats itself. Its single lines vary, and are the quickest.
+    """
     if not code.choices():
         return [Form.WHOLE, Form.REASONED_WHOLE]
     if not code.is_complete or (is_small_model and len(code.text) > _SHORT_CODE):
-        return [Form.LINE, Form.REASONED_LINE]
+        return [Form.LINE, Form.LINE, Form.REASONED_LINE, Form.LINE]
     if not is_small_model:
         return [Form.WHOLE, Form.REASONED_WHOLE]
+    # Code that passes most of a suite is mostly right, and a small model would rewrite lines that never even ran.
+    first, second = (Form.LINE, Form.WHOLE) if has_a_suite else (Form.WHOLE, Form.LINE)
     # A method depends on the state of its object, which no description gives. And a function that is written anew
     # keeps only the behaviour that the tests hold it to.
     is_a_plain_function = bool(code.name) and code.name == code.span.name
     if is_a_plain_function and len(code.purpose) >= _FULL_DESCRIPTION and not is_thinly_tested:
-        return [Form.WHOLE, Form.FROM_DESCRIPTION, Form.REASONED_WHOLE, Form.LINE]
-    return [Form.WHOLE, Form.REASONED_LINE, Form.REASONED_WHOLE, Form.LINE]
+        return [first, Form.FROM_DESCRIPTION, second, Form.REASONED_WHOLE, Form.FROM_DESCRIPTION, Form.LINE]
+    return [first, second, Form.LINE, Form.REASONED_WHOLE, Form.LINE]
 
 
 @frozen
@@ -145,6 +150,8 @@ class Brief:
         text = ""
         if self.tried:
             text += _part("tried", changes="\n".join(self.tried))
+        if self.failure.actual:
+            text += _part("values", actual=self.failure.actual, expected=self.failure.expected)
         if self.faulty_line:
             text += _part("line", line=self._line_at(self.faulty_line))
         elif self.failure.stack and self.failure.stack[0] in self.code.span.lines:

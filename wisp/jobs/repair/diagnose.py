@@ -62,16 +62,17 @@ class Diagnosis:
     @property
     def has_one_example(self) -> bool:
         """Whether a single test of a whole suite shows the fault."""
-        return self.count == 1 and self._has_passing_tests
+        return self.count == 1 and self.has_a_suite
 
     @property
-    def _has_passing_tests(self) -> bool:
+    def has_a_suite(self) -> bool:
+        """Whether other tests pass beside those that fail."""
         return any(trace.outcome == "passed" for trace in self.evidence.traces)
 
     def is_thinly_tested(self, span: Span) -> bool:
         """Whether the project has a suite, and few of its tests run this code."""
         tests = [trace for trace in self.evidence.traces if trace.outcome and _lines_run(trace, span)]
-        return self._has_passing_tests and len(tests) < _FEWEST_TESTS_THAT_PIN_A_FUNCTION
+        return self.has_a_suite and len(tests) < _FEWEST_TESTS_THAT_PIN_A_FUNCTION
 
     def failure_for(self, suspect: Suspect | None = None) -> Failure:
         """Return the first failure whose stack passes through the suspect, or else the first of all."""

@@ -35,7 +35,7 @@ class Failure:
     """One cause of a failed run. A place is a path and a line.
 
     `stack` has the places in the source that it passed through, the innermost first. `test` is the code of the test up
-    to the statement that failed, which is at `test_place`.
+    to the statement that failed, which is at `test_place`. The test got `actual`, where it wanted `expected`.
     """
 
     name: str
@@ -44,6 +44,7 @@ class Failure:
     stack: tuple[tuple[str, int], ...] = ()
     test_place: tuple[str, int] | None = None
     test: str = ""
+    actual: str = ""
 
 
 def read_failures(run: CheckRun, code: CodeMap) -> list[Failure]:
@@ -90,11 +91,31 @@ def _failure_of(finding: Finding, code: CodeMap) -> Failure:
         else:
             in_source.append((frame.path, frame.line))
 
-    name, message, expected = finding.location or "", _message_of(finding), finding.expected or ""
-    if not in_tests:
-        return Failure(name, message, expected, tuple(in_source))
-    path, line = in_tests[0]
-    return Failure(name, message, expected, tuple(in_source), (path, line), _test_up_to(code.files[path], line))
+    test_place, test = None, ""
+    if in_tests:
+        path, line = test_place = in_tests[0]
+        test = _test_up_to(code.files[path], line)
+    expected, actual = map(mask_secrets, _expected_and_actual(finding, test))
+    return Failure(finding.location or "", _message_of(finding), expected, tuple(in_source), test_place, test, actual)
+
+
+def _expected_and_actual(finding: Finding, test: str) -> tuple[str, str]:
+    """Return the two values that a test compared. The actual one is empty unless it is clear which is which.
+
+    A runner cannot tell the sides of `assert 4 == double(2)` apart. But the expected value is given to the test, in its
+    code or as a parameter, and the actual one is not.
+    """
+    expected, actual = finding.expected or "", finding.actual or ""
+
+    def is_given(value: str) -> bool:
+        whole = rf"(?<!\w){re.escape(value)}(?!\w)"
+        return bool(re.search(whole, test) or re.search(rf"\w = ['\"]?{whole}", finding.values or ""))
+
+    if not expected or not actual or is_given(expected) == is_given(actual):
+        return expected, ""
+    if is_given(actual):
+        return actual, expected
+    return expected, actual
 
 
 def _message_of(finding: Finding) -> str:

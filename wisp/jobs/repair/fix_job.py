@@ -1,12 +1,12 @@
 """The `fix` job: change the source until the project's tests pass, or else hand over what is known."""
 
-import re
 from functools import partial
 
 import trio
 from attrs import evolve
 
 from wisp.jobs.change import change_job
+from wisp.jobs.change.change_request import Request
 from wisp.jobs.context import WritingContext
 from wisp.jobs.repair.diagnose import NO_CHECK, check_meant
 from wisp.jobs.repair.repair_loop import repair
@@ -18,13 +18,12 @@ from wisp.tools.readable import code_map
 from wisp.tools.tool import ToolContext
 from wisp.workspace.files import is_test
 
-# A word before a bracket, or one with an underscore or an inner capital. No plain word has these forms.
-_NAME_IN_CODE = re.compile(r"\b\w+(?=\()|\b\w*(?:_|[a-z][A-Z])\w*")
-
 
 async def run(task: Task, context: WritingContext) -> Outcome:
     line = await trio.to_thread.run_sync(check_meant, task.in_full, context.directory)
     if not line:
+        if await _names_a_definition(task, context):  # Then the request says what is wrong, and needs no tests.
+            return await change_job.run(task, context)
         return NO_CHECK
     result = await _call_fix(line, context)
     notes = [Prose(f"Note: {note}", by_wisp=True) for note in result.notes]
@@ -54,7 +53,7 @@ async def _call_fix(line: str, context: WritingContext) -> CheckResult:
 
 async def _names_a_definition(task: Task, context: WritingContext) -> bool:
     """Whether the request names something in the project's source."""
-    names = _NAME_IN_CODE.findall(task.in_full)
+    names = Request(task.in_full).names
     if not names:
         return False
     code = await code_map(context.tools.place)

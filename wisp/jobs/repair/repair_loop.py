@@ -36,7 +36,7 @@ from wisp.tools.tool import CheckRun, ToolContext
 from wisp.workspace.text_file import EditRefused
 
 # For each round of samples, the rank of the suspect that it is about. After the last round, wisp gives up.
-_ROUNDS = (0, 1, 0, 2)
+_ROUNDS = (0, 1, 0, 2, 1, 0)
 _ROUNDS_BEFORE_SMALL_EDITS = 2  # The model knows what the code is for, so it goes first.
 _LEAST_SHARE_OF_THE_BEST_SCORE = 0.5
 _SMALL_MODEL_SAMPLES, _LARGE_MODEL_SAMPLES = 8, 2
@@ -192,8 +192,12 @@ class _Search:
 
     async def _brief_on(self, suspect: Suspect, times_asked: int) -> Brief:
         code = self.diagnosis.code_of(suspect, SHORT_FUNCTION if self._is_small_model else _LARGE_MODEL_LINES)
-        is_thinly_tested = self.diagnosis.is_thinly_tested(suspect.span)
-        forms = forms_for(code, is_small_model=self._is_small_model, is_thinly_tested=is_thinly_tested)
+        forms = forms_for(
+            code,
+            is_small_model=self._is_small_model,
+            has_a_suite=self.diagnosis.has_a_suite,
+            is_thinly_tested=self.diagnosis.is_thinly_tested(suspect.span),
+        )
         instructions = [
             await project_instructions(suspect.span.path, self.tools.place),
             await self.tools.standing_instructions(),

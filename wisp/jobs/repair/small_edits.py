@@ -1,4 +1,4 @@
-"""Edits of one line that need no model: another operator, one more or one less, two things swapped, another name.
+"""Edits of one line that need no model: another operator, a negation, one more or less, a swap, another name.
 
 Most bugs of one line are slips of these kinds. A small model often cannot see them, and a check can tell in a second
 whether an edit undoes one.
@@ -35,6 +35,14 @@ _SUM = rf"{_TERM}(?: [-+*/%] {_TERM})?"
 _PAIRS = [
     re.compile(rf"(?<![\w$.])(?=(?P<left>{side})(?P<sign>{sign})(?P<right>{side}))")
     for side, sign in ((_SUM, ", "), (_TERM, " [-+/%] "))
+]
+_NEGATION = re.compile(r"\bnot |(?<![\w)\]])!(?!=)")
+# Where a negation may be missing, and the word for it there.
+_MISSING_NEGATIONS = [
+    (re.compile(r"\b(?:if|elif|while) (?=[\w.]+(?:\(.*\))?:)"), "not "),
+    (re.compile(r"\bis (?!not\b)"), "not "),
+    (re.compile(r"\b(?:if|elif|while|and|or) \S+ (?=in )"), "not "),
+    (re.compile(r"\b(?:if|while) \((?=[\w$.]+(?:\(.*\))?\))"), "!"),
 ]
 _PLUS_OR_MINUS_ONE = re.compile(r" ?[-+] ?1\b(?!\.)")
 _LAST_OPERAND = re.compile(rf"(?<![\w$.])(?=([A-Za-z_]{_TERM}|[A-Za-z_])(?:[\]),:;]|$))")
@@ -108,6 +116,11 @@ def _other_operators(line: _Line) -> Iterator[_Splice]:
     for token in _TOKEN.finditer(line.code):
         for other in _INSTEAD.get(token[0], "").split():
             yield _Splice(token.start(), token.end(), other)
+    for negation in _NEGATION.finditer(line.code):
+        yield _Splice(negation.start(), negation.end(), "")
+    for place, word in _MISSING_NEGATIONS:
+        for found in place.finditer(line.code):
+            yield _Splice(found.end(), found.end(), word)
 
 
 def _swaps(line: _Line) -> Iterator[_Splice]:
