@@ -41,6 +41,7 @@ FORMATS = {
         "time, level, component, duration_ms, exception",
         ("2025-03-01 14:05:02", "error", "shop.cart", "1200", "KeyError"),
     ),
+    "pasted": ("14:05:0{n} INFO Zoe\u0308 waited {n}\u00a0ms", "duration_ms, text LIKE '%zo\u00eb%'", ("2", "1")),
     "plain": (
         "[Sat Mar 01 14:05:0{n} 2025] [notice] shipped order 70{n} in {n}5 ms",
         "time, level, order_, duration_ms, message",

@@ -138,6 +138,7 @@ def test_what_cannot_be_read_rightly_names_the_cause(attempt, name, content, cau
         ("a\n1/31/2024 2:05 PM\n1/2/2024 9:00 AM\n", ["2024-01-31 14:05:00", "2024-01-02 09:00:00"]),
         ('a\n01.02.2024\n"Mar 5, 2024"\n2024-04-01\n', ["2024-02-01", "2024-03-05", "2024-04-01"]),
         ("a\n02134\n" + "90210\n" * 19, ["02134"] + ["90210"] * 19),
+        ("a\nCafe\u0301\nBar\n", ["Caf\u00e9", "Bar"]),
         ("a\nNA\nFR\nDE\n", ["NA", "FR", "DE"]),
         ("a\n1\n2\nRet\n", ["1", "2", "Ret"]),
         ("a\nAl\nBo\nCy, Jr\n", ["Al", "Bo", "Cy, Jr"]),

@@ -1,6 +1,7 @@
 """A log as a table: each line's time, level and message, and the fields that vary. All of it blocks."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
@@ -65,7 +66,8 @@ class _Miner:
             start = file.read(MIB)
             given = Input(start, rest=Rest(file.fileno(), len(start)))
             for block in given.blocks(2 * MIB):
-                text = mask_private_keys(block.text)
+                # A person types a plain space, and an accent as one character with its letter.
+                text = unicodedata.normalize("NFC", mask_private_keys(block.text)).replace("\u00a0", " ")
                 for row in self._rows_of_block(text, block.first_line, grouper, numbers, written):
                     yield log.name, *row
         self.notes += [f"{log.name}: {doubt}" for doubt in given.doubts]

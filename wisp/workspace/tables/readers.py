@@ -6,6 +6,7 @@ import gzip
 import json
 import lzma
 import sqlite3
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -109,7 +110,7 @@ class Reader:
         return target
 
     def _as_utf8(self, path: Path, name: PurePath) -> Path:
-        """Give the file's text as UTF-8 with no colour codes. Plain ASCII needs no copy."""
+        """Give the file's text as UTF-8, with no colour codes and with accents joined to their letters as typed."""
         with open_regular(path) as file:
             pieces = iter(partial(file.read, _PIECE), b"")
             if all(piece.isascii() and b"\0" not in piece and b"\x1b" not in piece for piece in pieces):
@@ -118,7 +119,7 @@ class Reader:
         with open_regular(path) as file, target.open("w", encoding="utf-8", newline="") as text:
             try:
                 for piece in decode_saved(iter(partial(file.read, _PIECE), b"")):
-                    text.write(without_colour(piece) if "\x1b" in piece else piece)
+                    text.write(unicodedata.normalize("NFC", without_colour(piece)))
             except NotText:
                 raise WispError(
                     f"{name} is not a table: it is binary. wisp reads CSV, TSV, JSON, Parquet, Excel and SQLite"
@@ -239,7 +240,8 @@ class Reader:
             return [self._records(rows, title) for title, rows in (inner or {name.stem: records}).items()]
         except duckdb.InvalidInputException as error:
             problem = str(error).partition("\n")[0].replace(f' in file "{text}"', "").partition("Error: ")[2]
-            raise WispError(f"{name.name} cannot be read as JSON: {problem}") from None
+            remedy = "Check that it is complete, and has no comments or trailing commas"
+            raise WispError(f"{name.name} cannot be read as JSON: {problem.strip()} {remedy}") from None
 
     def _shape_of(self, records: str) -> object:
         [(shape,)] = self.connection.sql(f"SELECT json_group_structure(json) FROM {records}").fetchall()
