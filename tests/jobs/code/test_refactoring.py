@@ -189,6 +189,12 @@ async def test_an_owner_is_not_renamed_in_place_of_its_member(run_job, project):
     }
 
 
+async def test_a_string_that_is_the_old_name_is_doubted_if_no_test_ran(run_job, project):
+    lay_out(project, {"other.py": "import shop.prices\nRULE = vars(shop.prices)['with_tax']\n"})
+    (project / "test_cart.py").unlink()
+    assert "other.py:2" in (await run_job("rename", "rename with_tax to gross_of")).doubt
+
+
 async def test_two_names_are_renamed_or_the_second_is_doubted(run_job, project):
     lay_out(project, {"other.py": "def one_a(): ...\ndef two_a(): ...\ndef three_a(): ...\ndef four_a(): ...\n"})
     (project / "test_cart.py").unlink()

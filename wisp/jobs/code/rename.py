@@ -258,14 +258,24 @@ def _outcome(rename: _Rename, plan: EditPlan, guessed: list[Place], tests: TestR
         doubts.append(f"some of these {len(guessed)} places may mean another {rename.old}")
     if found.unread and not is_built:
         doubts.append(f"wisp cannot parse {some_of(found.unread)}, which may use it")
-    if isinstance(tests, NoTests) and any(use.by_name for use in found.sure):
-        doubts.append(f"some uses were told by the name alone, and {describe_tests(tests)}")
+    if isinstance(tests, NoTests):
+        doubts += [f"{doubt}, and {describe_tests(tests)}" for doubt in _what_only_tests_could_check(found)]
     if rename.left_as_text:
         text = f"The old word stays in comments, strings and documents: {some_of(rename.left_as_text)}."
         findings.append(Prose(text, by_wisp=True))
     if doubts:
         return Unsure(summary, tuple(findings), doubt="; ".join(doubts))
     return Done(summary, tuple(findings), checked=f"each use by scope; {describe_tests(tests)}")
+
+
+def _what_only_tests_could_check(found: References) -> list[str]:
+    doubts = []
+    if any(use.by_name for use in found.sure):
+        doubts.append("some uses were told by the name alone")
+    if found.quoted and not found.symbol.definition.is_local:
+        locations = some_of([f"{here.parsed.file.path}:{here.line}" for here in found.quoted])
+        doubts.append(f"code may reach it by the string at {locations}")
+    return doubts
 
 
 def _places(uses: Sequence[Use]) -> list[Place]:

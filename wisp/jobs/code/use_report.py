@@ -18,7 +18,6 @@ from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, Place, Prose, Unsure
 from wisp.workspace.code_map import CodeMap, Symbol, split_name, whole_word
 from wisp.workspace.files import is_test
-from wisp.workspace.languages import text_of
 from wisp.workspace.names.overrides import is_among
 from wisp.workspace.names.uses import Names, References, Use
 
@@ -224,8 +223,8 @@ def _possible_uses(
     """Return the places that may use a definition, though no scope says so."""
     certain = {(use.file.path, use.at.start) for each in traced for use in each.sure}
     unsure = [use.at for use in found.unsure if (use.file.path, use.at.start) not in certain]
-    if not uses:  # A string that is just the name may be how it is reached, as in a table of handlers.
-        unsure += [here for here in found.mentions if here.setting == "string" and text_of(here.node) == here.name]
+    if not uses:
+        unsure += found.quoted
     places = [place_at(here.parsed.file, here.line) for here in unsure]
     return places + [place for place in outside if may_run(place, found.symbol)]
 

@@ -61,6 +61,8 @@ def is_looked_up(here: Occurrence) -> bool:
         return here.before.endswith("{") and here.is_followed_by(b"}", b":")
     if text_of(here.node) != here.name:
         return False
+    if here.statement_so_far.startswith(("__slots__", "__match_args__")):
+        return True
     return here.is_followed_by(b'"](', b"'](", b"`](") or bool(_REFLECTION.search(here.before))
 
 

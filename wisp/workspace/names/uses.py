@@ -12,7 +12,7 @@ from attrs import frozen
 
 from wisp.base.resources import resource_text
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
-from wisp.workspace.languages import language_of
+from wisp.workspace.languages import language_of, text_of
 from wisp.workspace.names.lookup import Lookup, Meaning
 from wisp.workspace.names.occurrences import Occurrence
 from wisp.workspace.names.overrides import is_among, related_definitions
@@ -71,6 +71,11 @@ class References:
     mentions: tuple[Occurrence, ...]
     unread: tuple[str, ...]
     contract: str
+
+    @property
+    def quoted(self) -> list[Occurrence]:
+        """The strings that are just the name. Code may reach the definition by one, as through a table of handlers."""
+        return [here for here in self.mentions if here.setting == "string" and text_of(here.node) == here.name]
 
 
 class Names:

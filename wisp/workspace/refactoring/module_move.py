@@ -38,9 +38,24 @@ class ModuleMove(Move):
     def make(self) -> None:
         is_exported = self._is_exported()
         self._retarget_importers()
-        is_unlisted = self._must_leave_all()
         # The old file goes on offering the name if something may still look for it there.
         is_kept_at_home = bool(self.left or self.found.unsure) or (is_exported and self._is_the_entry())
+        is_unlisted = self._must_be_unlisted()
+        self._choose_what_goes_along(is_kept_at_home, is_unlisted)
+        self._require_the_same_folder_if_it_matters()
+
+        needed = [one for one in self.home.imports if one.name != EVERYTHING and self.is_needed(one.bound)]
+        needed = [one for one in needed if not self._is_local_import(one)]
+        helpers = self.helpers()
+        self.move_the_text()
+        if is_unlisted:
+            self.source.remove_from_all(self.name)
+        self._import_into_target(needed, helpers)
+        self._settle_exports(is_exported, is_kept_at_home)
+        self.drop_unused(needed)
+        self._require_no_circle_of_importers()
+
+    def _choose_what_goes_along(self, is_kept_at_home: bool, is_unlisted: bool) -> None:
         # A JavaScript export moves with the definition, while an entry of a Python `__all__` stays if it can.
         is_used_at_home = self._is_used_at_home(counting_exports=self.source.family == "python" and not is_unlisted)
         home_needs_target = is_kept_at_home or is_used_at_home or self._loads(self.home.path, self.target.path)
@@ -48,15 +63,10 @@ class ModuleMove(Move):
         if home_needs_target and not tolerates_a_circle:
             self._take_helpers_along()
         self._keep_variables_with_their_users()
-        self._require_the_same_folder_if_it_matters()
 
-        helpers = self.helpers()
-        needed = [one for one in self.home.imports if one.name != EVERYTHING and self.is_needed(one.bound)]
-        needed = [one for one in needed if not self._is_local_import(one)]
-        self.move_the_text()
-        if is_unlisted:
-            self.source.remove_from_all(self.name)
-        for imported in needed:
+    def _import_into_target(self, imports: list[Import], helpers: list[str]) -> None:
+        """Give the new file what the moved code needs: some of the old file's imports, and the helpers that stay."""
+        for imported in imports:
             self._copy_import(imported)
         for helper in helpers:
             self.require_free(helper)
@@ -64,9 +74,6 @@ class ModuleMove(Move):
             self._import(self.target, helper, self.home.path)
         if self.source.family == "python" and _ANNOTATIONS in self.home.lines:
             self.target.add_import(_ANNOTATIONS)
-        self._settle_exports(is_exported, is_kept_at_home)
-        self.drop_unused(needed)
-        self._require_no_circle_of_importers()
 
     def _require_no_circle_of_importers(self) -> None:
         """Refuse the move if a file that now imports the new file is itself loaded by that."""
@@ -78,14 +85,15 @@ class ModuleMove(Move):
             if is_new and target in self._loaded_by(draft.file) and self._loads(target, path):
                 raise WispError(f"{path} and {target} would have to import each other")
 
-    def _must_leave_all(self) -> bool:
+    def _must_be_unlisted(self) -> bool:
         """Tell whether the old file must drop the name from its `__all__`, as importing it back would make a circle."""
-        importers = [self.names.code.files[path] for path in self.names.code.importers_of(self.home.path)]
-        if self.home.family != "python" or self.home.path.endswith("__init__.py"):
-            return False
-        if any(imports_everything_of(file, self.home.path, self.layout) for file in importers):
+        if self.home.family != "python" or self.home.path.endswith("__init__.py") or self._is_star_imported():
             return False
         return self._loads(self.target.path, self.home.path)
+
+    def _is_star_imported(self) -> bool:
+        code, home = self.names.code, self.home.path
+        return any(imports_everything_of(code.files[path], home, self.layout) for path in code.importers_of(home))
 
     def _is_used_at_home(self, counting_exports: bool) -> bool:
         inside = self.extents([self.name])
@@ -299,8 +307,7 @@ class ModuleMove(Move):
                 by_file.setdefault(use.file.path, []).append(use)
         for path, uses in by_file.items():
             self._retarget(self.draft(path), uses)
-        importers = [self.names.code.files[path] for path in self.names.code.importers_of(self.home.path)]
-        if any(imports_everything_of(file, self.home.path, self.layout) for file in importers):
+        if self._is_star_imported():
             # Whoever reaches it through a file that passes on all of the old one still needs it there.
             elsewhere = [use for uses in by_file.values() for use in uses]
             self.left += [use for use in elsewhere if use.at.follows_a_dot or self.source.family == "js"][:1]
