@@ -170,8 +170,8 @@ async def _references(kind: str, context: JobContext) -> Outcome:
 
 async def _by_a_query(task: Task, context: JobContext) -> Outcome:
     """Make a table of the commits and one of the files that each changed, and let queries on them vote."""
-    from wisp.jobs.data.sources import stored  # Only this kind of question needs the readers of tables.
-    from wisp.jobs.data.vote import answer, what_it_follows, worker_for
+    from wisp.jobs.data.answer import answer, what_it_follows, worker_for  # Only this needs the readers of tables.
+    from wisp.jobs.data.sources import stored
 
     log = await changed.git(context, "-c", "core.quotePath=off", "log", _FORMAT, "--name-only", "--")
     commits, changes = [], []
