@@ -28,7 +28,7 @@ MOST_SOURCE = 64 << 20
 
 _MINIFIED_LINE = 2000
 # These modules and the queries decide what a file's outline holds. A change to any of them empties the cache.
-_OUTLINE_MODULES = ("definitions.py", "imports.py")
+_OUTLINE_MODULES = ("definitions.py", "imports.py", "languages.py")
 
 
 def is_mapped(path: Path) -> bool:
