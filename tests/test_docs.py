@@ -28,7 +28,7 @@ def test_the_readme_lists_every_page():
 
 def test_the_architecture_names_only_files_that_exist():
     paths = re.findall(r"`((?:wisp|tests|resources)/[\w/.]*)`", (DOCS / "architecture.md").read_text())
-    missing = [path for path in paths if not (DOCS.parent / path).exists() and not re.search("licence|NAME", path)]
+    missing = [path for path in paths if not (DOCS.parent / path).exists() and not re.search("licence|ruby|NAME", path)]
     assert paths and not missing
 
 

@@ -46,7 +46,7 @@ def mapped(project, cache=None):
             "class A {\n  int n;\n  @Override\n  void f() {\n  }\n}",
             [("A", 1, 6), ("A.n", 2, 2), ("A.f", 3, 5)],
         ),
-        ("a.rb", "class A\n  def f\n  end\nend", [("A", 1, 4), ("f", 2, 3)]),
+        ("a.scala", "class A {\n  def f() = {\n  }\n}", [("A", 1, 4), ("f", 2, 3)]),
         ("a.md", "# One\n```\n# not\n```\n## Two\ntext", [("One", 1, 4), ("Two", 5, 6)]),
         ("a.rst", "One\n===\n# not\n\nTwo\n---\ntext", [("One", 1, 4), ("Two", 5, 7)]),
     ],
