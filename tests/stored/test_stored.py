@@ -142,6 +142,21 @@ def test_every_journal_opens_whole(stored):
     assert (len(entry_kinds), len(result_kinds)) == (15, 12)  # All that the release had.
 
 
+def test_a_journal_of_format_3_opens_whole():
+    """Format 3 added plans and outcomes to the journal, so only a journal is stored for it."""
+    path = Path(__file__).with_name("journal-format-3.jsonl")
+    header, *saved = map(parse, path.read_bytes().splitlines())
+
+    entries, record = journal_file.read(path)
+
+    assert header["version"] == 3
+    assert holds([parse(entry.encoded) for entry in entries], saved)
+    assert [(turn, outcome.task.job, outcome.verdict) for turn, outcome in record.outcomes] == [
+        (1, "callers", "done"),
+        (2, "rename", "done"),
+    ]
+
+
 @only(FORMAT_2)
 def test_the_turns_on_record_can_be_shown_and_undone(stored, project):
     lay_out_the_stored_project(stored, project)
