@@ -120,8 +120,8 @@ def shown(rows: Rows) -> TableResult:
 
 async def _answer(given: str | None, material: Material, worker: TableWorker, context: ToolContext) -> Attempt:
     """Get a query that works. One that fails or has a flaw goes back to the model with the reason."""
-    words = resource_table("prompts/jobs.toml")["query"]
-    asked = words["question"].format(
+    wording = resource_table("prompts/query.toml")
+    asked = wording["question"].format(
         tables=material.description, question=with_table_names(material.question, material)
     )
     prompt, flawed = asked, None
@@ -136,17 +136,17 @@ async def _answer(given: str | None, material: Material, worker: TableWorker, co
             return attempt
         if attempt.rows:
             flawed = attempt
-        prompt = words["failed"].format(asked=asked, sql=attempt.sql, problem=attempt.problem or attempt.flaws[0])
+        prompt = wording["failed"].format(asked=asked, sql=attempt.sql, problem=attempt.problem or attempt.flaws[0])
     if flawed:
         return flawed
     raise WispError(f"no query worked; the last, {attempt.sql or 'unfinished'}, failed with: {attempt.problem}")
 
 
 async def _written(prompt: str, material: Material, worker: TableWorker, context: ToolContext) -> Attempt:
-    words = resource_table("prompts/jobs.toml")["query"]
+    wording = resource_table("prompts/query.toml")
     try:
         reply = await context.ask(
-            words["system"], prompt, examples=words["examples"], max_tokens=_MOST_TOKENS, stop=";\n"
+            wording["system"], prompt, examples=wording["examples"], max_tokens=_MOST_TOKENS, stop=";\n"
         )
     except ReplyTooLong:
         return Attempt("", problem="it was too long")
