@@ -151,14 +151,17 @@ def _commands(store: Store) -> list[_Command]:
 
 
 def _edited_by_a_killed_wisp(store: Store) -> set[str]:
-    """The files of abandoned transactions. Their wisp may have written or restored them and died before noting it."""
+    """Return the files that abandoned transactions edited.
+
+    Their wisp may have written or restored one, and died before it could record that.
+    """
     rows = store.db.execute("select turn, after, lease from transactions").fetchall()
     starts = [Checkpoint(turn, after) for turn, after, lease in rows if not is_held(store.folder, lease)]
     return {str(change.path) for start in starts for change in store.changes(start, Origin.EDIT)}
 
 
 def _blame(path: str, old: Version | None, new: Version | None, commands: list[_Command]) -> dict[str, Origin]:
-    """The turns that may have made this change, and how sure that is."""
+    """Return the turns whose commands may have changed `path`, each with how sure that is."""
     naming = [command for command in commands if command.names(path)]
     # A file that has appeared since a kill is far likelier to be the person's, and nothing is lost by leaving it.
     suspects = naming or [command for command in commands if command.alive or old]

@@ -10,6 +10,7 @@ _MOST_LINES_TO_ALIGN = 10_000
 
 
 def preview(before: str, after: str) -> str:
+    """Return a short diff for a person to approve."""
     rows: list[str] = []
     for start, _, lines in _hunks(before.splitlines(), after.splitlines()):
         rows += ["…" if rows else f"@@ from line {start + 1} @@", *lines]
@@ -17,7 +18,7 @@ def preview(before: str, after: str) -> str:
 
 
 def patch(before: str, after: str) -> str:
-    """The hunks of a unified diff."""
+    """Return the hunks of a unified diff, without the lines that name the files."""
     rows = []
     for old_start, new_start, lines in _hunks(_with_endings(before), _with_endings(after)):
         old, new = (sum(line[0] != other for line in lines) for other in "+-")
@@ -27,7 +28,7 @@ def patch(before: str, after: str) -> str:
 
 
 def stretches(before: str, after: str) -> Iterator[tuple[int, str, str]]:
-    """For each hunk, its first line in `after`, and its text in both."""
+    """Yield each hunk as the number of its first line in `after`, its old text and its new text."""
     for _, start, lines in _hunks(_with_endings(before), _with_endings(after)):
         old, new = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
         yield start + 1, old, new
@@ -39,7 +40,7 @@ def _with_endings(text: str) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[tuple[int, int, list[str]]]:
-    """Each hunk's start in both, from 0, and its marked lines."""
+    """Yield each hunk as its index in `old`, its index in `new`, and its lines, marked with `-`, `+` or a space."""
     # difflib is quadratic, so it gets only the stretch that differs, with some context.
     head, tail = (max(0, shared - _CONTEXT) for shared in shared_ends(old, new))
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]

@@ -32,7 +32,10 @@ _LOCK_SECONDS, _POLL_SECONDS = 30, 0.01
 
 @frozen
 class Exactly:
-    """Content that code made from `before`, as in a rename. It has no slips to mend, but must still parse."""
+    """A request to replace the content `before` with `after`, which code has worked out, as in a rename.
+
+    Unlike a model's text, it is not searched for mistakes. The result must still parse.
+    """
 
     before: bytes | None
     after: bytes
@@ -40,7 +43,11 @@ class Exactly:
 
 @frozen
 class Edit:
-    """`before` is None for a new file. `lines` are those that the edit wrote in, from number `line`."""
+    """A planned change to one file, with the file's whole content before and after.
+
+    `before` is `None` for a new file. `lines` are the lines that the edit writes, and `line` is the number of the
+    first.
+    """
 
     target: Path
     request: Rewrite | Exactly
@@ -55,7 +62,7 @@ class Edit:
         return preview(decode(self.before or b""), decode(self.after))
 
     def hunks(self) -> tuple[Hunk, ...]:
-        """None if they would be too much to keep in a journal."""
+        """Return the change as hunks, or no hunks if they would be too large to keep in a journal."""
         found = list(stretches(decode(self.before or b""), decode(self.after)))
         if sum(len(old) + len(new) for _, old, new in found) > _MOST_IN_HUNKS:
             return ()
@@ -65,7 +72,10 @@ class Edit:
 
 
 def plan_edit(target: Path, request: Rewrite | Exactly) -> Edit:
-    """`target` is a real path. Blocks, and raises `EditRefused`."""
+    """Work out what `request` would make of the file at the real path `target`, without writing it.
+
+    Raises `EditRefused` if the edit cannot be made, or would break the file's syntax. It blocks.
+    """
     is_replacement = not isinstance(request, Write | Append | Exactly)
     before = _current(target, _LARGEST_TO_REPLACE_IN if is_replacement else LARGEST_FILE)
     if isinstance(request, Exactly):
@@ -86,6 +96,7 @@ def plan_edit(target: Path, request: Rewrite | Exactly) -> Edit:
 
 
 def _likeliest(target: Path, request: Rewrite, before: bytes | None) -> Edit:
+    """Return the first reading of `request` that leaves the file parsing, or else the likeliest one."""
     file, edits = TextFile.of(target, before or b""), []
     if isinstance(request, Write) and "\r\n" in request.content:
         file = TextFile(target, file.text, ("\r\n",), file.mark)  # No model writes these by mistake.
@@ -139,7 +150,7 @@ def _make_folders(target: Path, history: History, turn: str) -> None:
 
 @asynccontextmanager
 async def _alone_in(folder: Path) -> AsyncIterator[None]:
-    """Against every thread and process of wisp's. The folder is locked, since the file is about to be replaced."""
+    """Lock a folder against wisp's other threads and processes. A lock on the file would go when it is replaced."""
     descriptor = os.open(folder, os.O_DIRECTORY)
     try:
         with trio.move_on_after(_LOCK_SECONDS) as waiting:
@@ -175,6 +186,7 @@ def _apply(edit: Edit, history: History, turn: str) -> Edit:
 
 
 def _planned_again(edit: Edit) -> Edit:
+    """Plan `edit` on the file as it now is. Raises `EditRefused` unless that is still the change that was approved."""
     with suppress(EditRefused):
         again = plan_edit(edit.target, edit.request)
         says_where = isinstance(edit.request, Append | Replace) and again.notes == edit.notes

@@ -77,9 +77,11 @@ class IgnoreRules:
         return GitIgnoreSpec([])
 
     def ignores(self, path: str) -> bool:
-        """A folder's `path` ends in a slash."""
+        """Return whether these rules, or those of a folder above, ignore `path`. End a folder's path in a slash."""
         verdict = self._spec.check_file(path[len(self.folder) + 1 :]).include
-        return bool(self.outer and self.outer.ignores(path)) if verdict is None else verdict
+        if verdict is not None:
+            return verdict
+        return self.outer is not None and self.outer.ignores(path)
 
     @cached_property
     def may_ignore(self) -> Callable[[str, str], bool]:
@@ -109,7 +111,7 @@ class IgnoreRules:
 
 
 def is_part_of_project(folder: str, rules: IgnoreRules | None) -> bool:
-    """Not what is ignored, nor what version control, an installer or a test runner made."""
+    """Return whether a folder is the project's own: not ignored, and not made by git, an installer or a test runner."""
     if os.path.basename(folder) in _NEVER_ENTERED or (rules and rules.ignores(f"{folder}/")):
         return False
     return not any(os.path.exists(f"{folder}/{mark}") for mark in _MARKS_OF_MADE_FOLDERS)
@@ -134,14 +136,17 @@ def is_changelog(path: str) -> bool:
 
 
 def project_files(top: Path) -> Iterator[Path]:
-    """Regular files, the shallowest first, and then those that are tracked though ignored. Links are not followed."""
+    """Yield the absolute paths of the project's regular files, the shallowest first, without following links.
+
+    Files that git tracks although they are ignored come last.
+    """
     return map(Path, project_paths(top))
 
 
 def project_paths(top: Path, left_out: list[str] | None = None) -> Iterator[str]:
-    """`project_files` as strings, which is much faster. What it passes over is added to `left_out`.
+    """Yield the same paths as `project_files`, but as strings, which is much faster.
 
-    There a folder's path ends in a slash.
+    Each file or folder that is skipped is added to `left_out`, where a folder's path ends in a slash.
     """
     left_out = [] if left_out is None else left_out
     yield from _walk(str(top), _rules_above(top), left_out)
@@ -188,7 +193,7 @@ def _walk(top: str, rules: IgnoreRules | None, left_out: list[str]) -> Iterator[
 
 
 def tracked_paths(top: Path) -> list[str]:
-    """What git's index lists under `top`. With no git, or no repository, it is nothing."""
+    """Return the absolute paths that git tracks under `top`, or none if there is no git or no repository."""
     if not any((folder / ".git").exists() for folder in (top, *top.parents)):
         return []
     # This runs outside the sandbox, so the repository's config may start no program: no monitor, and no transport.
@@ -210,7 +215,7 @@ def tracked_paths(top: Path) -> list[str]:
 
 
 def paths_for(request: str, top: Path) -> Iterator[str]:
-    """The project's files, and then the ignored ones that `request` speaks of."""
+    """Yield the project's files, and then the ignored files that `request` mentions."""
     left_out: list[str] = []
     listed = set()
     for path in project_paths(top, left_out):
@@ -220,9 +225,10 @@ def paths_for(request: str, top: Path) -> Iterator[str]:
 
 
 def _ignored_but_meant(left_out: Iterable[str], request: str, top: Path) -> Iterator[str]:
-    """Those of the files that `project_paths` left out which a request speaks of.
+    """Yield the files in `left_out` that `request` mentions.
 
-    It names a folder that they are in, or a file, or it names a log or a table without its suffix or by its suffix.
+    A request can mention a file by its name or by a folder that it is in. For a log or a table, any part of the name
+    between dots is enough.
     """
     words = {word.removesuffix("s") for word in re.findall(r"[\w.-]*\w", request.casefold())}
 
@@ -249,7 +255,10 @@ def _ignored_but_meant(left_out: Iterable[str], request: str, top: Path) -> Iter
 
 
 def _rules_above(top: Path) -> IgnoreRules | None:
-    """Those of the repository that `top` is in, unless they ignore `top` itself, which was asked for all the same."""
+    """Return the ignore rules of the repository's folders above `top`.
+
+    If they ignore `top` itself, return `None`, since the caller has asked for that folder all the same.
+    """
     rules = None
     root = next((folder for folder in (top, *top.parents) if (folder / ".git").exists()), top)
     for folder in reversed(top.parents):
@@ -259,12 +268,15 @@ def _rules_above(top: Path) -> IgnoreRules | None:
 
 
 def first_files(top: Path) -> list[str]:
-    """Relative paths, of as many files as are quick to list."""
+    """Return the relative paths of the project's first few thousand files, which are quick to list."""
     return [path.removeprefix(os.path.join(top, "")) for path in islice(project_paths(top), _FILES_AT_A_GLANCE)]
 
 
 def files_named(prompt: str, directory: Path) -> dict[str, bool]:
-    """Each path, and whether it exists. A bare name stands for the project's files of that name."""
+    """Return each path that `prompt` names, with whether it exists.
+
+    A bare name, such as `cart.py`, stands for up to three of the project's files of that name.
+    """
     named: dict[str, bool] = {}
     project = cache(lambda: _by_name(directory))
     for word in dict.fromkeys(words_and_quotes(prompt)):
@@ -278,13 +290,16 @@ def files_named(prompt: str, directory: Path) -> dict[str, bool]:
 
 
 def could_be_a_file(word: str) -> bool:
-    """Unlike `math.ceil` and `example.com`."""
+    """Return whether a word looks like a file's name, as `cart.py` does and `math.ceil` and `example.com` do not."""
     path = Path(word)
     return word.startswith(".") or is_hand_written(path) or is_table(path) or path.suffix.lower() in _OTHER_TEXT
 
 
 def _by_name(directory: Path) -> dict[str, list[str]]:
-    """In any letter case. Those at the top are also known without their extension, as "the readme" is."""
+    """Index the project's files by their names in lower case.
+
+    A file in the top folder is also indexed without its extension, so that "the readme" finds `README.md`.
+    """
     files: dict[str, list[str]] = {}
     for path in first_files(directory):
         name = path.rpartition("/")[2].casefold()
@@ -294,7 +309,7 @@ def _by_name(directory: Path) -> dict[str, list[str]]:
 
 
 def words_and_quotes(text: str) -> Iterator[str]:
-    """Each word, and each quoted stretch both whole and by its words."""
+    """Yield each word of `text`. A quoted phrase is yielded whole, and then word by word."""
     for match in islice(_QUOTED_OR_WORD.finditer(text), _MOST_WORDS):
         yield (match[2] or match[3]).rstrip(".?!")
         if match[2] and " " in match[2]:
@@ -302,7 +317,7 @@ def words_and_quotes(text: str) -> Iterator[str]:
 
 
 def nearest_paths(wanted: str, top: Path, most: int = 3) -> list[str]:
-    """The real files that a wrong path most likely meant."""
+    """Return the project's files whose paths are most like `wanted`, which does not exist."""
     path = Path(wanted.casefold())
 
     def likeness(real: str) -> float:
@@ -322,7 +337,10 @@ def no_such_file(wanted: str, top: Path) -> WispError:
 
 
 def outline(top: Path) -> str:
-    """Such as `README.md, orders.csv (1.1 MiB), src/ (cart.py, cli.py), tests/ (42 files)`."""
+    """Describe the project's top folder in one line.
+
+    For example: `README.md, orders.csv (1.1 MiB), src/ (cart.py, cli.py), tests/ (42 files)`.
+    """
     entries: dict[str, list[str]] = {}
     for path in first_files(top):
         first, _, rest = path.partition("/")

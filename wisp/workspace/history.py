@@ -21,6 +21,8 @@ _NEW_FILE_MODE = stat.S_IFREG | 0o644  # Until the file is there, and the umask 
 
 @frozen
 class History:
+    """The undo record of one `project`, which is stored in `folder`."""
+
     project: Path
     folder: Path
 
@@ -36,7 +38,7 @@ class History:
             return store.changes(since)
 
     def turns(self) -> list[Checkpoint]:
-        """The start of each turn that changed a file, the latest first."""
+        """Return the start of each turn that changed a file, the latest first."""
         if not self.folder.exists():
             return []
         with self.open() as store:

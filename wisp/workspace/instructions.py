@@ -18,7 +18,7 @@ _LEAST_WORTH_READING = 80
 
 @frozen
 class ProjectInstructions:
-    """`text` is for the model, and `notes` tell the person what was left out of it."""
+    """What a project's instruction files say. `text` is for the model, and `notes` tell the person what was cut."""
 
     text: str = ""
     notes: tuple[str, ...] = ()
@@ -122,7 +122,10 @@ def _lines(path: Path, top: Path, budget: int) -> list[str]:
 
 
 def _start_of(lines: list[str], room: int) -> tuple[str, int]:
-    """As much as fits, with no runs of blank lines, and how many lines that is. A long line gives what fits of it."""
+    """Return the start of `lines` that fits in `room` bytes, and the number of whole lines that it covers.
+
+    Runs of blank lines become one, and the first line that does not fit may be kept in part.
+    """
     kept: list[str] = []
     for number, line in enumerate(map(str.rstrip, lines)):
         if line and byte_size(line) > room:

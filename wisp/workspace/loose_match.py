@@ -30,13 +30,18 @@ class Match:
 
 
 def locate(text: str, find: str) -> Match | None:
-    """The one place that `find` means: exactly, or else but for spacing and the kind of quotes and dashes."""
+    """Return the one place where `find` occurs in `text`, or `None`. Raises `EditRefused` if there are several.
+
+    An exact match comes first. Failing that, spacing and the kind of quotes and dashes may differ.
+    """
     for exact in (True, False):
-        spans = list(islice((_exact_spans if exact else _loose_spans)(text, find), _MOST_MATCHES))
+        spans_of = _exact_spans if exact else _loose_spans
+        spans = list(islice(spans_of(text, find), _MOST_MATCHES))
         whole = [span for span in spans if not any(_splits(text, at, r"\w\w") for at in span)]
         # Part of a word may be meant, as in a misspelling. `80` never means the start of `8080`.
         partial = [span for span in spans if exact and not any(_splits(text, at, r"\d\d") for at in span)]
-        if len(spans := whole or partial) == 1:
+        spans = whole or partial
+        if len(spans) == 1:
             return Match(*spans[0], exact)
         if spans:
             lines = ", ".join(dict.fromkeys(str(line_at(text, start)) for start, _ in spans[:_SHOWN_LINES]))
@@ -76,7 +81,7 @@ def line_at(text: str, offset: int) -> int:
 
 
 def nearest_lines(text: str, find: str) -> str:
-    """The lines most like `find`, numbered as `read_file` numbers them. Empty if none is much like it."""
+    """Return the lines most like `find`, numbered as `read_file` numbers them, or "" if none is much like it."""
     lines, wanted = text.split("\n"), find.strip().split("\n")[:_SHOWN_LINES]
     words = set(re.findall(r"\w+", " ".join(wanted).casefold()))
     shared = [len(words.intersection(re.findall(r"\w+", line.casefold()))) for line in lines]
@@ -96,7 +101,11 @@ def nearest_lines(text: str, find: str) -> str:
 
 
 def restyle(content: str, find: str, found: str, text: str) -> str:
-    """`content`, which is to `find` as the result is to `found`, the lines of `text` that `find` loosely matched."""
+    """Return `content` with the file's own indentation and spacing.
+
+    The model wrote `content` to replace `find`, but `find` only loosely matched `found`, which is a part of `text`.
+    Each line of `content` is therefore adjusted in the way that `found` differs from `find`.
+    """
     theirs, ours = ([line for line in each.split("\n") if line.strip()] for each in (find, found))
     lines = content.split("\n")
     if len(theirs) != len(ours):
@@ -119,7 +128,7 @@ def restyle(content: str, find: str, found: str, text: str) -> str:
 
 
 def indent_unit(text: str) -> str:
-    """One level of indentation, as `text` most often makes it."""
+    """Return the white space that `text` most often uses for one level of indentation."""
     indents = [indent_of(line) for line in text.split("\n") if line.strip()]
     if sum(indent[:1] == "\t" for indent in indents) > sum(indent[:2] == "  " for indent in indents):
         return "\t"
@@ -128,7 +137,7 @@ def indent_unit(text: str) -> str:
 
 
 def with_tabs(content: str, text: str) -> str:
-    """`content` indented with tabs, if `text` is indented with nothing else."""
+    """Return `content` indented with tabs if `text` is indented only with tabs, and otherwise unchanged."""
     if not re.search(r"^\t", text, re.MULTILINE) or re.search(r"^  +\S", text, re.MULTILINE):
         return content
     step = max(2, _width(indent_unit(content)))

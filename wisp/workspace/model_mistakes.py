@@ -1,6 +1,6 @@
-"""What a small model does to text on its way into a file. A slip is mended if its meaning is plain, else refused.
+"""Mend or refuse the mistakes that a small model makes in the text of an edit. Only a plain one is mended.
 
-Each rule first looks at the file, since what is a slip in one file is the content of another.
+Each rule first looks at the file, since what is a mistake in one file is the content of another.
 """
 
 import json
@@ -43,7 +43,7 @@ _ELISION = re.compile(
 
 
 def mend(content: str, file: TextFile) -> tuple[str, list[str]]:
-    """`content` without what the model wrapped round it, and a note of each thing that was taken off."""
+    """Strip what a model wrapped around `content`, such as a code fence. Return the text, and a note for each fix."""
     notes = []
     for note, mended in _MENDS.items():
         if (better := mended(content, file)) != content:
@@ -58,7 +58,7 @@ def _without_control_token(content: str, file: TextFile) -> str:
 
 
 def unescaped(content: str) -> str:
-    """Text that was escaped for JSON once too often."""
+    """Undo one level of JSON escapes, for text that a model escaped twice."""
     with suppress(ValueError):
         quoted = re.sub(r'\\.|"', lambda found: '\\"' if found[0] == '"' else found[0], content)
         text: str = json.loads(f'"{quoted}"', strict=False)
@@ -88,7 +88,7 @@ def _without_fence(content: str, file: TextFile) -> str:
 
 
 def without_numbers(content: str, file: TextFile) -> str:
-    """`content` without the line numbers and the last line that `read_file` adds."""
+    """Strip the line numbers and the `[end of file]` that a model copied from the output of `read_file`."""
     page = content if "[end of file]" in file.text else _END_OF_FILE.sub("", content)
     lines, old = page.split("\n"), {line.strip() for line in file.lines} - {""}
     for pattern in (_SHOWN_NUMBER, _OTHER_NUMBER):
@@ -121,7 +121,7 @@ _MENDS: dict[str, Callable[[str, TextFile], str]] = {
 
 
 def check_content(content: str, file: TextFile) -> None:
-    """Refuse what is not the file's new text at all."""
+    """Raise `EditRefused` if `content` is not plain new text: it is a patch, is cut short or has stray characters."""
     if _CUT.search(content) and not _CUT.search(file.text):
         raise EditRefused("content holds wisp's mark of text that was not shown; replace only the part that changes")
     may_hold_a_patch = file.path.suffix.lower() in (".diff", ".patch", *_PROSE) or _PATCH.search(file.text)
@@ -133,7 +133,7 @@ def check_content(content: str, file: TextFile) -> None:
 
 
 def check_nothing_elided(old: str, new: str) -> None:
-    """Refuse a placeholder that stands where lines were."""
+    """Raise `EditRefused` if a placeholder, such as `# ... rest of the code`, would replace real lines."""
     before, after = (Counter(filter(None, map(str.strip, text.split("\n")))) for text in (old, new))
     lost, added = Counter({line: n for line, n in (before - after).items() if not _is_elision(line)}), after - before
     for line in filter(_is_elision, added):
@@ -150,7 +150,7 @@ def _is_elision(line: str) -> bool:
 
 
 def check_not_an_excerpt(file: TextFile, new: str) -> None:
-    """Refuse, as the whole of a file, what looks like one part of it."""
+    """Raise `EditRefused` if `new`, which is to replace the whole file, looks like only a part of it."""
     old, lines = ([line.strip() for line in text.split("\n") if line.strip()] for text in (file.text, new))
     if len(old) < _FEWEST_LINES_TO_GUARD or len(lines) >= len(old):
         return

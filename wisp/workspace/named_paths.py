@@ -56,7 +56,7 @@ def _written_by(command: SimpleCommand, here: Surroundings) -> Iterator[str]:
 
 
 def _expanded(word: Word, here: Surroundings) -> Iterator[str]:
-    """The paths that `word` may stand for, each from the real path of its folder."""
+    """Yield the paths that a shell word may stand for, with the links in their folders resolved."""
     for pattern in here.paths(word):
         for path in glob.glob(pattern) if word.glob else [pattern]:
             folder, name = os.path.split(os.path.normpath(path))
@@ -64,7 +64,7 @@ def _expanded(word: Word, here: Surroundings) -> Iterator[str]:
 
 
 def is_covered(path: str, project: Path) -> bool:
-    """Whether undo answers for `path`: it is in the project, and no part of a repository."""
+    """Return whether undo can restore `path`: it is in the project, and not inside a folder such as `.git`."""
     if path != str(project) and not is_below(path, project):
         return False
     return _REPOSITORIES.isdisjoint(Path(path).relative_to(project).parts)
@@ -82,7 +82,10 @@ class Allowance:
     files: int = MOST_COPIED_FILES
 
     def take(self, top: str) -> list[str]:
-        """`top` and all that is under it, but for repositories. Raises `TooMuchToCopy`, and then takes nothing."""
+        """Return `top` and the paths under it, and count them against the allowance.
+
+        Raises `TooMuchToCopy`, and counts nothing, if they do not all fit.
+        """
         found, size = [], 0
         for path in walk(top):
             try:
@@ -100,7 +103,7 @@ class Allowance:
 
 
 def walk(top: str) -> Iterator[str]:
-    """`top` and every path under it. It follows no link and enters no repository."""
+    """Yield `top` and every path under it, without following a link or entering a folder such as `.git`."""
     yield top
     if os.path.islink(top):
         return
@@ -110,7 +113,7 @@ def walk(top: str) -> Iterator[str]:
 
 
 def undo_warnings(line: str, directory: Path, project: Path, home: Home) -> list[str]:
-    """For an approval: each file that the line would change and that undo could not bring back, with the reason."""
+    """Return a warning, to show with an approval, for each path that `line` changes and undo could not restore."""
     allowance, warnings = Allowance(MOST_COPIED_BYTES), []
     for path in filter(os.path.lexists, paths_named(line, directory).written):
         if not is_covered(path, project):

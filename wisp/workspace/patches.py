@@ -75,7 +75,7 @@ def _git_mode(version: Version) -> str:
 
 
 def _quoted(name: str) -> str:
-    """`name` as git writes it: in quotes and octal escapes, if it holds more than plain characters."""
+    """Return `name` as git writes it: in quotes and with octal escapes, unless all its characters are plain."""
     if name.isprintable() and not {'"', "\\"} & set(name):
         return name
     plain = set(range(0x20, 0x7F)) - set(b'"\\')

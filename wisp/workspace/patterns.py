@@ -39,7 +39,7 @@ class BoundedPattern:
         self._seconds_left: float = SECONDS_IN_ALL
 
     def lines_with(self, lines: Sequence[str]) -> list[int]:
-        """The indexes of the lines that match. Raises `PatternRefused` past a limit."""
+        """Return the indexes of the lines that match. Raises `PatternRefused` if matching passes a limit."""
         found = []
         characters = 0
         started, next_checkpoint = time.thread_time(), time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS

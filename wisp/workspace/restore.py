@@ -57,7 +57,7 @@ class Undone:
 
 
 def where_copies_are(results: Sequence[Undone]) -> list[str]:
-    """A sentence for each folder that holds what undoing a command's work replaced."""
+    """Return a sentence for each folder that holds copies of the files that an undo replaced or removed."""
     folders = dict.fromkeys(result.aside for result in results if result.aside)
     return [f"a copy of each file that this replaced or removed is in {folder}" for folder in folders]
 

@@ -25,7 +25,7 @@ class Append:
 
 @frozen
 class Replace:
-    """The one place where `find` occurs."""
+    """Replace `find`, which must occur in just one place, with `content`."""
 
     find: str
     content: str
@@ -33,7 +33,7 @@ class Replace:
 
 @frozen
 class ReplaceLine:
-    """If `line` does not hold `find`, the one line that does."""
+    """Replace the line of number `line`. If that line does not hold `find`, replace the one line that does."""
 
     line: int
     content: str
@@ -42,7 +42,10 @@ class ReplaceLine:
 
 @frozen
 class ReplaceLines:
-    """From `first` to `last`, both included and counted from 1. `content` may come without their indentation."""
+    """Replace the lines from `first` to `last`, both included and counted from 1.
+
+    If `content` is not indented, it gets the indentation of those lines.
+    """
 
     first: int
     last: int
@@ -69,7 +72,7 @@ class Splice:
 
 
 def drafts(file: TextFile, rewrite: Rewrite) -> list[Splice]:
-    """What `rewrite` may mean, the likeliest first. Raises `EditRefused`."""
+    """Return each way to apply `rewrite` that the model may have meant, the likeliest first. Raises `EditRefused`."""
     content, notes = model_mistakes.mend(file.as_stored(encode(rewrite.content).decode()), file)
     found: list[Splice]
     match rewrite:
@@ -93,7 +96,7 @@ def drafts(file: TextFile, rewrite: Rewrite) -> list[Splice]:
 
 
 def _with_tabs(draft: Splice, file: TextFile) -> Splice:
-    """Unless changing the indentation is all that the edit does."""
+    """Indent the draft with the file's tabs, unless changing white space is all that the edit does."""
     if draft.new.split() == file.text[draft.start : draft.end].split():
         return draft
     return draft.noting("indented with the file's tabs", with_tabs(draft.new, file.text))
@@ -160,7 +163,10 @@ def _located(file: TextFile, find: str, content: str) -> tuple[str, str, Match]:
 
 
 def _near(text: str, match: Match, margin: str, find: str, content: str) -> Splice:
-    """The match has no blank space at its ends, so what `find` has there is taken off `content` too."""
+    """Return the splice for a `find` that matched only loosely.
+
+    Such a match has no white space at its ends, so whatever `find` has there is taken off `content` too.
+    """
     start, end, notes = match.start, match.end, ("find matched but for its spacing or quotes",)
     content = content.removeprefix(find[: len(find) - len(find.lstrip("\n"))]).removesuffix(find[len(find.rstrip()) :])
     new = restyle(content, find, indent_of(margin) + text[start:end], text)
@@ -171,7 +177,10 @@ def _near(text: str, match: Match, margin: str, find: str, content: str) -> Spli
 
 
 def _indentations(draft: Splice, margin: str) -> Iterator[Splice]:
-    """A model that sees one line without its indentation may write the next ones without it too."""
+    """Yield the draft with and without `margin` before its later lines, the likelier first.
+
+    A model that finds one line without its indentation may write the next lines without it too.
+    """
     first, *rest = draft.new.split("\n")
     indented = draft.noting(
         "kept the line's indentation", "\n".join([first, *(line and margin + line for line in rest)])
@@ -181,14 +190,19 @@ def _indentations(draft: Splice, margin: str) -> Iterator[Splice]:
 
 
 def _without_repeats(draft: Splice, text: str) -> Splice:
-    """A model that rewrites a whole function may find only its first line. The others must not come twice."""
+    """Drop the draft's last lines if the file already has them just after it.
+
+    A model that rewrites a whole function may give only its first line as `find`, and the rest would then come twice.
+    """
     lines, following = draft.new.rstrip("\n").split("\n"), text[draft.end :].removeprefix("\n").split("\n")
     if not (text.startswith("\n", draft.end) or text.endswith("\n", 0, draft.end)):
         return draft
     for at in range(1, len(lines)):
         if lines[at] == following[0] and lines[at:] == following[: len(lines) - at]:
             if sum(bool(re.search(r"\w", line)) for line in lines[at:]) >= _FEWEST_REPEATED_LINES:
-                new = "\n".join(lines[:at]) + "\n" * (not text.startswith("\n", draft.end))
+                new = "\n".join(lines[:at])
+                if not text.startswith("\n", draft.end):
+                    new += "\n"
                 return draft.noting("left out the lines that follow already", new)
             break
     return draft

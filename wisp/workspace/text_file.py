@@ -56,7 +56,11 @@ def text_blocks(path: Path) -> Generator[tuple[int, str]]:
 
 @frozen
 class TextFile:
-    """`text` has only `\\n` for a line ending, and a lone surrogate for each byte that is not UTF-8."""
+    """A file's text in a form that is easy to edit, with what it takes to turn that back into bytes.
+
+    In `text`, every line ends in `\\n`, and each byte that is not UTF-8 is a lone surrogate. `endings` has each line's
+    own ending, and `mark` the byte order mark, if any.
+    """
 
     path: PurePath
     text: str
@@ -68,14 +72,19 @@ class TextFile:
         if b"\0" in content:
             raise EditRefused(f"{path.name} is not UTF-8 text: it is binary, or saved as UTF-16")
         pieces = _BREAK.split(content.removeprefix(BOM_UTF8).decode("utf-8", "surrogateescape"))
-        return cls(path, "\n".join(pieces[::2]), tuple(pieces[1::2]), BOM_UTF8 * content.startswith(BOM_UTF8))
+        lines, endings = pieces[::2], pieces[1::2]
+        mark = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
+        return cls(path, "\n".join(lines), tuple(endings), mark)
 
     @property
     def lines(self) -> list[str]:
         return self.text.removesuffix("\n").split("\n") if self.text else []
 
     def encode(self, text: str) -> bytes:
-        """`text` in this file's form. Where endings are mixed, each line that stays keeps its own."""
+        """Return `text` as bytes, with this file's line endings and byte order mark.
+
+        If the file mixes endings, each unchanged line keeps its own.
+        """
         if len(kinds := Counter(self.endings or "\n")) == 1:
             text = text.replace("\n", next(iter(kinds)))
         else:
@@ -95,7 +104,10 @@ class TextFile:
         return [*self.endings[:head], *middle, *self.endings[len(old) - tail :]]
 
     def as_stored(self, given: str) -> str:
-        """A model's text in the terms of `text`. A word that it was shown with U+FFFD gets its own bytes back."""
+        """Convert a model's text to the form of `self.text`, so that the two can be compared.
+
+        The model saw U+FFFD for each byte that is not UTF-8. A word with that character gets its own bytes back.
+        """
         given = _BREAK.sub("\n", given.removeprefix("\ufeff"))
         if "\ufffd" not in given:
             return given

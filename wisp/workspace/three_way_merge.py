@@ -10,7 +10,7 @@ _MOST_LINES_TO_ALIGN = 10_000
 
 @frozen
 class Merged:
-    """It is `complete` unless a part of the change was left out, because the other writer had changed those lines."""
+    """The result of a merge. It is not `complete` if a hunk was left out because the other writer changed its lines."""
 
     content: bytes
     complete: bool
@@ -44,7 +44,7 @@ def carry_over(old: bytes, new: bytes, current: bytes) -> Merged:
 
 
 def _joined(lines: list[bytes]) -> bytes:
-    """A line that was a file's last, with no line break, gets one if it now has another after it."""
+    """Join lines, and add a line break to any but the last that lacks one."""
     ended = [line if line.endswith((b"\n", b"\r")) else line + b"\n" for line in lines[:-1]]
     return b"".join(ended + lines[-1:])
 
@@ -72,7 +72,7 @@ class _Alignment:
         return cls(places, len(first) + len(second) - 2 * (len(places) - 2))
 
     def differences(self) -> list[tuple[range, range]]:
-        """Each stretch that differs, as the lines of the first text and those of the second."""
+        """Return each stretch that differs, as its range of lines in the first text and its range in the second."""
         gaps = [
             (range(start + 1, end), range(other_start + 1, other_end))
             for (start, other_start), (end, other_end) in pairwise(self.places.items())
@@ -80,7 +80,10 @@ class _Alignment:
         return [(first, second) for first, second in gaps if first or second]
 
     def find(self, span: range) -> range | None:
-        """Where these lines are, unchanged and together. An empty span needs its two neighbours to be so."""
+        """Return where the lines of `span` are in the second text, or `None` unless they are unchanged and together.
+
+        An empty span is found by the two lines around it.
+        """
         needed = span or range(span.start - 1, span.start + 1)
         start = self.places.get(needed.start)
         if start is None or any(self.places.get(at) != start + step for step, at in enumerate(needed)):
@@ -88,7 +91,7 @@ class _Alignment:
         return range(start, start + len(span)) if span else range(start + 1, start + 1)
 
     def beside(self, at: int) -> range | None:
-        """The empty place before line `at`, going by whichever neighbour is left, if only one is."""
+        """Return where to insert before line `at` in the second text, if just one of its two neighbours is left."""
         above, below = self.places.get(at - 1), self.places.get(at)
         if above is not None and below is None:
             return range(above + 1, above + 1)

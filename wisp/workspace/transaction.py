@@ -79,7 +79,7 @@ class Transaction:
         return await trio.to_thread.run_sync(self.history.changes, self.start)
 
     async def diff(self) -> str:
-        """The changes so far as a patch, to be read."""
+        """Return the changes so far as a patch for a person to read."""
         return await trio.to_thread.run_sync(patch_of, self.history, [self.start])
 
     def _take_back(self) -> list[Undone]:

@@ -18,7 +18,10 @@ from wisp.workspace.undo_store import Checkpoint
 
 
 def last_turns(history: History, count: int, verb: str, among: Container[str] | None = None) -> list[Checkpoint]:
-    """The last turns that changed anything, the latest first. `among` has the ids of one conversation's turns."""
+    """Return the last `count` turns that changed anything, the latest first, or raise `WispError` if there are fewer.
+
+    `among` limits them to the ids of one conversation's turns. `verb` is the action to name in the error.
+    """
     all_turns = history.turns()
     turns = [start for start in all_turns if among is None or start.turn in among]
     if not turns and all_turns:
@@ -51,7 +54,7 @@ async def undo_turns(
 async def diff_turns(
     history: History, count: int = 1, among: Container[str] | None = None, *, exact: bool = False
 ) -> str:
-    """What the last `count` turns changed. See `patch_of` for `exact`."""
+    """Return what the last `count` turns changed, as a patch. `patch_of` explains `exact`."""
     turns = await trio.to_thread.run_sync(last_turns, history, count, "show", among)
     return await trio.to_thread.run_sync(patch_of, history, turns, exact)
 

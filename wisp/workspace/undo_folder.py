@@ -40,7 +40,7 @@ class Lease:
         return cls(path, file)
 
     def release(self) -> None:
-        """For work that has ended in good order."""
+        """End the lease, once its work has finished and needs no cleaning up."""
         self.path.unlink(missing_ok=True)
         self.file.close()
 
@@ -65,7 +65,7 @@ def abandoned_leases(folder: Path) -> list[Path]:
 
 
 def turns_of(record: Record) -> set[str]:
-    """The ids under which a conversation's turns are on record."""
+    """Return the ids by which the undo record knows a conversation's turns."""
     return {item.content.turn_id for item in record.items if isinstance(item.content, PromptEntry)}
 
 
@@ -75,7 +75,7 @@ def leave_notice(folder: Path, turn: str, text: str) -> None:
 
 
 def take_notices(folder: Path, turns: Container[str]) -> list[str]:
-    """The notices about these turns. Each is handed out once."""
+    """Return the notices about these turns, and delete them, so that each is given only once."""
     texts = []
     for name in _names_in(folder / "notices"):
         if name in turns:

@@ -127,7 +127,7 @@ class Store:
             self.db.execute("insert or ignore into contents values (?, ?)", (version.digest, content))
 
     def content(self, version: Version) -> bytes | None:
-        """The bytes of `version`, or None if they were not kept or are damaged."""
+        """Return the bytes of `version`, or `None` if they were not kept or are damaged."""
         data: bytes | None = self.one("select data from contents where digest = ?", version.digest)
         return data if data is not None and sha256(data).hexdigest() == version.digest else None
 
@@ -182,7 +182,7 @@ class Store:
         return Checkpoint(turn, self.one("select max(id) from changes") or 0)
 
     def changes(self, since: Checkpoint, least_sure: Origin = Origin.UNSURE) -> list[Change]:
-        """One for each path that the turn has changed since then, in the order of the paths."""
+        """Return one change for each path that the turn has changed since the checkpoint, in the order of the paths."""
         steps: dict[bytes, list[tuple[Version | None, Version | None]]] = {}
         origins: dict[bytes, int] = {}
         query = (
@@ -245,7 +245,7 @@ def _version(columns: Sequence[Any]) -> Version | None:
 
 @contextmanager
 def open_store(project: Path, folder: Path, *, afresh: bool) -> Iterator[Store]:
-    """The store, locked against every other thread and process. With `afresh`, a damaged one gives way to a new one."""
+    """Open the store, locked against every other thread and process. With `afresh`, a damaged one is replaced."""
     file = folder / "history.db"
     try:
         with locked(folder), closing(_connect(file, afresh)) as db, db:

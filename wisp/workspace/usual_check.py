@@ -21,7 +21,7 @@ _PYTHON_TEST = re.compile(r"(?:^|/)test_[^/]*\.py$|_test\.py$")
 
 
 def usual_check(top: Path) -> str | None:
-    """The command that runs the project's tests, going by the files that it has."""
+    """Return the command that runs the project's tests, going by its files, or `None` if they do not say."""
     with suppress(ValueError, LookupError, TypeError):
         if json.loads(_text_of(top / "package.json"))["scripts"]["test"]:
             return "npm test"
@@ -59,7 +59,7 @@ def is_a_usual_check(line: str, directory: Path) -> bool:
 
 
 def pytest_of(top: Path) -> str:
-    """The project's own pytest, even if its virtual environment is not active."""
+    """Return the command for the project's own pytest, which works even if its virtual environment is not active."""
     for program in (".venv/bin/pytest", "venv/bin/pytest"):
         if (top / program).is_file() and shutil.which("pytest") != str(top / program):
             return program

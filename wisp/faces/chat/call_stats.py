@@ -12,7 +12,7 @@ _LISTED = 8
 
 @frozen
 class TimedCall:
-    """`kind` is turn, tool or classifier, and `name` says which model, tool or classifier."""
+    """How long one call took. `kind` is turn, tool or classifier, and `name` says which model, tool or classifier."""
 
     kind: str
     name: str

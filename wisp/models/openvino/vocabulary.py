@@ -19,7 +19,10 @@ _SHOWN = ("<|tool_call|>", "<tool_call>", "</tool_call>", "<think>", "</think>")
 
 
 class Vocabulary:
-    """`markers` gives the number of each token that was added to the tokenizer, and `ends` those that end a reply."""
+    """The tokenizer of a GGUF file.
+
+    `markers` gives the number of each token that was added to the tokenizer, and `ends` those that end a reply.
+    """
 
     def __init__(self, header: Header) -> None:
         own = {key.removeprefix("tokenizer.ggml."): value for key, value in header.metadata.items()}

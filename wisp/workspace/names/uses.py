@@ -160,7 +160,7 @@ class Names:
         return References(symbol, tuple(related), tuple(sure), tuple(unsure), tuple(mentions), unread, contract)
 
     def _meaning_for(self, symbol: Symbol, here: Occurrence) -> Meaning:
-        """`{name}` is a variable, but when a member is traced it is the key that matters."""
+        """Return what an occurrence means. In tracing a member, the shorthand `{name}` counts as a key."""
         if here.is_shorthand and symbol.definition.is_member and not here.is_imported:
             return self._scopes.as_a_key(here)
         return self.meaning(here)

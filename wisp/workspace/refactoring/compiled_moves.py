@@ -23,7 +23,7 @@ class GoMove(Move):
         super().check()
 
     def is_at_the_top(self) -> bool:
-        """A method is written at the top too, apart from its type. A field, or one constant of a group, is not."""
+        """Return whether the definition is not indented. A method outside its type is not, but a field is."""
         return not indent_of(self.found.symbol.heading)
 
     def make(self) -> None:

@@ -57,7 +57,7 @@ _YEARS_AHEAD = 15
 
 @frozen
 class Reading:
-    """`fits` is true in SQL of each cell that `column` reads rightly. With none, it reads any cell."""
+    """One way to read a column's cells. `fits` is an SQL test for the cells that it suits; `None` suits them all."""
 
     column: Column
     fits: str | None = None

@@ -25,7 +25,10 @@ _MOST_LEVELS = 200
 
 @frozen
 class _Candidate:
-    """`running` has each numeric column's sum up to this row and with it, and `overall` over all rows."""
+    """A row that may be a total.
+
+    For each numeric column, `running` has the sum up to and including this row, and `overall` the sum of all rows.
+    """
 
     row: int
     labels: list[str]
@@ -112,7 +115,7 @@ def _adding_up(candidates: Sequence[_Candidate]) -> dict[int, str]:
 
 
 def _is_sum(candidate: _Candidate, sums: Sequence[float]) -> bool:
-    """One column that adds up bears out a label. With no label, half of them must."""
+    """Return whether the row's numbers equal `sums`: any one if the row has a label, and otherwise half of them."""
     adds_up = [
         math.isclose(number, total, rel_tol=1e-9, abs_tol=0.011)
         for number, total in zip(candidate.numbers, sums, strict=True)
