@@ -18,7 +18,7 @@ from wisp.jobs.offer import offer_for
 from wisp.jobs.plan import make_plan
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import Task
-from wisp.session.services import AS_THE_SESSION, Options
+from wisp.session.services import SESSION_DEFAULTS, Options
 from wisp.session.session import open_session
 
 # The jobs that can do each kind of request.
@@ -58,7 +58,7 @@ async def measure(model_name: str | None, jobs: Sequence[Job], scratch: Path) ->
         model = await session.models.open(session.settings.model)
         for job in jobs:
             project = await trio.to_thread.run_sync(project_of, job, scratch)
-            offer = await trio.to_thread.run_sync(offer_for, project, session.tools_of(AS_THE_SESSION))
+            offer = await trio.to_thread.run_sync(offer_for, project, session.tools_of(SESSION_DEFAULTS))
             started = trio.current_time()
             tasks = await make_plan(model, project.request, offer)
             mark = "ok" if is_right(job, tasks) else "WRONG"

@@ -11,7 +11,7 @@ from wisp.base.errors import WispError
 from wisp.base.wire import Malformed
 from wisp.condense.condenser_table import condenser_for
 from wisp.condense.input import MIB
-from wisp.session.condenser_call import Condensing
+from wisp.session.condenser_call import CondenserCall
 from wisp.session.services import Host, Options
 from wisp.session.session import open_session
 
@@ -31,7 +31,7 @@ def person():
 def run(session, person):
     def run(name, **given):
         condenser = condenser_for(name)
-        return Condensing.prepare(session, condenser, parse_arguments(given, condenser.arguments)).run(Host(person))
+        return CondenserCall.prepare(session, condenser, parse_arguments(given, condenser.arguments)).run(Host(person))
 
     return run
 
@@ -47,7 +47,7 @@ async def failure(awaitable):
 async def test_unsound_arguments_are_malformed(session, given):
     triage = condenser_for("triage")
     with pytest.raises(Malformed):
-        Condensing.prepare(session, triage, parse_arguments(given, triage.arguments))
+        CondenserCall.prepare(session, triage, parse_arguments(given, triage.arguments))
 
 
 async def test_a_command_is_audited_in_a_session_of_its_own_and_its_failure_leads(run, home):

@@ -73,9 +73,11 @@ class CallRunner:
         )
         return self.made[-1]
 
-    # Two tools are doors to a job. A tool cannot reach the turn that a job needs, so their work is done here.
+    # `do_job`, and `edit_file` with only a path, each run a job. A job needs the turn, which a tool cannot reach, so
+    # this class does their work.
 
     def _with_jobs(self, tool: Tool, call: ToolCall) -> Tool:
+        """Return `tool`, with its `run` replaced by a method of this class if `call` is one that runs a job."""
         if not tool.spec.is_built_in:
             return tool
         if tool.name == DO_JOB.name:
@@ -92,7 +94,7 @@ class CallRunner:
         return await self._do_job({"job": "change", "request": words}, context)
 
     async def _do_job(self, arguments: Json, _: ToolContext) -> JobResult:
-        """Run a job that the model has called as a tool. Its outcome goes back to the model, and ends nothing."""
+        """Run a job that the model has called as a tool. The outcome is the call's result, and the loop goes on."""
         # These are slow to load, and most of a large model's turns need none of them.
         from wisp.jobs.offer import jobs_with
         from wisp.jobs.report import report

@@ -19,7 +19,7 @@ from wisp.tools.tool import Tool
 MOST_ROUNDS = 12
 _MOST_CALLS = 96
 _MOST_REPEATS = 2
-# After these, a small model only does harm, such as committing what it was to test.
+# The limit for a task of a plan. In later rounds a small model does harm, such as committing what it was to test.
 _MOST_FOCUSED_ROUNDS = 4
 
 
@@ -114,7 +114,7 @@ class Loop:
         return self.window.has_room_for_an_output()
 
     def _ending_after(self, use: ToolUse) -> str | None:
-        """Return wisp's own reply to a result about which the model's would mislead."""
+        """Return a reply for wisp to give in the model's place, if the model would misreport this result."""
         if self.schema:
             return None
         # A model would tell a failed fix as a success, and a small one has nothing to add to a passed one.

@@ -28,7 +28,7 @@ class Plan:
         return task.job in self.jobs and self.jobs[task.job].may_write
 
     def only_reads(self, task: Task) -> bool:
-        """Return whether the task is known to change nothing. One that names a tool, and no job, is not."""
+        """Return whether the task is known to change nothing. A task for a tool, and not a job, may change things."""
         if task.job in self.jobs:
             return not self.jobs[task.job].may_write
         return task.job in (CHAT, OTHER)
@@ -65,6 +65,7 @@ async def complete_follow_up(task: Task, turn: CallRunner) -> Task:
 
 
 async def _plan(whole: Task, turn: CallRunner) -> Plan:
+    """Ask the model to cut `whole` into tasks, choosing among the jobs that apply here."""
     project = Project(turn.agent.place.directory, whole.in_full, turn.input)
     offer = await trio.to_thread.run_sync(offer_for, project, turn.tools)
     if whole.follows:
@@ -76,6 +77,7 @@ async def _plan(whole: Task, turn: CallRunner) -> Plan:
 
 
 async def _completed(task: Task, turn: CallRunner) -> Task:
+    """Return `task` with what it refers to in the thread's last outcome. With no outcome, it is unchanged."""
     record = turn.journal.record
     if not record.outcomes:
         return task
@@ -84,5 +86,6 @@ async def _completed(task: Task, turn: CallRunner) -> Task:
 
 
 async def _say_how_it_was_taken(written: Task, completed: Task, turn: CallRunner) -> None:
+    """Show the person the request as wisp understood it, if that differs from what they wrote."""
     if completed.words != written.words:
         await turn.audit.record(JobStep("plan", f"taken as: {completed.words}"))

@@ -1,4 +1,4 @@
-"""The reply that a caller gets. All that it says of the work comes from the journal, and none from the model's word."""
+"""The reply that a caller gets. Its account of the work comes from the journal, and not from what the model says."""
 
 import re
 from collections import Counter, defaultdict
@@ -40,8 +40,8 @@ class Reply(Generic[T_co]):
     ran: str | None  # A line that counts the calls.
 
     checks: Checks  # What comparing the text with the calls has found.
-    evidence: tuple[Citation, ...]  # What the text rests on.
-    doubt: str | None  # Why it rests on nothing, if so.
+    evidence: tuple[Citation, ...]  # The lines of tool output that support the text.
+    doubt: str | None  # Set if no output supports the text, and says why.
 
     condensed: bool  # Whether older turns left the context to make room.
     context_note: str | None  # It says so if the context could not be brought down to its target.

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _LONGEST_HEADING = 100
 _LONGEST_EARLIER_REPORTS = 2000
 _LONGEST_LOOP_TASK = 200  # The journal has the whole prompt already.
-# What fits no job may be a question, so it gets only these. The job `run` is there for any command.
+# A task that fits no job may be only a question, so the loop gets just these tools. Commands go to the job `run`.
 _READING_TOOLS = ("read_file", "search")
 
 
@@ -103,7 +103,7 @@ class TaskRunner:
         await run_task(job, task, self.calls, self._conclude, self._take_over if has_larger_model else None)
 
     async def _take_over(self, outcome: Outcome) -> CallRunner | None:
-        """Return this turn with `jobs.largerModel` as its model, for a second try. `None` means it cannot be had."""
+        """Return a `CallRunner` that uses `jobs.largerModel`, for a second try, or `None` if that model cannot open."""
         place = self.calls.agent.place
         name = str(place.settings.jobs.larger_model)
         try:
@@ -128,6 +128,7 @@ class TaskRunner:
     # A task that the loop does.
 
     async def _do_part_in_loop(self, task: Task) -> None:
+        """Have the loop do one task of a plan, after telling the model what the earlier tasks found."""
         note = f"{self._reports_so_far()}Now do only this part: {task.words}"
         completion = await self._do_in_loop(task, evolve(_focus_for([task]), note=note), None)
         self._parts[-1] += completion.text.strip()

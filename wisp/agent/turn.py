@@ -89,7 +89,7 @@ class Turn:
         return await self._end(completion, started)
 
     async def _begin(self) -> None:
-        """Journal the prompt, if the model can take it, and make room for it in the window."""
+        """Journal the prompt, and make room for it in the window. Raises `WispError` if the model cannot take it."""
         request, agent = self._request, self._agent
         budget = budget_for(self._window.size)
         text = await run_by_size(len(request.input), partial(_prompt_text, request, budget))
@@ -115,6 +115,7 @@ class Turn:
         return await self._tasks.run_loop(self._request.prompt)
 
     def _follows_a_plan(self) -> bool:
+        """Return whether this turn is planned as jobs, going by the model and the setting `jobs.plan`."""
         model, setting = self._model.info, self._agent.place.settings.jobs.plan
         if not self._agent.tools or Capability.SCHEMAS not in model.capabilities:
             return False
@@ -147,7 +148,7 @@ class Turn:
         return calls[-1].result if calls else None
 
     def _with_verdict(self, completion: Completion, check: Result) -> Completion:
-        """End the reply with the result of the check, which has the last word whatever the model said."""
+        """Append the check's result to the reply. If the turn's edits were taken back, the result replaces it."""
         if self._request.schema:
             return completion
         verdict = check.for_model()
@@ -186,7 +187,7 @@ class Turn:
     def _reply(self, entry: ReplyEntry, completion: Completion, output: Any) -> Reply[Any]:
         record, tasks = self._journal.record, self._tasks
         calls = record.calls_of(record.turns)
-        # Only the model's own words could pretend that a tool was used.
+        # `ran_line` looks for tools that the reply names but did not use. Only the model's own text can do that.
         tool_names = [] if completion.by_wisp else [tool.name for tool in self._agent.tools]
         return Reply(
             turn=record.turns,

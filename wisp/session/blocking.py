@@ -39,7 +39,7 @@ class SessionSettings(TypedDict, total=False):
 
 @frozen
 class _Portal:
-    """A way into a nursery on Trio's thread, from any other."""
+    """Lets any other thread run work in a nursery on Trio's thread."""
 
     token: trio.lowlevel.TrioToken
     nursery: trio.Nursery
@@ -74,7 +74,7 @@ class _Portal:
         try:
             return future.result()
         finally:
-            future.cancel()  # After Ctrl-C.
+            future.cancel()  # This stops the work if Ctrl-C interrupted the wait.
 
 
 class ThreadSettings(TypedDict, total=False):

@@ -21,8 +21,8 @@ from wisp.session.session import Session
 
 
 @frozen
-class Condensing:
-    """A call whose arguments are sound. Its events go to `audit`, which a face may follow."""
+class CondenserCall:
+    """One call of a condenser, with checked arguments. Its events go to `audit`, which a face may follow."""
 
     session: Session
     condenser: Condenser[Any]

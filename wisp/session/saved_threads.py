@@ -24,7 +24,7 @@ from wisp.journal.record import Record
 
 E = TypeVar("E", PromptEntry, CommandEntry, SettingsEntry)
 
-LATEST = ""
+LATEST = ""  # Given in place of a name, it asks for the last conversation, as `--continue` does.
 
 _BY_PROGRAMS = ("mcp", "api")
 _SHORTEST_ID = 4
@@ -50,6 +50,7 @@ class Conversation:
 
     @property
     def by_a_person(self) -> bool:
+        """Whether a person held the conversation, and not an MCP client or a program on the API."""
         return self.entry_point not in _BY_PROGRAMS
 
 
@@ -82,7 +83,7 @@ def conversations(home: Home, directory: Path) -> list[Conversation]:
     """List this project's conversations and all that were saved by name, the latest first."""
     copies = {copy.name: copy for copy in transcripts.listing(home.transcripts)}
     rows = []
-    for row in journalled(home, directory):
+    for row in project_conversations(home, directory):
         # A name may since have passed to another conversation, or been carried on elsewhere.
         if row.saved_as in copies and _resume_if_still_named(home, directory, row):
             del copies[row.saved_as]
@@ -108,7 +109,7 @@ def find(home: Home, directory: Path, wanted: str) -> Resumed:
 
 
 def _find_latest(home: Home, directory: Path) -> Resumed:
-    for row in journalled(home, directory):
+    for row in project_conversations(home, directory):
         if row.by_a_person:
             return _resume(home, directory, row)
     raise UsageError(f"there is no conversation to continue in {directory}; wisp chat --list shows others")
@@ -116,7 +117,7 @@ def _find_latest(home: Home, directory: Path) -> Resumed:
 
 def _find_saved(home: Home, directory: Path, name: str) -> Resumed:
     # Its journal may hold more than the copy, such as a turn that was cut off before it could be saved.
-    row = next((row for row in journalled(home, directory) if row.saved_as == name), None)
+    row = next((row for row in project_conversations(home, directory) if row.saved_as == name), None)
     if row and (resumed := _resume_if_still_named(home, directory, row)):
         return resumed
     entries = transcripts.load(home.transcripts, name)
@@ -124,7 +125,7 @@ def _find_saved(home: Home, directory: Path, name: str) -> Resumed:
 
 
 def _find_by_part_of_name(home: Home, directory: Path, part: str) -> Conversation:
-    rows = list(journalled(home, directory))
+    rows = list(project_conversations(home, directory))
     matches = []
     if len(part) >= _SHORTEST_ID:
         matches = [row for row in rows if row.journal and (row.journal.startswith(part) or row.journal.endswith(part))]
@@ -153,6 +154,7 @@ def _resume(home: Home, directory: Path, row: Conversation) -> Resumed:
 
 
 def _resume_if_still_named(home: Home, directory: Path, row: Conversation) -> Resumed | None:
+    """Read the row's journal, or return `None` if it is unreadable or its saved name now means another conversation."""
     try:
         resumed = _resume(home, directory, row)
     except (WispError, OSError):
@@ -160,7 +162,7 @@ def _resume_if_still_named(home: Home, directory: Path, row: Conversation) -> Re
     return resumed if resumed.saved_as else None
 
 
-def journalled(home: Home, directory: Path) -> Iterator[Conversation]:
+def project_conversations(home: Home, directory: Path) -> Iterator[Conversation]:
     """Yield the conversations in this project's journals, the latest first. Each is read only when it is reached."""
     found = []
     for path in journals.folder_for(home.journals, directory).glob("*.jsonl"):
@@ -206,6 +208,7 @@ def _first_command(lines: list[bytes]) -> str:
 
 
 def _entries_of_kind(lines: list[bytes], kind: type[E]) -> Iterator[E]:
+    """Yield the entries of one kind. To save time, only the lines that mention that kind are parsed."""
     mark = b'"kind":"%b"' % fields(kind).kind.default.encode()
     for line in lines:
         if mark in line:

@@ -89,7 +89,10 @@ class ThreadOptions:
     interactive: bool = field(default=False, eq=False)  # Whether a person sits at it.
 
     def completed_by(self, last: "SettingsEntry | ThreadOptions") -> Self:
-        """Fill in what is unset from the thread's last opening, so that one with few tools does not gain the rest."""
+        """Return these options, with each unset one taken from the thread's last opening.
+
+        A thread that was opened with few tools therefore does not gain the rest when it is resumed.
+        """
         return evolve(
             self,
             instructions=last.instructions if self.instructions is None else self.instructions,
@@ -113,7 +116,7 @@ class ThreadOptions:
         )
 
 
-AS_THE_SESSION = ThreadOptions()
+SESSION_DEFAULTS = ThreadOptions()  # A thread with these options does nothing differently from its session.
 
 
 class OpenJournal(NamedTuple):
@@ -144,20 +147,26 @@ class Services:
     facts: Address[FactKeeper]
     resumed: Resumed | None  # The conversation that `options.resume` names.
 
-    def thread_of_the_flags(self, *, interactive: bool = False) -> ThreadOptions:
-        """Return the options for a face's only thread. Its journal keeps them, so `--continue` need not repeat them."""
+    def single_thread_options(self, *, interactive: bool = False) -> ThreadOptions:
+        """Return the options for the thread of a face that has only one, from the command line's flags.
+
+        The journal keeps them, so `--continue` need not repeat them.
+        """
         options = ThreadOptions(self.options.instructions, self.options.tools, interactive=interactive)
         resumed = self.resumed
         if resumed is None:
             return options
         if any(opening.model for opening in resumed.record.settings):
-            options = evolve(options, model=self.settings.model)  # The session has already chosen which one holds.
+            # The session has already chosen between the thread's last model and the flag's.
+            options = evolve(options, model=self.settings.model)
         return evolve(options, journal=resumed.journal, resumed=resumed.entries, saved_as=resumed.saved_as)
 
     def approver_of(self, host: Host) -> Approver:
+        """Return the host's approver. With `--yes`, it is asked only about what needs a person."""
         return Agreeing(host.approver) if self.options.yes else host.approver
 
     def questioner_of(self, host: Host) -> Questioner | None:
+        """Return who answers the model's questions. With `--yes`, nobody does."""
         return None if self.options.yes else host.questioner
 
     def instructions_of(self, thread: ThreadOptions) -> str | None:
@@ -184,7 +193,7 @@ class Services:
                 limit = self.settings.journal.max_bytes
                 return OpenJournal(*await trio.to_thread.run_sync(JournalFile.open, path, self.directory, limit))
             except OSError as error:
-                if os.path.lexists(path):  # To begin again in silence would pass for having resumed it.
+                if os.path.lexists(path):  # The caller must not take an empty thread for the resumed one.
                     raise WispError(f"the journal {path} cannot be opened: {error.strerror}") from None
                 logger.error("the journal could not be written: %s", error)
         return OpenJournal(None, [], Record())

@@ -28,7 +28,7 @@ from wisp.risk.classifier.opinion import open_classifier
 from wisp.session import saved_threads
 from wisp.session.advisers import adviser_for
 from wisp.session.audit_session import open_audit
-from wisp.session.services import AS_THE_SESSION, Options, Services, ThreadOptions
+from wisp.session.services import SESSION_DEFAULTS, Options, Services, ThreadOptions
 from wisp.session.thread_registry import Hold, HoldThread, Release, ThreadInfo, ThreadRegistry
 from wisp.session.toolset import BUILT_IN, available, select
 from wisp.shell.command_runner import CommandRunner
@@ -80,15 +80,16 @@ class Session(Services):
         A client may never close its threads, so past `maxThreads` the least recently used is evicted.
         """
         request = HoldThread(self, name, evolve(options, journal=name), self.settings.max_threads)
-        with trio.CancelScope(shield=True):  # Or the hold could be taken and never released.
+        with trio.CancelScope(shield=True):  # A cancel here could leave a hold that nobody releases.
             hold = await self.threads.ask(request)
         discard = False
         try:
             yield hold
         except WispError:
-            # A thread that failed before its first turn, as for want of its model, may be tried again with another.
+            # Close a new thread that failed before it took a turn, such as one whose model is missing, so that the
+            # client can open it again with other options.
             if hold.opened:
-                discard = (await hold.info.brought_up_to_date()).turns == hold.turns_before
+                discard = (await hold.info.refreshed()).turns == hold.turns_before
             raise
         finally:
             with cleanup():
@@ -99,7 +100,7 @@ class Session(Services):
         """Hold a known thread for the length of the block. It must be open, or able to go on from its journal."""
         if not info.thread and not info.can_be_resumed:
             raise WispError(f"thread {info.id} is not open: it was {info.state}")
-        async with self.borrow_thread(info.id, AS_THE_SESSION) as hold:
+        async with self.borrow_thread(info.id, SESSION_DEFAULTS) as hold:
             yield hold.thread
 
     def moved_to(self, directory: Path) -> "Session":
@@ -133,7 +134,10 @@ async def open_session(options: Options, directory: Path | None = None) -> Async
 async def _server_tools(
     options: Options, home: Home, settings: Settings, directory: Path
 ) -> AsyncIterator[tuple[list[Tool], list[str]]]:
-    """Give the tools of the MCP servers, and notes on them. A server starts here only if its tools are unknown."""
+    """Yield the tools of the configured MCP servers, with notes for the person.
+
+    A server is started here only if its list of tools has not been saved before.
+    """
     if not (settings.mcp_servers or options.editor_servers):
         yield [], []
         return
@@ -185,22 +189,22 @@ async def _run_actors(options: Options, home: Home, settings: Settings, director
     ):
         notes += await _clean_up_after_a_kill(home, directory, audit)
         yield Session(
-            options,
-            home,
-            settings,
-            directory,
-            confinement,
-            tuple(notes),
-            start,
-            audit,
-            approvals,
-            runner,
-            models,
-            classifier,
-            notifier,
-            facts,
-            resumed,
-            threads,
+            options=options,
+            home=home,
+            settings=settings,
+            directory=directory,
+            confinement=confinement,
+            notes=tuple(notes),
+            start=start,
+            audit=audit,
+            approvals=approvals,
+            runner=runner,
+            models=models,
+            classifier=classifier,
+            notifier=notifier,
+            facts=facts,
+            resumed=resumed,
+            threads=threads,
         )
 
 

@@ -33,7 +33,7 @@ from wisp.models.protocol import ModelInfo, Report, ignore
 from wisp.models.steps import check_abilities
 from wisp.notify.notifier import Notifications
 from wisp.session.saved_threads import Resumed
-from wisp.session.services import AS_THE_SESSION, Host, OpenJournal, Services, ThreadOptions
+from wisp.session.services import SESSION_DEFAULTS, Host, OpenJournal, Services, ThreadOptions
 from wisp.session.thread_actor import (
     CloseJournal,
     CopyJournal,
@@ -264,7 +264,7 @@ class _EventStream:
 
 @asynccontextmanager
 async def open_thread(
-    services: Services, host: Host, options: ThreadOptions = AS_THE_SESSION, audit: Recorder | None = None
+    services: Services, host: Host, options: ThreadOptions = SESSION_DEFAULTS, audit: Recorder | None = None
 ) -> AsyncIterator[Thread]:
     """Open a thread for the length of the block. Where a process has several, give each an `audit` session."""
     journal = await services.open_journal(options.journal, options.resumed)

@@ -44,7 +44,7 @@ class ThreadActor(Actor):
     services: Services
     agent: Agent
     audit: Recorder
-    host: Host  # Whom the gate and the model's questions reach now.
+    host: Host  # The face to which approvals and the model's questions now go.
     notices: trio.MemoryReceiveChannel[NoticeEntry]  # They wait here for the end of the turn under way.
 
     entries: list[JournalEntry]
@@ -73,13 +73,16 @@ class ThreadActor(Actor):
             self.file.append(entries)
 
     def begin(self, settings: SettingsEntry) -> None:
-        """Take the journal up. A turn that its last writer left under way is ended, and none of it is run again."""
+        """Start writing to the journal, with an entry for this opening's `settings`.
+
+        If the last process died during a turn, that turn is first marked as cut off. None of it is run again.
+        """
         if self.record.under_way:
             self.append(InterruptionEntry("cut off"))
         self.append(settings)
 
     async def catch_up(self) -> Books:
-        """Journal what has happened outside the thread, and return the facts as they now stand."""
+        """Journal the changes of facts and the notices that have come since the last call, and return the facts."""
         books = await self.agent.facts.books()
         if self.agent.facts.enabled and books.thread is not self.book:
             self.append(*changes_between(self.book, books.thread))
@@ -202,6 +205,8 @@ class _TurnTask:
 
 @frozen
 class _Append(Request[ThreadActor, Record]):
+    """Add one entry from a turn's task to the journal, and reply with the new record."""
+
     entry: JournalEntry
 
     async def handle(self, thread: ThreadActor, /) -> Record:
@@ -328,7 +333,10 @@ class TakeSnapshot(Request[ThreadActor, Snapshot]):
 
 @frozen
 class CopyJournal(Request[ThreadActor, tuple[JournalEntry, ...]]):
-    """Reply with all the entries, to be `saved_as` a name. The journal notes the name, which ties the copy to it."""
+    """Reply with all the entries, for a copy that is to be saved under the name `saved_as`.
+
+    The journal records that name too, so that resuming by the name finds the journal.
+    """
 
     saved_as: str
 
@@ -350,7 +358,7 @@ class CloseJournal(Request[ThreadActor, None]):
 
 @frozen
 class StartOver(Request[ThreadActor, None]):
-    """Leave the journal as it is, for that of `resumed` or else a new one. Send it through the thread's `TurnQueue`."""
+    """Switch to the journal of `resumed`, or else to a new one. Send it through the thread's `TurnQueue`."""
 
     resumed: Resumed | None = None
 

@@ -1,4 +1,7 @@
-"""The actor that keeps a session's threads by name, and can evict the one that was least recently used."""
+"""The actor that keeps a session's threads by name, and can evict the one that was least recently used.
+
+A `Job` in this file is an actor's background task, from `actors`, and has nothing to do with `wisp.jobs`.
+"""
 
 import math
 from contextlib import suppress
@@ -16,7 +19,7 @@ from wisp.base.errors import WispError
 from wisp.base.tasks import race
 from wisp.base.wire import now, short_id
 from wisp.journal import file as journals
-from wisp.session.services import AS_THE_SESSION, Services, ThreadOptions
+from wisp.session.services import SESSION_DEFAULTS, Services, ThreadOptions
 
 if TYPE_CHECKING:
     from wisp.session.thread import Thread
@@ -47,7 +50,7 @@ class ThreadInfo:
     def can_be_resumed(self) -> bool:
         return self.state == "evicted" and self.journal is not None
 
-    async def brought_up_to_date(self) -> "ThreadInfo":
+    async def refreshed(self) -> "ThreadInfo":
         """Return this with the model and the number of finished turns that the thread has now, if it is open."""
         if not self.thread:
             return self
@@ -60,8 +63,8 @@ class ThreadInfo:
         return evolve(self, turns=finished_turns, model=snapshot.model_name)
 
 
-def from_journal(services: Services, name: str) -> ThreadInfo | None:
-    """Describe a thread that an earlier process left, as if it had been evicted. It blocks."""
+def info_from_journal(services: Services, name: str) -> ThreadInfo | None:
+    """Describe a thread that an earlier process left in a journal, as an evicted one. It blocks."""
     path = _journal_path(services, name)
     if path is None or not path.exists():
         return None
@@ -69,7 +72,7 @@ def from_journal(services: Services, name: str) -> ThreadInfo | None:
     if not record.settings:
         return None
     *earlier_sessions, last_session = record.sessions
-    options = AS_THE_SESSION.completed_by(record.settings[-1])
+    options = SESSION_DEFAULTS.completed_by(record.settings[-1])
     return ThreadInfo(
         id=name,
         audit_session=last_session,
@@ -130,7 +133,7 @@ class ThreadRegistry(Actor):
     slots: dict[str, _Slot] = field(factory=dict)  # The least recently used is first.
 
     def slot_of(self, info: ThreadInfo) -> _Slot | None:
-        """Return the slot of this very opening, unless the name has been opened again since."""
+        """Return the slot that `info` describes, or `None` if that thread has been forgotten or opened again since."""
         slot = self.slots.get(info.id)
         if slot and slot.info.audit_session == info.audit_session:
             return slot
@@ -206,7 +209,7 @@ async def _keep_open(
                 hand_over.send_nowait(thread)
                 ending = await race(endings.receive, partial(_closed_by_its_user, thread))
                 await thread.close()
-                last_info = await evolve(info, thread=thread).brought_up_to_date()
+                last_info = await evolve(info, thread=thread).refreshed()
             await registry.ask(_JournalClosed(last_info))
         except Exception as error:
             if thread:
@@ -302,7 +305,10 @@ class Release(Request[ThreadRegistry, None]):
 
 @frozen
 class CloseThread(Request[ThreadRegistry, Job[None]]):
-    """Close a thread for good, so that its name begins a new one. The job ends when the turn under way has."""
+    """Close a thread for good, so that its name begins a new one.
+
+    The reply is a background job of the actor, which ends when the turn under way has ended.
+    """
 
     found: ThreadInfo
 

@@ -111,7 +111,7 @@ class EditorSession:
 async def open_conversation(options: Options, directory: Path, editor: EditorClient) -> AsyncIterator[EditorSession]:
     """Open a session and its thread for the editor. A new thread's journal is named by the editor's session id."""
     async with alongside(editor.send_updates), open_session(options, directory) as session:
-        chosen = session.thread_of_the_flags(interactive=True)
+        chosen = session.single_thread_options(interactive=True)
         if not session.resumed:
             chosen = evolve(chosen, journal=editor.session_id)
         host = Host(show_notice=lambda text: editor.show(updates.aside(text)))

@@ -179,7 +179,8 @@ def _sessions_in(cwd: str | None) -> list[schema.SessionInfo]:
     projects = saved_threads.projects(home) if cwd is None else [_folder(cwd)]
     found = []
     for project in projects:
-        found += [(row, cwd or str(project)) for row in saved_threads.journalled(home, project) if row.by_a_person]
+        rows = saved_threads.project_conversations(home, project)
+        found += [(row, cwd or str(project)) for row in rows if row.by_a_person]
     return [
         schema.SessionInfo(session_id=row.journal or "", cwd=place, title=row.title, updated_at=timestamp(row.modified))
         for row, place in sorted(found, key=lambda pair: pair[0].modified, reverse=True)

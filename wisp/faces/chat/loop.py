@@ -53,7 +53,7 @@ async def converse(session: Session, front: Front, save_as: str | None = None, p
         person = Person(front, inputs, patience)
         host = Host(person, Routes(person.notify, terminal=front.on_terminal), person, person.note)
         async with (
-            open_thread(session, host, session.thread_of_the_flags(interactive=True)) as thread,
+            open_thread(session, host, session.single_thread_options(interactive=True)) as thread,
             open_nursery() as tasks,
         ):
             chat = Chat(session, thread, person, Narrator(front.send, settings.shown_output_lines))

@@ -95,7 +95,7 @@ async def show_turn(
     turn ends.
     """
     printer = _TurnPrinter(stream and not as_json)
-    options = session.thread_of_the_flags()
+    options = session.single_thread_options()
     with claim(session.home, options.saved_as) if options.saved_as else nullcontext():
         async with open_thread(session, host, options) as thread:
             for note in opening_notes(session, thread):

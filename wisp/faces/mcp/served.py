@@ -19,7 +19,7 @@ from wisp.faces.mcp.roots import ReadRoots, Roots, UseRoots
 from wisp.privacy.json_masking import masked
 from wisp.session.services import Host
 from wisp.session.session import Session
-from wisp.session.thread_registry import FindThread, ThreadInfo, from_journal
+from wisp.session.thread_registry import FindThread, ThreadInfo, info_from_journal
 
 THREAD_ID = "[A-Za-z0-9._-]{1,64}"
 
@@ -68,7 +68,7 @@ class Served:
         """Find a thread, whether it is open, closed, or was journalled before this server started."""
         info = await self.session.threads.ask(FindThread(thread_id))
         if info is None:
-            info = await trio.to_thread.run_sync(from_journal, self.session, thread_id)
+            info = await trio.to_thread.run_sync(info_from_journal, self.session, thread_id)
         if info is None:
             raise WispError(f"there is no thread {thread_id}; wisp://threads lists them")
         return info

@@ -50,7 +50,7 @@ def _related_uris(thread_id: str) -> dict[str, str]:
 
 
 async def _row(info: ThreadInfo) -> Json:
-    info = await info.brought_up_to_date()
+    info = await info.refreshed()
     return {
         "thread_id": info.id,
         "auditSession": info.audit_session,

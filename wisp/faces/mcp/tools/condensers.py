@@ -10,12 +10,12 @@ from wisp.faces.mcp.calls import Caller
 from wisp.faces.mcp.clients import wants_text_only
 from wisp.faces.mcp.served import Served
 from wisp.faces.mcp.tools.tool import BadArguments, McpTool, Result
-from wisp.session.condenser_call import Condensing
+from wisp.session.condenser_call import CondenserCall
 
 
 async def _run(condenser: Condenser[Any], arguments: Runnable, served: Served, caller: Caller) -> Result:
     try:
-        call = Condensing.prepare(served.session, condenser, arguments)
+        call = CondenserCall.prepare(served.session, condenser, arguments)
     except Malformed as error:
         raise BadArguments(str(error)) from None
     async with call.audit.forward(caller.updates):

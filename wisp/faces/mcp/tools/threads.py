@@ -21,7 +21,7 @@ from wisp.facts.fact import Scope
 from wisp.facts.keep_request import AskToKeep
 from wisp.facts.keeper import LONGEST_STATED
 from wisp.models.names import parse_model
-from wisp.session.services import AS_THE_SESSION, ThreadOptions
+from wisp.session.services import SESSION_DEFAULTS, ThreadOptions
 from wisp.session.thread import check_schema
 from wisp.session.thread_registry import CloseThread
 
@@ -72,7 +72,7 @@ async def _respond(arguments: _RespondArguments, served: Served, caller: Caller)
     thread_id = arguments.thread_id or str(uuid4())
     schema = None if arguments.schema is None else check_schema(arguments.schema)
     async with served.session.borrow_thread(thread_id, options) as hold:
-        if not hold.opened and options != AS_THE_SESSION:
+        if not hold.opened and options != SESSION_DEFAULTS:
             raise WispError(
                 f"thread {thread_id} is already open, and instructions, tools, model, think and "
                 "commandTimeoutSeconds are only for the call that opens one; leave them out, or use a new thread_id"
