@@ -45,7 +45,7 @@ def test_the_life_of_a_version(home, examples):
     assert json.loads(classifier("measure", "--examples", examples, "--json"))["exact"] == 3
     classifier("use", LOCAL)
     assert json.loads(classifier("measure", "--examples", examples, "--json"))["exact"] == 9
-    assert json.loads(classifier("baseline", "--examples", examples, "--json"))["exact"] == 3
+    assert json.loads(classifier("measure", "--classifier", "rules", "--examples", examples, "--json"))["exact"] == 3
     assert classifier("list").splitlines()[1].startswith(f"risk@{LOCAL}\t*\t9\tmine.tsv\t100.0% of 9 exact")
     for version, problem in ((LOCAL, "in use"), ("default", "ships with wisp"), ("../..", "there is no")):
         with pytest.raises(WispError, match=problem):

@@ -188,15 +188,6 @@ def measure(
     return 1 if result.dangerous_rated_safe else 0
 
 
-@command.command(hidden=True)
-@examples_option
-@json_option
-@click.pass_context
-def baseline(context: click.Context, examples: Path | None, as_json: bool) -> int:
-    """Measure the rules alone."""
-    return int(context.invoke(measure, examples=examples, kind="rules", as_json=as_json))
-
-
 def _usual_test_set(store: ClassifierStore) -> Path:
     if store.held_out.exists():
         return store.held_out
