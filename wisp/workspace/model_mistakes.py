@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import pairwise
 
 from wisp.base.text import counted, shorten
 from wisp.workspace.syntax import has_parser, syntax_error
@@ -24,6 +23,8 @@ _CONTROL_TOKEN = re.compile(r"(?:<\|\w+\|>|</tool_call>|<end_of_turn>)\s*\Z")
 _SHOWN_NUMBER = re.compile(r" *(\d{1,9})(?:\t|$)")
 _OTHER_NUMBER = re.compile(r" *(\d{1,9})(?:[:|→] ?| \| ?| |$)")
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`""")
+_PLAINLY_A_BREAK = re.compile(r"(?<!\\)\\n(?:$|\\[nt]|  )")  # At the end, or before an empty or an indented line.
+_PATH_OR_PATTERN = re.compile(r":\\\w|/\\n")  # `C:\new` and `s/,/\n/` hold the same two characters.
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\ufffd]")
 _CUT = re.compile(r"\[(?:more: call again with |… [^\]\n]{0,80}(?:left out|goes on))")
 _PATCH = re.compile(
@@ -54,7 +55,9 @@ def mend(content: str, file: TextFile) -> tuple[str, list[str]]:
 
 def _without_control_token(content: str, file: TextFile) -> str:
     token = _CONTROL_TOKEN.search(content)
-    return content[: token.start()] if token and token[0].strip() not in file.text else content
+    if token and token[0].strip() not in file.text:
+        return content[: token.start()]
+    return content
 
 
 def unescaped(content: str) -> str:
@@ -67,49 +70,67 @@ def unescaped(content: str) -> str:
 
 
 def _with_real_breaks(content: str, file: TextFile) -> str:
+    """Turn each backslash and `n` into a line break, if the model wrote several lines as one."""
     line = content.removesuffix("\n")
-    if "\n" in line or "\\n" not in line or any("\\n" in _QUOTED.sub("", old) for old in file.lines):
+    if "\n" in line or "\\n" not in line:
         return content
-    bare = _QUOTED.sub("''", line)
-    # `C:\new` and `s/,/\n/` hold the same two characters, so it takes more than that.
-    if re.search(r"(?<!\\)\\n(?:$|\\[nt]|  )", bare) or (bare.count("\\n") > 1 and not re.search(r":\\\w|/\\n", bare)):
+    if any("\\n" in _QUOTED.sub("", old) for old in file.lines):
+        return content  # The file writes them outside quotes too.
+    outside_quotes = _QUOTED.sub("''", line)
+    breaks = outside_quotes.count("\\n")
+    if _PLAINLY_A_BREAK.search(outside_quotes) or (breaks > 1 and not _PATH_OR_PATTERN.search(outside_quotes)):
         return unescaped(line)
-    fixes_it = "\\n" in bare and syntax_error(file.path, line.encode("utf-8", "replace"))
-    return unescaped(line) if fixes_it and not re.search(r"/.*\\n.*/", bare) else content
+    is_in_a_pattern = re.search(r"/.*\\n.*/", outside_quotes)
+    if breaks and not is_in_a_pattern and syntax_error(file.path, line.encode("utf-8", "replace")):
+        return unescaped(line)
+    return content
 
 
 def _without_fence(content: str, file: TextFile) -> str:
     fenced = _FENCED.fullmatch(content)
     if not fenced or "```" in file.text:
         return content
-    if file.path.suffix.lower() in _PROSE:
-        return fenced["body"] if fenced["language"] in ("md", "markdown") and not fenced["lead"] else content
-    return content if re.search("^```", fenced["body"], re.MULTILINE) else fenced["body"]
+    if file.path.suffix.lower() in _PROSE:  # A document may well be meant to hold a block of code.
+        is_a_wrapper = fenced["language"] in ("md", "markdown") and not fenced["lead"]
+    else:
+        is_a_wrapper = not re.search("^```", fenced["body"], re.MULTILINE)
+    return fenced["body"] if is_a_wrapper else content
 
 
 def without_numbers(content: str, file: TextFile) -> str:
     """Strip the line numbers and the `[end of file]` that a model copied from the output of `read_file`."""
     page = content if "[end of file]" in file.text else _END_OF_FILE.sub("", content)
-    lines, old = page.split("\n"), {line.strip() for line in file.lines} - {""}
+    lines = page.split("\n")
+    old = {line.strip() for line in file.lines if line.strip()}
     for pattern in (_SHOWN_NUMBER, _OTHER_NUMBER):
-        found = [pattern.match(line) for line in lines]
-        numbers = [int(each[1]) for each in found if each]
-        if 2 * len(numbers) <= sum(map(bool, lines)) or any(b < a for a, b in pairwise(numbers)):
+        numbers = _line_numbers(lines, pattern)
+        if not numbers:
             continue
-        bare = [line[each.end() :] if each else line for line, each in zip(lines, found, strict=True)]
-        if not any(text.strip() for text, each in zip(bare, found, strict=True) if each):
-            continue  # They are numbers and nothing else.
+        bare = [line[found.end() :] if (found := pattern.match(line)) else line for line in lines]
+        # How many more of the lines are the file's own, once their numbers are off.
         copied = sum(line.strip() in old for line in bare) - sum(line.strip() in old for line in lines)
         if pattern is _OTHER_NUMBER:  # Numbering a list is a fair thing to ask for. Numbering code is not.
             is_slip = copied > 1 and has_parser(file.path)
         elif any(map(pattern.match, file.lines)):
             is_slip = copied > 0
         else:
-            goes_on = bool(old) and numbers[0] <= len(file.lines) + 1 and "\t" not in "".join(old)
-            is_slip = copied > 0 or goes_on or page != content or file.path.suffix.lower() not in _TABLES
+            continues_the_file = bool(old) and numbers[0] <= len(file.lines) + 1 and "\t" not in "".join(old)
+            may_be_a_table = file.path.suffix.lower() in _TABLES
+            is_slip = copied > 0 or continues_the_file or page != content or not may_be_a_table
         if is_slip:
             return "\n".join(bare)
     return page
+
+
+def _line_numbers(lines: list[str], pattern: re.Pattern[str]) -> list[int]:
+    """Return the numbers that begin the lines, if most lines have one, they never fall, and text follows some."""
+    found = [match for match in map(pattern.match, lines) if match]
+    numbers = [int(match[1]) for match in found]
+    is_on_most_lines = 2 * len(numbers) > sum(map(bool, lines))
+    has_text = any(match.string[match.end() :].strip() for match in found)
+    if is_on_most_lines and has_text and numbers == sorted(numbers):
+        return numbers
+    return []
 
 
 _MENDS: dict[str, Callable[[str, TextFile], str]] = {
@@ -134,8 +155,9 @@ def check_content(content: str, file: TextFile) -> None:
 
 def check_nothing_elided(old: str, new: str) -> None:
     """Raise `EditRefused` if a placeholder, such as `# ... rest of the code`, would replace real lines."""
-    before, after = (Counter(filter(None, map(str.strip, text.split("\n")))) for text in (old, new))
-    lost, added = Counter({line: n for line, n in (before - after).items() if not _is_elision(line)}), after - before
+    before, after = Counter(_stripped_lines(old)), Counter(_stripped_lines(new))
+    added = after - before
+    lost = Counter({line: count for line, count in (before - after).items() if not _is_elision(line)})
     for line in filter(_is_elision, added):
         says_both = re.search(_ELLIPSIS, line) and re.search(_LEFT_OUT, line, re.IGNORECASE)
         if lost.total() > added.total() or (lost and says_both):
@@ -145,13 +167,17 @@ def check_nothing_elided(old: str, new: str) -> None:
             )
 
 
+def _stripped_lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
 def _is_elision(line: str) -> bool:
     return bool(_ELISION.match(line[:300]))
 
 
 def check_not_an_excerpt(file: TextFile, new: str) -> None:
     """Raise `EditRefused` if `new`, which is to replace the whole file, looks like only a part of it."""
-    old, lines = ([line.strip() for line in text.split("\n") if line.strip()] for text in (file.text, new))
+    old, lines = _stripped_lines(file.text), _stripped_lines(new)
     if len(old) < _FEWEST_LINES_TO_GUARD or len(lines) >= len(old):
         return
     is_its_start = lines[:-1] == old[: len(lines) - 1] and len(old) - len(lines) >= _FEWEST_LINES_TO_GUARD

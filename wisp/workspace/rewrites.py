@@ -11,6 +11,8 @@ from wisp.workspace.loose_match import Match, line_at, locate, nearest_lines, re
 from wisp.workspace.text_file import EditRefused, TextFile, indent_of
 
 _FEWEST_REPEATED_LINES = 2
+# A line that starts at the margin, and is not one that closes or continues a block.
+_UNINDENTED_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally|end|fi|done|esac)\b)[^\s)\]}<]")
 
 
 @frozen
@@ -68,7 +70,10 @@ class Splice:
         return text[: self.start] + self.new + text[self.end :]
 
     def noting(self, note: str, new: str) -> "Splice":
-        return self if new == self.new else evolve(self, new=new, notes=(*self.notes, note))
+        """Return this splice with other text, and with a `note` that tells the model why, if the text differs."""
+        if new == self.new:
+            return self
+        return evolve(self, new=new, notes=(*self.notes, note))
 
 
 def drafts(file: TextFile, rewrite: Rewrite) -> list[Splice]:
@@ -112,13 +117,16 @@ def _whole(file: TextFile, content: str) -> Splice:
 
 
 def _appended(file: TextFile, content: str) -> Splice:
-    text, old = file.text, file.text.rstrip("\n") + "\n"
+    text = file.text
     draft = Splice(len(text), len(text), content)
-    if len(file.lines) >= _FEWEST_REPEATED_LINES and content.startswith(old) and content[len(old) :].strip():
-        draft = draft.noting("left out the lines that the file has already", content[len(old) :])
+    existing = text.rstrip("\n") + "\n"
+    added = content.removeprefix(existing)
+    if len(file.lines) >= _FEWEST_REPEATED_LINES and added.strip():
+        draft = draft.noting("left out the lines that the file has already", added)
     if text.endswith("\n"):
-        draft = evolve(draft, new=draft.new and draft.new.removesuffix("\n") + "\n")
-    elif text and draft.new[:1] not in ("", "\n"):
+        if draft.new and not draft.new.endswith("\n"):
+            draft = evolve(draft, new=draft.new + "\n")
+    elif text and draft.new and not draft.new.startswith("\n"):
         draft = draft.noting("began a new line", "\n" + draft.new)
     return _with_tabs(draft, file)
 
@@ -126,34 +134,45 @@ def _appended(file: TextFile, content: str) -> Splice:
 def _replaced(file: TextFile, find: str, content: str) -> Iterator[Splice]:
     text = file.text
     find, content, match = _located(file, find, content)
-    start, end = match.start, match.end
-    margin = text[text.rfind("\n", 0, start) + 1 : start]
-    if not match.exact:
-        draft = _near(text, match, margin, find, content)
-    elif find.endswith("\n") and content and not content.endswith("\n") and "\n" not in (find[0], text[end : end + 1]):
-        draft = Splice(start, end, content + "\n")
-    elif not margin.strip() and not indent_of(find) and content.startswith(margin) and content.split() != find.split():
-        draft = Splice(start, end, content.removeprefix(margin))
-    else:
-        draft = Splice(start, end, content)
-    if find in content and text.startswith(content, max(0, start - content.index(find))):
+    if find in content and text.startswith(content, max(0, match.start - content.index(find))):
         raise EditRefused("the file already has that text there; nothing was changed")
+    margin = text[text.rfind("\n", 0, match.start) + 1 : match.start]  # What is before the match on its line.
+    if match.exact:
+        draft = _exact(text, match, margin, find, content)
+    else:
+        draft = _near(text, match, margin, find, content)
     draft = _without_repeats(_with_tabs(draft, file), text)
-    if margin and not margin.strip() and match.exact and "\n" not in find.strip():
+    is_one_indented_line = margin.isspace() and "\n" not in find.strip()
+    if match.exact and is_one_indented_line:
         yield from _indentations(draft, margin)
     else:
         yield draft
 
 
+def _exact(text: str, match: Match, margin: str, find: str, content: str) -> Splice:
+    """Return the splice for a `find` that matched exactly. It neither joins two lines nor indents one twice."""
+    drops_a_line_break = find.endswith("\n") and content and not content.endswith("\n")
+    if drops_a_line_break and not find.startswith("\n") and not text.startswith("\n", match.end):
+        content += "\n"
+    elif margin.isspace() and not indent_of(find) and content.split() != find.split():
+        content = content.removeprefix(margin)
+    return Splice(match.start, match.end, content)
+
+
 def _located(file: TextFile, find: str, content: str) -> tuple[str, str, Match]:
+    """Look for `find` as it is, and then without each slip that a model makes in copying.
+
+    Return the reading of `find` that matched, the `content` that goes with it, and the match. Raises `EditRefused`.
+    """
     if not find:
         raise EditRefused("replace needs find, the exact text to replace, or line, its number")
+    without_line_numbers = re.sub(r"^ *\d+\t", "", find, flags=re.MULTILINE)
+    unescaped_content = content if "\n" in content else model_mistakes.unescaped(content)
+    unwrapped, _ = model_mistakes.mend(find, file)
     readings = {find: content}
-    readings.setdefault(re.sub(r"^ *\d+\t", "", find, flags=re.MULTILINE), content)
-    readings.setdefault(
-        model_mistakes.unescaped(find), content if "\n" in content else model_mistakes.unescaped(content)
-    )
-    readings.setdefault(model_mistakes.mend(find, file)[0], content)
+    readings.setdefault(without_line_numbers, content)
+    readings.setdefault(model_mistakes.unescaped(find), unescaped_content)
+    readings.setdefault(unwrapped, content)
     for reading, its_content in readings.items():
         if reading and (match := locate(file.text, reading)):
             return reading, its_content, match
@@ -167,13 +186,17 @@ def _near(text: str, match: Match, margin: str, find: str, content: str) -> Spli
 
     Such a match has no white space at its ends, so whatever `find` has there is taken off `content` too.
     """
-    start, end, notes = match.start, match.end, ("find matched but for its spacing or quotes",)
-    content = content.removeprefix(find[: len(find) - len(find.lstrip("\n"))]).removesuffix(find[len(find.rstrip()) :])
+    start, end = match.start, match.end
+    notes = ("find matched but for its spacing or quotes",)
+    leading_breaks = find.removesuffix(find.lstrip("\n"))
+    trailing_space = find.removeprefix(find.rstrip())
+    content = content.removeprefix(leading_breaks).removesuffix(trailing_space)
     new = restyle(content, find, indent_of(margin) + text[start:end], text)
     if margin.strip():
         return Splice(start, end, new.lstrip(" \t"), notes)
-    takes_its_line = not new and text.startswith("\n", end)
-    return Splice(start - len(margin), end + takes_its_line, new, notes)
+    if not new and text.startswith("\n", end):
+        end += 1  # A line that is deleted takes its line break along.
+    return Splice(start - len(margin), end, new, notes)
 
 
 def _indentations(draft: Splice, margin: str) -> Iterator[Splice]:
@@ -182,11 +205,12 @@ def _indentations(draft: Splice, margin: str) -> Iterator[Splice]:
     A model that finds one line without its indentation may write the next lines without it too.
     """
     first, *rest = draft.new.split("\n")
-    indented = draft.noting(
-        "kept the line's indentation", "\n".join([first, *(line and margin + line for line in rest)])
-    )
-    is_flush = rest and re.match(r"(?!(?:else|elif|except|finally|end|fi|done|esac)\b)[^\s)\]}<]", rest[0])
-    yield from (indented, draft) if is_flush else (draft, indented)
+    with_margin = [margin + line if line else "" for line in rest]
+    indented = draft.noting("kept the line's indentation", "\n".join([first, *with_margin]))
+    if rest and _UNINDENTED_STATEMENT.match(rest[0]):
+        yield from (indented, draft)
+    else:
+        yield from (draft, indented)
 
 
 def _without_repeats(draft: Splice, text: str) -> Splice:
@@ -209,6 +233,7 @@ def _without_repeats(draft: Splice, text: str) -> Splice:
 
 
 def _span(file: TextFile, first: int, last: int) -> tuple[int, int]:
+    """Return the offsets of the lines from `first` to `last`, without the last line break."""
     lines = file.lines
     if not 1 <= first <= last <= len(lines):
         raise EditRefused(f"there is no line {last}; the file has {len(lines)}")
@@ -217,22 +242,34 @@ def _span(file: TextFile, first: int, last: int) -> tuple[int, int]:
 
 
 def _one_line(file: TextFile, number: int, find: str, content: str) -> Splice:
+    number = _line_meant(file, number, find.rstrip("\n"))
     start, end = _span(file, number, number)
-    if (find := find.rstrip("\n")) not in file.text[start:end]:
-        holders = [at for at, line in enumerate(file.lines, 1) if find in line]
-        if not holders and "\n" not in find:
-            loosely_here = locate(file.text[start:end], find)
-            holders = [number if loosely_here else line_at(file.text, _located(file, find, content)[2].start)]
-        if len(holders) != 1:
-            raise EditRefused(f"line {number} does not contain find, and {len(holders)} other lines do; read the file")
-        start, end = _span(file, holders[0], holders[0])
-    if "\n" in (content := content.removesuffix("\n")):
+    content = content.removesuffix("\n")
+    if "\n" in content:
         raise EditRefused("with line, content must be a single line; use find to replace several")
-    old, draft = file.text[start:end], Splice(start, end, content)
-    is_flush, has_spaces_for_tabs = content[:1].strip(), old.startswith("\t") and content.startswith(" ")
-    if (is_flush or has_spaces_for_tabs) and content.strip() != old.strip():
+    old = file.text[start:end]
+    draft = Splice(start, end, content)
+    is_unindented = bool(content[:1].strip())
+    has_spaces_for_tabs = old.startswith("\t") and content.startswith(" ")
+    if (is_unindented or has_spaces_for_tabs) and content.strip() != old.strip():
         return draft.noting("kept the line's indentation", indent_of(old) + content.lstrip(" "))
     return draft
+
+
+def _line_meant(file: TextFile, number: int, find: str) -> int:
+    """Return `number` if that line holds `find`, and otherwise the one line that does. Raises `EditRefused`."""
+    start, end = _span(file, number, number)
+    if find in file.text[start:end]:
+        return number
+    holders = [at for at, line in enumerate(file.lines, 1) if find in line]
+    if len(holders) == 1:
+        return holders[0]
+    if holders or "\n" in find:
+        raise EditRefused(f"line {number} does not contain find, and {len(holders)} other lines do; read the file")
+    if locate(file.text[start:end], find):
+        return number
+    _, _, match = _located(file, find, "")
+    return line_at(file.text, match.start)
 
 
 def _several_lines(file: TextFile, first: int, last: int, content: str) -> Iterator[Splice]:
