@@ -219,6 +219,13 @@ async def test_only_the_value_of_a_setting_changes(name, before, written, after,
     assert isinstance(outcome, Done) and (project / name).read_bytes() == after.encode()
 
 
+async def test_an_example_in_a_docstring_is_no_setting(run_job, project):
+    source = 'def show(width=8):\n    """For example:\n\n    width = 24\n    """\n'
+    lay_out(project, {"show.py": source})
+    assert isinstance(await run_job("change", "set the width to 9", "value", *["9):"] * 3), Done)
+    assert (project / "show.py").read_text() == source.replace("8", "9")
+
+
 async def test_a_second_setting_does_not_vanish(run_job, project):
     (project / "app.ini").write_text("host = alpha\nuser = me\nport = 1\n")
     replies = [picks("host in app.ini"), *[" beta"] * 3, *[" 2"] * 3]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from wisp.jobs.code.prose import remarks_in
 from wisp.journal.outcomes import Place
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.definitions import is_source
@@ -85,7 +86,11 @@ class Setting:
 
 
 def settings_in(file: SourceFile) -> Iterator[Setting]:
+    """Yield the file's settings. An example in a docstring is not one."""
+    remarks = remarks_in(file.lines) if is_source(Path(file.path)) else set()
     for number, line in enumerate(file.lines, 1):
+        if number - 1 in remarks:
+            continue
         for found in values_in(line, file.path):
             yield Setting(file, number, found["name"], found["value"], found.start("value"))
 
