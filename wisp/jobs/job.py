@@ -69,12 +69,16 @@ def is_in_git(project: Project) -> bool:
 
 @frozen
 class Job:
-    """A kind of task. Its prompts, and what the plan knows of it, are in `resources/prompts/jobs/NAME.toml`.
+    """A kind of task, as a row of the table of jobs.
 
-    `module` has `async def run(task, context) -> Outcome`, and is imported on first use. A job that `may_write` gets a
-    `WritingContext`, and any other a `JobContext`. It is on offer to a thread that has all the tools that it `needs`,
-    if it `applies`. That test runs in a thread before every plan, so it must be quick. Unless a job `is_reversible`,
-    its work is never taken back and never done a second time.
+    Its prompts, and what the plan knows of it, are in `resources/prompts/jobs/NAME.toml`.
+
+    Attributes:
+        module: The module that has `async def run(task, context) -> Outcome`. It is imported on first use.
+        may_write: Whether `run` gets a `WritingContext`. A plain `JobContext` has no way to change a file.
+        needs: The tools that a thread must have for the job to be on offer.
+        applies: Whether the job suits a project. It runs before every plan, so it must be quick.
+        is_reversible: Whether its work can be taken back, and so may be tried a second time.
     """
 
     name: str

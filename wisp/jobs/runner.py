@@ -27,7 +27,11 @@ TakeOver = Callable[[Outcome], Awaitable[TurnAccess | None]]
 
 
 async def run_task(job: Job, task: Task, turn: TurnAccess, conclude: Conclude, take_over: TakeOver | None) -> None:
-    """Run the job, and give `conclude` its outcome. A job that is stopped concludes with what it had found."""
+    """Run a job on a task, and pass its outcome to `conclude`.
+
+    `conclude` is called even if the job fails or is cancelled, with what the job had found by then. If the job ends
+    unsure or not done, `take_over` may supply a larger model for a second try.
+    """
     tools = turn.tool_context(task)
     outcome: Outcome
     async with _transaction_for(job, tools) as edits:

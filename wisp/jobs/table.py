@@ -9,13 +9,14 @@ JOBS: tuple[Job, ...] = (
     Job("explain", "wisp.jobs.code.explain", applies=has_files),
     Job("find", "wisp.jobs.code.find", applies=has_files),
     Job("callers", "wisp.jobs.code.callers", applies=has_files),
+    Job("inventory", "wisp.jobs.code.inventory", applies=has_files),
     Job("history", "wisp.jobs.code.history_job", needs=("run_command",), applies=is_in_git),
     Job("review", "wisp.jobs.code.review", needs=("run_command",), applies=is_in_git),
     Job("why_failing", "wisp.jobs.code.why_failing", needs=("read_file", "run_command"), applies=has_files),
     # Questions about data.
-    Job("table", "wisp.jobs.data.table", applies=has_tables),
+    Job("table", "wisp.jobs.data.table_job", applies=has_tables),
     Job("log", "wisp.jobs.data.log", applies=has_logs),
-    Job("files", "wisp.jobs.data.files", applies=has_files),
+    Job("files", "wisp.jobs.data.files_job", applies=has_files),
     Job("export", "wisp.jobs.data.export", may_write=True, needs=("read_file", "edit_file"), applies=has_data),
     # Changes.
     Job("rename", "wisp.jobs.code.rename", may_write=True, needs=("edit_file",), applies=has_files),

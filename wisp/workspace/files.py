@@ -28,7 +28,7 @@ _NEVER_ENTERED = frozenset(
     ".git .hg .svn .jj node_modules __pycache__ .mypy_cache .pytest_cache .ruff_cache .hypothesis .tox".split()  # noqa: SIM905
 )
 _MARKS_OF_MADE_FOLDERS = ("pyvenv.cfg", "CACHEDIR.TAG")
-_FILES_AT_A_GLANCE = 3000
+FILES_AT_A_GLANCE = 3000
 _IGNORED_AT_A_GLANCE = 20_000
 _SECONDS_FOR_GIT = 20
 _OUTLINE_CHARACTERS = 320
@@ -269,7 +269,7 @@ def _rules_above(top: Path) -> IgnoreRules | None:
 
 def first_files(top: Path) -> list[str]:
     """Return the relative paths of the project's first few thousand files, which are quick to list."""
-    return [path.removeprefix(os.path.join(top, "")) for path in islice(project_paths(top), _FILES_AT_A_GLANCE)]
+    return [path.removeprefix(os.path.join(top, "")) for path in islice(project_paths(top), FILES_AT_A_GLANCE)]
 
 
 def files_named(prompt: str, directory: Path) -> dict[str, bool]:

@@ -21,14 +21,13 @@ from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol, is_mapped, split_name
 from wisp.workspace.definitions import is_prose, is_source
 from wisp.workspace.exact_text import lines_with
-from wisp.workspace.files import is_changelog, is_made, is_test, project_files, project_paths
+from wisp.workspace.files import FILES_AT_A_GLANCE, is_changelog, is_made, is_test, project_files, project_paths
 from wisp.workspace.names.overrides import is_among, related_definitions
 from wisp.workspace.names.uses import Names
 from wisp.workspace.tables.schema import is_log_name, is_table
 
 T = TypeVar("T")
 
-_FILES_AT_A_GLANCE = 3000
 _MOST_WORDS = 60
 _MOST_LISTED = 8
 _WORD = re.compile(r"(?:\.{1,2}/)?[\w$#]+(?:(?:[./-]|::)[\w$]+)*")
@@ -213,8 +212,8 @@ async def unread_files(context: JobContext) -> str:
     def private() -> list[str]:
         top = context.directory
         ignored: list[str] = []
-        paths = list(islice(project_paths(top, ignored), _FILES_AT_A_GLANCE))
-        paths += ignored[:_FILES_AT_A_GLANCE]
+        paths = list(islice(project_paths(top, ignored), FILES_AT_A_GLANCE))
+        paths += ignored[:FILES_AT_A_GLANCE]
         names = [os.path.relpath(path, top) for path in paths if not path.endswith("/")]
         return [name for name in names if not is_test(name) and not context.may_read(name)]
 

@@ -9,7 +9,7 @@ from attrs import evolve
 from wisp.base.filesystem import real_path
 from wisp.base.text import counted, encode
 from wisp.jobs.context import WritingContext
-from wisp.jobs.data import files, log, table
+from wisp.jobs.data import files_job, log, table_job
 from wisp.jobs.data.answer import earlier_rows, worker_for
 from wisp.journal.outcomes import Done, NotDone, Outcome, Rows, Task, Unsure
 from wisp.workspace.edits import Exactly
@@ -17,7 +17,7 @@ from wisp.workspace.tables import sql_engine
 from wisp.workspace.tables.name_words import key_words
 
 MOST_ROWS = 1_000_000
-_MATERIAL = {"table": table.material_for, "log": log.material_for, "files": files.material_for}
+_MATERIAL = {"table": table_job.material_for, "log": log.material_for, "files": files_job.material_for}
 _CSV_NAME = re.compile(r"(?i)[\w./~-]+\.csv\b")
 _OF_SAVING = key_words("save write export put store dump result answer rows table whole full csv file into out please")
 # A spreadsheet would run such a cell as a formula. A signed number is none.
@@ -68,7 +68,7 @@ async def _answer_to_save(question: Task, context: WritingContext) -> Outcome:
         outcome, _ = earlier
         if key_words(question.words) <= _OF_SAVING | key_words(outcome.task.in_full):
             return outcome
-    return evolve(await table.run(question, context), task=evolve(question, job="table"))
+    return evolve(await table_job.run(question, context), task=evolve(question, job="table"))
 
 
 def _as_csv(result: sql_engine.Rows) -> str:
