@@ -1,12 +1,13 @@
 """Matching the words of a question against the names and the prose of a project's files.
 
 `search` looks for letters, so `port` finds `import`. Here a word matches only a word, but in any of the forms that it
-takes in code: `pool size` is in `POOLSIZE`, `separator` in `sep`, and `signed` in `get_signature`.
+takes in code: `pool size` is in `POOLSIZE`, `separator` in `sep`, `format` in `fmt`, and `signed` in `get_signature`.
 """
 
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from attrs import frozen
@@ -22,6 +23,27 @@ _NAME = re.compile(r"[^\W\d]\w*|\d+")
 _SUFFIX = re.compile(r"e?r?s?|[a-z]?er|or|a?t?ure|e?ment|al|il?ity|[ai]ble|ive|[ae]n(?:ce|cy|t)|ion|ic")
 _SHORTEST_PART = 3
 _DERIVED, _ABBREVIATED = 0.8, 0.6
+# The usual short forms that leave out the middle of a word. A form that only cuts off the end needs no entry.
+_SHORT_FORMS = {
+    "button": "btn",
+    "command": "cmd",
+    "config": "cfg",
+    "context": "ctx",
+    "count": "cnt",
+    "destination": "dst",
+    "format": "fmt",
+    "header": "hdr",
+    "index": "idx",
+    "manager": "mgr",
+    "message": "msg",
+    "package": "pkg",
+    "password": "pwd",
+    "pointer": "ptr",
+    "source": "src",
+    "temporary": "tmp",
+    "text": "txt",
+}
+_CONTRACTIONS = {stem_of(word): short for word, short in _SHORT_FORMS.items()}
 
 
 @frozen
@@ -32,7 +54,7 @@ class Keyword:
     weight: float = 1
     joined: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return stem_of(self.word)
 
@@ -130,10 +152,8 @@ class KeywordIndex:
 
     def _in_part(self, part: str) -> Strengths:
         if part not in self._by_part:
-            start = part[:_SHORTEST_PART]
             self._by_part[part] = tuple(
-                self._strength(keyword, part) if word[:2] in part or start in word else 0.0
-                for keyword, word in zip(self.keywords, (each.word.lower() for each in self.keywords), strict=True)
+                self._strength(keyword, part) if _may_match(keyword, part) else 0.0 for keyword in self.keywords
             )
         return self._by_part[part]
 
@@ -146,6 +166,9 @@ class KeywordIndex:
         if not part.isalpha() or not word.isalpha() or part in FILLERS:
             return 0
         if _is_derived(part, stem) or _is_derived(word, own_stem) or self._is_compound(part, stem):
+            return _DERIVED
+        contraction = _CONTRACTIONS.get(stem)
+        if contraction and (own_stem == contraction or self._is_compound(part, contraction)):
             return _DERIVED
         shorter, longer = sorted([part, word], key=len)
         if _SHORTEST_PART <= len(shorter) <= len(longer) - 3 and longer.startswith(shorter):
@@ -161,6 +184,12 @@ class KeywordIndex:
             if stem_of(tail) == stem and head in self._vocabulary:
                 return True
         return False
+
+
+def _may_match(keyword: Keyword, part: str) -> bool:
+    """Rule out quickly most of the parts that cannot be a form of the keyword."""
+    word = keyword.word.lower()
+    return word[:2] in part or part[:_SHORTEST_PART] in word or _CONTRACTIONS.get(keyword.stem, word) in part
 
 
 def _is_derived(word: str, stem: str) -> bool:

@@ -14,7 +14,7 @@ PROJECT = {
     "class Lru(Base):\n    def evict(self): ...\nclass Fifo(Base):\n    def evict(self): ...\n"
     "class Plain(Base):\n    def __init__(self): ...\nLru().evict()\nFifo().evict()\nPlain()\n",
     "test_disk.py": "from shop.disk import only_tested\nonly_tested()\n",
-    "greeter.rb": "def say_hello\nend\nsay_hello\n",
+    "greeter.scala": "def say_hello =\n  1\nsay_hello\n",
     "web.js": "const pad = require('left-pad');\n",
 }
 
@@ -58,7 +58,7 @@ PROJECT = {
         ("who calls start_up", None, "unsure", ["pyproject.toml:2"], ""),
         ("what imports cli.py", "callers of cli.py", "unsure", ["pyproject.toml:2"], "No file imports"),
         ("who calls Base.__len__", None, "unsure", [], "the language itself calls it"),
-        ("who calls say_hello", None, "unsure", ["greeter.rb:1", "greeter.rb:3"], "found as text"),
+        ("who calls say_hello", None, "unsure", ["greeter.scala:1", "greeter.scala:3"], "found as text"),
     ],
 )
 async def test_the_answer_fits_the_question(run_job, project, words, reply, verdict, locations, says):

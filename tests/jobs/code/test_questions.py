@@ -107,6 +107,7 @@ async def test_an_explanation_reads_the_models_pick_beside_the_best_by_score(run
     ("words", "source", "line"),
     [
         ("whats the default pool size", "def pool(size):\n    return size\n\n\nDEFAULT_POOLSIZE = 10\n", 5),
+        ("default date format", 'def date(format):\n    return fmt\n\n\nDEFAULT_DATEFMT = "%x"\n', 5),
         ("default separator", 'def join(sep="."):\n    """:param sep: The separator."""\n', 1),
         ("max redirects?", "LIMIT_MAX = 30\n\n\ndef start(self):\n    self.max_redirects = LIMIT_MAX\n", 1),
         ("the threshold", "def f(threshold):\n    print(threshold)\n\n\nthreshold = (\n    1024\n)\n", 5),
@@ -127,8 +128,69 @@ async def test_a_word_that_the_project_never_says_is_not_passed_over(run_job, sh
     assert isinstance(await run_job("find", "whats the usual tax rate", *["tax"] * 5), Done)
 
 
+async def test_a_stray_word_that_the_project_lacks_is_no_proof_that_the_thing_is_missing(run_job, shop):
+    outcome = await run_job("find", "how do you sum stuff", *["sum"] * 5)
+    assert isinstance(outcome, Unsure) and places(outcome) == ["shop/cart.py:6"]
+    assert isinstance(await run_job("find", "what items does it take"), Done)
+
+
+async def test_a_name_is_found_with_the_other_places_that_write_it(run_job, shop):
+    outcome = await run_job("find", "where is with_tax")
+    assert places(outcome) == ["shop/prices.py:4", "shop/cart.py:1", "shop/cart.py:6"]
+
+
+async def test_find_says_how_many_matching_lines_it_left_out(run_job, project):
+    lay_out(project, {"a.py": "".join(f"# TODO: part {number}\n\n" for number in range(8))})
+    outcome = await run_job("find", "any TODOs?")
+    assert len(places(outcome)) == 5 and "also on 3 more lines, in a.py" in run_job.reply.text
+
+
+async def test_a_search_that_was_planned_as_a_review_is_still_done(run_job, shop, project):
+    commit(project, "Start")
+    outcome = await run_job("review", "any tax rate in here?", picks("a search of the code"))
+    assert places(outcome)[0] == "shop/prices.py:1"
+
+
+async def test_classes_that_are_compared_are_both_read(run_job, project, model):
+    source = "class Bag:\n    size = 1\n\n\nclass Box:\n    size = 2\n\n\ndef pack(bag, box):\n    return Bag, Box\n"
+    lay_out(project, {"a.py": source})
+    outcome = await run_job("explain", "whats the difference between Bag and Box", "`Box` is larger.")
+    assert {"a.py:1", "a.py:5"} == set(places(outcome))
+
+
+async def test_each_topic_of_a_question_on_the_project_is_answered_or_said_to_be_missing(run_job, shop, project):
+    lay_out(project, {"COPYING": "MIT License\n"})
+    outcome = await run_job("overview", "licence, tests and author?", "licence, testing, authors")
+    assert re.search("MIT License(?s:.*)run with `pytest -q`", run_job.reply.text)
+    assert isinstance(outcome, Unsure) and "nothing on the authors" in outcome.doubt
+
+
+async def test_a_question_on_one_feature_is_answered_from_its_code(run_job, shop):
+    outcome = await run_job("overview", "is there a with_tax?", "one feature", "`with_tax` adds it.")
+    assert places(outcome)[0] == "shop/prices.py:4"
+
+
+@pytest.mark.parametrize(
+    "changelog",
+    [
+        "# Changes\n\n## [1.10.0] - 2024-01-02\n\n- Python 3.12 works.\n\n### [1.9.1]\n\n- Old.\n",
+        "\ufeffVersion 1.10.0\r\n------\r\n\r\n- Python 3.12 works.\r\n\r\nVersion 1.9.1\r\n------\r\n\r\n- Old.\r\n",
+        "- 1.9.1: Old.\n- 1.10.0: New things.\n  Python 3.12 works.\n",
+    ],
+)
+async def test_the_notes_of_a_release_are_the_changelogs(run_job, shop, project, changelog):
+    lay_out(project, {"CHANGELOG.md": changelog})
+    commit(project, "Start")
+    notes = picks("a release's notes")
+    await run_job("history", "whats new in the latest release", notes)
+    assert "3.12 works" in run_job.reply.text and "Old" not in run_job.reply.text
+    await run_job("history", "what came in 1.9", notes)
+    assert "Old" in run_job.reply.text and "3.12" not in run_job.reply.text
+    assert "no heading for 2.0" in (await run_job("history", "what came in 2.0", notes)).summary
+
+
 async def test_an_overview_is_from_the_readme_the_manifest_and_the_map(run_job, shop, model):
-    outcome = await run_job("overview", "what is this", picks("purpose"), "It prices carts.")
+    outcome = await run_job("overview", "what is this", "purpose", "It prices carts.")
     shown = model.requests[-1]["messages"][-1]["content"]
     assert "README.md: Shop works out" in shown and "Prices for carts" in shown and "with_tax" in shown
     assert isinstance(outcome, Done) and places(outcome)[:2] == ["pyproject.toml:2", "README.md:5"]
@@ -156,7 +218,7 @@ async def test_an_overview_is_from_the_readme_the_manifest_and_the_map(run_job, 
 )
 async def test_a_fact_about_the_project_is_its_own_files_text(run_job, shop, project, topic, files, expected):
     lay_out(project, files)
-    await run_job("overview", "tell me", picks(topic))
+    await run_job("overview", "tell me", topic)
     assert re.search(expected, run_job.reply.text)
 
 
@@ -173,7 +235,7 @@ QUERY = " author, COUNT(*) AS commits FROM changes WHERE path = 'shop/fees.py' G
         ("when was kafka added", [picks("when a feature came"), "kafka"], "No commit has `kafka`"),
         ("my edits?", [picks("uncommitted changes")], "Nothing has changed"),
         ("who works on this", [picks("contributors")], "2 authors"),
-        ("how old is it", [picks("the first commit")], r"\(Start\), by Ann on 2024-01-02"),
+        ("how old is it", [picks("the first commit")], r"first of 2 commits is .* \(Start\), by Ann on 2024-01-02"),
         ("latest tag?", [picks("tags")], "There are no tags"),
         ("where am I", [picks("branches")], "You are on `ma"),
         ("who changed shop/fees.py most", [picks("a count or a ranking"), *[QUERY] * 6], r"Bo\W+1"),
@@ -235,7 +297,7 @@ async def test_find_adds_a_definition_that_the_rest_of_the_question_names(run_jo
 
 
 async def test_a_question_that_writes_prose_carries_the_persons_instructions(shop, project, model):
-    model.script(picks("purpose"), "Les prix.")
+    model.script("purpose", "Les prix.")
     async with wisp.open(directory=project) as session:
         thread = await session.thread(instructions="Answer in French.")
         await thread.respond("what is this?", job="overview")
@@ -243,7 +305,7 @@ async def test_a_question_that_writes_prose_carries_the_persons_instructions(sho
 
 
 async def test_it_carries_the_preferences_that_the_person_stated_and_no_others(shop, project, model):
-    model.script(picks("purpose"), "Prices.")
+    model.script("purpose", "Prices.")
     async with conversation(project) as thread:
         await thread.facts.state("preference", "tone", "formal")
         await thread.facts.state("preference", "length", "endless", source="model")

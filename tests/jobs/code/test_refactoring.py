@@ -63,7 +63,7 @@ async def test_a_place_of_unknown_scope_is_listed_and_with_no_tests_nothing_chan
     ],
 )
 async def test_a_rename_that_cannot_be_right_changes_nothing(run_job, project, words, reply, why):
-    lay_out(project, {"a.py": "def twin(): ...\n", "b.py": "def twin(): ...\n", "c.rb": "def greet\nend\n"})
+    lay_out(project, {"a.py": "def twin(): ...\n", "b.py": "def twin(): ...\n", "c.scala": "def greet = 1\n"})
     outcome = await run_job("rename", words, reply)
     assert isinstance(outcome, NotDone) and why in outcome.summary and not run_job.reply.changes
 

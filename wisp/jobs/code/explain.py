@@ -47,7 +47,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     context.found(*map(place_of, pieces))
     await context.step(f"reading {', '.join(symbol.definition.full_name for symbol in pieces)}")
     # The likeliest goes last, next to the question.
-    material = "\n\n".join(f"# {Path(symbol.file.path).name}\n{pieces[symbol]}" for symbol in reversed(pieces))
+    material = "\n\n".join(f"# {_heading(symbol, task)}\n{pieces[symbol]}" for symbol in reversed(pieces))
     question = Question(
         "explain.answer",
         {"code": material, "words": task.in_full},
@@ -71,11 +71,15 @@ async def run(task: Task, context: JobContext) -> Outcome:
 
 
 def _named(task: Task, topic: Topic, code: CodeMap) -> list[Symbol]:
-    """Return the functions that the question names. If it names only a file, they are that file's longest."""
+    """Return the functions that the question names. If it names only a file, they are that file's longest.
+
+    A class is too long to read for one part of its work, so it counts only if the question has nothing but names.
+    """
     telling = {keyword.word for keyword in topic.telling}
+    names = {word for word in telling if code.named(word) and (word[0].isupper() or looks_like_code(word, task))}
     named: list[Symbol] = []
     for word in words_of(task):
-        is_all_that_is_asked = telling <= set(re.findall(r"\w+", word))
+        is_all_that_is_asked = telling <= set(re.findall(r"\w+", word)) or (word in names and telling == names)
         if is_source(Path(word)) and is_all_that_is_asked:
             for file in map(code.files.__getitem__, files_meant(word, code)[:1]):
                 functions = [one for one in file.definitions if one.kind == "function"]
@@ -85,6 +89,14 @@ def _named(task: Task, topic: Topic, code: CodeMap) -> list[Symbol]:
             symbols = [one for one in symbols if is_all_that_is_asked or one.definition.kind == "function"]
             named += sorted(symbols, key=lambda one: -len(one.lines))[:1]
     return named[:_MOST_DEFINITIONS]
+
+
+def _heading(symbol: Symbol, task: Task) -> str:
+    """Name a piece for the model. It is told the file only if the question has it, since it mixes files up."""
+    file_name = Path(symbol.file.path).name
+    if file_name in task.in_full:
+        return file_name
+    return symbol.definition.full_name
 
 
 async def _likeliest(ranked: list[Ranked], topic: Topic, context: JobContext) -> list[Symbol]:

@@ -8,16 +8,19 @@ from collections.abc import Iterator, Sequence
 
 import trio
 
+from wisp.base.text import counted
 from wisp.jobs.code.line_ranking import RankedLine, ranked_lines, statement_at
 from wisp.jobs.code.prose import remarks_in
-from wisp.jobs.code.subjects import looks_like_code, map_of, place_at
+from wisp.jobs.code.subjects import looks_like_code, map_of, place_at, some_of
 from wisp.jobs.code.topics import Topic, topic_of
+from wisp.jobs.code.use_report import list_places, places_as_text, say
 from wisp.jobs.context import JobContext
-from wisp.journal.outcomes import Done, NotDone, Outcome, Place, Task, Unsure
+from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Task, Unsure
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.files import is_test
 
 _MOST_LINES = 5
+_MOST_USES = 8
 _NEARLY_AS_GOOD = 0.45
 # A phrase in quotes, or a run of signs such as [...].
 _QUOTATION = re.compile(r"""(?<!\w)["'`]([^"'`\n]{3,80})["'`](?!\w)|(?<!\S)[^\w\s]{3,}(?!\S)""")
@@ -29,8 +32,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if not isinstance(topic, Topic):
         return topic
     if defined := _definitions_named(topic, task, code):
-        places = tuple(_statement_at(one.file, one.definition.first) for one in defined)
-        return Done("", places, checked="the map of the code has this definition of that name")
+        return await _with_uses(defined, code)
 
     quoted = await trio.to_thread.run_sync(_lines_quoted, topic.question, code)
     ranked = await trio.to_thread.run_sync(ranked_lines, topic, code)
@@ -40,7 +42,33 @@ async def run(task: Task, context: JobContext) -> Outcome:
     places = _without_repeats([*quoted, *_places_of(best)])
     if not quoted and (doubt := topic.doubt or topic.shortfall([line.held for line in best])):
         return Unsure("No line has all of that. The nearest:", places, doubt=doubt)
-    return Done("", places, checked="these lines fit the question's words best, in this order")
+    checked = "these lines fit the question's words best, in this order"
+    return Done("", (*places, *_other_lines(ranked, places, topic)), checked=checked)
+
+
+async def _with_uses(defined: Sequence[Symbol], code: CodeMap) -> Done:
+    """Show the definitions, and then where they are used, since "where is X" can mean either."""
+    name = defined[0].definition.name
+    places = tuple(_statement_at(one.file, one.definition.first) for one in defined)
+    definitions = {place.location for place in places}
+    others = await trio.to_thread.run_sync(places_as_text, name, code)
+    findings: list[Finding] = [*places]
+    if others := [place for place in others if place.location not in definitions]:
+        findings += [
+            say(f"`{name}` is also written in {counted(len(others), 'place')}:"),
+            *list_places(others, _MOST_USES),
+        ]
+    return Done("", tuple(findings), checked="the map of the code has this definition of that name")
+
+
+def _other_lines(ranked: Sequence[RankedLine], shown: Sequence[Place], topic: Topic) -> list[Finding]:
+    """Count the lines that have every telling word and are not shown, so that a list does not seem complete."""
+    others = [line for line in ranked if not topic.lacking(topic.index.in_lines(line.file.path, [line.number]))]
+    locations = {place.location for place in shown}
+    paths = [line.file.path for line in others if f"{line.file.path}:{line.number}" not in locations]
+    if not paths:
+        return []
+    return [say(f"The question's words are also on {counted(len(paths), 'more line')}, in {some_of(paths, 3)}.")]
 
 
 def _definitions_named(topic: Topic, task: Task, code: CodeMap) -> list[Symbol]:

@@ -12,6 +12,7 @@ from attrs import asdict, evolve, frozen
 from wisp.base.text import counted
 from wisp.jobs.asking import Question, Rejected, choice
 from wisp.jobs.code import changed
+from wisp.jobs.code.release_notes import release_notes
 from wisp.jobs.code.subjects import any_of, looks_like_code, map_of, words_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Rows, Task, Unsure
@@ -23,7 +24,7 @@ _FORMAT = "--format=%h%x09%as%x09%aN%x09%s"
 _USUAL_COUNT, _MOST_COMMITS, _MOST_FILES = 5, 20, 10
 _KINDS_FOR_A_FILE = ["uncommitted changes", "a count or a ranking", "a file's history"]
 _KINDS = [*_KINDS_FOR_A_FILE[:2], "the last commit", "recent commits", "contributors", "when a feature came"]
-_KINDS += ["the first commit", "tags", "branches"]
+_KINDS += ["the first commit", "tags", "branches", "a release's notes"]
 _SPAN = "[1-9][0-9]{0,2} (?:commits|days)"
 
 
@@ -73,7 +74,10 @@ async def _of_the_kind(kind: str | None, files: list[str], task: Task, context: 
             return await _references(kind, context)
         case "the first commit":
             roots = await _log(context, "--max-parents=0", "--")
-            return Done(f"The first commit is {roots[-1]}.", checked="git log")
+            total = int(await changed.git(context, "rev-list", "--count", "HEAD", "--"))
+            return Done(f"The first of {counted(total, 'commit')} is {roots[-1]}.", checked="git log")
+        case "a release's notes":
+            return await release_notes(task, context)
         case "the last commit" if not any(map(str.isdigit, words)):  # A number asks for several.
             return await _of_a_revision("HEAD", context)
         case "when a feature came":

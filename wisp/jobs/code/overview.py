@@ -9,13 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted, shorten
-from wisp.jobs.asking import Question, choice, prompts_of
+from wisp.jobs.asking import Question, Rejected, prompts_of
+from wisp.jobs.code import explain
+from wisp.jobs.code.edit_plan import combine
 from wisp.jobs.code.prose import as_sentences, unfounded
-from wisp.jobs.code.subjects import map_of, place_at, place_of
+from wisp.jobs.code.subjects import any_of, map_of, place_at, place_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
@@ -30,6 +32,7 @@ _NOT_PROSE = re.compile(r"\s{4}|\s*(?:[#=~^|:<]|\[?!\[|\.\. |-{3}|\[.*\]: |[-*] 
 _README_CHARACTERS = 800
 _MAIN_FILES, _NAMES_OF_A_FILE = 4, 4
 _QUOTED_LINES = 14
+_MOST_TOPICS = 3
 # Where a fact stands if no manifest gives it: the start of a file's name, or a heading of the README.
 _FILES = {
     "licence": "licen[cs]e|copying",
@@ -72,9 +75,38 @@ class _Sources:
 async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
     sources = await trio.to_thread.run_sync(_Sources.read, context)
-    topics = dict.fromkeys(prompts_of("overview")["topic"]["options"], "")
-    topic = await context.ask(choice("overview.topic", {"words": task.in_full}, topics))
-    if topic in (None, "purpose"):
+    outcomes = [await _answer(topic, task, sources, code, context) for topic in await _topics_of(task, context)]
+    answered = [outcome for outcome in outcomes if not isinstance(outcome, NotDone)]
+    if len(outcomes) == 1 or not answered:
+        return outcomes[0]
+    # Each summary becomes a finding, so that it stays beside its own places.
+    parts = [evolve(one, summary="", findings=(*_summary_of(one), *one.findings)) for one in answered]
+    return combine(parts, [outcome.summary for outcome in outcomes if isinstance(outcome, NotDone)])
+
+
+def _summary_of(outcome: Outcome) -> list[Prose]:
+    return [Prose(outcome.summary, by_wisp=True)] if outcome.summary else []
+
+
+async def _topics_of(task: Task, context: JobContext) -> list[str]:
+    """Ask the model which of the prompt's topics the question has. There may be several."""
+    options: list[str] = prompts_of("overview")["topic"]["options"]
+
+    async def as_topics(reply: str) -> list[str]:
+        topics = list(dict.fromkeys(reply.strip().split(", ")))
+        if not set(topics) <= set(options):
+            raise Rejected(f"choose among: {', '.join(options)}")
+        return topics
+
+    pattern = f"{any_of(options)}(?:, {any_of(options)}){{0,{_MOST_TOPICS - 1}}}"
+    values = {"words": task.in_full}
+    return await context.ask(Question("overview.topic", values, as_topics, pattern=pattern, stop="\n", max_tokens=30))
+
+
+async def _answer(topic: str, task: Task, sources: _Sources, code: CodeMap, context: JobContext) -> Outcome:
+    if topic == "one feature":
+        return await explain.run(task, context)
+    if topic == "purpose":
         return await _purpose(task, sources, code, context)
     if topic == "layout":
         return await trio.to_thread.run_sync(_layout, code)
@@ -83,7 +115,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
         if not line:
             return NotDone("wisp found no tests here, and no command for them")
         return Done(f"The tests run with `{line}`.", checked="the manifest and the files of tests; it was not run")
-    return await trio.to_thread.run_sync(_fact, str(topic), sources, code)
+    return await trio.to_thread.run_sync(_fact, topic, sources, code)
 
 
 async def _purpose(task: Task, sources: _Sources, code: CodeMap, context: JobContext) -> Outcome:

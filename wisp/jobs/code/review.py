@@ -13,7 +13,7 @@ from wisp.base.text import counted
 from wisp.condense.diffs.flags import Review, flags_of
 from wisp.condense.diffs.parse import DiffHunk, FileDiff
 from wisp.jobs.asking import NoAnswer, Question, choice
-from wisp.jobs.code import changed
+from wisp.jobs.code import changed, find
 from wisp.jobs.code.prose import as_sentences, unfounded
 from wisp.jobs.code.subjects import map_of, place_at, words_of
 from wisp.jobs.code.testing import NoTests, TestRun, run_the_tests
@@ -30,7 +30,8 @@ from wisp.workspace.text_file import text_blocks
 _MOST_PLACES = 5
 _MOST_FAULTS = 8
 _SHOWN_CHARACTERS = 1600
-_SCOPES = ("uncommitted changes", "the last commit", "the branch")
+_A_SEARCH = "a search of the code"
+_SCOPES = ("uncommitted changes", "the last commit", "the branch", _A_SEARCH)
 _FLAGS = ("secret", "deleted-test")
 _LEFTOVERS = {
     "a conflict marker": re.compile(r"(?:<{7}|>{7}) "),
@@ -50,6 +51,8 @@ class _Change:
 async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
     change = await _change_meant(task, code, context)
+    if not change:
+        return await find.run(task, context)
     files = change.files
     if not files:
         return Done(f"There is nothing to review: no file differs in {change.title}.", checked="git diff")
@@ -84,8 +87,11 @@ def _verdict(subject: str, faults: int, tests: TestRun | NoTests, findings: tupl
     return Done(summary, findings, checked=checked)
 
 
-async def _change_meant(task: Task, code: CodeMap, context: JobContext) -> _Change:
-    """Return a diff that was piped in, a commit, the branch, or else all that is not committed."""
+async def _change_meant(task: Task, code: CodeMap, context: JobContext) -> _Change | None:
+    """Return a diff that was piped in, a commit, the branch, or else all that is not committed.
+
+    The result is `None` if the request looks for something in the code, and is not about a change at all.
+    """
     if piped := await trio.to_thread.run_sync(changed.files_in, context.input):
         return _Change("the diff", piped, _is_in_the_files(piped, code))
     named = await trio.to_thread.run_sync(files_named, task.words, context.directory)
@@ -94,6 +100,8 @@ async def _change_meant(task: Task, code: CodeMap, context: JobContext) -> _Chan
     scope = None
     if not revision:
         scope = await context.ask(choice("review.scope", {"words": task.words}, dict.fromkeys(_SCOPES, "")))
+    if scope == _A_SEARCH:
+        return None
     if revision or scope == "the last commit":
         files = await changed.in_commit(revision or "HEAD", context)
         return _Change(revision or "the last commit", files, _is_in_the_files(files, code))

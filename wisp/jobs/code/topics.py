@@ -34,11 +34,13 @@ _ENOUGH_OF_THE_QUESTION = 0.6
 _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying)\b")
 # Any question about code may have these words, whatever it is about.
 _GENERAL_WORDS = """
-actually after allowed before big built calculated called choose class code come computed configured controls count
-created deal decide default defined determined dont done exactly explain figure file find function get give handled
-happens here implemented just know last lib library like line live located logic long look made mean method name
-needed number out over part pick project repo set show specified supported tell then them they thing through turn use
-used using value via under between walk way work
+accept actually after against allowed available avoid basically before between big built calculated called cause choose
+class code come compare computed configured controls count created deal decide default defined determined differ
+difference done dont else ever exactly exist expect explain figure file find function get give guard handled happens
+here implemented inside instead just keep kind know last let lib library like line live located logic long look made
+mean method might name needed number out over part pick possible prevent project protect provide really repo set show
+someone something sort specified supported take tell thats them then they thing through turn under use used using value
+via walk want way whether while work
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 
@@ -103,7 +105,8 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
     in_doubt = evolve(topic, doubt=f"the project never says {missing.word}")
     if len(topic.present) >= 2 and await trio.to_thread.run_sync(_one_definition_has, topic.present, topic):
         return in_doubt if votes[missing] else topic
-    if await trio.to_thread.run_sync(_rest_is_a_name, topic):
+    is_about_what_is_there = sum(votes[keyword] for keyword in topic.present) > votes.total() / 2
+    if is_about_what_is_there or await trio.to_thread.run_sync(_rest_is_a_name, topic):
         return in_doubt
     return await _under_other_words(missing, topic, task, code, context)
 

@@ -60,7 +60,7 @@ def report_uses(
         doubts.append(f"{len(symbols)} separate things have that name; say whose is meant")
     if doubts:
         return Unsure("", tuple(body), doubt="; ".join(dict.fromkeys(doubts)))
-    checked = f"each place where {counted(len(names.code.files), 'source file')} write the name, by scope"
+    checked = f"each use of the name in {counted(len(names.code.files), 'source file')}, by scope"
     if by_name := sum(use.by_name for found in traced for use in found.sure):
         checked += f" ({by_name} by the name alone, which nothing else has)"
     return Done("", tuple(body), checked=checked)
