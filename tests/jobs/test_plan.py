@@ -1,5 +1,6 @@
 """A small model's turn: the plan, its tasks, and the reply. The jobs here only say what they were given."""
 
+import json
 import sys
 from types import SimpleNamespace
 
@@ -10,9 +11,10 @@ from tests.support.jobs import picks, plans
 from tests.support.model_server import ModelServer, calls
 from tests.support.threads import conversation, lay_out
 from wisp.config.edit import store
-from wisp.jobs import offer
+from wisp.jobs import offer, plan
 from wisp.jobs.asking import Question, as_text
-from wisp.jobs.job import Job
+from wisp.jobs.job import Job, Project
+from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import Done, NotDone, Place, Unsure
 from wisp.workspace.rewrites import Append
 
@@ -98,6 +100,20 @@ async def test_a_plan_that_wavers_takes_the_question(ask, model, project):
     assert "change" not in model.requests[2]["response_format"]["json_schema"]["schema"]["properties"]["job"]["enum"]
 
 
+@pytest.mark.parametrize(("replies", "job"), [((DO, plans("change")), "change"), ((KNOW,), "find")])
+async def test_a_change_that_was_planned_as_a_question_needs_two_opinions(ask, replies, job):
+    assert tasks_of(await ask("set the default width to 9", plans("find"), *replies))[0][0] == job
+
+
+async def test_a_folder_of_tables_is_not_searched_as_code(project):
+    lay_out(project, {"orders.csv": "a\n1\n", "app.log": "started\n"})
+    offered = {job.name for job in JOBS if job.applies(Project(project))}
+    assert {"table", "log", "files"} <= offered and not {"find", "explain", "callers"} & offered
+    lay_out(project, {"notes.md": "# Notes\n"})
+    offered = {job.name for job in JOBS if job.applies(Project(project))}
+    assert "find" in offered and "callers" not in offered
+
+
 async def test_what_follows_a_change_that_failed_is_left_and_said_to_be(ask, project):
     plan = plans("change", ("then ship", "change"), ("and find", "find"))
     reply = await ask("do the impossible, then ship it and find the port", plan, DO, DO, "and find the port")
@@ -137,7 +153,24 @@ async def test_what_is_on_offer_leaves_the_plans_examples_as_they_are(ask, model
     lay_out(project, {"orders.csv": "a\n1\n"})
     await ask("where is the port?", plans("find"), input="a log\n")
     first, second = (request["messages"] for request in model.requests)
-    assert first[:-1] == second[:-1] and "(tool notify:" in first[-1]["content"]
+    fixed = 1 + 2 * len(plan._wording()["examples"])
+    assert first[:fixed] == second[:fixed] and "(tool notify:" in first[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("words", "job"),
+    [("where is the logo defined", "find"), ("bump POOL_SIZE to 9", "change"), ("top 3 shops by profit", "table")],
+)
+async def test_the_last_example_that_the_plan_sees_is_like_the_request(ask, model, words, job):
+    await ask(words, plans("find"), KNOW)
+    assert json.loads(model.requests[0]["messages"][-2]["content"]) == {"job": job}
+
+
+async def test_no_similar_example_is_of_a_job_that_is_not_on_offer(ask, model):
+    await ask("who calls send_mail", plans("find"))
+    added = model.requests[0]["messages"][1 + 2 * len(plan._wording()["examples"]) :]
+    jobs = {json.loads(message["content"])["job"] for message in added if message["role"] == "assistant"}
+    assert jobs and jobs <= {"find", "change", "table", "chat"}
 
 
 async def test_a_tool_of_the_persons_own_is_one_of_the_plans_choices(ask, model):

@@ -54,6 +54,7 @@ class Question(Generic[T]):
     `samples` at once, and a later try is told why the one before failed. By default one sample is greedy.
     A reply that reaches `max_tokens` is turned down, unless it `may_be_cut`. One that the person will read or keep
     `takes_instructions`: `JobContext` then fills in the person's standing `instructions`.
+    `more_examples` suit this one question. They follow the prompt's own, and the model reads them afresh each time.
     """
 
     prompt: str | Json
@@ -70,6 +71,7 @@ class Question(Generic[T]):
     temperature: float | None = field(default=None, kw_only=True)
     takes_instructions: bool = field(default=False, kw_only=True)
     instructions: str = field(default="", kw_only=True)
+    more_examples: Sequence[Json] = field(default=(), kw_only=True)
 
 
 def choice(prompt: str, values: Mapping[str, object], options: Mapping[str, str]) -> Question[str | None]:
@@ -178,8 +180,9 @@ async def _checked(completion: Completion, question: Question[T]) -> T:
 
 def _request(question: Question[T], wording: Json) -> ModelRequest:
     """Lay a question out as the system text, then each example as a turn, and then the question itself."""
+    fixed_examples = wording.get("examples", ())
     examples: list[Message] = []
-    for example in wording.get("examples", ()):
+    for example in (*fixed_examples, *question.more_examples):
         reply = example["reply"]
         if question.schema:
             reply = json.dumps(reply, ensure_ascii=False)
@@ -200,5 +203,5 @@ def _request(question: Question[T], wording: Json) -> ModelRequest:
         think=False,
         max_tokens=question.max_tokens,
         temperature=temperature,
-        examples=len(examples),
+        examples=2 * len(fixed_examples),
     )

@@ -9,7 +9,8 @@ from typing import Any
 from attrs import frozen
 
 from wisp.journal.outcomes import Outcome, Task
-from wisp.workspace.files import files_named, first_files
+from wisp.workspace.definitions import is_source
+from wisp.workspace.files import FILES_AT_A_GLANCE, files_named, first_files
 from wisp.workspace.tables.file_table import is_json_array, logs_in
 from wisp.workspace.tables.schema import is_log_name, is_table
 
@@ -34,6 +35,18 @@ def always(project: Project) -> bool:
 
 def has_files(project: Project) -> bool:
     return bool(project.files)
+
+
+def has_more_than_data(project: Project) -> bool:
+    """Whether there may be a file that is neither a table nor a log. Among those alone, a question is on data."""
+    if len(project.files) >= FILES_AT_A_GLANCE:
+        return True
+    return any(not is_table(Path(path)) and not is_log_name(path) for path in project.files)
+
+
+def has_source(project: Project) -> bool:
+    """Whether there may be source code. A project too large to list at a glance may have some further on."""
+    return len(project.files) >= FILES_AT_A_GLANCE or any(is_source(Path(path)) for path in project.files)
 
 
 def has_tables(project: Project) -> bool:

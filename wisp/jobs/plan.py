@@ -13,6 +13,7 @@ from attrs import frozen
 from wisp.base.wire import Json
 from wisp.jobs.asking import Question, Rejected, as_json, ask_one, prompts_of
 from wisp.jobs.job import Job
+from wisp.jobs.similar_requests import Example, ExampleIndex
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import CHAT, OTHER, Task
 from wisp.models.protocol import Model
@@ -21,6 +22,7 @@ from wisp.models.schemas import one_of, record_of, words_up_to
 _MOST_PARTS = 4
 _LONGEST_QUOTE = 60
 _LINES_AT_EACH_END = 3
+_SIMILAR_EXAMPLES = 4
 
 
 @frozen
@@ -45,18 +47,36 @@ async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
     """Cut a request into tasks, each with its job. Raises `NoAnswer` if the model does not follow the schema."""
     names = [*(job.name for job in offer.jobs), *offer.tools, CHAT, OTHER]
     steps = await ask_one(model, _question(request, offer, names, _MOST_PARTS))
-    tasks = _cut(request, steps)
-    writing = {job.name for job in offer.jobs if job.may_write}
-    for number, task in enumerate(tasks):
-        if task.job in writing and await _only_asks(model, task.words):
-            questions = [job.name for job in offer.jobs if not job.may_write]
-            [step] = await ask_one(model, _question(task.words, offer, [*questions, CHAT], 1))
-            tasks[number] = Task(step.job, task.words)
-    return tasks
+    return [await _reconsidered(model, task, offer) for task in _cut(request, steps)]
+
+
+async def _reconsidered(model: Model, task: Task, offer: Offer) -> Task:
+    """Plan a task again if it was taken for a change and is a question, or the other way round.
+
+    A change needs two opinions in its favour: the model's on the intent, and either the plan's or the examples'.
+    """
+    changes = [job.name for job in offer.jobs if job.may_write]
+    questions = [job.name for job in offer.jobs if not job.may_write]
+    if task.job in changes and await _only_asks(model, task.words):
+        names = [*questions, CHAT]
+    elif task.job in questions and _is_like_a_change(task, changes, questions):
+        if await _only_asks(model, task.words):
+            return task
+        names = changes
+    else:
+        return task
+    [step] = await ask_one(model, _question(task.words, offer, names, 1))
+    return Task(step.job, task.words)
+
+
+def _is_like_a_change(task: Task, changes: Sequence[str], questions: Sequence[str]) -> bool:
+    """Whether most of the examples that are like a task ask for a change."""
+    similar = _more_examples().most_like(task.words, [*changes, *questions], _SIMILAR_EXAMPLES)
+    return sum(example.job in changes for example in similar) > _SIMILAR_EXAMPLES / 2
 
 
 async def _only_asks(model: Model, words: str) -> bool:
-    """Ask for a second opinion on a part that was planned as a change. If the two differ, nothing is changed."""
+    """Ask the model whether the person only wants to know something."""
     schema = one_of("know", "do")
     question = Question("plan.intent", {"words": _gist(words)}, as_json(str), schema=schema, max_tokens=8)
     return await ask_one(model, question) != "do"
@@ -76,8 +96,13 @@ def _question(request: str, offer: Offer, names: Sequence[str], most_parts: int)
         return steps
 
     hints = [*offer.hints, *(f"tool {name}: {about}" for name, about in offer.tools.items())]
-    values = {"request": "".join(f"({hint})\n" for hint in hints) + _gist(request)}
-    return Question(_wording(), values, as_steps, schema=_schema(names, most_parts, is_first=True), max_tokens=160)
+    gist = _gist(request)
+    values = {"request": "".join(f"({hint})\n" for hint in hints) + gist}
+    similar = _more_examples().most_like(gist, names, _SIMILAR_EXAMPLES)
+    # The most alike goes last, since that one sways the model most.
+    examples = [{"request": example.request, "reply": {"job": example.job}} for example in reversed(similar)]
+    schema = _schema(names, most_parts, is_first=True)
+    return Question(_wording(), values, as_steps, schema=schema, max_tokens=160, more_examples=examples)
 
 
 def _schema(names: Sequence[str], most_parts: int, *, is_first: bool) -> Json:
@@ -98,7 +123,7 @@ def _wording() -> Json:
     It is the same whatever is on offer, so that the engine's cache holds it. Only the schema narrows the choice.
     """
     own = prompts_of("plan")["tasks"]
-    tables = {job.name: prompts_of(job.name)["plan"] for job in JOBS} | own["others"]
+    tables = _plan_tables()
     listed = "\n".join(f"{name}: {table['about']}" for name, table in tables.items())
     # A model leans to the job of the examples that it saw last, so each job's are spread among the others'.
     ranked = [
@@ -111,6 +136,19 @@ def _wording() -> Json:
     for number, example in enumerate(own["examples"], 1):
         examples.insert(number * (gap + 1) - 1, example)
     return {"system": own["system"].format(jobs=listed), "question": "{request}", "examples": examples}
+
+
+@cache
+def _more_examples() -> ExampleIndex:
+    """Return the examples that the model sees only beside a request that is like them."""
+    tables = _plan_tables().items()
+    return ExampleIndex([Example(request, name) for name, table in tables for request in table.get("moreExamples", ())])
+
+
+def _plan_tables() -> dict[str, Json]:
+    """Return what the plan knows of each job, and of the choices that are not jobs."""
+    others: dict[str, Json] = prompts_of("plan")["tasks"]["others"]
+    return {job.name: prompts_of(job.name)["plan"] for job in JOBS} | others
 
 
 def _gist(request: str) -> str:
