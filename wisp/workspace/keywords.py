@@ -4,7 +4,6 @@
 takes in code: `pool size` is in `POOLSIZE`, `separator` in `sep`, `format` in `fmt`, and `signed` in `get_signature`.
 """
 
-import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -13,7 +12,7 @@ from itertools import pairwise
 from attrs import frozen
 
 from wisp.workspace.code_map import SourceFile
-from wisp.workspace.terms import FILLERS, parts_of, stem_of
+from wisp.workspace.terms import FILLERS, parts_of, rarity, stem_of
 
 # How well a text holds each keyword, from 0 to 1, in the order of the keywords.
 Strengths = tuple[float, ...]
@@ -129,7 +128,7 @@ class KeywordIndex:
         return sum(max(self._in_part(part.lower())) for part in parts) / len(parts)
 
     def _worths(self, files: Sequence[SourceFile]) -> list[float]:
-        """Weigh each keyword by how few definitions hold it, as BM25 does. One that is nowhere has no worth."""
+        """Weigh each keyword by how few definitions hold it. One that is nowhere has no worth."""
         holders: list[set[tuple[str, int]]] = [set() for _ in self.keywords]
         for file in files:
             start_of = {number: one.first for one in file.definitions for number in range(one.top, one.last + 1)}
@@ -139,7 +138,7 @@ class KeywordIndex:
                         held_by.add((file.path, start_of.get(number, 0)))
         total = sum(len(file.definitions) + 1 for file in files)
         worths = [
-            keyword.weight * math.log(1 + total / (2 + len(held_by))) if strength else 0
+            keyword.weight * rarity(len(held_by), total) if strength else 0
             for keyword, held_by, strength in zip(self.keywords, holders, self.anywhere, strict=True)
         ]
         return [worth / (sum(worths) or 1) for worth in worths]

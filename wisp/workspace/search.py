@@ -5,7 +5,6 @@ definition, each section and each line outside them, by BM25 and by rules that f
 A file of any size is read a block at a time.
 """
 
-import math
 import os
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
@@ -18,7 +17,7 @@ from attrs import define, evolve, field, frozen
 
 from wisp.workspace.definitions import Definition, definitions, is_hand_written, is_prose, is_source
 from wisp.workspace.files import is_aside, is_changelog, is_made, is_test
-from wisp.workspace.terms import Term, parts_of, terms_of
+from wisp.workspace.terms import Term, parts_of, rarity, terms_of
 from wisp.workspace.text_file import BinaryFile, text_blocks
 
 MOST_FILES_READ_CLOSELY = 1000
@@ -196,7 +195,7 @@ class _Survey:
         holders = [
             sum(len(paths) for held, paths in self._holders.items() if held[at]) for at in range(len(self.terms))
         ]
-        worths = [term.weight * math.log(1 + self.files / (1 + n)) for term, n in zip(self.terms, holders, strict=True)]
+        worths = [term.weight * rarity(n, self.files) for term, n in zip(self.terms, holders, strict=True)]
         scores = {}
         for held, paths in self._holders.items():
             scores.update(dict.fromkeys(paths, sum(worth for worth, has in zip(worths, held, strict=True) if has)))
@@ -342,10 +341,7 @@ class _Ranking:
 
     def best(self, most: int) -> tuple[Hit, ...]:
         lines = max(self.all_lines, self.lines_read)
-        worths = [
-            term.weight * math.log(1 + lines / (1 + self.lines_holding(1 << bit)))
-            for bit, term in enumerate(self.terms)
-        ]
+        worths = [term.weight * rarity(self.lines_holding(1 << bit), lines) for bit, term in enumerate(self.terms)]
         scores = {traits: _score(traits, worths) for traits in self.kept}
         strongest = max(scores.values(), default=0)
         hits = [

@@ -1,5 +1,6 @@
 """What a search looks for: the stems of a query's words, the parts of its names, or its regular expression."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -78,8 +79,13 @@ def stem_of(word: str) -> str:
 
 
 def parts_of(name: str) -> list[str]:
-    """Split a name into words: `parseHTTP_header` is `parse`, `HTTP` and `header`."""
-    return re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)
+    """Split a name into words: `parseHTTP_header` is `parse`, `HTTP` and `header`. `URLs` is one word."""
+    return re.findall(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)
+
+
+def rarity(holders: int, total: int) -> float:
+    """Return what a word is worth in a ranking, if `holders` of `total` texts have it. This is BM25's IDF."""
+    return math.log(1 + total / (1 + holders))
 
 
 def _term(word: str, stem: str, weight: float) -> Term:

@@ -11,6 +11,7 @@ from wisp.base.text import shorten
 from wisp.jobs.asking import choice
 from wisp.jobs.change.change_request import Request, stems_in
 from wisp.jobs.context import JobContext
+from wisp.workspace.terms import rarity
 
 T = TypeVar("T")
 
@@ -35,18 +36,18 @@ def shortlist(candidates: Sequence[T], entry_of: Callable[[T], Entry], request: 
     entries = [entry_of(candidate) for candidate in candidates]
     matches = [request.stems_found_in(f"{entry.name} {entry.text}") for entry in entries]
     holders = Counter(stem for stems in matches for stem in stems)
-    rarity = {stem: math.log(1 + len(entries) / count) for stem, count in holders.items()}
-    scores = {index: _score(entries[index], stems, rarity) for index, stems in enumerate(matches) if stems}
+    worths = {stem: rarity(count, len(entries)) for stem, count in holders.items()}
+    scores = {index: _score(entries[index], stems, worths) for index, stems in enumerate(matches) if stems}
     best = sorted(scores, key=lambda index: -scores[index])[:MOST_OPTIONS]
     return [candidates[index] for index in best if scores[index] >= _LEAST_SHARE_OF_THE_BEST * scores[best[0]]]
 
 
-def _score(entry: Entry, matched: set[str], rarity: dict[str, float]) -> float:
+def _score(entry: Entry, matched: set[str], worths: dict[str, float]) -> float:
     """A name scores by the share of it that is matched. A long text scores less, since it has any word more easily."""
     name = stems_in(entry.name)
     in_name = name & matched
-    name_score = sum(rarity[stem] for stem in in_name) * len(in_name) / max(len(name), 1)
-    text_score = sum(rarity[stem] for stem in matched) / math.log10(10 + len(entry.text) / 20)
+    name_score = sum(worths[stem] for stem in in_name) * len(in_name) / max(len(name), 1)
+    text_score = sum(worths[stem] for stem in matched) / math.log10(10 + len(entry.text) / 20)
     return entry.weight * (_NAME_WEIGHT * name_score + text_score)
 
 

@@ -15,7 +15,7 @@ from wisp.jobs.repair.failures import Failure, is_in_an_inline_test
 from wisp.jobs.repair.traced_run import Trace
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.files import is_test
-from wisp.workspace.terms import parts_of, stem_of
+from wisp.workspace.terms import parts_of, rarity, stem_of
 
 SHORT_FUNCTION = 35  # Lines.
 
@@ -282,7 +282,7 @@ def _word_scores(code: CodeMap, spans: Sequence[Span], evidence: Evidence) -> di
 
     scores = {}
     for span in spans:
-        weights = {stem: wanted[stem] * math.log(1 + len(spans) / holders[stem]) for stem in bodies[span] | names[span]}
+        weights = {stem: wanted[stem] * rarity(holders[stem], len(spans)) for stem in bodies[span] | names[span]}
         relative_length = len(bodies[span]) / usual_length
         in_the_body = sum(weights.values()) / (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * relative_length)
         scores[span] = in_the_body + sum(weights[stem] for stem in names[span])
