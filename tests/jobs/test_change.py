@@ -226,6 +226,16 @@ async def test_an_example_in_a_docstring_is_no_setting(run_job, project):
     assert (project / "show.py").read_text() == source.replace("8", "9")
 
 
+async def test_a_setting_is_sought_in_the_class_that_is_named_and_keeps_its_prefix(run_job, project):
+    source = (
+        'class Seal:\n    def __init__(self, salt=b"seal"):\n        pass\n\n\n'
+        "class TimedSeal:\n    def open(self, salt=None):\n        pass\n"
+    )
+    lay_out(project, {"seal.py": source})
+    assert isinstance(await run_job("change", 'set the salt of Seal to "wax"', "value", *['"wax"):'] * 3), Done)
+    assert (project / "seal.py").read_text() == source.replace('b"seal"', 'b"wax"')
+
+
 async def test_a_second_setting_does_not_vanish(run_job, project):
     (project / "app.ini").write_text("host = alpha\nuser = me\nport = 1\n")
     replies = [picks("host in app.ini"), *[" beta"] * 3, *[" 2"] * 3]

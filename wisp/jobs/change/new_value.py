@@ -17,6 +17,7 @@ from wisp.jobs.change.setting_lines import NUMBER, SWITCH, Setting, settings_in,
 from wisp.jobs.change.shortlist import Entry, pick, shortlist
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Done, Outcome, Place, Unsure
+from wisp.workspace.code_map import whole_word
 from wisp.workspace.definitions import is_source
 from wisp.workspace.terms import parts_of
 from wisp.workspace.text_file import as_shown, indent_of
@@ -53,6 +54,7 @@ def _likely_settings(survey: Survey) -> list[Setting]:
     if not request.files:
         files = [file for file in files if any(stem in file.text.lower() for stem in request.stems)]
     settings = [setting for file in files for setting in settings_in(file)]
+    settings = [each for each in settings if _is_named_with_its_owner(each, request)] or settings
 
     def entry_of(setting: Setting) -> Entry:
         above = setting.file.lines[max(0, setting.line - 1 - _LINES_OF_CONTEXT) : setting.line - 1]
@@ -66,6 +68,13 @@ def _likely_settings(survey: Survey) -> list[Setting]:
         return shortlist(named, entry_of, request)
     cited = [each for each in settings if survey.was_just_cited(each.file.path, each.line)]
     return list(dict.fromkeys([*shortlist(settings, entry_of, request), *cited]))
+
+
+def _is_named_with_its_owner(setting: Setting, request: Request) -> bool:
+    """Whether the request has both the setting's name and that of its class or function, letter for letter."""
+    owner = setting.owner.partition(".")[0]
+    is_a_name = owner[:1].isupper() or owner in request.names
+    return is_a_name and request.has_word(setting.name) and bool(whole_word(owner).search(request.words))
 
 
 def _is_plainly_meant(setting: Setting, survey: Survey) -> bool:
@@ -201,8 +210,10 @@ def _in_the_form_of(old: str, new: str) -> str:
     """Write `new` as the old value is written: with its quotes or without any, and in its unit."""
     inner = unquoted(new)
     is_quoted = unquoted(old) != old
-    if is_quoted and old[0] not in inner and not re.fullmatch(SWITCH, new):
-        return f"{old[0]}{inner}{old[0]}"
+    quote = old[-1]
+    if is_quoted and quote not in inner and not re.fullmatch(SWITCH, new):
+        prefix = old[: old.index(quote)]
+        return f"{prefix}{quote}{inner}{quote}"
     if "*" in old and _PRODUCT.fullmatch(old) and _PRODUCT.fullmatch(inner):
         return _in_the_unit_of(old, inner)
     if re.fullmatch(NUMBER, old) and re.fullmatch(NUMBER, inner):

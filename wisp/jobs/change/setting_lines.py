@@ -20,7 +20,8 @@ _LONGEST_LINE = 300
 _LINES_OF_AN_OPTION = 6
 _LONG_FLAG = re.compile(r"""["'](--\w[\w-]*)""")
 _COMMENT_MARKS = ("//", "# ", "* ", ">>>", ";")
-_LITERAL = rf"""\({ARITHMETIC}\)|{ARITHMETIC}|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(?:{SWITCH})\b"""
+_STRING = r"""[bru]?(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+_LITERAL = rf"\({ARITHMETIC}\)|{ARITHMETIC}|{_STRING}|(?:{SWITCH})\b"
 # `size = 3`, `size: int = 3`, `"size": 3`, `size := 3` or `#define SIZE 3`, if nothing more is done with the value.
 _IN_CODE = re.compile(
     r"(?:#define +(?=\w+ ))?"
@@ -112,6 +113,8 @@ def looks_like_code(line: str) -> bool:
 
 
 def unquoted(value: str) -> str:
-    if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
-        return value[1:-1]
+    """Return a value without its quotes, and without a prefix such as Python's `b`."""
+    found = re.fullmatch(r"""[bru]?(["'])(.*)\1""", value)
+    if found:
+        return found[2]
     return value
