@@ -99,6 +99,11 @@ def is_hand_written(path: PurePath) -> bool:
     return is_source(path) or is_prose(path)
 
 
+def is_a_fence(line: str) -> bool:
+    """Whether a line of Markdown opens or closes a block of code. In a list, such a line is indented."""
+    return line.lstrip().startswith("```") and "`" not in line.strip().lstrip("`")
+
+
 def definitions(path: PurePath, lines: Sequence[str]) -> list[Definition]:
     """Return the definitions of one file in its order, so that each comes before those inside it."""
     if language := language_of(path):
@@ -277,7 +282,7 @@ def _sections(lines: Sequence[str], has_hashes: bool) -> list[Definition]:
     headings = []
     fenced = False
     for number, (line, below) in enumerate(pairwise([*lines, ""]), 1):
-        if line.startswith("```"):
+        if is_a_fence(line):
             fenced = not fenced
         if fenced:
             continue

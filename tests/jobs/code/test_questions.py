@@ -72,6 +72,23 @@ async def test_what_only_the_changelog_speaks_of_is_not_there(run_job, shop):
     assert "no such thing" in outcome.summary and "`redis` or `memcached`" in outcome.checked
 
 
+async def test_what_only_a_document_speaks_of_is_not_said_to_be_set_there(run_job, shop, project):
+    lay_out(project, {"docs/more.md": "# More\n\nOthers have written a memcached cart.\n"})
+    outcome = await run_job("find", "where is the memcached cart configured")
+    assert isinstance(outcome, Unsure) and "the documents say memcached" in outcome.doubt
+
+
+async def test_a_line_in_an_indented_block_of_code_is_no_heading(run_job, project):
+    lay_out(project, {"README.md": "# Use\n\n ```\n# install the wheel\n```\n\n## Install\n\npip install shop\n"})
+    await run_job("overview", "tell me", "installing")
+    assert "README.md:7" in run_job.reply.text
+
+
+async def test_an_abbreviation_in_the_plural_is_one_word(run_job, project):
+    lay_out(project, {"app.py": 'FLAGS = "o:s:"\nos = 1\n# TODO: add colour\n'})
+    assert places(await run_job("find", "any TODOs?")) == ["app.py:3"]
+
+
 async def test_what_may_be_in_a_private_file_is_not_said_to_be_nowhere(run_job, shop, project):
     lay_out(project, {".gitignore": ".env\n", ".env": "REDIS_URL=redis://example\n"})
     outcome = await run_job("find", "where is redis configured", "memcached, store")
@@ -87,7 +104,13 @@ async def test_what_the_code_calls_otherwise_is_found_but_in_doubt(run_job, shop
 
 @pytest.mark.parametrize(
     ("answer", "kind"),
-    [("It adds `TAX_RATE` percent.", Done), ("It calls `lookup_rate`.", Unsure), ("It adds 19 percent.", Unsure)],
+    [
+        ("It adds `TAX_RATE` percent.", Done),
+        ("It adds the tax, even if a rate is not provided.", Done),
+        ("It calls `lookup_rate`.", Unsure),
+        ("It adds 19 percent.", Unsure),
+        ("The code snippet does not explicitly state that. It probably adds a fee.", Unsure),
+    ],
 )
 async def test_an_explanation_is_held_to_the_definitions_that_were_read(run_job, shop, model, answer, kind):
     outcome = await run_job("explain", "how does with_tax work", answer)
@@ -211,6 +234,8 @@ async def test_an_overview_is_from_the_readme_the_manifest_and_the_map(run_job, 
         ("version", {"pom.xml": '<project xmlns="a"><version>2.1</version></project>'}, "Version: 2.1"),
         ("version", {"package.json": "{"}, "Not done: package.json cannot be read"),
         ("licence", {"COPYING": "MIT License\n"}, "MIT License"),
+        ("licence", {"pyproject.toml": '[project]\nlicense.file = "COPYING"\n', "COPYING": "ISC\n"}, "ISC"),
+        ("licence", {"setup.py": 'setup(classifiers=["License :: OSI Approved :: BSD License"])\n'}, "BSD License"),
         ("installing", {"README.md": "# Shop\n\n## Install\n\n    pip install shop\n"}, "pip install shop"),
         ("testing", {}, "run with `pytest -q`"),
         ("layout", {}, "Its main files"),

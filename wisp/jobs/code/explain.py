@@ -11,7 +11,7 @@ from wisp.base.text import shorten
 from wisp.jobs.asking import Question, choice
 from wisp.jobs.code.abridge import abridged, best_stretch
 from wisp.jobs.code.definition_ranking import Ranked, best_section, ranked_definitions
-from wisp.jobs.code.prose import as_sentences, unfounded
+from wisp.jobs.code.prose import admits_to_guessing, as_sentences, unfounded
 from wisp.jobs.code.subjects import files_meant, looks_like_code, map_of, place_at, place_of, words_of
 from wisp.jobs.code.topics import Topic, topic_of
 from wisp.jobs.context import JobContext
@@ -60,7 +60,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     answer = await context.ask(question)
 
     places = await trio.to_thread.run_sync(_places, list(pieces), answer, topic)
-    if _NOT_THERE in answer:
+    if _NOT_THERE in answer or admits_to_guessing(answer):
         return Unsure("The nearest code is here:", places, doubt="the model found no answer in it")
     held = topic.index.in_text(material)
     doubt = topic.doubt or topic.shortfall([held]) or unfounded(answer, f"{material}\n{task.in_full}")

@@ -22,6 +22,7 @@ from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile
+from wisp.workspace.definitions import is_a_fence
 from wisp.workspace.files import first_files, is_aside, is_test, outline
 from wisp.workspace.manifest import MANIFESTS, entries_of
 from wisp.workspace.text_file import text_blocks
@@ -160,10 +161,10 @@ def _fact(fact: str, sources: _Sources, code: CodeMap) -> Outcome:
     """Look in the manifests, and then wherever else projects keep such a fact. It blocks."""
     entries = {name: entries_of(name, sources.texts[name]).get(fact) for name in sources.manifests}
     for name, entry in entries.items():
-        if entry and entry.values:
+        if entry and entry.values and entry.values[0] not in sources.texts:  # It may only name a file.
             summary = f"{fact.capitalize()}: {mask_secrets(shorten(', '.join(entry.values), 1200))}"
             return Done(summary, (Place(name, entry.line),), checked=name)
-    place = _in_a_file(fact, sources) or _in_the_readme(fact, sources.readme)
+    place = _in_a_classifier(fact, sources) or _in_a_file(fact, sources) or _in_the_readme(fact, sources.readme)
     if fact == "version":
         constants = [one for one in code.named("__version__") if not is_test(one.file.path)]
         place = place or next(map(place_of, constants), None)
@@ -174,6 +175,17 @@ def _fact(fact: str, sources: _Sources, code: CodeMap) -> Outcome:
     if fact == "dependencies" and entries and all(entry is None or entry.is_known for entry in entries.values()):
         return Done(f"It needs no other package to run: none is listed in {' or '.join(entries)}.", checked=searched)
     return NotDone(f"wisp found nothing on the {fact} in {searched}")
+
+
+def _in_a_classifier(fact: str, sources: _Sources) -> Place | None:
+    """Find the licence among a Python package's classifiers. The text of a licence often does not give its name."""
+    if fact != "licence":
+        return None
+    for name in sources.manifests:
+        for number, line in enumerate(sources.texts[name].splitlines(), 1):
+            if "License :: " in line:
+                return Place(name, number, (line.strip(" \t\"',"),))
+    return None
 
 
 def _in_a_file(fact: str, sources: _Sources) -> Place | None:
@@ -207,7 +219,7 @@ def _opening(readme: SourceFile) -> Place | None:
     paragraphs: dict[int, str] = {}
     start, is_fenced = 0, False
     for number, line in enumerate(readme.lines, 1):
-        if line.startswith("```"):
+        if is_a_fence(line):
             is_fenced = not is_fenced
         words = _MARKUP.sub("", line).strip()
         if is_fenced or not words or _NOT_PROSE.match(line):

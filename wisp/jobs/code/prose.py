@@ -8,6 +8,10 @@ from wisp.jobs.asking import Rejected
 _NAME = re.compile(r"`([^`\n]+)`|(\b\w+_\w+\b|\b[a-z]+[A-Z]\w+)")
 _FIGURE = re.compile(r"(?<![\w.])\d{2,}(?:\.\d+)?")
 _COMMENT = re.compile(r"\s*(?:#(?!\s*define|\[)|//|/\*|\*(?:\s|/|$))")
+_ADMISSION = re.compile(
+    r"\b(?:code|snippets?|text|documentation)(?: provided| shown)? (?:does not|doesn't|do not) (?:\w+ly )?"
+    r"(?:list|state|show|say|specify|mention|provide|explain|describe|detail)\b"
+)
 _SENTENCES = re.compile(r".*[.!?。](?=\s|$)", re.DOTALL)
 
 
@@ -29,6 +33,11 @@ async def as_sentences(reply: str) -> str:
         raise Rejected("the reply was empty")
     whole = _SENTENCES.match(reply.strip())
     return whole[0] if whole else reply.strip()
+
+
+def admits_to_guessing(answer: str) -> bool:
+    """Whether the model says that the answer is not in what it read. A small one then goes on to guess."""
+    return bool(_ADMISSION.search(answer))
 
 
 def unfounded(answer: str, material: str) -> str:

@@ -34,13 +34,13 @@ _ENOUGH_OF_THE_QUESTION = 0.6
 _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying)\b")
 # Any question about code may have these words, whatever it is about.
 _GENERAL_WORDS = """
-accept actually after against allowed available avoid basically before between big built calculated called cause choose
-class code come compare computed configured controls count created deal decide default defined determined differ
-difference done dont else ever exactly exist expect explain figure file find function get give guard handled happens
-here implemented inside instead just keep kind know last let lib library like line live located logic long look made
-mean method might name needed number out over part pick possible prevent project protect provide really repo set show
-someone something sort specified supported take tell thats them then they thing through turn under use used using value
-via walk want way whether while work
+accept actually after against allowed anything anywhere available avoid basically before between big built calculated
+called cause choose class code come compare computed configured controls count created currently deal decide default
+defined determined differ difference done dont else ever exactly exist expect explain figure file find function get
+give guard handled happens here implemented inside instead just keep kind know last let lib library like line live
+located logic long look made mean method might name needed normally number out over part pick possible prevent project
+protect provide really repo set show someone something somewhere sort specified supported take tell thats them then
+they thing through turn under use used using usually value via walk want way whether while work
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 
