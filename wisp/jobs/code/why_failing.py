@@ -13,7 +13,8 @@ from wisp.jobs.repair.suspects import SHORT_FUNCTION, Suspect
 from wisp.journal.outcomes import Command, Done, Finding, Outcome, Prose, Task, Unsure
 
 _SHOWN_SUSPECTS = 3
-_CLEAR_LEAD = 1.25
+# How many times the next suspect's score, or its share of the coverage, the first must have to be named as the cause.
+_CLEAR_LEAD, _CLEAR_LEAD_IN_COVERAGE = 1.5, 2
 _MOST_TOKENS = 90
 
 
@@ -48,11 +49,14 @@ async def run(task: Task, context: JobContext) -> Outcome:
 
 def _is_clear(suspects: tuple[Suspect, ...]) -> bool:
     """Whether the first stands well above the rest, by what the tests really ran."""
-    best = suspects[0]
-    if len(suspects) == 1:
+    best, *others = suspects
+    if not others:
         return True
-    was_seen = best.evidence["stack"] == 1 or best.evidence["coverage"] == 1
-    return was_seen and best.score >= _CLEAR_LEAD * suspects[1].score
+    coverage = best.evidence["coverage"]
+    if coverage > _CLEAR_LEAD_IN_COVERAGE * max(other.evidence["coverage"] for other in others):
+        return True
+    was_seen = coverage > 0 or best.evidence["stack"] == 1
+    return was_seen and best.score >= _CLEAR_LEAD * others[0].score
 
 
 async def _explanation(suspect: Suspect, diagnosis: Diagnosis, context: JobContext) -> list[Prose]:
