@@ -62,6 +62,19 @@ async def test_a_vote_that_is_one_short_gets_a_second_round(run_job, shop, agree
     assert isinstance(outcome, verdict) and rows_of(outcome)[0] == (("17812",),)
 
 
+async def test_a_needless_condition_that_changes_nothing_does_not_cost_a_vote(run_job, shop):
+    plain, needless = "SELECT SUM(total) FROM orders", "SELECT SUM(total) FROM orders, (SELECT 1) WHERE total = total"
+    outcome = await run_job("table", "What did we take in orders.csv?", *queries(plain, *[needless] * 5))
+    assert isinstance(outcome, Done) and outcome.checked == "6 of 6 queries gave this result"
+    assert f"`{plain}`" in run_job.reply.text
+
+
+async def test_one_sound_query_with_no_rival_gets_a_second_round(run_job, shop):
+    lamps, everything = "SELECT SUM(total) FROM orders WHERE product = 'lamp'", "SELECT SUM(total) FROM orders"
+    outcome = await run_job("table", "What did lamp bring in?", *queries(lamps, *[everything] * 5), *always(lamps))
+    assert isinstance(outcome, Done) and rows_of(outcome) == [(("17805",),)]
+
+
 async def test_a_column_that_no_table_has_is_not_replaced_by_another(run_job, shop):
     outcome = await run_job("table", "average shipping cost?", *always("SELECT AVG(shipping_cost) FROM orders"))
     assert isinstance(outcome, NotDone) and "shipping cost" in outcome.summary and "product, total" in outcome.remedy

@@ -44,7 +44,7 @@ class Vote:
             return False
         if 2 * self.failed >= self.attempts:
             return True
-        return not self.groups[0][0].flaws and self._against <= 1 < len(self.groups[0])
+        return not self.groups[0][0].flaws and self._against <= 1 and self._against < len(self.groups[0])
 
     @property
     def _against(self) -> int:
@@ -52,12 +52,15 @@ class Vote:
 
 
 def count_votes(attempts: Sequence[Attempt]) -> Vote:
-    """Group the attempts by their results. Those with a flaw count only if all have one."""
+    """Group the attempts by their results. One with a flaw counts if all have one, or if it did no harm."""
     ran = [each for each in attempts if each.rows]
     sound = [each for each in ran if not each.flaws]
     # Most wrong conditions match nothing, so such queries agree by chance. They count only against a lone find.
     finding = [each for each in sound if not each.found_nothing]
     counting = finding if len(finding) >= _LEAST_LEAD else sound or ran
+    if counting is not ran:
+        harmless = [each for each in ran if each.flaws and any(_agree(each.rows, other.rows) for other in finding)]
+        counting = [*counting, *harmless]
     stopped = sum(each.is_final for each in attempts)
     return Vote(_grouped(counting), len(attempts), len(attempts) - len(ran) - stopped, stopped)
 
@@ -69,7 +72,8 @@ def _grouped(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
     while rest:
         alike = {each: [other for other in rest if _agree(each.rows, other.rows)] for each in rest}
         same = Counter(each.rows and each.rows.rows for each in rest)
-        leader = max(rest, key=lambda each: (len(alike[each]), same[each.rows and each.rows.rows], -len(each.sql)))
+        leaders = [each for each in rest if not each.flaws] or rest
+        leader = max(leaders, key=lambda each: (len(alike[each]), same[each.rows and each.rows.rows], -len(each.sql)))
         groups.append(sorted(alike[leader], key=lambda each: each != leader))
         rest = [each for each in rest if each not in alike[leader]]
     return groups
