@@ -1,5 +1,6 @@
 """The change job, on a scripted model, with real tests and probes in a real sandbox."""
 
+import json
 import os
 import shutil
 import sys
@@ -34,6 +35,10 @@ GUARDED = (
 GUARDED_LISTS = LISTS.replace("    # The last", '    if not items:\n        return ""\n    # The last')
 PROBE = ' ""'  # The request has the call.
 EMPTY = "in_words([]) crashes, it should give an empty string"
+
+
+def first_option(body):
+    return json.dumps(body["response_format"]["json_schema"]["schema"]["enum"][0])
 
 
 @pytest.fixture(autouse=True)
@@ -291,8 +296,25 @@ async def test_a_test_of_a_new_function_is_first_written_from_the_request_and_ma
 async def test_a_new_function_must_pass_a_whole_test_which_may_call_it_by_its_package(body, verdict, run_job, project):
     lay_out(project, {"words/__init__.py": "", "words/sizes.py": "def size(items):\n    return len(items)\n"})
     probe = "\n    import words\n    assert words.is_short([1])\n    assert not words.is_short([1, 2, 3])"
+    probe += "\n    assert size([1]) == 1"  # This passes without the function too.
     replies = [*[f"items):\n    return {body}"] * 4, *[probe] * 4]
     assert (await run_job("change", "add is_short(items) to sizes.py", "function", *replies)).verdict == verdict
+
+
+async def test_the_model_is_told_what_a_call_still_raises_and_where(run_job, model):
+    useless = GUARDED.replace("if not items", "if items is None")
+    replies = [*[useless] * 4, *[PROBE] * 4, *[GUARDED] * 4]
+    assert isinstance(await run_job("change", EMPTY, "edit", *replies), Done)
+    told = model.requests[-1]["messages"][-2]["content"]
+    assert "still raised IndexError" in told and 'at the line: return ", ".join' in told.replace("'", '"')
+
+
+async def test_a_setting_is_not_taken_for_one_with_a_longer_name(run_job, project):
+    rules = '{\n"max-lines": [2, {"max": 150}],\n"max-params": [2, 18]\n}\n'
+    lay_out(project, {"rules.json": rules})
+    edited = rules.replace("18", "300")
+    outcome = await run_job("change", "set max-params in rules.json to 300", "value", first_option, *[edited] * 3)
+    assert isinstance(outcome, Done) and (project / "rules.json").read_text() == edited
 
 
 async def test_a_class_gains_a_method(run_job, project):

@@ -55,6 +55,7 @@ class _Contest:
     script: ProbeScript | None = None
     tried: list[_Tried] = field(factory=list)
     _probes_have_run: bool = False
+    _error: str = ""
 
     @property
     def holding(self) -> list[_Tried]:
@@ -93,6 +94,8 @@ class _Contest:
         """Tell the model why no draft will do. The text is empty if one may."""
         if not self.holding:
             return await failure_lines(self.tried[0].tests, self.tests.context)
+        if self.failing_call and self._error:
+            return f"{self.failing_call} still raised {self._error}"
         if self.failing_call:
             return f"{self.failing_call} gave the wrong result."
         return ""
@@ -100,9 +103,10 @@ class _Contest:
     async def _passing_probes(self) -> frozenset[Probe]:
         if not self.script or not self.script.probes:
             return frozenset()
-        passed = await self.script.passing()
-        self._probes_have_run |= await self.script.was_loaded()
-        return passed
+        run = await self.script.run()
+        self._probes_have_run |= run.was_loaded
+        self._error = self._error or run.error
+        return run.passed
 
 
 async def keep_the_best(
@@ -115,12 +119,13 @@ async def keep_the_best(
     ranking = _honest_by_votes(drafts)
     if not ranking:
         return NotDone("the model's change would get round the tests", (suggestion(drafts[0]),))
-    likeliest, votes = ranking[0]
+    likeliest, _ = ranking[0]
     tests = await NearestTests.of(likeliest.path, name.rpartition(".")[2], survey, context)
-    if votes > CODE_SAMPLES / 2 and _is_dictated(likeliest, survey.request):
-        result = await tests.try_out(likeliest)
+    dictated = [draft for draft, votes in ranking if votes >= CODE_SAMPLES / 2 and _is_dictated(draft, survey.request)]
+    if dictated:
+        result = await tests.try_out(dictated[0])
         if not result.broken:
-            await keep(likeliest, context)
+            await keep(dictated[0], context)
             return Done("", checked=joined(["it adds only what the request spells out", result.summary]))
 
     subject = await trio.to_thread.run_sync(_subject_in, likeliest, name)

@@ -26,6 +26,7 @@ _SAMPLES = 3
 _MOST_TOKENS = 120
 _LINES_OF_CONTEXT = 3
 _MOST_LISTED = 8
+_NAME_OF_SEVERAL_WORDS = re.compile(r"\w+(?:[-_]\w+)+|[a-z]+[A-Z]\w*")
 _OPPOSITES = ({"true", "false"}, {"on", "off"}, {"yes", "no"})
 # Whole numbers that are multiplied, as in `(32 * 1024lu)`, or just one.
 _PRODUCT = re.compile(r"\(?\d+[uUlL]*(?: *\* *\d+[uUlL]*)*\)?")
@@ -79,11 +80,22 @@ def _is_named_with_its_owner(setting: Setting, request: Request) -> bool:
 
 def _is_plainly_meant(setting: Setting, survey: Survey) -> bool:
     """Whether the request has the setting's name, or the last or the longest word of it, or an answer just cited it."""
+    if _is_another_named(setting, survey.request):
+        return False
     parts = parts_of(setting.title) or [setting.title]
     main_words = stems_in(f"{parts[-1]} {max(parts, key=len)}")
     if main_words & survey.request.stems or setting.title in survey.request.words:
         return True
     return survey.was_just_cited(setting.file.path, setting.line)
+
+
+def _is_another_named(setting: Setting, request: Request) -> bool:
+    """Whether the request has a longer name from the same file, as `max-size` is when the setting is called `max`."""
+    names = set(_NAME_OF_SEVERAL_WORDS.findall(request.words))
+    if setting.title in names:
+        return False
+    longer = [name for name in names if stems_in(setting.title) < stems_in(name)]
+    return any(name in setting.file.text and name not in f"{setting.owner} {setting.text}" for name in longer)
 
 
 async def change_value(chosen: Setting, survey: Survey, context: WritingContext) -> Outcome:

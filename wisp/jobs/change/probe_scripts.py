@@ -7,18 +7,23 @@ from pathlib import PurePath
 import trio
 from attrs import evolve, frozen
 
+from wisp.base.text import shorten
 from wisp.jobs.change.nearest_tests import pytest_of, python_of
 from wisp.jobs.change.scratch import Scratch
 from wisp.jobs.change.subject import Subject, module_of
+from wisp.privacy.redaction import mask_secrets
+from wisp.shell.shell import Outcome
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.imports import DEFAULT
 
 _LOADED = "loaded"
+_ERROR_MARK = "a probe raised "
+_LONGEST_ERROR = 200
 
 # It imports the changed definition, and all that the nearest tests and their fixtures can use. A model expects to find
 # a new function in the package, like those that the tests use, so it is put there too.
 _PYTHON_HEADER = """\
-import importlib as _importlib, os as _os, sys as _sys, tempfile as _tempfile
+import importlib as _importlib, os as _os, sys as _sys, tempfile as _tempfile, traceback as _traceback
 _sys.path[:0] = {roots!r}
 _module = _importlib.import_module({module!r})
 for _name in [{module!r}, *{helpers!r}]:
@@ -43,8 +48,11 @@ for _number in range({count}):
     try:
         _os.chdir(_tempfile.mkdtemp())
         globals()[f"test_probe_{{_number}}"]()
-    except BaseException:
+    except AssertionError:
         pass
+    except BaseException as _error:
+        _line = _traceback.extract_tb(_error.__traceback__)[-1].line
+        print(f"{error_mark}{{_error!r}} at the line: {{_line}}")
 """
 _JAVASCRIPT_HEADER = "import assert from 'node:assert';\nimport { mkdirSync as _mark } from 'node:fs';\n"
 _JAVASCRIPT_PROBE = "try {{\n{body}\n    _mark({mark});\n}} catch {{}}\n"
@@ -68,6 +76,19 @@ class Probe:
 
     statements: str
     fixtures: str = ""
+
+
+@frozen
+class ProbeRun:
+    """The probes that `passed` in one run.
+
+    In Python, `error` is the first exception that one raised, with its line, and `was_loaded` is whether the script
+    got past its imports. If it did not, its failures mean nothing.
+    """
+
+    passed: frozenset[Probe] = frozenset()
+    error: str = ""
+    was_loaded: bool = False
 
 
 @frozen
@@ -95,10 +116,10 @@ class ProbeScript:
             return any(test <= passed for test in self.whole_tests)
         return bool(passed)
 
-    async def passing(self) -> frozenset[Probe]:
-        """Run the probes on the files as they are now, and return those that pass."""
+    async def run(self) -> ProbeRun:
+        """Run the probes on the files as they are now."""
         if not self.probes:
-            return frozenset()
+            return ProbeRun()
         marks = {probe: self.scratch.work / f"passed-{number}" for number, probe in enumerate(self.probes)}
         template = _PYTHON_PROBE if self.is_python else _JAVASCRIPT_PROBE
         text = self.header
@@ -107,27 +128,26 @@ class ProbeScript:
         for number, (probe, mark) in enumerate(marks.items()):
             body = textwrap.indent(probe.statements, "    ")
             text += template.format(number=number, fixtures=probe.fixtures, body=body, mark=json.dumps(str(mark)))
-        await self._run(text)
-        return frozenset([probe for probe, mark in marks.items() if await trio.Path(mark).exists()])
+        outcome = await self._run_script(text)
+        passed = frozenset([probe for probe, mark in marks.items() if await trio.Path(mark).exists()])
+        printed = outcome.stdout.text if outcome else ""
+        error = printed.partition(_ERROR_MARK)[2].partition("\n")[0]
+        was_loaded = await trio.Path(self.scratch.work / _LOADED).exists()
+        return ProbeRun(passed, mask_secrets(shorten(error, _LONGEST_ERROR)), was_loaded)
 
     async def without_those_that_pass(self) -> "ProbeScript":
         """Drop the probes that pass on the files as they are now, since they can say nothing of a change."""
-        passing = await self.passing()
-        return evolve(self, probes=tuple(probe for probe in self.probes if probe not in passing))
+        run = await self.run()
+        return evolve(self, probes=tuple(probe for probe in self.probes if probe not in run.passed))
 
-    async def was_loaded(self) -> bool:
-        """Whether the last run in Python got past its imports. If it did not, its failures mean nothing."""
-        return await trio.Path(self.scratch.work / _LOADED).exists()
-
-    async def _run(self, text: str) -> None:
+    async def _run_script(self, text: str) -> Outcome | None:
         directory = self.scratch.context.directory
         if not self.is_python:
-            await self.scratch.run("node", "probes.mjs", text)
-        elif any(probe.fixtures for probe in self.probes):
-            await self.scratch.run(pytest_of(directory), "test_probes.py", text)
-        else:
-            runner = _PYTHON_RUNNER.format(count=len(self.probes))
-            await self.scratch.run(f"{python_of(directory)} -B", "probes.py", text + runner)
+            return await self.scratch.run("node", "probes.mjs", text)
+        if any(probe.fixtures for probe in self.probes):
+            return await self.scratch.run(pytest_of(directory), "test_probes.py", text)
+        runner = _PYTHON_RUNNER.format(count=len(self.probes), error_mark=_ERROR_MARK)
+        return await self.scratch.run(f"{python_of(directory)} -B", "probes.py", text + runner)
 
 
 def python_header(subject: Subject, test_file: SourceFile | None, code: CodeMap) -> str:

@@ -75,7 +75,8 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
     script = ProbeScript(scratch, is_python, header, probes, call)
     script = await script.without_those_that_pass()
     if old is None and not request.quoted:  # A quoted text adds probes of wisp's own, of which most are wrong.
-        return evolve(script, whole_tests=tuple(map(frozenset, samples)))
+        tests = [frozenset(script.probes).intersection(sample) for sample in samples]
+        return evolve(script, whole_tests=tuple(test for test in tests if test))
     return script
 
 
