@@ -13,6 +13,7 @@ from tests.support.threads import conversation, lay_out
 from wisp.config.edit import store
 from wisp.jobs import offer, plan
 from wisp.jobs.asking import Question, as_text
+from wisp.jobs.follow_up import places_of
 from wisp.jobs.job import Job, Project
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import Done, NotDone, Place, Unsure
@@ -105,6 +106,23 @@ async def test_a_change_that_was_planned_as_a_question_needs_two_opinions(ask, r
     assert tasks_of(await ask("set the default width to 9", plans("find"), *replies))[0][0] == job
 
 
+async def test_a_catch_all_job_gives_way_to_the_jobs_of_the_similar_examples(ask, model):
+    reply = await ask("List the names of all pupils older than 9.", plans("find"), plans("table"), "42")
+    assert tasks_of(reply)[0][0] == "table"
+    assert model.requests[1]["response_format"]["json_schema"]["schema"]["properties"]["job"]["enum"] == ["table"]
+
+
+def test_a_follow_up_does_not_lean_on_the_guesses_of_an_unsure_answer():
+    assert places_of(Done("", (PORT,), checked="a search")) == (PORT,)
+    assert places_of(Unsure("The nearest:", (PORT,), doubt="no line has all of that")) == ()
+
+
+async def test_the_plan_hears_first_of_the_data_that_the_request_speaks_of(ask, model, project):
+    lay_out(project, {f"{name}.csv": "a\n1\n" for name in "abcde"} | {"users.json": '[{"a": 1}]', "app.json": "{}"})
+    await ask("how many users are there", plans("table"), "42")
+    assert last_message(model.requests[0]).startswith("(here: users.json, a.csv, b.csv, c.csv)")
+
+
 async def test_a_folder_of_tables_is_not_searched_as_code(project):
     lay_out(project, {"orders.csv": "a\n1\n", "app.log": "started\n"})
     offered = {job.name for job in JOBS if job.applies(Project(project))}
@@ -162,7 +180,7 @@ async def test_what_is_on_offer_leaves_the_plans_examples_as_they_are(ask, model
     [("where is the logo defined", "find"), ("bump POOL_SIZE to 9", "change"), ("top 3 shops by profit", "table")],
 )
 async def test_the_last_example_that_the_plan_sees_is_like_the_request(ask, model, words, job):
-    await ask(words, plans("find"), KNOW)
+    await ask(words, plans("chat"), "Hello.")
     assert json.loads(model.requests[0]["messages"][-2]["content"]) == {"job": job}
 
 

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from wisp.base.text import shorten
 from wisp.jobs.asking import NoAnswer, Question, as_text, ask_one, prompts_of
-from wisp.journal.outcomes import CHAT, LOOP, OTHER, Outcome, Place, Prose, Rows, Task
+from wisp.journal.outcomes import CHAT, LOOP, OTHER, Outcome, Place, Prose, Rows, Task, Unsure
 from wisp.models.protocol import Model
 
 # A request that is longer says for itself what it is about.
@@ -52,12 +52,15 @@ def _is_one_word(words: str) -> bool:
 
 
 def places_of(outcome: Outcome) -> tuple[Place, ...]:
-    """Return the places that a task changed, and then those that it found."""
+    """Return the places that a task changed, and then those that it found.
+
+    The lines that an unsure answer shows are guesses, and a follow-up such as "make it 300" must not act on those.
+    """
     places = []
     for change in (each for whole in outcome.changes for each in whole.all):
         places.append(Place(change.path, change.hunks[0].line if change.hunks else None, change.added[:1]))
     for finding in outcome.findings:
-        if isinstance(finding, Place):
+        if isinstance(finding, Place) and not isinstance(outcome, Unsure):
             places.append(finding)
         elif isinstance(finding, Rows):
             places += map(Place, finding.sources)

@@ -28,6 +28,10 @@ class Project:
         """The relative paths of as many files as are quick to list. It blocks."""
         return first_files(self.directory)
 
+    def is_data(self, path: Path) -> bool:
+        """Whether one of its files is a table or a log. It blocks."""
+        return is_table(path) or is_log_name(str(path)) or is_json_array(self.directory / path)
+
 
 def always(project: Project) -> bool:
     return True
@@ -41,7 +45,7 @@ def has_more_than_data(project: Project) -> bool:
     """Whether there may be a file that is neither a table nor a log. Among those alone, a question is on data."""
     if len(project.files) >= FILES_AT_A_GLANCE:
         return True
-    return any(not is_table(Path(path)) and not is_log_name(path) for path in project.files)
+    return not all(project.is_data(Path(path)) for path in project.files)
 
 
 def has_source(project: Project) -> bool:

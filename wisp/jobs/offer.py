@@ -9,7 +9,7 @@ from wisp.jobs.job import Job, Project
 from wisp.jobs.plan import Offer
 from wisp.jobs.table import JOBS
 from wisp.tools.tool import Tool
-from wisp.workspace.tables.schema import is_log_name, is_table
+from wisp.workspace.terms import stem_of
 
 # The jobs do what these do. Their names are everyday words too, so a request that has one dictates nothing.
 _COVERED = ("search", "query", "fix", "system_info", "do_job")
@@ -42,6 +42,8 @@ def _hints(project: Project) -> Iterator[str]:
         yield f"piped in: {shorten(first_line.strip(), 80)}"
         return
     near_the_top = (Path(path) for path in project.files if path.count("/") < 2)
-    data = [path.name for path in near_the_top if is_table(path) or is_log_name(str(path))]
+    data = [path for path in near_the_top if project.is_data(path)]
+    asked = set(map(stem_of, re.findall(r"\w+", project.request)))
+    data.sort(key=lambda path: stem_of(path.stem) not in asked)  # Any that the request speaks of come first.
     if data:
-        yield f"here: {', '.join(data[:_MOST_DATA_FILES])}"
+        yield f"here: {', '.join(path.name for path in data[:_MOST_DATA_FILES])}"

@@ -5,6 +5,7 @@ Code does the cutting, so every word of the request is in exactly one task, what
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -51,28 +52,36 @@ async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
 
 
 async def _reconsidered(model: Model, task: Task, offer: Offer) -> Task:
-    """Plan a task again if it was taken for a change and is a question, or the other way round.
+    """Plan a task again among fewer jobs, if a second opinion speaks against the first plan."""
+    names = await _likelier_jobs(model, task, offer)
+    if not names:
+        return task
+    [step] = await ask_one(model, _question(task.words, offer, names, 1))
+    return Task(step.job, task.words)
+
+
+async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
+    """Return the jobs that suit a task better than its own does, if there are any.
 
     A change needs two opinions in its favour: the model's on the intent, and either the plan's or the examples'.
     """
     changes = [job.name for job in offer.jobs if job.may_write]
     questions = [job.name for job in offer.jobs if not job.may_write]
     if task.job in changes and await _only_asks(model, task.words):
-        names = [*questions, CHAT]
-    elif task.job in questions and _is_like_a_change(task, changes, questions):
-        if await _only_asks(model, task.words):
-            return task
-        names = changes
-    else:
-        return task
-    [step] = await ask_one(model, _question(task.words, offer, names, 1))
-    return Task(step.job, task.words)
+        return [*questions, CHAT]
+    if task.job not in questions:
+        return []
 
-
-def _is_like_a_change(task: Task, changes: Sequence[str], questions: Sequence[str]) -> bool:
-    """Whether most of the examples that are like a task ask for a change."""
-    similar = _more_examples().most_like(task.words, [*changes, *questions], _SIMILAR_EXAMPLES)
-    return sum(example.job in changes for example in similar) > _SIMILAR_EXAMPLES / 2
+    # Among the examples of the offered jobs alone, the nearest might be far off.
+    similar = [each.job for each in _more_examples().most_like(task.words, _plan_tables(), _SIMILAR_EXAMPLES)]
+    is_like_a_change = sum(job in changes for job in similar) > _SIMILAR_EXAMPLES / 2
+    if is_like_a_change and not await _only_asks(model, task.words):
+        return changes
+    other_questions = Counter(job for job in similar if job in questions)
+    is_a_catch_all = prompts_of(task.job)["plan"].get("catchAll")
+    if is_a_catch_all and task.job not in similar and max(other_questions.values(), default=0) >= 2:
+        return list(other_questions)
+    return []
 
 
 async def _only_asks(model: Model, words: str) -> bool:
