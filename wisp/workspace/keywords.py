@@ -8,10 +8,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
+from pathlib import PurePath
 
 from attrs import frozen
 
 from wisp.workspace.code_map import SourceFile
+from wisp.workspace.definitions import is_prose
 from wisp.workspace.terms import FILLERS, parts_of, rarity, stem_of
 
 # How well a text holds each keyword, from 0 to 1, in the order of the keywords.
@@ -92,7 +94,8 @@ class KeywordIndex:
     ) -> None:
         self.keywords = tuple(keywords)
         self.nothing: Strengths = (0.0,) * len(keywords)
-        names = {name for file in files for name in _NAME.findall(file.text)}
+        names_in = {file.path: set(_NAME.findall(file.text)) for file in files}
+        names = set[str]().union(*names_in.values())
         self._vocabulary = {part.lower() for name in names for part in parts_of(name)}
         self._by_name: dict[str, Strengths] = {}
         self._by_part: dict[str, Strengths] = {}
@@ -106,7 +109,10 @@ class KeywordIndex:
                 for number, line in enumerate(file.lines, 1)
                 if not matching.isdisjoint(_NAME.findall(line))
             }
-        self.anywhere = strongest([self.nothing, *map(self._in_name, matching)])
+        # Prose does not abbreviate, so there "time" is no short form of "timeout".
+        in_code = set[str]().union(*(found for path, found in names_in.items() if not is_prose(PurePath(path))))
+        counting = [name for name in matching if name in in_code or max(self._in_name(name)) > _ABBREVIATED]
+        self.anywhere = strongest([self.nothing, *map(self._in_name, counting)])
         self.worths = self._worths(files)
 
     def in_text(self, text: str) -> Strengths:
@@ -170,6 +176,8 @@ class KeywordIndex:
         if contraction and (own_stem == contraction or self._is_compound(part, contraction)):
             return _DERIVED
         shorter, longer = sorted([part, word], key=len)
+        if len(shorter) > _SHORTEST_PART:
+            shorter = shorter.removesuffix("s")  # As in `opts` and `params`.
         if _SHORTEST_PART <= len(shorter) <= len(longer) - 3 and longer.startswith(shorter):
             return _ABBREVIATED
         return 0

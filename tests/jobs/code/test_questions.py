@@ -84,6 +84,17 @@ async def test_a_line_in_an_indented_block_of_code_is_no_heading(run_job, projec
     assert "README.md:7" in run_job.reply.text
 
 
+async def test_a_word_of_a_document_is_no_short_form(run_job, shop, project):
+    lay_out(project, {"docs/more.md": "# More\n\nIt needs no network, and gets better over time.\n"})
+    outcome = await run_job("find", "where is the network timeout set", *["network"] * 5, "deadline, expiry")
+    assert isinstance(outcome, Done) and "no such thing" in outcome.summary
+
+
+async def test_a_short_form_in_the_plural_is_found_and_a_linters_settings_come_last(run_job, project):
+    lay_out(project, {".eslintrc": '"max-params": 18\n', "parse.js": "var parameterLimit = 1000;\n"})
+    assert places(await run_job("find", "how many params are allowed"))[0] == "parse.js:1"
+
+
 async def test_an_abbreviation_in_the_plural_is_one_word(run_job, project):
     lay_out(project, {"app.py": 'FLAGS = "o:s:"\nos = 1\n# TODO: add colour\n'})
     assert places(await run_job("find", "any TODOs?")) == ["app.py:3"]
@@ -256,6 +267,7 @@ QUERY = " author, COUNT(*) AS commits FROM changes WHERE path = 'shop/fees.py' G
         ("who wrote with_fee", [], "was added in .* by Bo on 2024-03-04"),
         ("what did the last commit do", [picks("the last commit")], r"\(Add a fee\), by Bo(?s:.*)shop/fees.py"),
         ("who added cart.py", [picks("a file's history")], "added in .* by Ann on 2024-01-02"),
+        ("who made fees.py", [picks("who added a file")], r"^shop/fees.py was added in .* by Bo"),
         ("when did the fee come", [picks("when a feature came"), "fee"], "by Bo"),
         ("when was kafka added", [picks("when a feature came"), "kafka"], "No commit has `kafka`"),
         ("my edits?", [picks("uncommitted changes")], "Nothing has changed"),

@@ -5,7 +5,6 @@ Code ranks the lines, since a small model that is asked to pick one does worse.
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import trio
 
@@ -18,7 +17,6 @@ from wisp.jobs.code.use_report import list_places, places_as_text, say
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Task, Unsure
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
-from wisp.workspace.definitions import is_prose
 from wisp.workspace.files import is_test
 from wisp.workspace.keywords import strongest
 
@@ -45,20 +43,11 @@ async def run(task: Task, context: JobContext) -> Outcome:
     places = _without_repeats([*quoted, *_places_of(best)])
     if not quoted and (doubt := topic.doubt or topic.shortfall([line.held for line in best])):
         return Unsure("No line has all of that. The nearest:", places, doubt=doubt)
-    if not quoted and (word := _only_in_documents(best, topic)):
-        return Unsure("The nearest:", places, doubt=f"the documents say {word}, and no code or settings do")
+    not_shown = topic.lacking(strongest(line.held for line in best)) if best else topic.telling
+    if not quoted and (words := [each.word for each in topic.only_in_documents if each not in not_shown]):
+        return Unsure("The nearest:", places, doubt=f"the documents say {words[0]}, and no code or settings do")
     checked = "these lines fit the question's words best, in this order"
     return Done("", (*places, *_other_lines(ranked, places, topic)), checked=checked)
-
-
-def _only_in_documents(lines: Sequence[RankedLine], topic: Topic) -> str | None:
-    """Return a word of the question that one of these lines has, but that the project has only in its documents."""
-    code = [file for file in topic.files if not is_prose(Path(file.path))]
-    if not code:
-        return None
-    in_the_code = strongest(topic.index.in_lines(file.path, topic.index.lines[file.path]) for file in code)
-    not_shown = topic.lacking(strongest(line.held for line in lines))
-    return next((keyword.word for keyword in topic.lacking(in_the_code) if keyword not in not_shown), None)
 
 
 async def _with_uses(defined: Sequence[Symbol], code: CodeMap) -> Done:

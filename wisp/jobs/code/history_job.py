@@ -22,7 +22,7 @@ from wisp.workspace.tables.schema import literal
 
 _FORMAT = "--format=%h%x09%as%x09%aN%x09%s"
 _USUAL_COUNT, _MOST_COMMITS, _MOST_FILES = 5, 20, 10
-_KINDS_FOR_A_FILE = ["uncommitted changes", "a count or a ranking", "a file's history"]
+_KINDS_FOR_A_FILE = ["uncommitted changes", "a count or a ranking", "a file's history", "who added a file"]
 _KINDS = [*_KINDS_FOR_A_FILE[:2], "the last commit", "recent commits", "contributors", "when a feature came"]
 _KINDS += ["the first commit", "tags", "branches", "a release's notes"]
 _SPAN = "[1-9][0-9]{0,2} (?:commits|days)"
@@ -65,6 +65,8 @@ async def _of_the_kind(kind: str | None, files: list[str], task: Task, context: 
             return await _uncommitted(files, context)
         case "a count or a ranking":
             return await _by_a_query(task, context)
+        case "who added a file" if commits := await _commits_of(files[0], context):
+            return Done(f"{files[0]} was added in {commits[-1]}.", (Place(files[0]),), checked="git log --follow")
         case _ if files:
             line = re.search(r"(?:\.\w+:|\b(?:line|L) ?)(\d+)\b", task.in_full)
             return await _of_a_file(files[0], int(line[1]) if line else None, context)
@@ -193,8 +195,12 @@ async def _by_a_query(task: Task, context: JobContext) -> Outcome:
     return await answer(task, context, evolve(material, description=description), "history.query")
 
 
+async def _commits_of(path: str, context: JobContext) -> list[_Commit]:
+    return await _log(context, "--follow", "--", path) or await _log(context, "--", f"*/{path}")
+
+
 async def _of_a_file(path: str, line: int | None, context: JobContext) -> Outcome:
-    commits = await _log(context, "--follow", "--", path) or await _log(context, "--", f"*/{path}")
+    commits = await _commits_of(path, context)
     if not commits:
         return Done(f"No commit has touched {path}.", checked=f"git log {path}")
     if line and (blamed := await _last_to_touch(path, line, line, context)):

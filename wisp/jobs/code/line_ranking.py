@@ -48,6 +48,7 @@ _NAME_BEING_DESCRIBED = re.compile(
 _NAME_AS_VALUE = re.compile(r"(?:(?<![=!<>])=|:|\|\||\?\?|\bor)\s*(?:\w+\.)*([A-Za-z_]\w+)\s*[,;)]*\s*$")
 _SETS_A_LOCAL = re.compile(r"\s*(?:(?:const|let|var)\s+)?[a-z_]\w*\s*=\s")
 _TRAILING_COMMENT = re.compile(r"\s+(?:#|//) .*")
+_SETTINGS_OF_A_TOOL = re.compile(r"(?:^|/)\.(?!env)\w")  # Such as .eslintrc, or anything under .github.
 _IMPORT = re.compile(r"\s*(?:import|from \S+ import|#include|use)\b|.*\brequire\(")
 
 
@@ -151,7 +152,8 @@ def _ranked(
             if around and around.kind == "function" and _SETS_A_LOCAL.match(text):
                 weight *= _WEIGHT_OF_A_LOCAL
         nearby += [index.in_lines(file.path, _comment_above(number, remarks)), described.get(name, index.nothing)]
-    if is_declaration_only(file.path) or (is_aside(file.path) and is_source(Path(file.path))):
+    is_a_tools_settings = bool(_SETTINGS_OF_A_TOOL.search(file.path)) and not any(index.in_text(file.path))
+    if is_declaration_only(file.path) or is_a_tools_settings or (is_aside(file.path) and is_source(Path(file.path))):
         weight *= _WEIGHT_ASIDE
 
     own = index.in_lines(file.path, [number])

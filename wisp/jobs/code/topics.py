@@ -17,7 +17,7 @@ from wisp.jobs.code.subjects import any_of, files_meant, looks_like_code, unread
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Task, Unsure
 from wisp.workspace.code_map import CodeMap, SourceFile
-from wisp.workspace.definitions import is_source
+from wisp.workspace.definitions import is_prose, is_source
 from wisp.workspace.files import is_changelog, is_made, is_test, paths_for
 from wisp.workspace.keywords import Keyword, KeywordIndex, Strengths, keywords_of, strongest
 from wisp.workspace.search import likeliest_files
@@ -36,11 +36,11 @@ _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying)\b")
 _GENERAL_WORDS = """
 accept actually after against allowed anything anywhere available avoid basically before between big built calculated
 called cause choose class code come compare computed configured controls count created currently deal decide default
-defined determined differ difference done dont else ever exactly exist expect explain figure file find function get
-give guard handled happens here implemented inside instead just keep kind know last let lib library like line live
-located logic long look made mean method might name needed normally number out over part pick possible prevent project
-protect provide really repo set show someone something somewhere sort specified supported take tell thats them then
-they thing through turn under use used using usually value via walk want way whether while work
+defined determined differ difference done dont each else ever every exactly exist expect explain figure file find
+function get give guard handled happens here implemented inside instead just keep kind know last let lib library like
+line live located logic long look made mean mention method might name needed normally number out over part per pick
+possible prevent project protect provide really repo set show someone something somewhere sort specified supported take
+tell thats them then they thing through turn under use used using usually value via walk want way whether while work
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 
@@ -49,13 +49,14 @@ _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 class Topic:
     """The `files` that have some of a question's words, and an `index` of where.
 
-    `doubt` says why they may be about something else.
+    `has_code` is false in a folder of documents. `doubt` says why they may be about something else.
     """
 
     question: str
     files: Sequence[SourceFile]
     index: KeywordIndex
     files_searched: int
+    has_code: bool
     doubt: str = ""
 
     @property
@@ -77,6 +78,16 @@ class Topic:
     def present(self) -> list[Keyword]:
         """The telling keywords that some file has."""
         return [keyword for keyword in self.telling if keyword not in self.absent]
+
+    @property
+    def only_in_documents(self) -> list[Keyword]:
+        """The telling keywords that the project's documents have, and that its code and settings do not."""
+        if not self.has_code:
+            return []
+        code = [file.path for file in self.files if not is_prose(Path(file.path))]
+        held = [self.index.in_lines(path, self.index.lines[path]) for path in code]
+        in_the_code = strongest([self.index.nothing, *held])
+        return [keyword for keyword in self.lacking(in_the_code) if keyword in self.present]
 
     def shortfall(self, texts: Sequence[Strengths]) -> str:
         """Return a doubt, unless one of these texts holds enough of the question to be about it."""
@@ -105,7 +116,8 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
     in_doubt = evolve(topic, doubt=f"the project never says {missing.word}")
     if len(topic.present) >= 2 and await trio.to_thread.run_sync(_one_definition_has, topic.present, topic):
         return in_doubt if votes[missing] else topic
-    is_about_what_is_there = sum(votes[keyword] for keyword in topic.present) > votes.total() / 2
+    in_the_code = set(topic.present).difference(topic.only_in_documents)
+    is_about_what_is_there = sum(votes[keyword] for keyword in in_the_code) > votes.total() / 2
     if is_about_what_is_there or await trio.to_thread.run_sync(_rest_is_a_name, topic):
         return in_doubt
     return await _under_other_words(missing, topic, task, code, context)
@@ -122,7 +134,8 @@ async def _search(question: str, synonyms: Sequence[str], task: Task, code: Code
         files = list(_read(paths, code, context))
         named = {path for word in words_of(task) if is_source(Path(word)) for path in files_meant(word, code)}
         index = KeywordIndex(keywords, files, checkpoint)
-        return Topic(question, [file for file in files if file.path in named] or files, index, searched)
+        files = [file for file in files if file.path in named] or files
+        return Topic(question, files, index, searched, has_code=bool(code.files))
 
     return await trio.to_thread.run_sync(search)
 
