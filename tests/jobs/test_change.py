@@ -309,6 +309,14 @@ async def test_the_model_is_told_what_a_call_still_raises_and_where(run_job, mod
     assert "still raised IndexError" in told and 'at the line: return ", ".join' in told.replace("'", '"')
 
 
+async def test_a_change_whose_probe_still_crashes_says_so(run_job, project):
+    lay_out(project, {"test_lists.py": f"import absent\n{TEST_LISTS}"})  # The probes do without its names.
+    useless = [GUARDED.replace("if not items", "if items is None")] * 4
+    probes = ["\n    assert in_words([]) == ''"] * 4
+    outcome = await run_job("change", "in_words should allow no items", "edit", *useless, *probes, *useless)
+    assert isinstance(outcome, Unsure) and "raised IndexError" in outcome.doubt
+
+
 async def test_a_setting_is_not_taken_for_one_with_a_longer_name(run_job, project):
     rules = '{\n"max-lines": [2, {"max": 150}],\n"max-params": [2, 18]\n}\n'
     lay_out(project, {"rules.json": rules})

@@ -23,7 +23,7 @@ from wisp.jobs.change.nearest_tests import (
     trial,
 )
 from wisp.jobs.change.new_test import draft_tests, file_for_a_test
-from wisp.jobs.change.probe_scripts import Probe, ProbeScript
+from wisp.jobs.change.probe_scripts import Probe, ProbeRun, ProbeScript
 from wisp.jobs.change.probes import can_probe, write_probes
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.scratch import open_scratch
@@ -45,6 +45,7 @@ class _Tried:
     draft: Draft
     tests: TestResult
     probes_passed: frozenset[Probe]
+    error: str
 
 
 @define
@@ -55,7 +56,6 @@ class _Contest:
     script: ProbeScript | None = None
     tried: list[_Tried] = field(factory=list)
     _probes_have_run: bool = False
-    _error: str = ""
 
     @property
     def holding(self) -> list[_Tried]:
@@ -73,6 +73,13 @@ class _Contest:
             return None
         return self.script.call
 
+    @property
+    def error(self) -> str:
+        """What the best draft raised when it was probed, if it passed no probe. The text is otherwise empty."""
+        if self.best is None or self.best.probes_passed:
+            return ""
+        return self.best.error
+
     async def try_each(self, drafts: list[Draft]) -> None:
         """Try the new ones among these drafts in order, until one breaks no test and passes every probe."""
         context = self.tests.context
@@ -81,12 +88,14 @@ class _Contest:
         for number, draft in enumerate(drafts, 1):
             await context.step(f"trying change {number} of {len(drafts)}")
             async with trial(context, draft):
-                passed = await self._passing_probes()
+                probed = await self.script.run() if self.script else ProbeRun()
+                self._probes_have_run |= probed.was_loaded
+                passed = probed.passed
                 if any(passed <= each.probes_passed for each in self.holding):
                     continue  # The tests are slower, and could not make this draft the better one.
                 run = await self.tests.run()
             result = await self.tests.judge(run)
-            self.tried.append(_Tried(draft, result, passed))
+            self.tried.append(_Tried(draft, result, passed, probed.error))
             if passed == every_probe and not result.broken:
                 return
 
@@ -94,19 +103,11 @@ class _Contest:
         """Tell the model why no draft will do. The text is empty if one may."""
         if not self.holding:
             return await failure_lines(self.tried[0].tests, self.tests.context)
-        if self.failing_call and self._error:
-            return f"{self.failing_call} still raised {self._error}"
+        if self.error:
+            return f"{self.failing_call or 'A test of the change'} still raised {self.error}"
         if self.failing_call:
             return f"{self.failing_call} gave the wrong result."
         return ""
-
-    async def _passing_probes(self) -> frozenset[Probe]:
-        if not self.script or not self.script.probes:
-            return frozenset()
-        run = await self.script.run()
-        self._probes_have_run |= run.was_loaded
-        self._error = self._error or run.error
-        return run.passed
 
 
 async def keep_the_best(
@@ -209,4 +210,6 @@ def _verdict(chosen: _Tried, contest: _Contest) -> Outcome:
         return Unsure("", doubt=joined([tests or "no tests ran", "nothing tried the new behaviour"]))
     if contest.script.is_confirmed_by(passed):
         return Done("", checked=joined([f"{counted(len(passed), 'probe')} failed before it and passed after", tests]))
+    if contest.error:
+        return Unsure("", doubt=f"a probe of the new behaviour raised {contest.error}")
     return Unsure("", doubt=joined([tests or "no tests ran", "no probe confirmed the new behaviour"]))

@@ -27,7 +27,10 @@ import importlib as _importlib, os as _os, sys as _sys, tempfile as _tempfile, t
 _sys.path[:0] = {roots!r}
 _module = _importlib.import_module({module!r})
 for _name in [{module!r}, *{helpers!r}]:
-    _names = vars(_importlib.import_module(_name)).items()
+    try:
+        _names = vars(_importlib.import_module(_name)).items()
+    except ImportError:
+        continue
     globals().update(each for each in _names if not each[0].lower().startswith(("_", "test")))
 globals()[{name!r}] = getattr(_module, {name!r}, None)
 vars(_sys.modules[{module!r}.partition(".")[0]]).setdefault({name!r}, globals()[{name!r}])
@@ -51,8 +54,9 @@ for _number in range({count}):
     except AssertionError:
         pass
     except BaseException as _error:
-        _line = _traceback.extract_tb(_error.__traceback__)[-1].line
-        print(f"{error_mark}{{_error!r}} at the line: {{_line}}")
+        _frame = _traceback.extract_tb(_error.__traceback__)[-1]
+        if _frame.filename != __file__:
+            print(f"{error_mark}{{_error!r}} at the line: {{_frame.line}}")
 """
 _JAVASCRIPT_HEADER = "import assert from 'node:assert';\nimport { mkdirSync as _mark } from 'node:fs';\n"
 _JAVASCRIPT_PROBE = "try {{\n{body}\n    _mark({mark});\n}} catch {{}}\n"
@@ -82,8 +86,8 @@ class Probe:
 class ProbeRun:
     """The probes that `passed` in one run.
 
-    In Python, `error` is the first exception that one raised, with its line, and `was_loaded` is whether the script
-    got past its imports. If it did not, its failures mean nothing.
+    In Python, `error` is the first exception that the probed code raised, with its line, and `was_loaded` is whether
+    the script got past its imports. If it did not, its failures mean nothing.
     """
 
     passed: frozenset[Probe] = frozenset()
