@@ -158,6 +158,14 @@ async def test_a_follow_up_has_what_the_turn_before_found(rewritten, words, foll
     assert "app.toml port = 80" in last_message(model.requests[3])
 
 
+async def test_a_fragment_after_a_change_keeps_that_request_if_the_model_only_rewords_it(model, project):
+    model.script(plans("change"), DO, plans("change"), DO, "same in the documentation", plans("change"), DO)
+    async with conversation(project, yes=True) as thread:
+        await thread.respond("set the port")
+        [outcome] = (await thread.respond("same in the docs")).outcomes
+    assert (outcome.task.words, outcome.task.follows) == ("same in the docs", "set the port")
+
+
 async def test_small_talk_after_a_change_never_becomes_that_change(model, project):
     model.script(plans("change"), DO, plans("chat"), "set the port, looks good", plans("change"), DO, "Thanks.")
     async with conversation(project, yes=True) as thread:

@@ -36,8 +36,11 @@ async def resolved(model: Model, task: Task, earlier: Outcome, reply: str) -> Ta
     except NoAnswer:
         return task
     known = f"{before} {result}"
-    if not (_stems(words) - own) & _stems(known):
-        return task  # It took nothing from the earlier task.
+    if not (_stems(words) - own) & _stems(known):  # It took nothing from the earlier task.
+        # A clear request is repeated. One that the model only put in other words, as "same in the docs", is not clear.
+        if is_a_fragment and earlier.changes and _stems(words) != own:
+            return evolve(task, follows=before, about=places_of(earlier))
+        return task
     task = evolve(task, about=places_of(earlier))
     keeps_the_values = _values(task.words) <= _values(words)
     invents_none = _values(words) <= _values(f"{task.words} {known}")
