@@ -19,7 +19,7 @@ def test_a_piped_table_may_be_packed_and_saved_by_windows(model, project):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"PK\3\4" + bytes(range(256)), b"not text"), (gzip.compress(b"a\n1\n" * 99)[:-9], b"cut short")],
+    [(b"PK\3\4" + bytes(range(256)), b"not text"), (gzip.compress(b"a\n1\n" * 99, mtime=0)[:-9], b"cut short")],
 )
 def test_piped_input_that_cannot_be_read_whole_is_refused(model, project, content, cause):
     done = piped(project, content, "SELECT count(*) FROM input")
