@@ -325,6 +325,14 @@ async def test_a_setting_is_not_taken_for_one_with_a_longer_name(run_job, projec
     assert isinstance(outcome, Done) and (project / "rules.json").read_text() == edited
 
 
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+async def test_a_new_function_that_is_a_prototypes_method_is_probed(run_job, project):
+    source = "function Pile() {}\n\nPile.prototype.peek = function () {\n  return 1\n}\n\nmodule.exports = Pile\n"
+    lay_out(project, {"pile.js": source})
+    method, probe = "Pile.prototype.depth = function () {\n  return 0\n}", "assert.equal(new Pile().depth(), 0);"
+    assert isinstance(await run_job("change", "add depth() to pile.js", "function", *[method] * 4, *[probe] * 4), Done)
+
+
 async def test_a_class_gains_a_method(run_job, project):
     (project / "pile.py").write_text(
         "class Pile:\n    def __init__(self):\n        self.items = [1]\n\n\nPILE = Pile()\n"
