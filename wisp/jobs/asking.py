@@ -9,6 +9,12 @@ A prompt is a table in `resources/prompts/jobs/JOB.toml`:
 
 Each example fills in `question` as the real values do. The system text and the examples never vary, and go first, so
 that they stay in the engine's cache.
+
+A prompt that sorts the person's `words` may list many more examples, by their reply. The model sees only the few that
+are most like those words:
+
+    [kind.moreExamples]
+    cause = ["why did it crash", "what went wrong"]
 """
 
 import json
@@ -21,6 +27,7 @@ from attrs import evolve, field, frozen
 from wisp.base.errors import WispError
 from wisp.base.resources import resource_table
 from wisp.base.wire import Json, Malformed, from_json, parse
+from wisp.jobs.similar_requests import Example, ExampleIndex
 from wisp.models.protocol import Assistant, Completion, Message, Model, ModelRequest, User
 from wisp.models.sampling import sample
 
@@ -178,11 +185,22 @@ async def _checked(completion: Completion, question: Question[T]) -> T:
     return await question.check(completion.text)
 
 
+def _similar_examples(question: Question[T], wording: Json) -> list[Json]:
+    """Return those of the prompt's `moreExamples` that are like the person's words, and have a reply on offer."""
+    by_reply = wording.get("moreExamples")
+    if not by_reply:
+        return []
+    index = ExampleIndex([Example(words, reply) for reply, requests in by_reply.items() for words in requests])
+    replies = (question.schema or {}).get("enum", by_reply)
+    similar = index.most_like(str(question.values["words"]), replies)
+    return [{"words": example.words, "reply": example.reply} for example in similar]
+
+
 def _request(question: Question[T], wording: Json) -> ModelRequest:
     """Lay a question out as the system text, then each example as a turn, and then the question itself."""
     fixed_examples = wording.get("examples", ())
     examples: list[Message] = []
-    for example in (*fixed_examples, *question.more_examples):
+    for example in (*fixed_examples, *question.more_examples, *_similar_examples(question, wording)):
         reply = example["reply"]
         if question.schema:
             reply = json.dumps(reply, ensure_ascii=False)

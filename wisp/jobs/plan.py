@@ -14,7 +14,7 @@ from attrs import frozen
 from wisp.base.wire import Json
 from wisp.jobs.asking import Question, Rejected, as_json, ask_one, prompts_of
 from wisp.jobs.job import Job
-from wisp.jobs.similar_requests import Example, ExampleIndex
+from wisp.jobs.similar_requests import SIMILAR_EXAMPLES, Example, ExampleIndex
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import CHAT, OTHER, Task
 from wisp.models.protocol import Model
@@ -23,7 +23,6 @@ from wisp.models.schemas import one_of, record_of, words_up_to
 _MOST_PARTS = 4
 _LONGEST_QUOTE = 60
 _LINES_AT_EACH_END = 3
-_SIMILAR_EXAMPLES = 4
 
 
 @frozen
@@ -73,8 +72,8 @@ async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
         return []
 
     # Among the examples of the offered jobs alone, the nearest might be far off.
-    similar = [each.job for each in _more_examples().most_like(task.words, _plan_tables(), _SIMILAR_EXAMPLES)]
-    is_like_a_change = sum(job in changes for job in similar) > _SIMILAR_EXAMPLES / 2
+    similar = [each.reply for each in _more_examples().most_like(task.words, _plan_tables())]
+    is_like_a_change = sum(job in changes for job in similar) > SIMILAR_EXAMPLES / 2
     if is_like_a_change and not await _only_asks(model, task.words):
         return changes
     other_questions = Counter(job for job in similar if job in questions)
@@ -87,7 +86,11 @@ async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
 async def _only_asks(model: Model, words: str) -> bool:
     """Ask the model whether the person only wants to know something."""
     schema = one_of("know", "do")
-    question = Question("plan.intent", {"words": _gist(words)}, as_json(str), schema=schema, max_tokens=8)
+    intents = {job.name: "do" if job.may_write else "know" for job in JOBS}
+    similar = _more_examples().most_like(words, intents)
+    examples = [{"words": example.words, "reply": intents[example.reply]} for example in similar]
+    values = {"words": _gist(words)}
+    question = Question("plan.intent", values, as_json(str), schema=schema, max_tokens=8, more_examples=examples)
     return await ask_one(model, question) != "do"
 
 
@@ -107,9 +110,8 @@ def _question(request: str, offer: Offer, names: Sequence[str], most_parts: int)
     hints = [*offer.hints, *(f"tool {name}: {about}" for name, about in offer.tools.items())]
     gist = _gist(request)
     values = {"request": "".join(f"({hint})\n" for hint in hints) + gist}
-    similar = _more_examples().most_like(gist, names, _SIMILAR_EXAMPLES)
-    # The most alike goes last, since that one sways the model most.
-    examples = [{"request": example.request, "reply": {"job": example.job}} for example in reversed(similar)]
+    similar = _more_examples().most_like(gist, names)
+    examples = [{"request": example.request, "reply": {"job": example.reply}} for example in similar]
     schema = _schema(names, most_parts, is_first=True)
     return Question(_wording(), values, as_steps, schema=schema, max_tokens=160, more_examples=examples)
 

@@ -1,6 +1,6 @@
-"""Picking the example requests that are most like a new one, for the plan to show the model.
+"""Picking the example requests that are most like a new one, to show to a model that must sort it.
 
-A small model names the right job more often when it has just seen similar requests, but reading every example
+A small model chooses rightly more often when it has just seen similar requests, but reading every example
 would take it too long. Likeness here is of form and not of subject: "who calls X" is like "who calls Y".
 """
 
@@ -17,6 +17,8 @@ from wisp.workspace.definitions import is_source
 from wisp.workspace.tables.schema import is_log_name, is_table
 from wisp.workspace.terms import stem_of
 
+SIMILAR_EXAMPLES = 4
+
 _TOKEN = re.compile(r'"[^"\n]+"|\w[\w./-]*\w(?:\(\))?|\w')
 _FILE_NAME = re.compile(r".+\.[a-z]\w{0,6}")
 _NAME_IN_CODE = re.compile(r"_|\.|\(|[a-z][A-Z]")
@@ -25,34 +27,42 @@ _MOST_CHARACTERS = 400
 
 @frozen
 class Example:
-    """A request and its job. Any lines before the request's last are hints, as the plan writes them."""
+    """A request and the right `reply` to it, such as a job's name. Any lines before the request's last are hints."""
 
     request: str
-    job: str
+    reply: str
+
+    @property
+    def words(self) -> str:
+        """The request without its hints."""
+        return self.request.rpartition("\n")[2]
 
 
 class ExampleIndex:
     """Some examples, with the words and pairs of words that each has."""
 
     def __init__(self, examples: Sequence[Example]) -> None:
-        self._features = {example: _features_of(example.request.rpartition("\n")[2]) for example in examples}
-        jobs_with: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._features = {example: _features_of(example.words) for example in examples}
+        replies_with: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for example, features in self._features.items():
             for feature in features:
-                jobs_with[feature][example.job] += 1
-        # A feature counts for most if many examples have it, and they are all of one job.
-        purity = {feature: max(jobs.values()) / (jobs.total() + 1) for feature, jobs in jobs_with.items()}
+                replies_with[feature][example.reply] += 1
+        # A feature counts for most if many examples have it, and they all have one reply.
+        purity = {feature: max(each.values()) / (each.total() + 1) for feature, each in replies_with.items()}
         self._weights = {feature: share**3 for feature, share in purity.items()}
 
-    def most_like(self, request: str, jobs: Collection[str], count: int) -> list[Example]:
-        """Return up to `count` examples of these jobs that share something with `request`, the most alike first."""
+    def most_like(self, request: str, replies: Collection[str]) -> list[Example]:
+        """Return a few examples with one of these replies that are like `request`.
+
+        The most alike comes last, since the last example sways a model most.
+        """
         wanted = _features_of(request[:_MOST_CHARACTERS])
         likeness = {
             example: self._weight_of(features & wanted) / math.sqrt(self._weight_of(features))
             for example, features in self._features.items()
-            if example.job in jobs and not features.isdisjoint(wanted)
+            if example.reply in replies and not features.isdisjoint(wanted)
         }
-        return sorted(likeness, key=likeness.__getitem__, reverse=True)[:count]
+        return sorted(likeness, key=likeness.__getitem__, reverse=True)[:SIMILAR_EXAMPLES][::-1]
 
     def _weight_of(self, features: set[str]) -> float:
         return math.fsum(self._weights[feature] for feature in features)

@@ -199,9 +199,12 @@ async def test_each_topic_of_a_question_on_the_project_is_answered_or_said_to_be
     assert isinstance(outcome, Unsure) and "nothing on the authors" in outcome.doubt
 
 
-async def test_a_question_on_one_feature_is_answered_from_its_code(run_job, shop):
-    outcome = await run_job("overview", "is there a with_tax?", "one feature", "`with_tax` adds it.")
-    assert places(outcome)[0] == "shop/prices.py:4"
+async def test_the_last_example_is_like_the_question_and_has_a_reply_on_offer(run_job, shop, project, model):
+    commit(project, "Start")
+    await run_job("history", "what branch are we on", picks("branches"))
+    assert model.requests[-1]["messages"][-2]["content"] == '"branches"'
+    await run_job("history", "what branch is cart.py on", picks("a file's history"))
+    assert model.requests[-1]["messages"][-2]["content"] != '"branches"'
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from attrs import evolve, frozen
 from wisp.base.errors import WispError
 from wisp.base.text import counted, shorten
 from wisp.jobs.asking import Question, Rejected, prompts_of
-from wisp.jobs.code import explain
 from wisp.jobs.code.edit_plan import combine
 from wisp.jobs.code.prose import as_sentences, unfounded
 from wisp.jobs.code.subjects import any_of, map_of, place_at, place_of
@@ -105,8 +104,6 @@ async def _topics_of(task: Task, context: JobContext) -> list[str]:
 
 
 async def _answer(topic: str, task: Task, sources: _Sources, code: CodeMap, context: JobContext) -> Outcome:
-    if topic == "one feature":
-        return await explain.run(task, context)
     if topic == "purpose":
         return await _purpose(task, sources, code, context)
     if topic == "layout":

@@ -34,13 +34,14 @@ _ENOUGH_OF_THE_QUESTION = 0.6
 _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying)\b")
 # Any question about code may have these words, whatever it is about.
 _GENERAL_WORDS = """
-accept actually after against allowed anything anywhere available avoid basically before between big built calculated
-called cause choose class code come compare computed configured controls count created currently deal decide default
-defined determined differ difference done dont each else ever every exactly exist expect explain figure file find
-function get give guard handled happens here implemented inside instead just keep kind know last let lib library like
-line live located logic long look made mean mention method might name needed normally number out over part per pick
-possible prevent project protect provide really repo set show someone something somewhere sort specified supported take
-tell thats them then they thing through turn under use used using usually value via walk want way whether while work
+accept actually after against allowed anything anywhere arent available avoid basically before between big built
+calculated called cant cause choose class code come compare computed configured controls count created currently deal
+decide default defined determined differ difference doesnt done dont each else ever every exactly exist expect explain
+figure file find function get give guard handled happens here implemented inside instead isnt just keep kind know last
+let lib library like line live located logic long look made mean mention method might name needed normally number out
+over part per pick pls possible prevent project protect provide really repo set show someone something somewhere sort
+specified stop supported take tell thats them then they thing through turn under use used using usually value via walk
+want way whether while work
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 
@@ -105,7 +106,8 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
         raise WispError("the question has no word to search for")
     topic = await _search(question, (), task, code, context)
     if len(topic.absent) >= 2 and 2 * len(topic.absent) >= len(topic.telling):  # It may be in another language.
-        english = await context.ask(Question("find.translate", {"words": question}, as_text, stop="\n", max_tokens=60))
+        asking = Question("find.translate", {"words": question}, as_text, stop="\n", max_tokens=60, may_be_cut=True)
+        english = await context.ask(asking)
         if english != question and keywords_of(english):
             topic = await _search(english, (), task, code, context)
     if not topic.absent:
