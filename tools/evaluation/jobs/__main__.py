@@ -35,6 +35,7 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--id", "ids", multiple=True, help="A job such as qs/overview, or with qs all on that project.")
     @click.option("--sample", type=click.IntRange(1), help="Only this many, taking each kind in turn.")
     @click.option("--seed", default=1, show_default=True, help="Chooses the sample.")
+    @click.option("--skip", type=click.IntRange(0), default=0, help="Leave out the first so many of the sample.")
     @wraps(command)
     def with_jobs(
         corpus: Path | None,
@@ -43,6 +44,7 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
         ids: tuple[str, ...],
         sample: int | None,
         seed: int,
+        skip: int,
         **others: Any,
     ) -> None:
         jobs = [job for job in own_jobs(part) if corpus or not job.log]
@@ -55,7 +57,7 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
         if not jobs:
             raise click.UsageError(f"No {part} job fits that choice. The public sets and logs need --corpus.")
         if sample:
-            jobs = sample_across_kinds(jobs, sample, seed)
+            jobs = sample_across_kinds(jobs, sample, seed)[skip:]
         try:
             command(jobs=jobs, corpus=corpus, **others)
         except WispError as error:
