@@ -333,6 +333,13 @@ async def test_a_new_function_that_is_a_prototypes_method_is_probed(run_job, pro
     assert isinstance(await run_job("change", "add depth() to pile.js", "function", *[method] * 4, *[probe] * 4), Done)
 
 
+async def test_nothing_is_changed_if_both_the_setting_and_the_value_are_guesses(run_job, project):
+    source = "# The host is mailed.\nretries = 3\n"
+    lay_out(project, {"mail.py": source})
+    outcome = await run_job("change", "set the redis host", "value", first_option, *[" 6379"] * 3)
+    assert isinstance(outcome, NotDone) and (project / "mail.py").read_text() == source
+
+
 async def test_a_class_gains_a_method(run_job, project):
     (project / "pile.py").write_text(
         "class Pile:\n    def __init__(self):\n        self.items = [1]\n\n\nPILE = Pile()\n"

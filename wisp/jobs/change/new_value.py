@@ -16,7 +16,7 @@ from wisp.jobs.change.project_survey import Survey, is_document
 from wisp.jobs.change.setting_lines import NUMBER, SWITCH, Setting, settings_in, unquoted, values_in
 from wisp.jobs.change.shortlist import Entry, pick, shortlist
 from wisp.jobs.context import WritingContext
-from wisp.journal.outcomes import Done, Outcome, Place, Unsure
+from wisp.journal.outcomes import Done, NotDone, Outcome, Place, Unsure
 from wisp.workspace.code_map import whole_word
 from wisp.workspace.definitions import is_source
 from wisp.workspace.terms import parts_of
@@ -103,6 +103,9 @@ async def change_value(chosen: Setting, survey: Survey, context: WritingContext)
     request, file = survey.request, chosen.file
     await context.step(f"changing {chosen.title} in {file.path}")
     value, votes = await _ask_for_value(chosen, request, context)
+    if not _is_plainly_meant(chosen, survey) and not _is_the_requests(chosen.value, value, request):
+        cause = f"the request names neither the likeliest setting, `{chosen.title}`, nor a value for it"
+        return NotDone(cause, (chosen.place,), remedy="name the setting and its new value")
     values = {chosen: value} | await _other_values(chosen, value, request, context)
     lines = list(file.lines)
     for setting, new in values.items():

@@ -11,7 +11,7 @@ from wisp.jobs.context import WritingContext
 from wisp.jobs.repair.diagnose import NO_CHECK, check_meant
 from wisp.jobs.repair.repair_loop import repair
 from wisp.jobs.report import fenced
-from wisp.journal.outcomes import Command, Diff, Done, Finding, NotDone, Outcome, Place, Prose, Task
+from wisp.journal.outcomes import Command, Diff, Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.journal.results import CheckResult
 from wisp.tools import fix
 from wisp.tools.readable import code_map
@@ -36,7 +36,10 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     if await _names_a_definition(task, context):  # Then the request tells of a bug that no test shows.
         await context.step(f"{line} passes, so this is a change and no repair")
         return await change_job.run(task, context)
-    return Done(f"`{line}` passes; nothing was changed.", tuple(notes), checked=f"`{line}` passes")
+    summary = f"`{line}` passes; nothing was changed."
+    if line in task.in_full:
+        return Done(summary, tuple(notes), checked=f"`{line}` passes")
+    return Unsure(summary, tuple(notes), doubt="no test shows what you mean; name the command that fails, or the code")
 
 
 async def _call_fix(line: str, context: WritingContext) -> CheckResult:
