@@ -123,6 +123,12 @@ async def test_the_plan_hears_first_of_the_data_that_the_request_speaks_of(ask, 
     assert last_message(model.requests[0]).startswith("(here: users.json, a.csv, b.csv, c.csv)")
 
 
+@pytest.mark.parametrize("words", ["where do i set the port", "whats the command to remove it", "Which port is set?"])
+async def test_what_begins_as_only_questions_do_is_no_change_whatever_the_model_says(ask, project, words):
+    reply = await ask(words, plans("change"), plans("find"))
+    assert tasks_of(reply)[0][0] == "find" and not list(project.iterdir())
+
+
 async def test_a_folder_of_tables_is_not_searched_as_code(project):
     lay_out(project, {"orders.csv": "a\n1\n", "app.log": "started\n"})
     offered = {job.name for job in JOBS if job.applies(Project(project))}

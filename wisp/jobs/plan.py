@@ -23,6 +23,8 @@ from wisp.models.schemas import one_of, record_of, words_up_to
 _MOST_PARTS = 4
 _LONGEST_QUOTE = 60
 _LINES_AT_EACH_END = 3
+# A request is a question if so many examples that begin as it does are, and as many again for each that is not.
+_EXAMPLES_THAT_SETTLE = 8
 
 
 @frozen
@@ -68,25 +70,30 @@ async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
     questions = [job.name for job in offer.jobs if not job.may_write]
     if task.job in changes and await _only_asks(model, task.words):
         return [*questions, CHAT]
-    if task.job not in questions:
+    if task.job not in (*changes, *questions):
         return []
 
     # Among the examples of the offered jobs alone, the nearest might be far off.
     similar = [each.reply for each in _more_examples().most_like(task.words, _plan_tables())]
     is_like_a_change = sum(job in changes for job in similar) > SIMILAR_EXAMPLES / 2
-    if is_like_a_change and not await _only_asks(model, task.words):
+    if task.job in questions and is_like_a_change and not await _only_asks(model, task.words):
         return changes
-    other_questions = Counter(job for job in similar if job in questions)
+    same_sort = changes if task.job in changes else questions
+    rivals = Counter(job for job in similar if job in same_sort)
     is_a_catch_all = prompts_of(task.job)["plan"].get("catchAll")
-    if is_a_catch_all and task.job not in similar and max(other_questions.values(), default=0) >= 2:
-        return list(other_questions)
+    if is_a_catch_all and task.job not in similar and max(rivals.values(), default=0) >= 2:
+        return list(rivals)
     return []
 
 
 async def _only_asks(model: Model, words: str) -> bool:
-    """Ask the model whether the person only wants to know something."""
-    schema = one_of("know", "do")
+    """Whether the person only wants to know something. The model is asked, unless the examples leave no doubt."""
     intents = {job.name: "do" if job.may_write else "know" for job in JOBS}
+    alike = Counter(intents.get(example.reply) for example in _more_examples().beginning_like(words))
+    if alike["know"] >= _EXAMPLES_THAT_SETTLE * (1 + alike["do"]):
+        return True
+
+    schema = one_of("know", "do")
     similar = _more_examples().most_like(words, intents)
     examples = [{"words": example.words, "reply": intents[example.reply]} for example in similar]
     values = {"words": _gist(words)}

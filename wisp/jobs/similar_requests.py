@@ -23,6 +23,7 @@ _TOKEN = re.compile(r'"[^"\n]+"|\w[\w./-]*\w(?:\(\))?|\w')
 _FILE_NAME = re.compile(r".+\.[a-z]\w{0,6}")
 _NAME_IN_CODE = re.compile(r"_|\.|\(|[a-z][A-Z]")
 _MOST_CHARACTERS = 400
+_START = "<start>"
 
 
 @frozen
@@ -64,6 +65,11 @@ class ExampleIndex:
         }
         return sorted(likeness, key=likeness.__getitem__, reverse=True)[:SIMILAR_EXAMPLES][::-1]
 
+    def beginning_like(self, request: str) -> list[Example]:
+        """Return the examples that have the same first word as `request`."""
+        opening = {feature for feature in _features_of(request[:_MOST_CHARACTERS]) if feature.startswith(_START)}
+        return [example for example, features in self._features.items() if opening & features]
+
     def _weight_of(self, features: set[str]) -> float:
         return math.fsum(self._weights[feature] for feature in features)
 
@@ -71,7 +77,7 @@ class ExampleIndex:
 def _features_of(request: str) -> set[str]:
     """Return a request's words, and its pairs of neighbouring words. How it begins is one of the pairs."""
     words = [_general_form(token) for token in _TOKEN.findall(re.sub("['’]", "", request))]
-    return {*words, *(f"{first} {second}" for first, second in pairwise(["<start>", *words]))}
+    return {*words, *(f"{first} {second}" for first, second in pairwise([_START, *words]))}
 
 
 def _general_form(token: str) -> str:
