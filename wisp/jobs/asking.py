@@ -191,7 +191,7 @@ def _similar_examples(question: Question[T], wording: Json) -> list[Json]:
     if not by_reply:
         return []
     index = ExampleIndex([Example(words, reply) for reply, requests in by_reply.items() for words in requests])
-    replies = (question.schema or {}).get("enum", by_reply)
+    replies = question.schema["enum"] if question.schema else list(by_reply)
     similar = index.most_like(str(question.values["words"]), replies)
     return [{"words": example.words, "reply": example.reply} for example in similar]
 
