@@ -73,9 +73,11 @@ def _likely_settings(survey: Survey) -> list[Setting]:
 
 def _is_named_with_its_owner(setting: Setting, request: Request) -> bool:
     """Whether the request has both the setting's name and that of its class or function, letter for letter."""
+    if not request.has_word(setting.name):  # Most settings end here, and finding an owner is slow.
+        return False
     owner = setting.owner.partition(".")[0]
     is_a_name = owner[:1].isupper() or owner in request.names
-    return is_a_name and request.has_word(setting.name) and bool(whole_word(owner).search(request.words))
+    return is_a_name and bool(whole_word(owner).search(request.words))
 
 
 def _is_plainly_meant(setting: Setting, survey: Survey) -> bool:

@@ -41,11 +41,13 @@ async def run(task: Task, context: JobContext) -> Outcome:
         return NotDone("nothing in the project has the question's words", remedy="try a name from the code")
     best = _best_of(ranked, topic)
     places = _without_repeats([*quoted, *_places_of(best)])
-    if not quoted and (doubt := topic.doubt or topic.shortfall([line.held for line in best])):
-        return Unsure("No line has all of that. The nearest:", places, doubt=doubt)
-    not_shown = topic.lacking(strongest(line.held for line in best)) if best else topic.telling
-    if not quoted and (words := [each.word for each in topic.only_in_documents if each not in not_shown]):
-        return Unsure("The nearest:", places, doubt=f"the documents say {words[0]}, and no code or settings do")
+    if not quoted:
+        held = [line.held for line in best]
+        if doubt := topic.doubt or topic.shortfall(held):
+            return Unsure("No line has all of that. The nearest:", places, doubt=doubt)
+        not_shown = topic.lacking(strongest(held))
+        if words := [each.word for each in topic.only_in_documents if each not in not_shown]:
+            return Unsure("The nearest:", places, doubt=f"the documents say {words[0]}, and no code or settings do")
     checked = "these lines fit the question's words best, in this order"
     return Done("", (*places, *_other_lines(ranked, places, topic)), checked=checked)
 

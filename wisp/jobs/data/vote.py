@@ -58,11 +58,9 @@ def count_votes(attempts: Sequence[Attempt]) -> Vote:
     # Most wrong conditions match nothing, so such queries agree by chance. They count only against a lone find.
     finding = [each for each in sound if not each.found_nothing]
     counting = finding if len(finding) >= _LEAST_LEAD else sound or ran
-    if counting is not ran:
-        harmless = [each for each in ran if each.flaws and any(_agree(each.rows, other.rows) for other in finding)]
-        counting = [*counting, *harmless]
+    harmless = [each for each in ran if each.flaws and any(_agree(each.rows, other.rows) for other in finding)]
     stopped = sum(each.is_final for each in attempts)
-    return Vote(_grouped(counting), len(attempts), len(attempts) - len(ran) - stopped, stopped)
+    return Vote(_grouped([*counting, *harmless]), len(attempts), len(attempts) - len(ran) - stopped, stopped)
 
 
 def _grouped(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
