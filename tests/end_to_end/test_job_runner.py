@@ -126,10 +126,10 @@ def test_a_run_keeps_a_transcript_and_resumes(model_server, home, tmp_path):
     out = tmp_path / "run"
     model_server.configure(home)
     model_server.otherwise = "It is the weather."
-    run("data/json")
-    printed = run("data/json", "data/xlsx")
-    assert "data/json" not in printed and "data/xlsx" in printed
+    run("shop/json")
+    printed = run("shop/json", "shop/xlsx")
+    assert "shop/json" not in printed and "shop/xlsx" in printed
     results = read_results(out / "results.jsonl")
-    assert [*results] == ["data/json", "data/xlsx"]
+    assert [*results] == ["shop/json", "shop/xlsx"]
     assert all(not result.is_right and result.verdict != "stopped" for result in results.values())
     assert "It is the weather." in (out / "transcripts" / "data" / "json.txt").read_text()

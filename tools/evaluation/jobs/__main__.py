@@ -56,6 +56,8 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
             jobs = [job for job in jobs if {job.id, job.id.partition("/")[0]} & set(ids)]
         if not jobs:
             raise click.UsageError(f"No {part} job fits that choice. The public sets and logs need --corpus.")
+        if skip and not sample:
+            raise click.UsageError("--skip leaves out the start of a sample, so it needs --sample.")
         if sample:
             jobs = sample_across_kinds(jobs, sample, seed)[skip:]
         try:

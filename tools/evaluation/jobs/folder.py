@@ -13,15 +13,14 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from tools.evaluation.jobs import material
 from tools.evaluation.jobs.catalogue import Job
 from tools.evaluation.jobs.commands import shell
 from tools.evaluation.jobs.formats import result_of, rivals_in
-from tools.evaluation.jobs.held_out import material as held_out_material
 from tools.evaluation.jobs.projects import add_virtual_environment, copy_project, plant
+from tools.evaluation.jobs.tuning import bikes, shop
 
-_TABLES = material.TABLES | held_out_material.TABLES
-_TEXTS = material.TEXTS | held_out_material.TEXTS
+_TABLES = shop.TABLES | bikes.TABLES
+_TEXTS = shop.TEXTS | bikes.TEXTS
 _BY_PRODUCTS = (".git", ".venv", "node_modules", "__pycache__", ".*_cache", ".coverage", "*.so", "build", ".aider*")
 _SERVER = """
 import http.server

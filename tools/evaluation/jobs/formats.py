@@ -5,12 +5,14 @@ import io
 import json
 import sqlite3
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 from xml.sax.saxutils import escape
 
 Rows = list[list[Any]]
+# A table's true rows, and how it is saved.
+Table = tuple[Callable[[], Rows], Callable[[Rows], bytes]]
 
 _OPEN_XML = "http://schemas.openxmlformats.org"
 _SHEET = f'xmlns="{_OPEN_XML}/spreadsheetml/2006/main"'

@@ -1,4 +1,4 @@
-"""Everyday data for the held-out jobs, generated from fixed seeds."""
+"""The tables and logs of a bicycle hire, among others, generated from fixed seeds."""
 
 import json
 import random
@@ -6,8 +6,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from tools.evaluation.jobs import formats
-from tools.evaluation.jobs.formats import Rows
-from tools.evaluation.jobs.material import Table
+from tools.evaluation.jobs.formats import Rows, Table
 
 _START = datetime(2024, 10, 1)
 

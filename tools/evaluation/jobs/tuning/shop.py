@@ -1,14 +1,11 @@
-"""Everyday data for the tuning jobs, generated from fixed seeds."""
+"""The tables and logs of a shop, generated from fixed seeds."""
 
 import random
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from tools.evaluation.jobs import formats
-from tools.evaluation.jobs.formats import Rows
-
-# A table's true rows, and how it is saved.
-Table = tuple[Callable[[], Rows], Callable[[Rows], bytes]]
+from tools.evaluation.jobs.formats import Rows, Table
 
 _START = datetime(2025, 3, 1)
 _PRICES = {"kettle": 34.5, "lamp": 19.99, "desk": 249.0, "chair": 89.9, "mug": 6.25, "rug": 120.0, "clock": 27.4}

@@ -1,0 +1,1 @@
+"""The jobs that wisp is tuned on, and their data."""
