@@ -19,6 +19,7 @@ from attrs import evolve, frozen
 
 from wisp.config.edit import store
 from wisp.config.settings import Settings
+from wisp.jobs.asking import prompts_of
 
 _MOST_PIECES = 50
 
@@ -75,6 +76,7 @@ class ModelServer:
     """A step of the script is a string, a dict (sent as JSON text), a `Reply`, a `Raw`, or a function from the
     request's body to one of those. When the script has run out, `otherwise` answers.
 
+    `standing` maps a prompt such as `find.guess` to the step that always answers it, outside the script and `requests`.
     `routes` maps any other path to its JSON, or to a function of the body. `hung_up` counts clients that left early.
     """
 
@@ -87,6 +89,15 @@ class ModelServer:
         self.requests = []
         self.hung_up = 0
         self.otherwise = refusal(500, "the script has no more replies")
+        # Side questions that few tests are about get a reply that changes nothing.
+        self.standing = {
+            "find.guess": "the",
+            "find.is_a_name": '"word"',
+            "find.answers": '"no"',
+            "change.guard": " (",
+            "change.new_name": '"a parameter"',
+            "plan.second_part": '"two"',
+        }
         self.routes = {"/props": self._props, "/v1/models": {"data": [{"id": "scripted"}]}}
         self._steps = deque()
         self._closing = threading.Event()
@@ -127,14 +138,22 @@ class ModelServer:
         }
 
     def _next_step(self, body):
-        self.requests.append(body)
-        try:
-            step = self._steps.popleft()
-        except IndexError:
-            step = self.otherwise
+        step = next((step for prompt, step in self.standing.items() if _is_asked_by(prompt, body)), None)
+        if step is None:
+            self.requests.append(body)
+            try:
+                step = self._steps.popleft()
+            except IndexError:
+                step = self.otherwise
         step = step(body) if callable(step) else step
         step = json.dumps(step) if isinstance(step, dict) else step
         return Reply(step) if isinstance(step, str) else step
+
+
+def _is_asked_by(prompt, body):
+    job, _, table = prompt.partition(".")
+    [first, *_] = body.get("messages") or [{}]
+    return str(first.get("content")).startswith(prompts_of(job)[table]["system"])
 
 
 class _Listener(ThreadingHTTPServer):

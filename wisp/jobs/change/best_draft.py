@@ -1,5 +1,6 @@
 """Choosing among the drafts of a definition by running them, and giving the verdict on the one that is kept."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ from wisp.jobs.change.probe_scripts import Probe, ProbeRun, ProbeScript
 from wisp.jobs.change.probes import can_probe, write_probes
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.scratch import open_scratch
+from wisp.jobs.change.setting_lines import STRING, unquoted
 from wisp.jobs.change.subject import Subject
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
@@ -35,9 +37,23 @@ from wisp.workspace.code_map import SourceFile
 from wisp.workspace.files import is_test
 
 _MOST_TESTS_AS_PROBES = 2
+_VOTES_THAT_AGREE = 3
 
-# Asks the model for more drafts, given how the first ones have failed.
-AskAgain = Callable[[str], Awaitable[list[Draft]]]
+# A draft that no probe confirms is not kept if it takes out more lines than this.
+_MOST_LINES_REMOVED_ON_TRUST = 3
+
+
+@frozen
+class Round:
+    """A way to get more drafts. `ask` is told how those before have failed.
+
+    It is used once every draft is seen to be wrong, or with `if_in_doubt` once none is seen to be right.
+    With `must_pass_a_probe`, it is not enough that one of its drafts breaks nothing.
+    """
+
+    ask: Callable[[str], Awaitable[list[Draft]]]
+    if_in_doubt: bool = False
+    must_pass_a_probe: bool = False
 
 
 @frozen
@@ -67,6 +83,11 @@ class _Contest:
         return max(self.holding, key=lambda each: len(each.probes_passed), default=None)
 
     @property
+    def is_in_doubt(self) -> bool:
+        """Whether there are probes, and no draft that holds passes any."""
+        return bool(self.script and self.script.probes) and not any(each.probes_passed for each in self.holding)
+
+    @property
     def failing_call(self) -> str | None:
         """The call that the request writes out, if it was tried and no draft that holds gets it right."""
         if not self.script or not self._probes_have_run or any(each.probes_passed for each in self.holding):
@@ -80,7 +101,7 @@ class _Contest:
             return ""
         return self.best.error
 
-    async def try_each(self, drafts: list[Draft]) -> None:
+    async def try_each(self, drafts: list[Draft], *, must_pass_a_probe: bool = False) -> None:
         """Try the new ones among these drafts in order, until one breaks no test and passes every probe."""
         context = self.tests.context
         every_probe = frozenset(self.script.probes if self.script else ())
@@ -91,6 +112,8 @@ class _Contest:
                 probed = await self.script.run() if self.script else ProbeRun()
                 self._probes_have_run |= probed.was_loaded
                 passed = probed.passed
+                if must_pass_a_probe and not passed:
+                    continue
                 if any(passed <= each.probes_passed for each in self.holding):
                     continue  # The tests are slower, and could not make this draft the better one.
                 run = await self.tests.run()
@@ -111,12 +134,9 @@ class _Contest:
 
 
 async def keep_the_best(
-    drafts: Sequence[Draft], name: str, survey: Survey, context: WritingContext, ask_again: AskAgain | None = None
+    drafts: Sequence[Draft], name: str, survey: Survey, context: WritingContext, later_rounds: Sequence[Round] = ()
 ) -> Outcome:
-    """Run the drafts of the definition `name`, and keep the one that breaks no test and passes the most probes.
-
-    If every draft is seen to be wrong, `ask_again` gives one more round of them.
-    """
+    """Run the drafts of the definition `name`, and keep the one that breaks no test and passes the most probes."""
     ranking = _honest_by_votes(drafts)
     if not ranking:
         return NotDone("the model's change would get round the tests", (suggestion(drafts[0]),))
@@ -135,20 +155,31 @@ async def keep_the_best(
         if scratch and subject and can_probe(likeliest.path):
             contest.script = await write_probes(subject, survey, scratch)
         await contest.try_each([draft for draft, _ in ranking])
-        failure = await contest.failure()
-        if failure and ask_again:
-            with suppress(NoAnswer):
-                await contest.try_each([draft for draft, _ in _honest_by_votes(await ask_again(failure))])
+        for later in later_rounds:
+            failure = await contest.failure()
+            if failure or (later.if_in_doubt and contest.is_in_doubt):
+                with suppress(NoAnswer):
+                    more = [draft for draft, _ in _honest_by_votes(await later.ask(failure))]
+                    await contest.try_each(more, must_pass_a_probe=later.must_pass_a_probe)
 
     chosen = contest.best
     if chosen is None:
         return await breaks_tests(contest.tried[0].draft, contest.tried[0].tests, context)
+    as_asked = next((each for each in contest.tried if each.probes_passed), None)
+    if as_asked and not chosen.probes_passed:  # What holds does nothing, and what does the job breaks a test.
+        return await breaks_tests(as_asked.draft, as_asked.tests, context)
     if contest.failing_call:
         cause = f"with no change that the model wrote does `{contest.failing_call}` give what you ask for"
         return NotDone(cause, (suggestion(chosen.draft),), remedy="say which line is at fault")
-    outcome = _verdict(chosen, contest)
+    votes = dict(ranking).get(chosen.draft, 0)
+    outcome = _verdict(chosen, votes, contest)
     if subject and not can_probe(likeliest.path) and await _a_new_test_confirms(chosen.draft, subject, tests, survey):
         outcome = Done("", checked=joined(["a new test failed before it and passed after", chosen.tests.summary]))
+    is_drastic = len(chosen.draft.removed_lines) > _MOST_LINES_REMOVED_ON_TRUST
+    is_a_failed_guess = bool(contest.error) and votes < _VOTES_THAT_AGREE
+    if isinstance(outcome, Unsure) and contest.is_in_doubt and (is_drastic or is_a_failed_guess):
+        remedy = "apply it if it is what you meant, or say more exactly what should change"
+        return NotDone(outcome.doubt, (suggestion(chosen.draft),), remedy=remedy)
     await keep(chosen.draft, context)
     return outcome
 
@@ -166,9 +197,22 @@ def _is_dictated(draft: Draft, request: Request) -> bool:
     """Whether all that a draft changes are the request's own flags, numbers and quoted texts, as with a new alias."""
     if request.missing_from(draft.changed_lines):
         return False
+    if _only_rewords_a_message(draft, request):
+        return True
     removed, added = draft.changed_tokens
     spelled_out = " ".join(request.literals).split()
     return bool(added) and all(token in spelled_out for token in (*removed, *added))
+
+
+def _only_rewords_a_message(draft: Draft, request: Request) -> bool:
+    """Whether a draft only puts the words that the request quotes in the place of one string of several words."""
+    if len(draft.removed_lines) != 1 or len(draft.added_lines) != 1:
+        return False
+    old, new = (re.split(f"({STRING})", lines[0]) for lines in (draft.removed_lines, draft.added_lines))
+    if len(old) != len(new):
+        return False
+    differing = [(before, after) for before, after in zip(old, new, strict=True) if before != after]
+    return len(differing) == 1 and " " in differing[0][0] and unquoted(differing[0][1]) in request.quoted
 
 
 def _subject_in(draft: Draft, name: str) -> Subject | None:
@@ -205,14 +249,17 @@ async def _a_new_test_confirms(draft: Draft, subject: Subject, tests: NearestTes
     return False
 
 
-def _verdict(chosen: _Tried, contest: _Contest) -> Outcome:
+def _verdict(chosen: _Tried, votes: int, contest: _Contest) -> Outcome:
+    """Judge the best draft, which so many samples wrote."""
     passed, tests = chosen.probes_passed, chosen.tests.summary
-    if any(each.probes_passed - passed for each in contest.holding):
+    if any(each.probes_passed != passed and len(each.probes_passed) == len(passed) for each in contest.holding):
         return Unsure("", doubt="the samples read the request in different ways, so see that this is the one you mean")
     if contest.script is None:
         return Unsure("", doubt=joined([tests or "no tests ran", "nothing tried the new behaviour"]))
     if contest.script.is_confirmed_by(passed):
         return Done("", checked=joined([f"{counted(len(passed), 'probe')} failed before it and passed after", tests]))
+    if votes >= _VOTES_THAT_AGREE and 2 * len(passed) > len(contest.script.probes):
+        return Done("", checked=joined([f"{votes} samples agree, and pass most of the probes", tests]))
     if contest.error:
         return Unsure("", doubt=f"a probe of the new behaviour raised {contest.error}")
     return Unsure("", doubt=joined([tests or "no tests ran", "no probe confirmed the new behaviour"]))

@@ -14,8 +14,9 @@ from attrs import evolve
 
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
-from wisp.jobs.asking import NoAnswer, Question, Rejected
+from wisp.jobs.asking import NoAnswer, Question, Rejected, as_json
 from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.list_items import change_items
 from wisp.jobs.change.nearest_tests import joined
 from wisp.jobs.change.new_file import create_file
 from wisp.jobs.change.new_function import add_function, choose_file
@@ -30,14 +31,16 @@ from wisp.jobs.context import WritingContext
 from wisp.jobs.report import report
 from wisp.journal.outcomes import Done, NotDone, Outcome, Task, Unsure
 from wisp.journal.results import FileChange
+from wisp.models.schemas import one_of
 from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_test
 from wisp.workspace.history import History
 from wisp.workspace.text_file import text_blocks
 from wisp.workspace.transaction import one_fix_at_a_time
 
-_KINDS = r"(value|edit|function|file)( and test)?( and docs)?|test|docs"
+_KINDS = r"(value|guard|edit|function|file)( and test)?( and docs)?|test|docs"
 _KIND_TOKENS = 12
+_WHAT_A_NAME_IS = ("a new function", "a parameter", "a variable", "a library's function")
 _LONGEST_MATERIAL = 1200
 _LONGEST_START, _LINES_OF_A_START = 400, 5
 
@@ -56,7 +59,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
 
     async with one_fix_at_a_time(History.of(context.tools.place.home, context.directory)):
         survey = await Survey.of(_for_the_first_part(request, later_kinds), task.about, context)
-        if first_kind == "edit" and await trio.to_thread.run_sync(_asks_for_a_new_function, survey):
+        if first_kind in ("edit", "guard") and await _asks_for_a_new_function(survey, context):
             first_kind = "function"
         first = await _do_part(first_kind, survey, context)
         if isinstance(first, NotDone):
@@ -96,17 +99,23 @@ def _possible_kind(kind: str, request: Request) -> str:
     return kind
 
 
-def _asks_for_a_new_function(survey: Survey) -> bool:
-    """Whether the first name in the request is written with its parameters, and the project nowhere has that name.
+async def _asks_for_a_new_function(survey: Survey, context: WritingContext) -> bool:
+    """Whether the first name in the request is that of a function to be written.
 
-    The model cannot know which functions exist, and often takes such a request for an edit. It blocks.
+    The model cannot know which functions exist, and often takes such a request for an edit.
     """
     request = survey.request
-    if not request.calls or request.names[0] != request.calls[0]:
+    name = request.names[0].rpartition(".")[2] if request.names else ""
+    if not name or hasattr(builtins, name):
         return False
-    name = request.calls[0]
-    has_parameters = re.search(rf"{re.escape(name)}\([A-Za-z_]\w*[,:=)]", request.words)
-    return bool(has_parameters) and not survey.code.mentioning(name) and not hasattr(builtins, name)
+    mentions = await trio.to_thread.run_sync(survey.code.mentioning, name)
+    if mentions:
+        return False
+    if re.search(rf"{re.escape(name)}\([A-Za-z_]\w*[,:=)]", request.words):  # It is written with its parameters.
+        return True
+    values = {"name": name, "words": request.words}
+    question = Question("change.new_name", values, as_json(str), schema=one_of(*_WHAT_A_NAME_IS), max_tokens=12)
+    return await context.ask(question) == _WHAT_A_NAME_IS[0]
 
 
 def _with_files_as_material(request: Request, context: WritingContext) -> Request:
@@ -138,20 +147,21 @@ async def _do_part(kind: str, survey: Survey, context: WritingContext) -> Outcom
                 return await _add_test(survey, context)
             case "docs":
                 return await _change_documents(survey, context)
-        return await _edit(survey, context)
+        return await _edit(survey, context, is_a_guard=kind == "guard")
     except NoAnswer as error:
         return NotDone(str(error), remedy="say more exactly what should change, and where")
 
 
-async def _edit(survey: Survey, context: WritingContext) -> Outcome:
+async def _edit(survey: Survey, context: WritingContext, *, is_a_guard: bool) -> Outcome:
     """Change a definition, or a passage of any other file."""
     files = survey.candidates(lambda path: path in survey.request.files or not is_document(path))
     target = await choose_target(files, survey, context)
     if target is None:
         return NotDone("wisp found no place where that change belongs", remedy="name the file or the function")
-    if is_source(Path(target.file.path)):
-        return await change_code(target, survey, context)
-    return await change_text(target, survey, context)
+    if not is_source(Path(target.file.path)):
+        return await change_text(target, survey, context)
+    outcome = await change_items(target, survey, context)
+    return outcome or await change_code(target, survey, context, is_a_guard=is_a_guard)
 
 
 async def _change_documents(survey: Survey, context: WritingContext) -> Outcome:

@@ -1,11 +1,12 @@
 """Merging a model's rewrite of some code into the original, so that only its changes to the code are taken.
 
-As a small model copies, it drops comments and docstrings, changes quotes and spaces, and remarks on its own work. None
-of that belongs in the file. Every function here blocks.
+As a small model copies, it drops comments and docstrings, changes quotes and spaces, and remarks on its own work. It
+wraps lines differently, and now and then loses one. None of that belongs in the file. Every function here blocks.
 """
 
 import ast
 import re
+from collections.abc import Callable
 from difflib import SequenceMatcher
 
 from wisp.jobs.asking import Rejected
@@ -21,6 +22,8 @@ _WITH_INTERCHANGEABLE_QUOTES = (".py", ".pyi", ".js", ".mjs", ".cjs", ".jsx", ".
 _TOKEN = re.compile(r"""\w*"(?:\\.|[^"\\])*"|\w*'(?:\\.|[^'\\])*'|`[^`]*`|/(?:\\.|[^/ ])[^/]*/|\w+|\S""")
 
 _PythonDefinition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+# A line's indentation and its tokens.
+_LineKey = tuple[str, tuple[str, ...]]
 
 
 def without_comment(line: str, path: str) -> str:
@@ -53,15 +56,20 @@ def code_lines(lines: list[str], path: str) -> list[str]:
     return ["" if index in docstring else without_comment(line, path) for index, line in enumerate(lines)]
 
 
-def merge_rewrite(old: list[str], new: list[str], path: str) -> list[str]:
-    """Return `old` with the changes that `new` makes to its code. Raises `Rejected`."""
+def merge_rewrite(
+    old: list[str], new: list[str], path: str, is_asked_about: Callable[[str], bool] = lambda _: True
+) -> list[str]:
+    """Return `old` with the changes that `new` makes to its code. Raises `Rejected`.
+
+    `is_asked_about` says whether the request bears on some code, so that `new` may have changed it on purpose.
+    """
     docstring = docstring_in(old, path)
     docstring_lines = old[docstring.start : docstring.stop]
     if docstring:
         old = _without(old, docstring)
         new = _without(new, docstring_in(new, path))
     require_no_placeholder(old, new)
-    merged = _merge_code(old, new, path)
+    merged = _merge_code(old, new, path, is_asked_about)
     if docstring:
         start = _start_of_body(merged, path)
         merged[start:start] = docstring_lines
@@ -84,7 +92,7 @@ def tokens_of(line: str, path: str) -> tuple[str, ...]:
     return tuple(tokens)
 
 
-def _merge_code(old: list[str], new: list[str], path: str) -> list[str]:
+def _merge_code(old: list[str], new: list[str], path: str, is_asked_about: Callable[[str], bool]) -> list[str]:
     """Take each line that `new` only copied from `old`, with the comments around it, and the others from `new`."""
     old_code = [index for index, line in enumerate(old) if without_comment(line, path)]
     new_code = [index for index, line in enumerate(new) if without_comment(line, path)]
@@ -93,7 +101,19 @@ def _merge_code(old: list[str], new: list[str], path: str) -> list[str]:
 
     merged: list[str] = []
     done = 0  # How many of the old lines have been dealt with.
-    for kind, old_start, old_end, start, end in SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes():
+    opcodes = SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes()
+    adds_lines = any(kind == "insert" for kind, *_ in opcodes)
+    for found_kind, old_start, old_end, start, end in opcodes:
+        kind, gone = found_kind, old_keys[old_start:old_end]
+        is_rewrapped = kind == "replace" and _is_only_rewrapped(gone, new_keys[start:end])
+        is_miscopied = kind == "replace" and adds_lines and _is_miscopied(gone, new_keys[start:end], is_asked_about)
+        if (
+            is_rewrapped
+            or is_miscopied
+            or (kind == "delete" and adds_lines and _is_lost(gone, new_keys, is_asked_about))
+        ):
+            kind = "equal"
+
         if kind == "equal":
             merged += old[done : old_code[old_end - 1] + 1]
         elif kind == "replace":
@@ -108,6 +128,32 @@ def _merge_code(old: list[str], new: list[str], path: str) -> list[str]:
         if kind != "insert":
             done = old_code[old_end - 1] + 1
     return merged + old[done:]
+
+
+def _is_only_rewrapped(old: list[_LineKey], new: list[_LineKey]) -> bool:
+    """Whether two runs of lines are the same code but for its line breaks, and the commas that go with them."""
+
+    def unwrapped(keys: list[_LineKey]) -> str:
+        text = " ".join(token for _, tokens in keys for token in tokens)
+        return keys[0][0] + re.sub(r" ,(?= [)\]}])", "", text)
+
+    return len(old) != len(new) and unwrapped(old) == unwrapped(new)
+
+
+def _is_miscopied(old: list[_LineKey], new: list[_LineKey], is_asked_about: Callable[[str], bool]) -> bool:
+    """Whether a line differs only in a string or a regular expression that the request is not about."""
+    if len(old) != 1 or len(new) != 1 or len(old[0][1]) != len(new[0][1]):
+        return False
+    differing = [token for pair in zip(old[0][1], new[0][1], strict=True) if pair[0] != pair[1] for token in pair]
+    are_literals = all(len(token) > 1 and token[-1] in "\"'/" for token in differing)
+    return bool(differing) and are_literals and not is_asked_about(" ".join(differing))
+
+
+def _is_lost(gone: list[_LineKey], new: list[_LineKey], is_asked_about: Callable[[str], bool]) -> bool:
+    """Whether lines were left out by mistake: they have not moved elsewhere, and the request is not about them."""
+    new_tokens = {tokens for _, tokens in new}
+    has_moved = any(tokens in new_tokens and len(tokens) > 2 for _, tokens in gone)
+    return not has_moved and not is_asked_about(" ".join(token for _, tokens in gone for token in tokens))
 
 
 def _as_added(line: str, old: list[str], path: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 import trio
 
 from wisp.jobs.asking import Rejected
-from wisp.jobs.change.best_draft import keep_the_best
+from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, dedented, inserted, sound_draft
@@ -38,6 +38,8 @@ async def choose_file(survey: Survey, context: WritingContext) -> SourceFile | N
     """Return the source file in which a new function belongs."""
     request = survey.request
     files = survey.candidates(lambda path: is_source(Path(path)) and (path in request.files or not is_test(path)))
+
+    files = [file for file in files if survey.is_likely(file.path) and _class_named_by(request, file)] or files
 
     def entry_of(file: SourceFile) -> Entry:
         names = " ".join(definition.name for definition in file.definitions)
@@ -91,7 +93,7 @@ async def add_function(file: SourceFile, survey: Survey, context: WritingContext
     drafts = await ask()
     # A probe calls the function by one name, so only the drafts with the commonest name can be compared.
     [(name, _)] = Counter(names[draft] for draft in drafts).most_common(1)
-    return await keep_the_best([draft for draft in drafts if names[draft] == name], name, survey, context, ask)
+    return await keep_the_best([draft for draft in drafts if names[draft] == name], name, survey, context, [Round(ask)])
 
 
 def members_of(file: SourceFile, owner: str) -> list[Definition]:

@@ -104,7 +104,9 @@ async def draft_tests(
         begin = opening_of_test(_free_name(f"test_{name.strip('_').lower()}", file), test)
 
     def make(reply: str) -> Draft:
-        return _with_test(file, example, reply, name, imports)
+        # The model guesses the module, and `imports` has the right one.
+        without_import = re.sub(rf"(?m)^ +from [\w.]+ import {re.escape(subject.top_name)}\n+", "", reply)
+        return _with_test(file, example, without_import, name, imports)
 
     drafts = await ask_for_drafts(
         "change.test", file.path, values, make, request, context, samples=CODE_SAMPLES, tokens=_MOST_TOKENS, begin=begin

@@ -10,7 +10,7 @@ import trio
 from wisp.jobs.asking import NoAnswer, Question, Rejected
 from wisp.jobs.change.change_request import Request, stems_in
 from wisp.jobs.change.drafts import Draft, sound_draft
-from wisp.jobs.change.nearest_tests import NearestTests, TestResult, breaks_tests, joined, keep
+from wisp.jobs.change.nearest_tests import NearestTests, TestResult, breaks_tests, joined, keep, suggestion
 from wisp.jobs.change.old_values import NewValue, updated_tests
 from wisp.jobs.change.project_survey import Survey, is_document
 from wisp.jobs.change.setting_lines import NUMBER, SWITCH, Setting, settings_in, unquoted, values_in
@@ -35,13 +35,15 @@ _PRODUCT = re.compile(r"\(?\d+[uUlL]*(?: *\* *\d+[uUlL]*)*\)?")
 async def choose_setting(survey: Survey, context: WritingContext) -> Setting | None:
     """Return the setting that the request means, or `None` if it means none that exists."""
     settings = await trio.to_thread.run_sync(_likely_settings, survey)
+    fitting = [each for each in settings if _is_plainly_meant(each, survey) or _is_described(each, survey.request)]
+    settings = fitting or settings
     options: dict[str, tuple[Setting, str]] = {}
     for setting in settings:
         name = f"{setting.owner}.{setting.title}" if setting.owner else setting.title
         label = f"{name} in {setting.file.path}"
         if label in options:
             label += f":{setting.line}"
-        options[label] = setting, as_shown(setting.text)
+        options[label] = setting, as_shown(f"{setting.text} {_first_use_of(setting)}")
     are_plainly_meant = all(_is_plainly_meant(setting, survey) for setting in settings)
     chosen = await pick(options, survey.request, context, one_will_do=are_plainly_meant)
     if chosen and chosen.file.path in survey.request.files and not _is_plainly_meant(chosen, survey):
@@ -55,20 +57,47 @@ def _likely_settings(survey: Survey) -> list[Setting]:
     if not request.files:
         files = [file for file in files if any(stem in file.text.lower() for stem in request.stems)]
     settings = [setting for file in files for setting in settings_in(file)]
+    if not request.files:
+        settings = _without_mere_uses(settings, survey)
     settings = [each for each in settings if _is_named_with_its_owner(each, request)] or settings
 
     def entry_of(setting: Setting) -> Entry:
         above = setting.file.lines[max(0, setting.line - 1 - _LINES_OF_CONTEXT) : setting.line - 1]
         # The lines above say what a value is for, as in an option's `default=30`, unless they set other values.
         context = [line for line in above if not values_in(line, setting.file.path)]
-        text = " ".join([setting.file.path, setting.owner, *context, setting.text])
+        text = " ".join([setting.file.path, setting.owner, *context, setting.text, _first_use_of(setting)])
         return Entry(setting.title, text, survey.weight_of(setting.file.path))
 
     named = [each for each in settings if each.name in request.names and survey.is_likely(each.file.path)]
     if named:
         return shortlist(named, entry_of, request)
+    if not survey.recent and any(survey.code.mentioning(name) for name in request.names[:1]):
+        settings = [each for each in settings if _is_near_a_name(each, request)]
     cited = [each for each in settings if survey.was_just_cited(each.file.path, each.line)]
     return list(dict.fromkeys([*shortlist(settings, entry_of, request), *cited]))
+
+
+def _is_near_a_name(setting: Setting, request: Request) -> bool:
+    """Whether a name of the request is in the setting's line, in one just above it, or in its owner."""
+    lines = setting.file.lines[max(0, setting.line - 1 - _LINES_OF_CONTEXT) : setting.line]
+    text = "\n".join([setting.owner, *lines]).casefold()
+    return any(name.rpartition(".")[2].casefold() in text for name in request.names)
+
+
+def _first_use_of(setting: Setting) -> str:
+    """Return a line that uses a constant, since that tells what a name such as `MAX_SIZE` is the size of."""
+    if not setting.name.isupper():
+        return ""
+    found = whole_word(setting.name).finditer(setting.file.text)
+    numbers = (setting.file.text.count("\n", 0, each.start()) + 1 for each in found)
+    return next((setting.file.lines[number - 1].strip() for number in numbers if number != setting.line), "")
+
+
+def _without_mere_uses(settings: list[Setting], survey: Survey) -> list[Setting]:
+    """Leave out the values that a test or an example passes for a name that the project's own code has."""
+    own_code = "\n".join(file.text for path, file in survey.code.files.items() if survey.is_likely(path))
+    own_names = set(re.findall(r"[\w$]+", own_code))
+    return [each for each in settings if survey.is_likely(each.file.path) or each.name not in own_names]
 
 
 def _is_named_with_its_owner(setting: Setting, request: Request) -> bool:
@@ -91,6 +120,13 @@ def _is_plainly_meant(setting: Setting, survey: Survey) -> bool:
     return survey.was_just_cited(setting.file.path, setting.line)
 
 
+def _is_described(setting: Setting, request: Request) -> bool:
+    """Whether a word of the request is in the setting's line, in the line above, or in a line that uses it."""
+    above = setting.file.lines[max(0, setting.line - 2)]
+    words = request.stems_found_in(f"{above} {setting.text} {_first_use_of(setting)}")
+    return bool(words - stems_in(f"{setting.file.path} {setting.owner}"))
+
+
 def _is_another_named(setting: Setting, request: Request) -> bool:
     """Whether the request has a longer name from the same file, as `max-size` is when the setting is called `max`."""
     names = set(_NAME_OF_SEVERAL_WORDS.findall(request.words))
@@ -110,10 +146,15 @@ async def change_value(chosen: Setting, survey: Survey, context: WritingContext)
         return NotDone(cause, (chosen.place,), remedy="name the setting and its new value")
     values = {chosen: value} | await _other_values(chosen, value, request, context)
     lines = list(file.lines)
-    for setting, new in values.items():
+    overloads = await trio.to_thread.run_sync(_overloads_of, chosen)
+    for setting, new in (values | dict.fromkeys(overloads, value)).items():
         lines[setting.line - 1] = setting.with_value(new)
     draft = await trio.to_thread.run_sync(sound_draft, file, lines)
     doubt = _doubt_about(draft, chosen, value, votes, survey)
+
+    if not _is_plainly_meant(chosen, survey) and not _is_described(chosen, request):
+        cause = f"the request does not name the likeliest setting, `{chosen.title}`"
+        return NotDone(cause, (suggestion(draft),), remedy="name the setting")
 
     tests = await NearestTests.of(file.path, chosen.name, survey, context)
     result = await tests.try_out(draft)
@@ -186,6 +227,15 @@ def _also_named(chosen: Setting, request: Request) -> list[Setting]:
     return [each for each in named if not stems_in(each.name) <= stems_in(chosen.name)]
 
 
+def _overloads_of(chosen: Setting) -> list[Setting]:
+    """Return the same default in the other signatures of the same function."""
+    function = chosen.file.definition_at(chosen.line)
+    if not function or function.kind != "function":
+        return []
+    alike = [each for each in settings_in(chosen.file) if (each.name, each.value) == (chosen.name, chosen.value)]
+    return [each for each in alike if each.owner == chosen.owner and not function.holds(each.line)]
+
+
 def _twins_of(chosen: Setting, survey: Survey) -> tuple[Place, ...]:
     """Return the other places that give the same name the same value, unless the request said where to change it."""
     owner = chosen.owner.rpartition(".")[2]
@@ -195,7 +245,7 @@ def _twins_of(chosen: Setting, survey: Survey) -> tuple[Place, ...]:
     for path, file in survey.files.items():
         if chosen.name in file.text and survey.is_likely(path) and not is_document(path):
             alike = [each for each in settings_in(file) if (each.title, each.value) == (chosen.title, chosen.value)]
-            twins += [each.place for each in alike if each != chosen]
+            twins += [each.place for each in alike if each != chosen and each not in _overloads_of(chosen)]
     return tuple(twins[:_MOST_LISTED])
 
 

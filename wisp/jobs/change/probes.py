@@ -7,6 +7,7 @@ a call and poor at working out its result, so code adds probes that take the res
 import ast
 import copy
 import re
+import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -18,7 +19,7 @@ from wisp.jobs.asking import NoAnswer, Question, Rejected, as_code
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.nearest_tests import nearest_test_files
 from wisp.jobs.change.probe_scripts import Probe, ProbeScript, javascript_header, python_header
-from wisp.jobs.change.project_survey import Survey
+from wisp.jobs.change.project_survey import Survey, is_document
 from wisp.jobs.change.python_checks import statements_of
 from wisp.jobs.change.reply_drafts import ShownTarget
 from wisp.jobs.change.scratch import Scratch
@@ -26,11 +27,12 @@ from wisp.jobs.change.subject import Subject, example_test, opening_of_test
 from wisp.jobs.change.targets import Target
 from wisp.workspace.code_map import SourceFile, Symbol, whole_word
 from wisp.workspace.languages import as_source, language_of, text_of
+from wisp.workspace.text_file import indent_of
 
 _SAMPLES = 4
 _MOST_TOKENS = 110
 _LONGEST_OLD_CODE, _LONGEST_EXAMPLE_LINE = 600, 160  # Characters.
-_FILES_WITH_AN_EXAMPLE = 3
+_FILES_WITH_AN_EXAMPLE, _KNOWN_CALLS = 3, 2
 _PROBED_SUFFIXES = (".py", ".js", ".mjs", ".cjs")
 _END_OF_BLOCK = "\n```"
 # One short function with no comments, since every token takes time.
@@ -38,7 +40,8 @@ _SHORT_TEST = r"```python\ndef [^\n]*\n( +[^ #\n][^#\n]*\n\n?){1,8}```"
 _CLICK_COMMAND = re.compile(r"^@click\.(?:command|option|argument)\b", re.MULTILINE)
 _ASSERTS = re.compile(r"\bassert|\braises\(")
 _PROVES_NOTHING = re.compile(r"assert True\b|\bexcept\b|\bcatch\b")
-_NAME_OF_AN_ERROR = re.compile(r"[a-z](?:Error|Exception)\b")
+_NAME_OF_AN_ERROR = re.compile(r"\w*[a-z](?:Error|Exception)\b")
+_CALL_OF_THE_TEST_RUNNER = re.compile(r"\s*t\.")
 _JAVASCRIPT_ASSERTION = re.compile(r"\s*(?:\w+\.)+(?P<method>\w*[eE]qual)\((?P<arguments>.*\(.*)\);?")
 
 
@@ -54,6 +57,8 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
     test_file = files[0] if files else None
     old = _before_the_change(subject, survey)
     values = {"signature": subject.signature, "words": request.words, "before": _old_code(old)}
+    if old and is_python:
+        values["before"] += await trio.to_thread.run_sync(_known_calls, subject, files, survey)
     call = None
     if is_python:
         example = await trio.to_thread.run_sync(example_test, files, subject.called_as, request)
@@ -63,6 +68,8 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
     else:
         header, names = javascript_header(subject, test_file, survey.code)
         example_line = await trio.to_thread.run_sync(_example_assertion, test_file, names, request)
+        if subject.definition.is_member:
+            example_line = await trio.to_thread.run_sync(_example_with_set_up, files, subject, request) or example_line
         values |= {"names": ", ".join(names), "example": example_line}
         question = Question("change.javascript_probe", values, _javascript_probes, begin="```js\n", stop=_END_OF_BLOCK)
 
@@ -98,6 +105,15 @@ def _old_code(old: Target | None) -> str:
 
 
 # Python.
+
+
+def _known_calls(subject: Subject, test_files: list[SourceFile], survey: Survey) -> str:
+    """Show calls with plain values from the project's own text. Without them, the model makes up a format."""
+    call = re.compile(rf"""[\w.]*\b{re.escape(subject.called_as)}\(b?["'\d\[][^()\n]{{1,60}}\)""")
+    documents = [file for path, file in survey.files.items() if is_document(path)]
+    found = [each for file in [subject.file, *test_files, *documents] for each in call.findall(file.text)]
+    calls = list(dict.fromkeys(found))[:_KNOWN_CALLS]
+    return f"Calls that work already: {', '.join(calls)}\n" if calls else ""
 
 
 def _python_question(
@@ -142,9 +158,12 @@ async def _python_probes(reply: str, subject: Subject, request: Request) -> list
     if not statements or not isinstance(statements[0], ast.FunctionDef):
         raise Rejected("it is no test that parses")
     function = statements[0]
-    body = []
+    body: list[str] = []
     for statement in function.body:
-        body.append(ast.unparse(statement))
+        if isinstance(statement, ast.Try):  # As a model writes it, such a test mostly passes either way.
+            body += _tests_that_it_raises(statement, subject, request)
+        else:
+            body.append(ast.unparse(statement))
         match statement:
             case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()])):
                 body += _assertions_from_the_request(left, subject, request)
@@ -153,6 +172,16 @@ async def _python_probes(reply: str, subject: Subject, request: Request) -> list
         return probes
     # Only a probe that gives a flag can show that the flag works.
     return [probe for probe in probes if any(flag in probe.statements for flag in request.flags)]
+
+
+def _tests_that_it_raises(statement: ast.Try, subject: Subject, request: Request) -> Iterator[str]:
+    """For each call of the subject in a `try`, yield a test that it raises the error that the request names."""
+    error = _NAME_OF_AN_ERROR.search(request.words)
+    if not error:
+        return
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == subject.called_as:
+            yield f"with pytest.raises({error[0]}):\n    {ast.unparse(node)}"
 
 
 def _assertions_from_the_request(tried: ast.expr, subject: Subject, request: Request) -> Iterator[str]:
@@ -196,6 +225,22 @@ def _example_assertion(test_file: SourceFile | None, names: list[str], request: 
         return ""
     best = max(lines, key=lambda line: len(request.stems_found_in(line)))
     return f"A test that passes already:\n```js\n{best}\n```\n"
+
+
+def _example_with_set_up(files: list[SourceFile], subject: Subject, request: Request) -> str:
+    """Show a short test up to its first assertion. A method cannot be tried without knowing how its object is made."""
+    test = example_test(files, subject.called_as, request)
+    if test is None:
+        return ""
+    lines = []
+    for line in textwrap.dedent("\n".join(test.lines[1:-1])).split("\n"):
+        found = _JAVASCRIPT_ASSERTION.fullmatch(line)
+        if found and not indent_of(line):
+            lines.append(f"assert.{found['method']}({found['arguments']});")
+            return "A test that passes already:\n```js\n{}\n```\n".format("\n".join(lines))
+        if line.strip() and not _CALL_OF_THE_TEST_RUNNER.match(line):
+            lines.append(line)
+    return ""
 
 
 async def _javascript_probes(reply: str) -> list[Probe]:

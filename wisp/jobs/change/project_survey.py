@@ -30,7 +30,7 @@ _TEXT_FILE = re.compile(
     r"|(?:^|/)(?:README|Makefile|Dockerfile|Procfile|\.\w+rc|\.\w+ignore|\.editorconfig)$"
 )
 _NOT_THE_PRODUCT = re.compile(
-    r"(?:^|/)(?:dist|build|vendor|third_party|examples?|benchmarks?)/|^docs?/.*\.(?:py|js)$|[.-](?:lock|min)\.\w+$"
+    r"(?:^|/)(?:dist|build|vendor|third_party|examples?|benchmarks?)/|^docs?/.*\.(?:py|js)$|[.-](?:lock|min|d)\.\w+$|\.pyi$"
 )
 
 

@@ -51,6 +51,14 @@ def statements_of(lines: list[str], path: str) -> list[ast.stmt]:
     return tree.body
 
 
+def parameters_in(lines: list[str], path: str) -> list[str]:
+    """Return the named parameters of the function that these lines end with, if they do."""
+    match statements_of(lines, path):
+        case [*_, ast.FunctionDef() | ast.AsyncFunctionDef() as function]:
+            return _parameters_of(function)
+    return []
+
+
 def _nodes_of(path: str, text: str) -> list[ast.AST]:
     return [node for statement in statements_of(text.split("\n"), path) for node in ast.walk(statement)]
 

@@ -12,6 +12,7 @@ from wisp.jobs.change.change_request import Request, stems_in
 from wisp.jobs.change.drafts import Draft, dedented, indented, sound_draft
 from wisp.jobs.change.merge import docstring_in, is_comment, merge_rewrite, require_no_placeholder
 from wisp.jobs.change.new_imports import blank_lines_between_definitions, split_off_imports
+from wisp.jobs.change.python_checks import parameters_in
 from wisp.jobs.change.targets import Target
 from wisp.workspace.code_map import SourceFile, whole_word
 from wisp.workspace.definitions import Definition
@@ -66,7 +67,12 @@ def code_draft(shown: ShownTarget, reply: str, request: Request) -> Draft:
     written = indented(written, shown.margin, file)
     if file.path.endswith(".py"):
         written = _with_return_type(shown.lines, written, request)
-    merged = merge_rewrite(target.lines[shown.comments_above :], written, file.path)
+        _require_same_parameters(shown.lines, written, request, file.path)
+
+    def is_asked_about(code: str) -> bool:
+        return bool(request.stems_found_in(code))
+
+    merged = merge_rewrite(target.lines[shown.comments_above :], written, file.path, is_asked_about)
     above = file.lines[: target.first - 1 + shown.comments_above]
     draft = sound_draft(file, [*above, *merged, *file.lines[target.last :]], imports)
     for flag in request.flags:
@@ -140,6 +146,14 @@ def _with_return_type(old: list[str], new: list[str], request: Request) -> list[
     if request.has_word(returned.strip(" :")):
         return new
     return [*new[:new_end], f"{new[new_end].removesuffix(':')} ->{returned}", *new[new_end + 1 :]]
+
+
+def _require_same_parameters(old: list[str], new: list[str], request: Request, path: str) -> None:
+    """Raise `Rejected` if a parameter that the request does not name is gone. A caller may pass it by name."""
+    kept = parameters_in(new, path)
+    for name in parameters_in(old, path):
+        if kept and name not in kept and not request.has_word(name):
+            raise Rejected(f"it must keep the parameter {name}")
 
 
 def _end_of_signature(lines: list[str]) -> int | None:

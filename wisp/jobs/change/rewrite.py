@@ -7,10 +7,12 @@ from functools import partial
 import trio
 
 from wisp.base.errors import WispError
-from wisp.jobs.change.best_draft import keep_the_best
+from wisp.jobs.asking import NoAnswer
+from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import CODE_SAMPLES, TEXT_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, by_votes
+from wisp.jobs.change.guards import ask_for_guards
 from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, joined, keep
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.reply_drafts import ShownTarget, code_draft, text_draft
@@ -21,16 +23,35 @@ from wisp.journal.outcomes import Done, Outcome, Unsure
 _ROOM_TO_GROW = 120  # The tokens that a reply may have beyond those of what it rewrites.
 _CHARACTERS_A_TOKEN = 2.5
 _LONGEST_REWRITE = 4000  # Characters.
+_MOST_LINES_WRITTEN_TWICE = 20  # A second try at a longer definition is slow, and seldom better.
 
 
-async def change_code(target: Target, survey: Survey, context: WritingContext) -> Outcome:
-    """Rewrite a definition or a passage of source, and run the drafts to choose among them."""
+async def change_code(target: Target, survey: Survey, context: WritingContext, *, is_a_guard: bool) -> Outcome:
+    """Rewrite a definition or a passage of source, or give it a guard, and run the drafts to choose among them.
+
+    The way that `is_a_guard` points to is tried first, and the other if that fails.
+    """
     request = survey.request
     unshown_lines = len(target.lines) - len(ShownTarget.of_code(target).lines)
     shown = ShownTarget.of_code(await trio.to_thread.run_sync(narrowed, target, request, unshown_lines))
     make = partial(code_draft, shown, request=request)
-    ask = partial(_ask_for_rewrites, "change.code", shown, make, CODE_SAMPLES, request, context)
-    return await keep_the_best(await ask(), target.name, survey, context, ask_again=ask)
+    rewrites = partial(_ask_for_rewrites, "change.code", shown, make, CODE_SAMPLES, request, context)
+
+    async def guards(_failure: str = "") -> list[Draft]:
+        try:
+            return await ask_for_guards(target, request, context)
+        except NoAnswer:
+            return []
+
+    later: list[Round] = []
+    if not is_a_guard:
+        later.append(Round(guards, must_pass_a_probe=True))
+    elif drafts := await guards():
+        whole_rewrites = Round(lambda _: rewrites(), if_in_doubt=True)
+        return await keep_the_best(drafts, target.name, survey, context, [whole_rewrites])
+    if len(shown.lines) <= _MOST_LINES_WRITTEN_TWICE:
+        later.append(Round(rewrites))
+    return await keep_the_best(await rewrites(), target.name, survey, context, later)
 
 
 async def change_text(target: Target, survey: Survey, context: WritingContext) -> Outcome:

@@ -20,14 +20,21 @@ _LONGEST_LINE = 300
 _LINES_OF_AN_OPTION = 6
 _LONG_FLAG = re.compile(r"""["'](--\w[\w-]*)""")
 _COMMENT_MARKS = ("//", "# ", "* ", ">>>", ";")
-_STRING = r"""[bru]?(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-_LITERAL = rf"\({ARITHMETIC}\)|{ARITHMETIC}|{_STRING}|(?:{SWITCH})\b"
+STRING = r"""[bru]?(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+_LITERAL = rf"\({ARITHMETIC}\)|{ARITHMETIC}|{STRING}|(?:{SWITCH})\b"
 # `size = 3`, `size: int = 3`, `"size": 3`, `size := 3` or `#define SIZE 3`, if nothing more is done with the value.
 _IN_CODE = re.compile(
     r"(?:#define +(?=\w+ ))?"
     r"""(?<![\w$-])(?P<name>[A-Za-z_$][\w$-]*+)["']?"""
     r"(?: *+:[\w\[\]|.,& ]+?=| *+(?::=|=|:)|(?<=[A-Z\d]) ) *+"
     rf"(?P<value>{_LITERAL})(?= *+(?:[,;)}}]|#|//|/\*|$))"
+)
+# A default that stands in for a missing value: `size || 3`, `size ?? 3`, `size or 3`, `get("size", 3)`, or
+# `size === undefined ? 3 : size`.
+_FALLBACK = re.compile(
+    r"""(?:(?P<in_a_call>(?:get|getenv|pop|setdefault)\(["'])|(?<![\w$]))(?P<name>[A-Za-z_$][\w$]*+)"""
+    r"""(?(in_a_call)["'], *+| (?:\|\||\?\?|or|===? (?:undefined|null) \?) )"""
+    rf"(?P<value>{_LITERAL})(?= *+(?:[,;:)}}]|#|//|$))"
 )
 # A line of TOML, YAML, INI, a Makefile, a Dockerfile or a shell's variables. Its value need not be quoted.
 _IN_CONFIGURATION = re.compile(
@@ -104,7 +111,7 @@ def values_in(line: str, path: str) -> list[re.Match[str]]:
         found = _IN_CONFIGURATION.match(line)
         if found:
             return [found]
-    return list(_IN_CODE.finditer(line))
+    return [*_IN_CODE.finditer(line), *_FALLBACK.finditer(line)]
 
 
 def looks_like_code(line: str) -> bool:

@@ -46,13 +46,15 @@ class Subject:
         above = self.file.lines[self.definition.top - 1 : self.definition.first - 1]
         is_decorated = any(line.lstrip().startswith("@") for line in above)
         decorators = [line for line in above if is_decorated and not line.lstrip().startswith(("#", "/", "*"))]
-        text = textwrap.dedent("\n".join([*decorators, *self._header_of(self.definition)]))
+        text = textwrap.dedent("\n".join([*decorators, *header_of(self.file, self.definition)]))
         if self.top_name == self.definition.name:
             return text
 
         owner = self.top_name
         wanted = {owner, f"{owner}.__init__", f"{owner}.constructor"} - {self.definition.full_name}
-        lines = [line for each in self.file.definitions if each.full_name in wanted for line in self._header_of(each)]
+        lines = [
+            line for each in self.file.definitions if each.full_name in wanted for line in header_of(self.file, each)
+        ]
         return "\n".join([*lines, textwrap.indent(text, "    ")])
 
     @property
@@ -63,12 +65,14 @@ class Subject:
             re.search(rf"\bexport\b[^\n=(]*\b{name}\b|\bexports?\b[ =]*(?:\.|\{{[^}}]*\b)?{name}\b", self.file.text)
         )
 
-    def _header_of(self, definition: Definition) -> list[str]:
-        lines = self.file.lines[definition.first - 1 : definition.last]
-        for index, line in enumerate(lines):
-            if line.rstrip().endswith((":", "{")):
-                return lines[: index + 1]
-        return lines[:1]
+
+def header_of(file: SourceFile, definition: Definition) -> list[str]:
+    """Return a definition's lines from its name up to its body."""
+    lines = file.lines[definition.first - 1 : definition.last]
+    for index, line in enumerate(lines):
+        if line.rstrip().endswith((":", "{")):
+            return lines[: index + 1]
+    return lines[:1]
 
 
 def example_test(files: Sequence[SourceFile], name: str, request: Request) -> Symbol | None:

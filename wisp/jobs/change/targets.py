@@ -10,7 +10,9 @@ from attrs import frozen
 
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.project_survey import Survey
+from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.shortlist import MOST_OPTIONS, Entry, pick, shortlist
+from wisp.jobs.change.subject import header_of
 from wisp.jobs.context import JobContext
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.definitions import Definition, is_source
@@ -20,6 +22,7 @@ _MOST_SHOWN_LINES, _PASSAGE_LINES = 45, 12
 _WHOLE_FILE_LINES, _WHOLE_FILE_CHARACTERS = 40, 1200
 _MOST_WITH_THE_FLAG = 2
 _NO_TEXT = re.compile(r"\s*|\[[^\]]+\]: http\S+|\.\. _[^:]+: http\S+")  # A blank line, or the address of a link.
+_ALIAS = re.compile(r"\.(\w+) = \1;?$")  # Such as `exports.parse = parse`.
 _FLAG_AS_A_STRING = re.compile(r"""["']--[a-z]""")
 
 
@@ -67,13 +70,23 @@ async def choose_target(
     for target in await trio.to_thread.run_sync(likely_targets, files, survey):
         if target.definition or not only_definitions:
             options.setdefault(target.label, (target, _description_of(target, survey.request)))
-    return await pick(options, survey.request, context)
+    by_parameters = {label: each for label, each in options.items() if _has_the_parameters(each[0], survey.request)}
+    return await pick(by_parameters or options, survey.request, context)
+
+
+def _has_the_parameters(target: Target, request: Request) -> bool:
+    """Whether the request names two or more of a function's parameters, which is hardly chance."""
+    if not target.definition:
+        return False
+    _, _, parameters = " ".join(header_of(target.file, target.definition)).partition("(")
+    names = set(re.findall(r"(?:^|,)\s*(\w{3,})", parameters))
+    return sum(map(request.has_word, names)) >= 2
 
 
 def _description_of(target: Target, request: Request) -> str:
     """Return the line by which the model knows a target: its header if a parameter is named, or the most telling."""
     if target.definition:
-        header = target.file.lines[target.definition.first - 1]
+        header = " ".join(line.strip() for line in header_of(target.file, target.definition))
         _, _, parameters = header.partition("(")
         if request.stems_found_in(parameters):
             return header
@@ -85,19 +98,21 @@ def likely_targets(files: Sequence[SourceFile], survey: Survey) -> list[Target]:
     request = survey.request
     every = [target for file in files for target in _targets_in(file)]
     named = _named_by_the_request(every, survey)
-    long_classes = [target for target in named or _classes_in_the_words(every, survey) if _is_a_long_class(target)]
-    if named and not long_classes:
+    classes = [target for target in named if _is_a_long_class(target)]
+    if not named:
+        classes = _classes_in_the_words(every, survey)
+    if named and not classes:
         return named[:MOST_OPTIONS]
 
     def entry_of(target: Target) -> Entry:
         text = "\n".join([target.file.path, *target.lines])
         return Entry(target.name or _heading_of(target), text, survey.weight_of(target.file.path))
 
-    if long_classes:
-        # Such a class cannot be rewritten whole. People name a class when they mean its constructor.
-        members = _members_of(long_classes, every)
+    if classes:
+        # A class is seldom changed all over. People name a class when they mean its constructor.
+        members = _members_of(classes, every)
         constructors = [target for target in members if target.name.endswith((".__init__", ".constructor"))]
-        others = [target for target in named if target not in long_classes]
+        others = [target for target in named if target not in classes]
         found = _distinct([*others, *constructors, *shortlist(members, entry_of, request)])
         if found:
             return found[:MOST_OPTIONS]
@@ -139,7 +154,9 @@ def _is_a_long_class(target: Target) -> bool:
 
 def _members_of(classes: Sequence[Target], targets: Sequence[Target]) -> list[Target]:
     owners = {(each.file.path, each.name) for each in classes}
-    return [each for each in targets if each.definition and (each.file.path, each.definition.owner) in owners]
+    members = [each for each in targets if each.definition and (each.file.path, each.definition.owner) in owners]
+    # A plain value is changed as a setting. Offered beside the methods, it is picked for the words of its name.
+    return [each for each in members if len(each.lines) > 1 or not values_in(each.lines[0], each.file.path)]
 
 
 def _letters_of(name: str) -> str:
@@ -176,7 +193,8 @@ def _targets_in(file: SourceFile) -> Iterator[Target]:
     in_a_definition: set[int] = set()
     if is_source(Path(file.path)):
         for definition in file.definitions:
-            if definition.first not in in_a_function:
+            is_an_alias = definition.kind == "value" and _ALIAS.search(file.lines[definition.first - 1])
+            if definition.first not in in_a_function and not is_an_alias:
                 yield Target.of(file, definition)
             lines = range(definition.top, definition.last + 1)
             in_a_definition.update(lines)

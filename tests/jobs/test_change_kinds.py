@@ -1,0 +1,206 @@
+"""The change job's shortcuts and safeguards: guards, items of lists, defaults, and what a rewrite may not lose."""
+
+import os
+import sys
+
+import pytest
+
+from tests.support.jobs import picks
+from tests.support.threads import lay_out
+from wisp.jobs.change.merge import merge_rewrite
+from wisp.journal.outcomes import Diff, Done, NotDone
+
+CODES = '''\
+def country(code):
+    """Look it up."""
+    # Numbers are a mistake.
+    if not isinstance(code, str):
+        raise TypeError(code)
+    name = {"no": "Norway"}[code]
+    return name
+'''
+TEST_CODES = """\
+import pytest
+
+import codes
+
+
+def test_a_number_is_refused():
+    with pytest.raises(TypeError):
+        codes.country(1)
+"""
+CAPITALS = "\n    assert country('NO') == 'Norway'"
+
+
+@pytest.fixture(autouse=True)
+def files(project, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    lay_out(project, {"codes.py": CODES, "test_codes.py": TEST_CODES})
+
+
+async def test_a_guard_goes_below_the_docstring_and_leaves_the_rest_alone(run_job, model, project):
+    model.standing["change.guard"] = " code is None:\n    return ''\nif not isinstance(code, str):\n    raise"
+    probe = "\n    assert country(None) == ''"
+    outcome = await run_job("change", "country() should give '' for None", "guard", *[probe] * 4)
+    guard = "    if code is None:\n        return ''\n"
+    assert isinstance(outcome, Done)
+    assert (project / "codes.py").read_text() == CODES.replace("    # Numbers", f"{guard}    # Numbers")
+
+
+async def test_a_guard_that_breaks_a_test_at_the_top_is_tried_further_down(run_job, model, project):
+    model.standing["change.guard"] = " code.isupper():\n    code = code.lower()"
+    outcome = await run_job("change", "country() should take capitals", "guard", *[CAPITALS] * 4)
+    guard = "    if code.isupper():\n        code = code.lower()\n"
+    assert isinstance(outcome, Done)
+    assert (project / "codes.py").read_text() == CODES.replace("    name = ", f"{guard}    name = ")
+
+
+async def test_a_guard_that_a_test_forbids_is_not_moved_to_where_it_does_nothing(run_job, model, project):
+    model.standing["change.guard"] = " isinstance(code, int):\n    return None"
+    probes = ["\n    assert country(1) is None"] * 4
+    outcome = await run_job("change", "country() should give None for numbers", "guard", *probes, *[CODES] * 8)
+    assert isinstance(outcome, NotDone) and "test_a_number_is_refused" in outcome.summary
+    assert (project / "codes.py").read_text() == CODES
+
+
+async def test_a_probe_that_only_catches_the_error_is_made_to_demand_it(run_job, model):
+    model.standing["change.guard"] = " code == '':\n    raise ValueError(code)"
+    probe = "\n    try:\n        country('')\n    except ValueError:\n        pass"
+    assert isinstance(await run_job("change", "country() needs a ValueError if empty", "guard", *[probe] * 4), Done)
+
+
+async def test_a_guard_in_javascript(run_job, model, project):
+    source = "function half (n) {\n  return n / 2\n}\nmodule.exports = { half }\n"
+    lay_out(project, {"half.js": source})
+    model.standing["change.guard"] = " (n === undefined) {\n  return 0\n}"
+    outcome = await run_job("change", "half() should give 0 for undefined", "guard", *["assert.equal(half(), 0);"] * 4)
+    assert isinstance(outcome, Done)
+    assert (project / "half.js").read_text() == source.replace(
+        "{\n", "{\n  if (n === undefined) {\n    return 0\n  }\n"
+    )
+
+
+async def test_a_guard_that_does_nothing_does_not_stand_in_for_a_rewrite_that_failed(run_job, model, project):
+    model.standing["change.guard"] = " code == 'never':\n    pass"
+    breaking = ["def country(code):\n    return 'Norway'"] * 4
+    outcome = await run_job("change", "country() should take capitals", "edit", *breaking, *[CAPITALS] * 4, *breaking)
+    assert isinstance(outcome, NotDone) and (project / "codes.py").read_text() == CODES
+
+
+async def test_a_rewrite_that_takes_out_much_and_shows_nothing_is_only_suggested(run_job, project):
+    (project / "test_codes.py").unlink()
+    gutted = ["def country(code):\n    return code"] * 4
+    outcome = await run_job("change", "country() should take capitals", "edit", *gutted, *[CAPITALS] * 4)
+    assert isinstance(outcome, NotDone) and isinstance(outcome.findings[0], Diff)
+    assert (project / "codes.py").read_text() == CODES
+
+
+async def test_a_rewrite_may_not_rename_a_parameter_unasked(run_job):
+    renamed = "def country(key):\n    return key.lower()"
+    outcome = await run_job("change", "country() should take capitals", "edit", *[renamed] * 8)
+    assert "must keep the parameter code" in outcome.summary
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "merged"),
+    [
+        (["a(1, 2)", "b()"], ["a(", "    1, 2,", ")", "b()", "c()"], ["a(1, 2)", "b()", "c()"]),
+        (["a()", "keep(1)", "b()"], ["a()", "b()", "c()"], ["a()", "keep(1)", "b()", "c()"]),
+        (["a()", "log(1)", "b()"], ["a()", "b()", "c()"], ["a()", "b()", "c()"]),
+        (["a('x+')", "b()"], ["a('x*')", "b()", "c()"], ["a('x+')", "b()", "c()"]),
+        (["a('x+')", "b()"], ["a('x*')", "b()"], ["a('x*')", "b()"]),
+    ],
+)
+def test_beside_an_addition_only_what_the_request_is_about_may_change(old, new, merged):
+    assert merge_rewrite(old, new, "a.py", lambda code: "log" in code) == merged
+
+
+@pytest.mark.parametrize(("votes", "verdict"), [(2, "done"), (1, "unsure")])
+async def test_a_message_in_the_requests_words_needs_half_of_the_samples(votes, verdict, run_job, project):
+    source = 'def check(n):\n    if n > 9:\n        raise ValueError("too big")'
+    lay_out(project, {"sizes.py": f"{source}\n"})
+    others = [f"{source}\n    n += {number}" for number in range(4 - votes)]
+    drafts = [*[source.replace("too big", "over nine")] * votes, *others]
+    outcome = await run_job("change", 'check() should say "over nine"', "edit", *drafts, *["\n    pass"] * 4)
+    assert outcome.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("before", "reply", "after"),
+    [
+        ("KINDS = ['a', 'b']", 'add "gif"', "KINDS = ['a', 'b', 'gif']"),
+        (
+            'KINDS = {\n    "a",\n    1,\n    # Or so.\n}',
+            'add "gif"',
+            'KINDS = {\n    "a",\n    "gif",\n    1,\n    # Or so.\n}',
+        ),
+        ("KINDS = frozenset([b'a', b'b'])", 'add "gif"', "KINDS = frozenset([b'a', b'b', b'gif'])"),
+        ("KINDS = ['gif', 'b']", 'add "gif"', "KINDS = ['gif', 'b']"),
+        ("KINDS = ['a', 'gif', 'b']", 'remove "gif"', "KINDS = ['a', 'b']"),
+        ("KINDS = [\n    'a',\n    'gif',\n]", 'remove "gif"', "KINDS = [\n    'a',\n]"),
+        ("KINDS = ('a', 'gif')", 'remove "gif"', "KINDS = ('a',)"),
+        ("KINDS = ('gif', 'a')", 'remove "gif"', "KINDS = ('a',)"),
+    ],
+)
+async def test_an_item_is_added_or_removed_in_the_lists_own_style(before, reply, after, run_job, project):
+    lay_out(project, {"kinds.py": f"{before}\n"})
+    assert isinstance(await run_job("change", "gif and `KINDS`", "edit", *[reply] * 3), Done)
+    assert (project / "kinds.py").read_text() == f"{after}\n"
+
+
+async def test_an_item_that_the_request_does_not_name_is_not_added(run_job, project):
+    lay_out(project, {"kinds.py": "KINDS = ['a', 'b']\n"})
+    await run_job("change", "more pictures in `KINDS`", "edit", *['add "gif"'] * 3)
+    assert (project / "kinds.py").read_text() == "KINDS = ['a', 'b']\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "reply"),
+    [
+        ("app.js", "function App (opts) {\n  this.maxDepth = opts.maxDepth || 100\n}", " 256"),
+        ("app.js", "function App (opts) {\n  this.depth = opts.maxDepth ?? 100;\n}", " 256;"),
+        (
+            "app.js",
+            "function App (o) {\n  this.d = o.maxDepth === undefined ? 100 : o.maxDepth\n}",
+            " 256 : o.maxDepth",
+        ),
+        ("app.py", "def app(opts):\n    return opts.get('maxDepth', 100)", " 256)"),
+    ],
+)
+async def test_a_fallback_is_the_default_and_a_value_that_a_test_passes_is_not(name, line, reply, run_job, project):
+    lay_out(project, {name: f"{line}\n", "test/app.ts": "app({ maxDepth: 42 })\n"})
+    await run_job("change", "default maxDepth should be 256", "value", *[reply] * 3)
+    assert (project / name).read_text() == f"{line}\n".replace("100", "256")
+    assert "42" in (project / "test/app.ts").read_text()
+
+
+async def test_a_default_changes_in_each_overload(run_job, project):
+    source = "@overload\ndef bar(width: int = 36): ...\ndef bar(width: int = 36):\n    return width\n"
+    lay_out(project, {"bar.py": f"from typing import overload\n{source}"})
+    outcome = await run_job(
+        "change", "make the default width 50", "value", picks("bar.width in bar.py"), *[" 50):"] * 3
+    )
+    assert isinstance(outcome, Done) and "36" not in (project / "bar.py").read_text()
+
+
+async def test_a_method_goes_in_the_class_that_is_named_though_the_model_calls_it_an_edit(run_job, model, project):
+    box = "class Box:\n    def size(self):\n        return 0\n"
+    lay_out(project, {"box.py": box, "empty_box.py": "def empty_box():\n    pass\n"})
+    model.standing["change.new_name"] = '"a new function"'
+    replies = [*["self):\n    return not self.size()"] * 4, *["\n    assert Box().is_empty()"] * 4]
+    assert isinstance(await run_job("change", "add is_empty() to Box", "edit", *replies), Done)
+    assert "    def is_empty(self):" in (project / "box.py").read_text()
+
+
+async def test_another_setting_does_not_stand_in_for_the_one_that_is_named(run_job, project):
+    source = "default_size = 10\n\n\n\ndef grow(options):\n    return options.max_size\n"
+    lay_out(project, {"sizes.py": source})
+    await run_job("change", "default max_size 20", "value", picks("none of these"))
+    assert not any(step.startswith("changing") for step in run_job.steps)
+
+
+async def test_a_new_test_imports_its_subject_from_where_it_is(run_job, project):
+    test = "\n    from lookup import country\n\n    assert country('no') == 'Norway'"
+    assert isinstance(await run_job("change", "write a test for country()", "test", *[test] * 4), Done)
+    assert "from codes import country" in (project / "test_codes.py").read_text()
