@@ -67,7 +67,7 @@ async def test_find_shows_the_line_that_sets_a_value_and_doubts_one_that_has_few
 
 
 async def test_what_only_the_changelog_speaks_of_is_not_there(run_job, shop):
-    outcome = await run_job("find", "where is redis configured", "memcached, store")
+    outcome = await run_job("find", "where is redis configured", *["memcached, store"] * 3)
     assert isinstance(outcome, Done) and not outcome.findings
     assert "no such thing" in outcome.summary and "`redis` or `memcached`" in outcome.checked
 
@@ -86,7 +86,7 @@ async def test_a_line_in_an_indented_block_of_code_is_no_heading(run_job, projec
 
 async def test_a_word_of_a_document_is_no_short_form(run_job, shop, project):
     lay_out(project, {"docs/more.md": "# More\n\nIt needs no network, and gets better over time.\n"})
-    outcome = await run_job("find", "where is the network timeout set", *["network"] * 5, "deadline, expiry")
+    outcome = await run_job("find", "where is the network timeout set", *["network"] * 5, *["deadline, expiry"] * 3)
     assert isinstance(outcome, Done) and "no such thing" in outcome.summary
 
 
@@ -102,14 +102,14 @@ async def test_an_abbreviation_in_the_plural_is_one_word(run_job, project):
 
 async def test_what_may_be_in_a_private_file_is_not_said_to_be_nowhere(run_job, shop, project):
     lay_out(project, {".gitignore": ".env\n", ".env": "REDIS_URL=redis://example\n"})
-    outcome = await run_job("find", "where is redis configured", "memcached, store")
+    outcome = await run_job("find", "where is redis configured", *["memcached, store"] * 3)
     assert isinstance(outcome, Unsure) and "did not read .env" in outcome.doubt
     outcome = await run_job("replace", "replace REDIS_URL with CACHE_URL", {"old": "REDIS_URL", "new": "CACHE_URL"})
     assert "did not read .env" in outcome.summary
 
 
 async def test_what_the_code_calls_otherwise_is_found_but_in_doubt(run_job, shop):
-    outcome = await run_job("explain", "how does vat work", "tax, levy", "It adds `TAX_RATE` percent.")
+    outcome = await run_job("explain", "how does vat work", *["tax, levy"] * 3, *["It adds `TAX_RATE` percent."] * 3)
     assert isinstance(outcome, Unsure) and "goes by tax" in outcome.doubt
 
 
@@ -121,18 +121,71 @@ async def test_what_the_code_calls_otherwise_is_found_but_in_doubt(run_job, shop
         ("It calls `lookup_rate`.", Unsure),
         ("It adds 19 percent.", Unsure),
         ("The code snippet does not explicitly state that. It probably adds a fee.", Unsure),
+        ("The provided code snippets don't explicitly handle that.", Unsure),
     ],
 )
 async def test_an_explanation_is_held_to_the_definitions_that_were_read(run_job, shop, model, answer, kind):
-    outcome = await run_job("explain", "how does with_tax work", answer)
+    outcome = await run_job("explain", "how does with_tax work", *[answer] * 3)
     assert isinstance(outcome, kind) and places(outcome)[0] == "shop/prices.py:4"
     assert "return net * (100 + TAX_RATE) // 100" in model.requests[-1]["messages"][-1]["content"]
+
+
+async def test_of_several_explanations_the_fullest_founded_one_is_given(run_job, shop):
+    full = "It multiplies `net` by 100 plus `TAX_RATE`."
+    await run_job("explain", "how does with_tax work", "It adds tax.", f"{full} Then it calls `round_up`.", full)
+    assert run_job.reply.verdict == "done" and run_job.reply.text.startswith(f"{full}\n")
+
+
+async def test_the_model_sees_where_a_block_ends(run_job, project, model):
+    source = "function cut(text) {\n  if (strict) {\n    throw new Error()\n  }\n  return text\n}"
+    lay_out(project, {"a.js": f"{source}\n"})
+    await run_job("explain", "how does cut() work", *["It throws."] * 3)
+    assert source in model.requests[-1]["messages"][-1]["content"]
+
+
+async def test_an_option_is_explained_from_the_code_that_uses_it_and_the_manuals_paragraph(run_job, project):
+    files = {
+        "index.d.ts": "interface Options {\n  trimSlash?: boolean;\n}\n",
+        "index.js": "function route(path, opts) {\n  if (opts.trimSlash) path = path.slice(0, -1)\n  return path\n}\n",
+        "README.md": "# Use\n\n```js\ntrimSlash: true\n```\n\nWith `trimSlash`, the last sign\nof a path is dropped.\n",
+    }
+    lay_out(project, files)
+    outcome = await run_job("explain", "how does trimSlash work", *["`route` slices the path."] * 3)
+    assert places(outcome)[:2] == ["index.js:1", "README.md:7"]
+    assert outcome.findings[2].lines == ("With `trimSlash`, the last sign of a path is dropped.",)
+
+
+async def test_a_function_is_found_by_the_constant_that_it_uses(run_job, project):
+    source = 'BANNED = ("gopher:", "telnet:")\n\n\ndef clean(url):\n    return "" if url.startswith(BANNED) else url\n'
+    lay_out(project, {"a.py": source})
+    outcome = await run_job("explain", "what about gopher", picks("clean"), *["`clean` drops it."] * 3)
+    assert places(outcome)[0] == "a.py:4"
+
+
+async def test_the_models_guesses_find_what_the_question_has_in_other_words(run_job, project, model):
+    lay_out(project, {"a.py": "name_prefix = 'x'\nname_limit = 40\n\n\ndef long_form():\n    pass\n"})
+    assert places(await run_job("find", "how long can a name be"))[0] != "a.py:2"
+    model.standing["find.guess"] = "limit, max_length"
+    assert places(await run_job("find", "how long can a name be"))[0] == "a.py:2"
+
+
+@pytest.mark.parametrize(("opinion", "verdict"), [('"yes"', "done"), ('"no"', "unsure")])
+async def test_a_line_without_the_questions_words_needs_the_models_yes(opinion, verdict, run_job, shop, model):
+    model.standing["find.answers"] = opinion
+    outcome = await run_job("find", "highest tax rate", *["highest"] * 5)
+    assert outcome.verdict == verdict and places(outcome)[0] == "shop/prices.py:1"
+
+
+async def test_a_technology_that_is_never_named_is_absent_whatever_else_matches(run_job, shop, model):
+    model.standing["find.is_a_name"] = '"name"'
+    outcome = await run_job("explain", "how does the pdf cart update items")
+    assert isinstance(outcome, Done) and "no such thing" in outcome.summary and "`pdf`" in outcome.summary
 
 
 async def test_an_explanation_reads_the_models_pick_beside_the_best_by_score(run_job, project, model):
     source = "def first(node):\n    node.parent = None\n\n\ndef second(node):\n    node.parent = 1\n"
     lay_out(project, {"a.py": source})
-    outcome = await run_job("explain", "how is the parent set", picks("second"), "`second` makes it 1.")
+    outcome = await run_job("explain", "how is the parent set", picks("second"), *["`second` makes it 1."] * 3)
     assert places(outcome) == ["a.py:5", "a.py:2"]
     assert "node.parent = None" in model.requests[-1]["messages"][-1]["content"]
 
@@ -155,7 +208,7 @@ async def test_find_puts_first_the_line_that_gives_the_value(run_job, project, w
 
 
 async def test_a_word_that_the_project_never_says_is_not_passed_over(run_job, shop):
-    outcome = await run_job("find", "where are the kafka items", *["kafka"] * 5, "queue, broker")
+    outcome = await run_job("find", "where are the kafka items", *["kafka"] * 5, *["queue, broker"] * 3)
     assert "no such thing" in outcome.summary
     outcome = await run_job("find", "where is the kafka cart", *["cart"] * 5)
     assert "never says kafka" in outcome.doubt
@@ -188,7 +241,7 @@ async def test_a_search_that_was_planned_as_a_review_is_still_done(run_job, shop
 async def test_classes_that_are_compared_are_both_read(run_job, project, model):
     source = "class Bag:\n    size = 1\n\n\nclass Box:\n    size = 2\n\n\ndef pack(bag, box):\n    return Bag, Box\n"
     lay_out(project, {"a.py": source})
-    outcome = await run_job("explain", "whats the difference between Bag and Box", "`Box` is larger.")
+    outcome = await run_job("explain", "whats the difference between Bag and Box", *["`Box` is larger."] * 3)
     assert {"a.py:1", "a.py:5"} == set(places(outcome))
 
 
@@ -288,6 +341,16 @@ async def test_history_runs_the_right_git(run_job, shop, project, words, replies
     commit(project, "Add a fee", "Bo", "2024-03-04")
     assert isinstance(await run_job("history", words, *replies), Done)
     assert re.search(expected, run_job.reply.text)
+
+
+@pytest.mark.parametrize("words", ["what changed between 1.0 and 1.1", "v1.1 against v1.0?"])
+async def test_the_changes_between_two_releases(run_job, shop, project, words):
+    for number, name in enumerate(["a", "b", "c"]):
+        lay_out(project, {f"{name}.txt": "text\n"})
+        commit(project, f"Add {name}")
+        subprocess.run(["git", "tag", f"v1.{number}"], cwd=project, check=True)
+    outcome = await run_job("history", words)
+    assert outcome.summary == "From v1.0 to v1.1, 1 commit changed 1 file:" and places(outcome) == ["b.txt"]
 
 
 async def test_a_review_gives_the_failing_tests_and_the_changed_line(run_job, shop, project):

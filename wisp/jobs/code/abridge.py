@@ -10,6 +10,7 @@ from wisp.workspace.text_file import indent_of
 
 _LONGEST_LINE = 140
 _NO_CONTENT = re.compile(r"""[\s{}()\[\];,/*#"']*""")
+_ENDS_A_BLOCK = re.compile(r"\s*}")
 _SUMMARY_LINES = 2
 # How many lines away a keyword's pull has halved. What follows a keyword matters more than what leads up to it.
 _REACH_AFTER, _REACH_BEFORE = 4, 2
@@ -18,16 +19,18 @@ _REACH_AFTER, _REACH_BEFORE = 4, 2
 def abridged(symbol: Symbol, index: KeywordIndex, room: int) -> str:
     """Return a definition in at most about `room` characters, for a model to read. `…` stands for what is left out."""
     lines = textwrap.dedent("\n".join(symbol.lines).expandtabs(4)).split("\n")
+    # The depth of a line, and the brace that ends a block, tell the model what a condition covers.
+    depths = sorted({len(indent_of(line)) for line in lines if line.strip()})
     texts = {
-        position: " " * (len(indent_of(line)) // 4) + " ".join(line.split())[:_LONGEST_LINE]
+        position: "  " * depths.index(len(indent_of(line))) + " ".join(line.split())[:_LONGEST_LINE]
         for position, line in enumerate(lines)
-        if not _NO_CONTENT.fullmatch(line) and not line.lstrip().startswith(">>>")
+        if (_ENDS_A_BLOCK.match(line) or not _NO_CONTENT.fullmatch(line)) and not line.lstrip().startswith(">>>")
     }
     worths = _worths(symbol, index)
     worths[symbol.definition.first - symbol.definition.top] = float("inf")
     chosen = set()
     for position in sorted(texts, key=worths.__getitem__, reverse=True):
-        room -= len(texts[position]) + 1
+        room -= len(texts[position].lstrip()) + 2  # Any indentation is one token.
         if room < 0:
             break
         chosen.add(position)

@@ -31,13 +31,15 @@ async def git(context: JobContext, *arguments: str) -> str:
     return result.stdout
 
 
-async def revision_among(words: Sequence[str], context: JobContext) -> str | None:
-    """Return the first of these words that is a commit's id or a version's tag."""
+async def revisions_among(words: Sequence[str], context: JobContext) -> list[str]:
+    """Return those of these words that are a commit's id or a version's tag."""
+    found = []
     for word in filter(REVISION.fullmatch, words):
         for revision in (word, f"v{word}"):
             if await _exists(revision, context):
-                return revision
-    return None
+                found.append(revision)
+                break
+    return found
 
 
 async def main_branch(context: JobContext) -> str | None:
@@ -61,6 +63,10 @@ async def uncommitted(paths: Sequence[str], context: JobContext) -> tuple[list[F
 async def since(revision: str, paths: Sequence[str], context: JobContext) -> list[FileDiff]:
     """Return the changes from a commit to the files as they are now."""
     return await trio.to_thread.run_sync(files_in, await git(context, "diff", *_DIFF_OPTIONS, revision, "--", *paths))
+
+
+async def between(older: str, newer: str, context: JobContext) -> list[FileDiff]:
+    return await trio.to_thread.run_sync(files_in, await git(context, "diff", *_DIFF_OPTIONS, older, newer, "--"))
 
 
 async def in_commit(revision: str, context: JobContext) -> list[FileDiff]:

@@ -5,21 +5,23 @@ for little, since a long docstring mentions much that its function does not do.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from pathlib import Path
 
 from attrs import frozen
 
 from wisp.jobs.code.prose import remarks_in
-from wisp.jobs.code.topics import Topic
-from wisp.workspace.code_map import SourceFile, Symbol
-from wisp.workspace.definitions import Definition, is_prose, is_source
+from wisp.jobs.code.topics import Candidate, Topic
+from wisp.workspace.code_map import SourceFile, Symbol, whole_word
+from wisp.workspace.definitions import Definition, is_source
 from wisp.workspace.files import is_aside
 from wisp.workspace.keywords import KeywordIndex, Strengths, strongest
 
 # What a keyword adds to the score in each part of a definition.
 _IN_THE_NAME, _IN_THE_OWNER, _IN_THE_SUMMARY = 1.0, 0.5, 0.3
 _IN_A_STATEMENT, _IN_A_COMMENT, _IN_THE_DOCUMENTATION = 1.0, 0.6, 0.1
+_FOR_THE_WHOLE_NAME, _FOR_WORDS_TOGETHER = 0.6, 0.4
+_WEIGHT_OF_THE_SHORTEST = 0.65
 _SATURATION, _USUAL_STATEMENTS = 1.5, 40
 _WEIGHT_OF_A_KIND = {"function": 1.0, "type": 0.65, "value": 0.5}
 _WEIGHT_ASIDE, _WEIGHT_OF_BOILERPLATE = 0.4, 0.7
@@ -29,17 +31,24 @@ _ENOUGH_STATEMENTS = 8
 # A longer function is a module in all but name, so those inside it are ranked by themselves.
 _LONGEST_OUTER_FUNCTION = 120
 _SUMMARY_LINES = 2
+_LONGEST_CONSTANT = 12  # Lines. A longer table has most words by chance.
 
 
 @frozen
-class Ranked:
-    """A definition with its score. `held` are the keywords anywhere in it, and `summary` begins its documentation."""
+class Ranked(Candidate):
+    """A definition with its score.
+
+    `summary` is the start of its documentation, and `best_line` is the line of its body with most of the question.
+    """
 
     symbol: Symbol
-    score: float
-    held: Strengths
     statements: int
     summary: str
+    best_line: str
+
+    @property
+    def key(self) -> Hashable:
+        return self.symbol.file.path, self.symbol.definition
 
     @property
     def name(self) -> str:
@@ -61,27 +70,28 @@ def ranked_definitions(topic: Topic) -> list[Ranked]:
     for file in topic.files:
         if is_source(Path(file.path)):
             remarks = {index + 1 for index in remarks_in(file.lines)}
-            ranked += [_ranked(Symbol(file, one), remarks, topic.index) for one in _candidates(file, topic.index)]
+            held = _held_by_lines(file, topic.index)
+            ranked += [_ranked(Symbol(file, one), held, remarks, topic.index) for one in _candidates(file, held)]
     return sorted(ranked, key=lambda one: -one.score)
 
 
-def best_section(topic: Topic) -> tuple[Symbol, Strengths] | None:
-    """Return the section of the project's documents with the paragraph that holds most of the question."""
-    best: tuple[float, Symbol, Strengths] | None = None
-    for file in topic.files:
-        if not is_prose(Path(file.path)):
+def _held_by_lines(file: SourceFile, index: KeywordIndex) -> dict[int, Strengths]:
+    """Return the keywords of each line. A line that uses a constant has those of the constant's value too."""
+    held = dict(index.lines[file.path])
+    for constant in file.definitions:
+        if constant.kind != "value" or constant.last - constant.first > _LONGEST_CONSTANT:
             continue
-        for number in topic.index.lines[file.path]:
-            section = file.definition_at(number)
-            if section:
-                held = topic.index.in_lines(file.path, (section.first, number, number + 1))
-                if not best or topic.index.share(held) > best[0]:
-                    best = topic.index.share(held), Symbol(file, section), held
-    return best[1:] if best else None
+        in_the_value = index.in_lines(file.path, range(constant.top, constant.last + 1))
+        if not any(in_the_value) or len(constant.name) < 4:
+            continue
+        use = whole_word(constant.name)
+        for number, line in enumerate(file.lines, 1):
+            if constant.name in line and not constant.holds(number) and use.search(line):
+                held[number] = strongest([held.get(number, index.nothing), in_the_value])
+    return held
 
 
-def _candidates(file: SourceFile, index: KeywordIndex) -> Iterator[Definition]:
-    matching = index.lines[file.path]
+def _candidates(file: SourceFile, matching: Container[int]) -> Iterator[Definition]:
     inside_until = 0
     for definition in file.definitions:
         if definition.last <= inside_until:
@@ -92,7 +102,7 @@ def _candidates(file: SourceFile, index: KeywordIndex) -> Iterator[Definition]:
             yield definition
 
 
-def _ranked(symbol: Symbol, remarks: set[int], index: KeywordIndex) -> Ranked:
+def _ranked(symbol: Symbol, by_line: dict[int, Strengths], remarks: set[int], index: KeywordIndex) -> Ranked:
     file, definition = symbol.file, symbol.definition
     with_words = [n for n in range(definition.top, definition.last + 1) if re.search(r"\w", file.lines[n - 1])]
     statement_count = sum(number > definition.first and number not in remarks for number in with_words)
@@ -106,36 +116,44 @@ def _ranked(symbol: Symbol, remarks: set[int], index: KeywordIndex) -> Ranked:
     name = index.in_text(definition.name)
     owner = index.in_text(f"{definition.owner} {Path(file.path).stem}")
     summary = index.in_lines(file.path, documentation[:_SUMMARY_LINES])
-    counts = _weighted_counts(
-        file, index, [(statements, _IN_A_STATEMENT), (comments, _IN_A_COMMENT), (documentation, _IN_THE_DOCUMENTATION)]
-    )
+    parts = [(statements, _IN_A_STATEMENT), (comments, _IN_A_COMMENT), (documentation, _IN_THE_DOCUMENTATION)]
+    counts = _weighted_counts(by_line, index, parts)
     half_way = _SATURATION * (0.5 + 0.5 * len(statements) / _USUAL_STATEMENTS)
     per_keyword = [
         _IN_THE_NAME * named + _IN_THE_OWNER * owned * (1 - named) + _IN_THE_SUMMARY * told + count / (count + half_way)
         for named, owned, told, count in zip(name, owner, summary, counts, strict=True)
     ]
-    matching = [number for number in with_words if number in index.lines[file.path]]
-    together = max((index.share(index.in_lines(file.path, (number, number + 1))) for number in matching), default=0)
-    held = strongest([name, owner, index.in_lines(file.path, with_words)])
+    matching = [number for number in with_words if number in by_line]
+    in_the_code = [number for number in matching if number not in documentation[_SUMMARY_LINES:]]
+    pairs = [strongest([by_line[number], by_line.get(number + 1, index.nothing)]) for number in in_the_code]
+    together = max(map(index.share, pairs), default=0)
+    held = strongest([name, owner, *(by_line[number] for number in in_the_code)])
 
-    score = index.share(tuple(per_keyword)) + 0.4 * together
-    score += 0.2 * index.share_of_name(definition.name) * index.share(name)
+    score = index.share(tuple(per_keyword)) + _FOR_WORDS_TOGETHER * together
+    score += _FOR_THE_WHOLE_NAME * index.share_of_name(definition.name) * index.share(name)
     score *= (0.5 + index.share(held)) * _prior(symbol, statement_count)
-    return Ranked(symbol, score, held, statement_count, _first_sentence(file, documentation))
+    in_the_body = [number for number in matching if number in statements or number in comments]
+    telling = sorted(in_the_body, key=lambda number: -index.share(by_line[number]))
+    best_line = file.lines[telling[0] - 1].strip() if telling else ""
+    return Ranked(score, held, symbol, statement_count, _first_sentence(file, documentation), best_line)
 
 
-def _weighted_counts(file: SourceFile, index: KeywordIndex, parts: Sequence[tuple[list[int], float]]) -> list[float]:
+def _weighted_counts(
+    by_line: dict[int, Strengths], index: KeywordIndex, parts: Sequence[tuple[list[int], float]]
+) -> list[float]:
     counts = list(index.nothing)
     for numbers, weight in parts:
         for number in numbers:
-            for position, strength in enumerate(index.lines[file.path].get(number, ())):
+            for position, strength in enumerate(by_line.get(number, ())):
                 counts[position] += weight * strength
     return counts
 
 
 def _prior(symbol: Symbol, statements: int) -> float:
     """How likely a definition is to be the answer to any question on how something works."""
-    prior = _WEIGHT_OF_A_KIND.get(symbol.definition.kind, 0.5) * (0.4 + 0.6 * min(1, statements / _ENOUGH_STATEMENTS))
+    prior = _WEIGHT_OF_A_KIND.get(symbol.definition.kind, 0.5) * (
+        _WEIGHT_OF_THE_SHORTEST + (1 - _WEIGHT_OF_THE_SHORTEST) * min(1, statements / _ENOUGH_STATEMENTS)
+    )
     if is_aside(symbol.file.path) or is_declaration_only(symbol.file.path):
         prior *= _WEIGHT_ASIDE
     if symbol.definition.name in _BOILERPLATE:

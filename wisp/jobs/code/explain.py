@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 import trio
@@ -10,24 +11,27 @@ from attrs import evolve
 from wisp.base.text import shorten
 from wisp.jobs.asking import Question, choice
 from wisp.jobs.code.abridge import abridged, best_stretch
-from wisp.jobs.code.definition_ranking import Ranked, best_section, ranked_definitions
+from wisp.jobs.code.definition_ranking import Ranked, is_declaration_only, ranked_definitions
+from wisp.jobs.code.passages import Passage, best_passage
 from wisp.jobs.code.prose import admits_to_guessing, as_sentences, unfounded
 from wisp.jobs.code.subjects import files_meant, looks_like_code, map_of, place_at, place_of, words_of
-from wisp.jobs.code.topics import Topic, topic_of
+from wisp.jobs.code.topics import Topic, ranked_with_guesses, topic_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, Symbol
 from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_test
+from wisp.workspace.terms import FILLERS, parts_of, stem_of
 
-_CHARACTERS_FOR_A_SMALL_MODEL, _CHARACTERS_FOR_A_LARGE_ONE = 2400, 12_000
+_CHARACTERS_FOR_A_SMALL_MODEL, _CHARACTERS_FOR_A_LARGE_ONE = 2000, 12_000
 _SMALLEST_PIECE = 300
 _MOST_DEFINITIONS = 3
-_MOST_OPTIONS = 6
+_MOST_OPTIONS = 8
 # As shares of the best score: what is offered to the model, and what is read whatever the model picks.
-_PLAUSIBLE, _NEARLY_AS_GOOD = 0.5, 0.8
-_QUOTED_LINES = 10
+_PLAUSIBLE, _NEARLY_AS_GOOD = 0.4, 0.8
+_QUOTED_LINES = 12
+_SAMPLES, _TEMPERATURE = 3, 0.4
 _NOT_THERE = "NOT THERE"
 
 
@@ -36,30 +40,27 @@ async def run(task: Task, context: JobContext) -> Outcome:
     topic = await topic_of(task, code, context)
     if not isinstance(topic, Topic):
         return topic
-    ranked = await trio.to_thread.run_sync(ranked_definitions, topic)
+    ranked, wider = await ranked_with_guesses(ranked_definitions, topic, task, code, context)
     likeliest = _named(task, topic, code) or await _likeliest(ranked, topic, context)
-    symbols = await trio.to_thread.run_sync(_to_read, likeliest, ranked, topic, code)
-    if not symbols:
+    symbols = await trio.to_thread.run_sync(_to_read, likeliest, ranked, code)
+    passage = await trio.to_thread.run_sync(_passage_to_read, topic, bool(symbols))
+    if not symbols and not passage:
         return NotDone("no definition or section has the question's words", remedy="try a name from the code")
 
     room = _CHARACTERS_FOR_A_SMALL_MODEL if context.model.is_small else _CHARACTERS_FOR_A_LARGE_ONE
-    pieces = await trio.to_thread.run_sync(_pieces, symbols, topic, min(room, context.model.window))
+    room = min(room, context.model.window)
+    to_read = [passage.section] if passage and not symbols else symbols
+    pieces = await trio.to_thread.run_sync(_pieces, to_read, wider, room)
     context.found(*map(place_of, pieces))
     await context.step(f"reading {', '.join(symbol.definition.full_name for symbol in pieces)}")
     # The likeliest goes last, next to the question.
-    material = "\n\n".join(f"# {_heading(symbol, task)}\n{pieces[symbol]}" for symbol in reversed(pieces))
-    question = Question(
-        "explain.answer",
-        {"code": material, "words": task.in_full},
-        as_sentences,
-        stop="\n\n",
-        max_tokens=130,
-        may_be_cut=True,
-        takes_instructions=True,
-    )
-    answer = await context.ask(question)
+    texts = [f"# {_heading(symbol, task)}\n{pieces[symbol]}" for symbol in reversed(pieces)]
+    quoted = [passage.place] if passage and symbols else []
+    material = "\n\n".join([*(f"# The manual\n{place.lines[0]}" for place in quoted), *texts])
+    answer = await _best_answer(material, task, context)
 
-    places = await trio.to_thread.run_sync(_places, list(pieces), answer, topic)
+    shown, *cited = await trio.to_thread.run_sync(_places, pieces, answer, wider)
+    places = (shown, *quoted, *cited)
     if _NOT_THERE in answer or admits_to_guessing(answer):
         return Unsure("The nearest code is here:", places, doubt="the model found no answer in it")
     held = topic.index.in_text(material)
@@ -68,6 +69,34 @@ async def run(task: Task, context: JobContext) -> Outcome:
         return Unsure("", (Prose(answer), *places), doubt=doubt)
     checked = "the model's words on these places; its names and figures are in them"
     return Done("", (Prose(answer), *places), checked=checked)
+
+
+async def _best_answer(material: str, task: Task, context: JobContext) -> str:
+    """Sample several answers, and return the one that is founded on the material and most like the others."""
+    question = Question(
+        "explain.answer",
+        {"code": material, "words": task.in_full},
+        as_sentences,
+        stop="\n",
+        max_tokens=120,
+        may_be_cut=True,
+        samples=_SAMPLES,
+        temperature=_TEMPERATURE,
+        takes_instructions=True,
+    )
+    answers = await context.ask_all(question)
+    in_the_material = _stems_in(material)
+    votes = Counter(stem for answer in answers for stem in _stems_in(answer) & in_the_material)
+
+    def merit(answer: str) -> tuple[bool, int]:
+        is_founded = not unfounded(answer, f"{material}\n{task.in_full}")
+        return is_founded, sum(votes[stem] for stem in _stems_in(answer))
+
+    return max(sorted(answers), key=merit)
+
+
+def _stems_in(text: str) -> set[str]:
+    return {stem_of(word) for word in parts_of(text) if word.lower() not in FILLERS}
 
 
 def _named(task: Task, topic: Topic, code: CodeMap) -> list[Symbol]:
@@ -85,10 +114,16 @@ def _named(task: Task, topic: Topic, code: CodeMap) -> list[Symbol]:
                 functions = [one for one in file.definitions if one.kind == "function"]
                 named += [Symbol(file, one) for one in sorted(functions, key=lambda one: one.top - one.last)]
         elif is_all_that_is_asked or looks_like_code(word, task):
-            symbols = [one for one in code.named(word) if not is_test(one.file.path)]
+            symbols = [one for one in code.named(word) if _does_something(one)]
             symbols = [one for one in symbols if is_all_that_is_asked or one.definition.kind == "function"]
             named += sorted(symbols, key=lambda one: -len(one.lines))[:1]
     return named[:_MOST_DEFINITIONS]
+
+
+def _does_something(symbol: Symbol) -> bool:
+    """Whether a definition holds behaviour. What an option or a constant does is in the functions that use it."""
+    path = symbol.file.path
+    return symbol.definition.kind != "value" and not is_test(path) and not is_declaration_only(path)
 
 
 def _heading(symbol: Symbol, task: Task) -> str:
@@ -100,14 +135,20 @@ def _heading(symbol: Symbol, task: Task) -> str:
 
 
 async def _likeliest(ranked: list[Ranked], topic: Topic, context: JobContext) -> list[Symbol]:
-    """Return the best by score, the model's pick by name, and any that scores nearly as well.
+    """Return the best by score, the model's pick among the next few, and any that scores nearly as well.
 
     Each way of choosing is right about two times in three, and they seldom go wrong together.
     """
-    plausible = {one.name: one for one in reversed(ranked[:_MOST_OPTIONS]) if one.score >= _PLAUSIBLE * ranked[0].score}
+    plausible: dict[str, Ranked] = {}
+    for one in ranked[:_MOST_OPTIONS]:
+        if one.score >= _PLAUSIBLE * ranked[0].score:
+            plausible.setdefault(one.name, one)
     if len(plausible) < 2:
         return [one.symbol for one in ranked[:1]]
-    options = {name: shorten(mask_secrets(one.summary), 80) for name, one in reversed(plausible.items())}
+    options = {
+        name: mask_secrets(f"{shorten(one.summary, 70)} {shorten(one.best_line, 70)}".strip())
+        for name, one in plausible.items()
+    }
     name = await context.ask(choice("explain.which", {"words": topic.question}, options))
     if name == ranked[0].name:
         return [ranked[0].symbol]
@@ -116,23 +157,27 @@ async def _likeliest(ranked: list[Ranked], topic: Topic, context: JobContext) ->
     return [one.symbol for one in [ranked[0], *picked, *rivals]]
 
 
-def _to_read(likeliest: list[Symbol], ranked: list[Ranked], topic: Topic, code: CodeMap) -> list[Symbol]:
-    """Add what the first definition calls, where that bears on the question, and a document's section that does.
+def _to_read(likeliest: list[Symbol], ranked: list[Ranked], code: CodeMap) -> list[Symbol]:
+    """Add what the first definition calls, where that bears on the question.
 
     Nothing else is added, since a small model explains whatever it is shown.
     """
     symbols = [*likeliest]
     if likeliest:
         symbols += _helpers_of(likeliest[0], ranked, code)
-    chosen: list[Symbol] = []
+    chosen: dict[str, Symbol] = {}
     for symbol in symbols:
-        if not any(_is_within(symbol, one) or _is_within(one, symbol) for one in chosen):
-            chosen.append(symbol)
-    chosen = chosen[:_MOST_DEFINITIONS]
-    section = best_section(topic)
-    if section and (not chosen or not set(topic.lacking(section[1])) - set(topic.absent)):
-        chosen.insert(2, section[0])
-    return chosen
+        if not any(_is_within(symbol, one) or _is_within(one, symbol) for one in chosen.values()):
+            chosen.setdefault(symbol.definition.full_name, symbol)
+    return list(chosen.values())[:_MOST_DEFINITIONS]
+
+
+def _passage_to_read(topic: Topic, has_code: bool) -> Passage | None:
+    """Return the best paragraph of the documents. Beside code, it must have every telling word that the project has."""
+    passage = best_passage(topic)
+    if passage and has_code and set(topic.lacking(passage.held)) - set(topic.absent):
+        return None
+    return passage
 
 
 def _helpers_of(main: Symbol, ranked: list[Ranked], code: CodeMap) -> list[Symbol]:
@@ -155,23 +200,25 @@ def _pieces(symbols: list[Symbol], topic: Topic, room: int) -> dict[Symbol, str]
         if room < _SMALLEST_PIECE:
             break
         share = room if symbol is symbols[-1] else max(_SMALLEST_PIECE, room * 55 // 100)
-        if symbol.definition.kind == "section" and pieces:
-            share = min(share, 2 * _SMALLEST_PIECE)
         pieces[symbol] = mask_secrets(abridged(symbol, topic.index, share))
         room -= len(pieces[symbol])
     return pieces
 
 
-def _places(symbols: list[Symbol], answer: str, topic: Topic) -> tuple[Place, ...]:
+def _places(pieces: dict[Symbol, str], answer: str, topic: Topic) -> tuple[Place, ...]:
     """Quote the definition that the answer speaks of, so that a reader can check it, and cite the others."""
-    spoken_of = [one for one in symbols if re.search(rf"(?<!\w){re.escape(one.definition.name)}[`(]", answer)]
-    first = (spoken_of or symbols)[0]
+
+    def how_much_it_is_spoken_of(symbol: Symbol) -> tuple[bool, int]:
+        is_named = re.search(rf"(?<!\w){re.escape(symbol.definition.name)}[`(]", answer)
+        return bool(is_named), len(_stems_in(pieces[symbol]) & _stems_in(answer))
+
+    first = max(pieces, key=how_much_it_is_spoken_of)
     numbers = best_stretch(first, topic.index, _QUOTED_LINES)
     quoted = place_at(first.file, numbers.start, len(numbers), first.definition.full_name)
     lines = textwrap.dedent("\n".join(quoted.lines)).rstrip().split("\n")
     others = [
         place_at(one.file, best_stretch(one, topic.index, 1).start, label=one.definition.full_name)
-        for one in symbols
+        for one in pieces
         if one != first
     ]
     return (evolve(quoted, lines=tuple(lines)), *others)

@@ -5,23 +5,31 @@ Code ranks the lines, since a small model that is asked to pick one does worse.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
 import trio
 
-from wisp.base.text import counted
+from wisp.base.text import counted, shorten
+from wisp.jobs.asking import Question, as_json
 from wisp.jobs.code.line_ranking import RankedLine, ranked_lines, statement_at
+from wisp.jobs.code.passages import best_passage
 from wisp.jobs.code.prose import remarks_in
 from wisp.jobs.code.subjects import looks_like_code, map_of, place_at, some_of
-from wisp.jobs.code.topics import Topic, topic_of
+from wisp.jobs.code.topics import Topic, ranked_with_guesses, topic_of
 from wisp.jobs.code.use_report import list_places, places_as_text, say
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Task, Unsure
+from wisp.models.schemas import one_of
+from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
-from wisp.workspace.files import is_test
+from wisp.workspace.definitions import is_source
+from wisp.workspace.files import is_aside, is_test
 from wisp.workspace.keywords import strongest
 
 _MOST_LINES = 5
 _MOST_USES = 8
+_LONGEST_LINE = 160
 _NEARLY_AS_GOOD = 0.45
 # A phrase in quotes, or a run of signs such as [...].
 _QUOTATION = re.compile(r"""(?<!\w)["'`]([^"'`\n]{3,80})["'`](?!\w)|(?<!\S)[^\w\s]{3,}(?!\S)""")
@@ -36,20 +44,41 @@ async def run(task: Task, context: JobContext) -> Outcome:
         return await _with_uses(defined, code)
 
     quoted = await trio.to_thread.run_sync(_lines_quoted, topic.question, code)
-    ranked = await trio.to_thread.run_sync(ranked_lines, topic, code)
+    ranked, _ = await ranked_with_guesses(partial(ranked_lines, code=code), topic, task, code, context)
     if not ranked and not quoted:
         return NotDone("nothing in the project has the question's words", remedy="try a name from the code")
     best = _best_of(ranked, topic)
     places = _without_repeats([*quoted, *_places_of(best)])
     if not quoted:
         held = [line.held for line in best]
-        if doubt := topic.doubt or topic.shortfall(held):
-            return Unsure("No line has all of that. The nearest:", places, doubt=doubt)
+        doubt = topic.doubt or topic.shortfall(held)
+        if doubt and not await _answers_in_other_words(best[0], topic, context):
+            documented = await trio.to_thread.run_sync(_documented, topic, places)
+            return Unsure("No line has all of that. The nearest:", (*places, *documented), doubt=doubt)
         not_shown = topic.lacking(strongest(held))
         if words := [each.word for each in topic.only_in_documents if each not in not_shown]:
             return Unsure("The nearest:", places, doubt=f"the documents say {words[0]}, and no code or settings do")
     checked = "these lines fit the question's words best, in this order"
     return Done("", (*places, *_other_lines(ranked, places, topic)), checked=checked)
+
+
+async def _answers_in_other_words(line: RankedLine, topic: Topic, context: JobContext) -> bool:
+    """Ask whether a line of source answers the question, as `MAX_TIME = …` does one on "the biggest timestamp"."""
+    if not is_source(Path(line.file.path)) or is_aside(line.file.path):
+        return False
+    around = line.file.definition_at(line.number)
+    values = {"place": around.full_name if around else line.file.path, "words": topic.question}
+    values["line"] = mask_secrets(shorten(line.text, _LONGEST_LINE))
+    question = Question("find.answers", values, as_json(str), schema=one_of("yes", "no"), max_tokens=8)
+    return await context.ask(question) == "yes"
+
+
+def _documented(topic: Topic, shown: Sequence[Place]) -> list[Place]:
+    """Return the paragraph of the documents that has most of the question, unless it is shown already. It blocks."""
+    passage = best_passage(topic)
+    if passage is None or topic.shortfall([passage.held]):
+        return []
+    return [place for place in [passage.place] if place.location not in {each.location for each in shown}]
 
 
 async def _with_uses(defined: Sequence[Symbol], code: CodeMap) -> Done:
@@ -69,7 +98,7 @@ async def _with_uses(defined: Sequence[Symbol], code: CodeMap) -> Done:
 
 def _other_lines(ranked: Sequence[RankedLine], shown: Sequence[Place], topic: Topic) -> list[Finding]:
     """Count the lines that have every telling word and are not shown, so that a list does not seem complete."""
-    others = [line for line in ranked if not topic.lacking(topic.index.in_lines(line.file.path, [line.number]))]
+    others = [line for line in ranked if not topic.lacking(topic.index.in_text(line.text))]
     locations = {place.location for place in shown}
     paths = [line.file.path for line in others if f"{line.file.path}:{line.number}" not in locations]
     if not paths:

@@ -48,8 +48,11 @@ async def run(task: Task, context: JobContext) -> Outcome:
     for word in words_of(task):
         if looks_like_code(word, task) and word not in named and not changed.REVISION.fullmatch(word):
             return await _of_a_name(word, files, context)
-    if revision := await changed.revision_among(words_of(task), context):
-        return await _of_a_revision(revision, context)
+    match await changed.revisions_among(words_of(task), context):
+        case [revision]:
+            return await _of_a_revision(revision, context)
+        case [one, other, *_]:
+            return await _between(one, other, context)
 
     files += [path for path, exists in named.items() if not exists and could_be_a_file(path)]  # It may be deleted.
     kinds = dict.fromkeys(_KINDS_FOR_A_FILE if files else _KINDS, "")
@@ -137,6 +140,16 @@ async def _of_a_revision(revision: str, context: JobContext) -> Outcome:
             *findings,
         ]
     return Done(f"{title} is {commit}.", tuple(findings), checked=f"git show {revision}")
+
+
+async def _between(one: str, other: str, context: JobContext) -> Outcome:
+    """List the commits and the changed files between two revisions, which may be given in either order."""
+    older, newer = (one, other) if await _log(context, "-1", f"{one}..{other}", "--") else (other, one)
+    commits = await _log(context, f"{older}..{newer}", "--")
+    files = await changed.between(older, newer, context)
+    summary = f"From {older} to {newer}, {counted(len(commits), 'commit')} changed {counted(len(files), 'file')}:"
+    findings = (_table(commits, _MOST_FILES), *changed.listed(files, _MOST_FILES))
+    return Done(summary, findings, checked=f"git log {older}..{newer}")
 
 
 async def _uncommitted(files: list[str], context: JobContext) -> Outcome:

@@ -5,22 +5,23 @@ any documentation of the name that it sets, such as `:param sep: The separator`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 
 from attrs import frozen
 
 from wisp.jobs.code.definition_ranking import is_declaration_only
 from wisp.jobs.code.prose import remarks_in
-from wisp.jobs.code.topics import Topic
+from wisp.jobs.code.topics import Candidate, Topic
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
-from wisp.workspace.definitions import is_prose, is_source
+from wisp.workspace.definitions import is_prose
 from wisp.workspace.files import is_aside, is_test
 from wisp.workspace.keywords import KeywordIndex, Strengths, strongest
+from wisp.workspace.manifest import MANIFESTS
 
 _WEIGHT_NEARBY = 0.7
 _WEIGHT_OF_A_VALUE, _WEIGHT_OF_A_DEFINITION, _WEIGHT_OF_A_REMARK, _WEIGHT_ASIDE = 1.5, 1.15, 0.6, 0.4
-_WEIGHT_OF_A_LOCAL = 0.8
+_WEIGHT_OF_A_LOCAL, _WEIGHT_OF_A_TOOLS_SETTINGS = 0.8, 0.25
 _COMMENT_LINES = 3
 _LONGEST_STATEMENT = 5
 # Every line of so short a definition is about its name, as in a setter that fills in a default.
@@ -46,6 +47,7 @@ _NAME_BEING_DESCRIBED = re.compile(
     r"(?:[`\]]|\**\s*[:=(|-])"
 )
 _NAME_AS_VALUE = re.compile(r"(?:(?<![=!<>])=|:|\|\||\?\?|\bor)\s*(?:\w+\.)*([A-Za-z_]\w+)\s*[,;)]*\s*$")
+_COMPARED_WITH_A_CONSTANT = re.compile(r" [<>]=? (?:\w+\.)*(_?[A-Z][A-Z\d_]+)\b")
 _SETS_A_LOCAL = re.compile(r"\s*(?:(?:const|let|var)\s+)?[a-z_]\w*\s*=\s")
 _TRAILING_COMMENT = re.compile(r"\s+(?:#|//) .*")
 _SETTINGS_OF_A_TOOL = re.compile(r"(?:^|/)\.(?!env)\w")  # Such as .eslintrc, or anything under .github.
@@ -53,17 +55,19 @@ _IMPORT = re.compile(r"\s*(?:import|from \S+ import|#include|use)\b|.*\brequire\
 
 
 @frozen
-class RankedLine:
-    """A line with its score. `held` are the keywords in it or in what describes it.
+class RankedLine(Candidate):
+    """A line with its score.
 
     `constant` is the definition that the line takes its value from, as in `self.limit = DEFAULT_LIMIT`.
     """
 
     file: SourceFile
     number: int
-    score: float
-    held: Strengths
     constant: Symbol | None
+
+    @property
+    def key(self) -> Hashable:
+        return self.text
 
     @property
     def text(self) -> str:
@@ -152,15 +156,18 @@ def _ranked(
             if around and around.kind == "function" and _SETS_A_LOCAL.match(text):
                 weight *= _WEIGHT_OF_A_LOCAL
         nearby += [index.in_lines(file.path, _comment_above(number, remarks)), described.get(name, index.nothing)]
-    is_a_tools_settings = bool(_SETTINGS_OF_A_TOOL.search(file.path)) and not any(index.in_text(file.path))
-    if is_declaration_only(file.path) or is_a_tools_settings or (is_aside(file.path) and is_source(Path(file.path))):
+    is_about_the_project = _SETTINGS_OF_A_TOOL.search(file.path) or Path(file.path).name in MANIFESTS
+    is_a_tools_settings = bool(is_about_the_project) and not any(index.in_text(file.path))
+    if is_a_tools_settings:
+        weight *= _WEIGHT_OF_A_TOOLS_SETTINGS
+    elif is_declaration_only(file.path) or (is_aside(file.path) and not is_prose(Path(file.path))):
         weight *= _WEIGHT_ASIDE
 
     own = index.in_lines(file.path, [number])
     fainter = tuple(_WEIGHT_NEARBY * strength for strength in strongest(nearby))
     in_the_name = index.share(index.in_text(name))
     score = index.share(strongest([own, fainter])) + 0.3 * in_the_name * (1 + index.share_of_name(name))
-    return RankedLine(file, number, score * weight, strongest([own, *nearby]), constant)
+    return RankedLine(score * weight, strongest([own, *nearby]), file, number, constant)
 
 
 def _comment_above(number: int, remarks: set[int]) -> Iterator[int]:
@@ -171,8 +178,8 @@ def _comment_above(number: int, remarks: set[int]) -> Iterator[int]:
 
 
 def _constant_in(text: str, file: SourceFile, code: CodeMap) -> Symbol | None:
-    """Return the constant that a line ends by assigning, if there is one such, or one in this file."""
-    found = _NAME_AS_VALUE.search(text)
+    """Return the constant that a line assigns or compares with, if there is one such, or one in this file."""
+    found = _NAME_AS_VALUE.search(text) or _COMPARED_WITH_A_CONSTANT.search(text)
     if not found or not re.search(r"^_?[A-Z][A-Z\d_]+$|(?i:default|max|min)", found[1]):
         return None
     values = [one for one in code.named(found[1]) if one.definition.kind == "value" and not is_test(one.file.path)]

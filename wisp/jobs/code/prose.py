@@ -9,8 +9,8 @@ _NAME = re.compile(r"`([^`\n]+)`|(\b\w+_\w+\b|\b[a-z]+[A-Z]\w+)")
 _FIGURE = re.compile(r"(?<![\w.])\d{2,}(?:\.\d+)?")
 _COMMENT = re.compile(r"\s*(?:#(?!\s*define|\[)|//|/\*|\*(?:\s|/|$))")
 _ADMISSION = re.compile(
-    r"\b(?:code|snippets?|text|documentation)(?: provided| shown)? (?:does not|doesn't|do not) (?:\w+ly )?"
-    r"(?:list|state|show|say|specify|mention|provide|explain|describe|detail)\b"
+    r"\b(?:code|snippets?|text|documentation)(?: provided| shown)? (?:does not|doesn't|do not|don't) "
+    r"(?:explicitly|directly|(?:\w+ly )?(?:list|state|show|say|specify|mention|provide|explain|describe|detail))\b"
 )
 _SENTENCES = re.compile(r".*[.!?。](?=\s|$)", re.DOTALL)
 

@@ -96,7 +96,7 @@ async def _change_meant(task: Task, code: CodeMap, context: JobContext) -> _Chan
         return _Change("the diff", piped, _is_in_the_files(piped, code))
     named = await trio.to_thread.run_sync(files_named, task.words, context.directory)
     paths = [path for path, exists in named.items() if exists]
-    revision = await changed.revision_among(words_of(task), context)
+    revision = next(iter(await changed.revisions_among(words_of(task), context)), None)
     scope = None
     if not revision:
         scope = await context.ask(choice("review.scope", {"words": task.words}, dict.fromkeys(_SCOPES, "")))

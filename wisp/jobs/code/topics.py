@@ -2,36 +2,41 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import trio
 from attrs import evolve, frozen
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
-from wisp.jobs.asking import Question, Rejected, as_text
+from wisp.jobs.asking import Question, Rejected, as_json, as_text
 from wisp.jobs.code.subjects import any_of, files_meant, looks_like_code, unread_files, words_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Task, Unsure
+from wisp.models.schemas import one_of
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.definitions import is_prose, is_source
 from wisp.workspace.files import is_changelog, is_made, is_test, paths_for
 from wisp.workspace.keywords import Keyword, KeywordIndex, Strengths, keywords_of, strongest
 from wisp.workspace.search import likeliest_files
 from wisp.workspace.tables.schema import is_table
-from wisp.workspace.terms import stem_of, terms_of
+from wisp.workspace.terms import FILLERS, parts_of, stem_of, terms_of
 from wisp.workspace.text_file import BinaryFile, text_blocks
 
 _LONGEST_QUESTION = 500
 _MOST_CHARACTERS = 3_000_000
 _LARGEST_OTHER_FILE = 200_000
 _VOTES = 5
-_WEIGHT_OF_A_GENERAL_WORD = 0.35
+# If the code has so many of a question's telling words, an ordinary word that it lacks does not rule the thing out.
+_WORDS_THAT_OUTWEIGH_ONE = 3
+_WEIGHT_OF_A_GENERAL_WORD, _WEIGHT_OF_A_GUESS = 0.35, 0.5
+_GUESSING_SAMPLES, _MOST_GUESSES = 3, 8
 _ENOUGH_OF_THE_QUESTION = 0.6
-_LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying)\b")
+_LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying|notice)\b")
 # Any question about code may have these words, whatever it is about.
 _GENERAL_WORDS = """
 accept actually after against allowed anything anywhere arent available avoid basically before between big built
@@ -44,6 +49,22 @@ specified stop supported take tell thats them then they thing through turn under
 want way whether while work
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
+
+
+@frozen
+class Candidate:
+    """A line or a definition that may answer a question. `held` are the keywords in it, or in what describes it."""
+
+    score: float
+    held: Strengths
+
+    @property
+    def key(self) -> Hashable:
+        """What identifies it in any ranking."""
+        raise NotImplementedError
+
+
+Scored = TypeVar("Scored", bound=Candidate)
 
 
 @frozen
@@ -109,9 +130,13 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
         asking = Question("find.translate", {"words": question}, as_text, stop="\n", max_tokens=60, may_be_cut=True)
         english = await context.ask(asking)
         if english != question and keywords_of(english):
-            topic = await _search(english, (), task, code, context)
+            translated = await _search(english, (), task, code, context)
+            if len(translated.absent) < len(topic.absent) or not topic.present:
+                topic = translated
     if not topic.absent:
         return topic
+    if names := [keyword for keyword in topic.absent if await _names_a_technology(keyword, context)]:
+        return await _no_such_thing(names, [], topic, context)
 
     votes = await _votes_for_the_subject(topic, task, context)
     missing = max(topic.absent, key=votes.__getitem__)
@@ -120,14 +145,70 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
         return in_doubt if votes[missing] else topic
     in_the_code = set(topic.present).difference(topic.only_in_documents)
     is_about_what_is_there = sum(votes[keyword] for keyword in in_the_code) > votes.total() / 2
-    if is_about_what_is_there or await trio.to_thread.run_sync(_rest_is_a_name, topic):
+    if is_about_what_is_there or len(in_the_code) >= _WORDS_THAT_OUTWEIGH_ONE:
+        return in_doubt
+    if await trio.to_thread.run_sync(_rest_is_a_name, topic):
         return in_doubt
     return await _under_other_words(missing, topic, task, code, context)
 
 
-async def _search(question: str, synonyms: Sequence[str], task: Task, code: CodeMap, context: JobContext) -> Topic:
-    keywords = _weighted(keywords_of(question)) + [Keyword(word) for word in synonyms]
-    await context.step(f"searching for {' '.join(keyword.word for keyword in keywords if keyword.weight == 1)}")
+async def ranked_with_guesses(
+    rank: Callable[[Topic], list[Scored]], topic: Topic, task: Task, code: CodeMap, context: JobContext
+) -> tuple[list[Scored], Topic]:
+    """Rank by the question's words. Unless the best has them all, rank by guessed words too, and add the scores up.
+
+    Returns the ranking, and the topic with all the words that were used. `rank` may block.
+    """
+    own = await trio.to_thread.run_sync(rank, topic)
+    if own and not topic.absent and all(map(_is_no_loss, own[0].held, topic.index.anywhere)):
+        return own, topic
+    wider = await _with_guessed_words(topic, task, code, context)
+    scores = defaultdict[Hashable, float](float)
+    entries: dict[Hashable, Scored] = {}
+    for ranking, is_own in ((await trio.to_thread.run_sync(rank, wider), False), (own, True)):
+        for entry in ranking:
+            scores[entry.key] += entry.score / (ranking[0].score or 1)
+            # The question's own words come first among the keywords of both.
+            entries[entry.key] = entry if is_own else evolve(entry, held=entry.held[: len(topic.index.keywords)])
+    ranked = [evolve(entry, score=scores[key]) for key, entry in entries.items()]
+    return sorted(ranked, key=lambda entry: -entry.score), wider
+
+
+def _is_no_loss(held: float, anywhere: float) -> bool:
+    return held > 0 or anywhere == 0
+
+
+async def _with_guessed_words(topic: Topic, task: Task, code: CodeMap, context: JobContext) -> Topic:
+    """Search again with words that the model expects in such code. People say "twice" where code has `duplicate`."""
+    question = Question(
+        "find.guess",
+        {"words": topic.question},
+        as_text,
+        stop="\n",
+        max_tokens=20,
+        may_be_cut=True,
+        samples=_GUESSING_SAMPLES,
+    )
+    known = {keyword.stem for keyword in topic.index.keywords} | _GENERAL_STEMS
+    votes = Counter[str]()
+    spellings = {}
+    for reply in sorted(await context.ask_all(question)):
+        for word in parts_of(reply):
+            if len(word) > 2 and word.lower() not in FILLERS and stem_of(word) not in known:
+                votes[stem_of(word)] += 1
+                spellings[stem_of(word)] = word.lower()
+    guesses = [
+        Keyword(spellings[stem], _WEIGHT_OF_A_GUESS * min(1, count / 2))
+        for stem, count in votes.most_common(_MOST_GUESSES)
+    ]
+    return await _search(topic.question, guesses, task, code, context)
+
+
+async def _search(question: str, added: Sequence[Keyword], task: Task, code: CodeMap, context: JobContext) -> Topic:
+    keywords = _weighted(keywords_of(question))
+    words = [keyword.word for keyword in added or keywords if added or keyword.weight == 1]
+    await context.step(f"searching {'also ' if added else ''}for {' '.join(words)}")
+    keywords += added
 
     def search() -> Topic:
         checkpoint = trio.from_thread.check_cancelled
@@ -208,20 +289,33 @@ async def _under_other_words(
 ) -> Topic | Done | Unsure:
     """Look for the thing that `missing` names by a synonym. If that fails too, there is no such thing."""
     synonyms = await _synonyms(missing, topic, context)
-    wider = await _search(topic.question, synonyms, task, code, context)
+    wider = await _search(topic.question, [Keyword(word) for word in synonyms], task, code, context)
     in_use = []
     for keyword in wider.present:
         if keyword.word not in synonyms:
             continue
-        if await trio.to_thread.run_sync(_one_definition_has, topic.present, wider, keyword):
+        in_its_name = keyword if topic.present else None
+        if await trio.to_thread.run_sync(_one_definition_has, [*topic.present, keyword], wider, in_its_name):
             in_use.append(keyword.word)
     if in_use:
         return evolve(wider, doubt=f"the project never says {missing.word}, so this goes by {' and '.join(in_use)}")
+    return await _no_such_thing([missing], synonyms, topic, context)
 
+
+async def _names_a_technology(keyword: Keyword, context: JobContext) -> bool:
+    """Whether a word is a name such as Redis or PDF. Code that dealt with one could hardly avoid saying it."""
+    values = {"word": keyword.word.lower()}
+    question = Question("find.is_a_name", values, as_json(str), schema=one_of("name", "word"), max_tokens=8)
+    return await context.ask(question) == "name"
+
+
+async def _no_such_thing(
+    missing: Sequence[Keyword], synonyms: Sequence[str], topic: Topic, context: JobContext
+) -> Done | Unsure:
     absent = " or ".join(f"`{keyword.word}`" for keyword in topic.absent)
     if unread := await unread_files(context):
         return Unsure(f"No file that wisp may read unasked has {absent}.", doubt=unread)
-    searched = " or ".join(f"`{word}`" for word in [missing.word, *synonyms])
+    searched = " or ".join(f"`{word}`" for word in [*(keyword.word for keyword in missing), *synonyms])
     return Done(
         f"There is no such thing here: none of the project's {counted(topic.files_searched, 'file')} has {absent}.",
         checked=f"a search for {searched}, outside the tests and the changelog",
@@ -260,6 +354,9 @@ async def _synonyms(keyword: Keyword, topic: Topic, context: JobContext) -> list
 
     values = {"word": keyword.word, "words": topic.question}
     pattern = "[a-z]{3,14}, [a-z]{3,14}"
-    words = await context.ask(Question("find.synonyms", values, as_words, pattern=pattern, stop="\n", max_tokens=24))
+    question = Question(
+        "find.synonyms", values, as_words, pattern=pattern, stop="\n", max_tokens=24, samples=_GUESSING_SAMPLES
+    )
+    words = sorted(word for sample in await context.ask_all(question) for word in sample)
     known = {each.stem for each in topic.index.keywords} | _GENERAL_STEMS
     return [word for word in dict.fromkeys(words) if stem_of(word) not in known]
