@@ -65,6 +65,16 @@ async def test_a_command_that_the_model_wrote_is_judged_by_what_came_of_it(line,
     assert (project / "b.txt").exists() == (verdict == "done")
 
 
+async def test_the_model_hears_of_the_files_that_are_described_and_a_last_cd_does_not_split_the_vote(
+    run_job, model, project
+):
+    lay_out(project, {"a.log": "", "b.log": "", "notes.txt": ""})
+    line = "mkdir old && mv *.log old"
+    outcome = await run_job("run", "put the logs in old", *[line] * 2, *[f"{line} && cd ./old/"] * 3)
+    assert "(files: a.log, b.log)" in str(model.requests[0]["messages"])
+    assert outcome.verdict == "done" and outcome.findings[0].line == line
+
+
 async def test_a_request_that_begins_like_a_command_is_not_run_without_its_rest(run_job, project):
     lay_out(project, {"a.log": "x"})
     words = "gzip a.log but keep the original"

@@ -124,9 +124,17 @@ async def test_the_plan_hears_first_of_the_data_that_the_request_speaks_of(ask, 
 
 
 @pytest.mark.parametrize("words", ["where do i set the port", "whats the command to remove it", "Which port is set?"])
-async def test_what_begins_as_only_questions_do_is_no_change_whatever_the_model_says(ask, project, words):
+async def test_what_is_like_only_questions_is_no_change_whatever_the_model_says(ask, project, words):
     reply = await ask(words, plans("change"), plans("find"))
     assert tasks_of(reply)[0][0] == "find" and not list(project.iterdir())
+
+
+@pytest.mark.parametrize(("opinion", "parts"), [('"one"', 1), ('"two"', 2)])
+async def test_a_question_that_was_cut_in_mid_sentence_is_joined_again(opinion, parts, ask, model):
+    model.standing["plan.second_part"] = opinion
+    model.otherwise = "in the tests"
+    reply = await ask("where is the port set in the tests", plans("find", ("in the tests", "find")))
+    assert len(reply.outcomes) == parts
 
 
 async def test_a_folder_of_tables_is_not_searched_as_code(project):

@@ -15,12 +15,13 @@ from tests.support.threads import conversation, lay_out
 from wisp.config.edit import store
 from wisp.jobs.asking import Rejected
 from wisp.jobs.change.drafts import Draft
+from wisp.jobs.code import why_failing
 from wisp.jobs.repair.corrections import with_line_replaced, with_whole_rewritten
 from wisp.jobs.repair.diagnose import check_meant
 from wisp.jobs.repair.failures import Failure, read_failures
 from wisp.jobs.repair.overfit import fits_the_test, is_a_shortcut, returns_the_expected_value
 from wisp.jobs.repair.suspect_code import SuspectCode
-from wisp.jobs.repair.suspects import Evidence, Span, rank
+from wisp.jobs.repair.suspects import WEIGHTS, Evidence, Span, Suspect, rank
 from wisp.journal.outcomes import Done, NotDone, Place, Unsure
 from wisp.journal.results import CommandResult
 from wisp.tools.tool import CheckRun
@@ -227,6 +228,20 @@ async def test_why_a_test_fails_is_shown_with_the_code_at_fault_and_nothing_chan
     assert re.search(r"(?s)test_b.*`second`.*should double.*\[12, 13, 10\]", run_job.reply.text)
     lay_out(project, {"steps.py": SOURCE.replace("value + 2", "2 * value + 0")})
     assert "No test fails" in (await run_job("why_failing", "why does it fail?")).summary
+
+
+@pytest.mark.parametrize(
+    ("best", "rival", "is_clear"),
+    [
+        ({"coverage": 0.9}, {"coverage": 0.4, "words": 1}, True),
+        ({"coverage": 0.9}, {"coverage": 0.8}, False),
+        ({"coverage": 0.9, "stack": 1, "words": 1}, {"coverage": 0.8}, True),
+        ({"words": 1}, {"words": 0.1}, False),  # No test was seen to reach it.
+    ],
+)
+def test_a_cause_is_named_only_if_it_stands_well_above_the_next(best, rival, is_clear):
+    suspects = tuple(Suspect(None, dict.fromkeys(WEIGHTS, 0) | evidence, ()) for evidence in (best, rival))
+    assert why_failing._is_clear(suspects) == is_clear
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from wisp.journal.calls import ToolUse
 from wisp.journal.entries import CommandEntry, Cut, ReplyEntry
 from wisp.journal.record import Item
 from wisp.journal.results import FilePage, Result
+from wisp.workspace.definitions import is_a_fence
 
 _REFERENCE_BYTES = 640
 _LONGEST_TOOL_NAME = 40
@@ -139,7 +140,7 @@ def _blocks(reply: str) -> Iterator[_Block]:
     start = position = 0
     in_code = False
     for line in reply.splitlines(keepends=True):
-        is_fence = line.lstrip().startswith("```")
+        is_fence = is_a_fence(line)
         line_end = position + len(line)
         if is_fence and in_code:
             yield _block(reply, start, line_end)
@@ -164,6 +165,6 @@ def _plain(text: str) -> str:
     lines = []
     for line in text.splitlines():
         line = _LINE_NUMBER.sub("", line)
-        if not _RULE.fullmatch(line) and not line.lstrip().startswith("```"):
+        if not _RULE.fullmatch(line) and not is_a_fence(line):
             lines.append(" ".join(line.replace("|", " ").split()) + "\n")
     return "".join(lines)

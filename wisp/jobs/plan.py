@@ -5,7 +5,6 @@ Code does the cutting, so every word of the request is in exactly one task, what
 """
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -14,7 +13,7 @@ from attrs import frozen
 from wisp.base.wire import Json
 from wisp.jobs.asking import Question, Rejected, as_json, ask_one, prompts_of
 from wisp.jobs.job import Job
-from wisp.jobs.similar_requests import SIMILAR_EXAMPLES, Example, ExampleIndex
+from wisp.jobs.similar_requests import Example, ExampleIndex
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import CHAT, OTHER, Task
 from wisp.models.protocol import Model
@@ -23,8 +22,10 @@ from wisp.models.schemas import one_of, record_of, words_up_to
 _MOST_PARTS = 4
 _LONGEST_QUOTE = 60
 _LINES_AT_EACH_END = 3
-# A request is a question if so many examples that begin as it does are, and as many again for each that is not.
-_EXAMPLES_THAT_SETTLE = 8
+# Going by the examples, another job must have such a chance, and be so many times as likely, to displace the plan's.
+_LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = 0.5, 5, 50
+_CHANCE_OF_A_RIVAL, _NO_CHANCE_OF_A_CHANGE = 0.2, 0.001
+_JOBS_ON_DATA = ("table", "log", "export")
 
 
 @frozen
@@ -49,7 +50,20 @@ async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
     """Cut a request into tasks, each with its job. Raises `NoAnswer` if the model does not follow the schema."""
     names = [*(job.name for job in offer.jobs), *offer.tools, CHAT, OTHER]
     steps = await ask_one(model, _question(request, offer, names, _MOST_PARTS))
-    return [await _reconsidered(model, task, offer) for task in _cut(request, steps)]
+    tasks = _cut(request, steps)
+    if len(tasks) == 2 and await _only_qualifies(model, tasks[0], tasks[1], request):
+        tasks = [Task(tasks[0].job, request)]
+    return [await _reconsidered(model, task, offer) for task in tasks]
+
+
+async def _only_qualifies(model: Model, first: Task, second: Task, request: str) -> bool:
+    """Whether a question was cut in mid-sentence, before words such as "in two lines" that ask for nothing more."""
+    is_a_question = any(job.name == first.job and not job.may_write for job in JOBS)
+    if first.job != second.job or not is_a_question or f"{first.words} {second.words}" != request.strip():
+        return False
+    values = {"first": first.words, "second": second.words}
+    question = Question("plan.second_part", values, as_json(str), schema=one_of("one", "two"), max_tokens=8)
+    return await ask_one(model, question) == "one"
 
 
 async def _reconsidered(model: Model, task: Task, offer: Offer) -> Task:
@@ -72,25 +86,29 @@ async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
         return [*questions, CHAT]
     if task.job not in (*changes, *questions):
         return []
+    if task.job in _JOBS_ON_DATA and offer.hints:  # The examples cannot know what the data is about.
+        return []
 
-    # Among the examples of the offered jobs alone, the nearest might be far off.
-    similar = [each.reply for each in _more_examples().most_like(task.words, _plan_tables())]
-    is_like_a_change = sum(job in changes for job in similar) > SIMILAR_EXAMPLES / 2
-    if task.job in questions and is_like_a_change and not await _only_asks(model, task.words):
-        return changes
-    same_sort = changes if task.job in changes else questions
-    rivals = Counter(job for job in similar if job in same_sort)
-    is_a_catch_all = prompts_of(task.job)["plan"].get("catchAll")
-    if is_a_catch_all and task.job not in similar and max(rivals.values(), default=0) >= 2:
-        return list(rivals)
-    return []
+    # Among the offered jobs alone, the likeliest might be far off.
+    chances = _more_examples().chances(task.words, _plan_tables())
+    likeliest, best_chance = next(iter(chances.items()))
+    is_doubted_early = task.job in changes or prompts_of(task.job)["plan"].get("catchAll")
+    odds = _ODDS_AGAINST_A_DOUBTED_JOB if is_doubted_early else _ODDS_AGAINST_ANY_JOB
+    if best_chance < _LEAST_CHANCE or best_chance < odds * chances.get(task.job, 1):
+        return []
+    rivals = [job for job, chance in chances.items() if chance >= _CHANCE_OF_A_RIVAL]
+    if likeliest in changes and (task.job in changes or not await _only_asks(model, task.words)):
+        return [job for job in rivals if job in changes]
+    if task.job in changes:  # The model has twice taken it for a change.
+        return []
+    return [job for job in rivals if job in questions]
 
 
 async def _only_asks(model: Model, words: str) -> bool:
     """Whether the person only wants to know something. The model is asked, unless the examples leave no doubt."""
     intents = {job.name: "do" if job.may_write else "know" for job in JOBS}
-    alike = Counter(intents.get(example.reply) for example in _more_examples().beginning_like(words))
-    if alike["know"] >= _EXAMPLES_THAT_SETTLE * (1 + alike["do"]):
+    chances = _more_examples().chances(words, intents)
+    if sum(chance for job, chance in chances.items() if intents[job] == "do") < _NO_CHANCE_OF_A_CHANGE:
         return True
 
     schema = one_of("know", "do")

@@ -1,4 +1,4 @@
-"""Picking the example requests that are most like a new one, to show to a model that must sort it.
+"""Comparing a request with examples: which are most like it, to show to a model that must sort it, and what they say.
 
 A small model chooses rightly more often when it has just seen similar requests, but reading every example
 would take it too long. Likeness here is of form and not of subject: "who calls X" is like "who calls Y".
@@ -17,12 +17,13 @@ from wisp.workspace.definitions import is_source
 from wisp.workspace.tables.schema import is_log_name, is_table
 from wisp.workspace.terms import stem_of
 
-SIMILAR_EXAMPLES = 4
+_SIMILAR_EXAMPLES = 4
 
-_TOKEN = re.compile(r'"[^"\n]+"|\w[\w./-]*\w(?:\(\))?|\w')
+_TOKEN = re.compile(r'"[^"\n]+"|(?<!\S)s/|[-=]>|\w[\w./-]*\w(?:\(\))?|\w')
 _FILE_NAME = re.compile(r".+\.[a-z]\w{0,6}")
 _NAME_IN_CODE = re.compile(r"_|\.|\(|[a-z][A-Z]")
 _MOST_CHARACTERS = 400
+_SMOOTHING = 0.1
 _START = "<start>"
 
 
@@ -50,6 +51,7 @@ class ExampleIndex:
                 replies_with[feature][example.reply] += 1
         # A feature counts for most if many examples have it, and they all have one reply.
         purity = {feature: max(each.values()) / (each.total() + 1) for feature, each in replies_with.items()}
+        self._replies_with = dict(replies_with)
         self._weights = {feature: share**3 for feature, share in purity.items()}
 
     def most_like(self, request: str, replies: Collection[str]) -> list[Example]:
@@ -63,12 +65,22 @@ class ExampleIndex:
             for example, features in self._features.items()
             if example.reply in replies and not features.isdisjoint(wanted)
         }
-        return sorted(likeness, key=likeness.__getitem__, reverse=True)[:SIMILAR_EXAMPLES][::-1]
+        return sorted(likeness, key=likeness.__getitem__, reverse=True)[:_SIMILAR_EXAMPLES][::-1]
 
-    def beginning_like(self, request: str) -> list[Example]:
-        """Return the examples that have the same first word as `request`."""
-        opening = {feature for feature in _features_of(request[:_MOST_CHARACTERS]) if feature.startswith(_START)}
-        return [example for example, features in self._features.items() if opening & features]
+    def chances(self, request: str, replies: Collection[str]) -> dict[str, float]:
+        """Return how likely each of these replies is for `request`, the likeliest first. This is naive Bayes."""
+        sizes = Counter[str]()
+        for example, features in self._features.items():
+            if example.reply in replies:
+                sizes[example.reply] += len(features)
+        known = _features_of(request[:_MOST_CHARACTERS]).intersection(self._replies_with)
+        logs = {}
+        for reply, size in sizes.items():
+            counts = (self._replies_with[feature][reply] + _SMOOTHING for feature in known)
+            room = size + _SMOOTHING * len(self._replies_with)
+            logs[reply] = math.log(size) + math.fsum(math.log(count / room) for count in counts)
+        odds = {reply: math.exp(logs[reply] - max(logs.values())) for reply in logs}
+        return {reply: odds[reply] / sum(odds.values()) for reply in sorted(odds, key=lambda reply: -odds[reply])}
 
     def _weight_of(self, features: set[str]) -> float:
         return math.fsum(self._weights[feature] for feature in features)
@@ -93,6 +105,8 @@ def _general_form(token: str) -> str:
             return "<log>"
         if is_table(Path(token)):
             return "<table>"
+    if token.startswith("test_"):
+        return "<test>"
     if _NAME_IN_CODE.search(token):
         return "<name>"
     return stem_of(token)

@@ -248,3 +248,9 @@ async def test_a_java_class_moves_to_another_package(run_job, project):
         "src/a/Main.java": files["src/a/Main.java"].replace("a.b.", "a.c."),
     }
     assert (project / "src/a/c/Bag.java").read_text().startswith("package a.c;\n\nimport a.b.Coin;\n\npublic class Bag")
+
+
+async def test_a_move_that_was_planned_as_a_rename_does_not_take_the_files_suffix_for_a_name(run_job, project):
+    lay_out(project, {"shop/taxes.py": "RATE = 20\n"})
+    outcome = await run_job("rename", "put with_tax in taxes.py instead", *["with_tax -> taxes.py"] * 2)
+    assert isinstance(outcome, Done) and "def with_tax" in (project / "shop/taxes.py").read_text()

@@ -87,6 +87,8 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     others = other_words(words, pairs)
     if await move.is_another_kind_of_file(next(iter(pairs)), code):
         return await run_a_command(task, context)
+    if any(is_source(Path(new)) and code.named(old) and not files_meant(old, code) for old, new in pairs.items()):
+        return await move.run(task, context)  # A file is no name for a definition, so it is where that should go.
 
     doubts = names_passed_over(others, pairs, task, code)
     outcomes: list[Done | Unsure] = []

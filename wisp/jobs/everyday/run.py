@@ -14,10 +14,11 @@ from wisp.journal.results import CommandResult
 from wisp.privacy.redaction import mask_secrets
 from wisp.risk.verdict import RatedLine
 from wisp.workspace.files import files_named
+from wisp.workspace.terms import parts_of, stem_of, terms_of
 from wisp.workspace.usual_check import project_commands
 
 _SHOWN_BYTES = 2400
-_MOST_FAILURES = 8
+_MOST_FAILURES, _MOST_PATHS = 8, 8
 _NOT_RUN = (126, 127)
 
 
@@ -26,6 +27,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     facts = [f"{purpose}: {line}" for line, purpose in known.items()]
     named = await trio.to_thread.run_sync(files_named, task.in_full, context.directory)
     paths = [path for path, exists in named.items() if exists] or [place.path for place in task.about[:1]]
+    paths = paths or await trio.to_thread.run_sync(_paths_described, task.in_full, context.directory)
     if paths:
         facts.append(f"files: {', '.join(paths)}")
 
@@ -58,6 +60,14 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     if rated.whole.known_safe:
         return Unsure("", findings, doubt="the model chose this command, which changed nothing")
     return Done("", findings, checked=f"{written.votes} agree on this command, and it ended with exit status 0")
+
+
+def _paths_described(words: str, top: Path) -> list[str]:
+    """Return what is at the top of the folder and has a word of the request in its name, as `a.log` has "logs"."""
+    stems = {term.stem for term in terms_of(words)}
+    names = sorted(path.name for path in top.iterdir() if not path.name.startswith("."))
+    described = [name for name in names if stems.intersection(map(stem_of, parts_of(name)))]
+    return described[:_MOST_PATHS]
 
 
 def _findings(result: CommandResult, top: Path) -> tuple[Finding, ...]:
