@@ -136,6 +136,19 @@ async def test_of_several_explanations_the_fullest_founded_one_is_given(run_job,
     assert run_job.reply.verdict == "done" and run_job.reply.text.startswith(f"{full}\n")
 
 
+async def test_an_explanation_that_joins_unrelated_functions_is_unsure(run_job, project):
+    lay_out(project, {"a.py": "def first(n):\n    n.parent = 0\n", "b.py": "def second(n):\n    n.parent = 1\n"})
+    answers = ["`first` clears it, and then `second` sets it."] * 3
+    outcome = await run_job("explain", "how is the parent set", picks("second"), *answers)
+    assert "may have nothing in common" in outcome.doubt
+
+
+async def test_an_ordinary_word_that_the_only_fitting_function_lacks_is_no_doubt(run_job, project):
+    lay_out(project, {"a.py": "def put(parcel):\n    if parcel.weight > LIMIT:\n        raise Refused\n"})
+    replies = [*["heavier"] * 5, *["`put` refuses it."] * 3]
+    assert isinstance(await run_job("explain", "what if a parcel is heavier than the limit", *replies), Done)
+
+
 async def test_the_model_sees_where_a_block_ends(run_job, project, model):
     source = "function cut(text) {\n  if (strict) {\n    throw new Error()\n  }\n  return text\n}"
     lay_out(project, {"a.js": f"{source}\n"})

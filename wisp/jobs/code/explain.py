@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections import Counter
+from itertools import combinations
 from pathlib import Path
 
 import trio
@@ -22,6 +23,7 @@ from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, Symbol
 from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_test
+from wisp.workspace.keywords import Strengths, strongest
 from wisp.workspace.terms import FILLERS, parts_of, stem_of
 
 _CHARACTERS_FOR_A_SMALL_MODEL, _CHARACTERS_FOR_A_LARGE_ONE = 2000, 12_000
@@ -31,6 +33,7 @@ _MOST_OPTIONS = 8
 # As shares of the best score: what is offered to the model, and what is read whatever the model picks.
 _PLAUSIBLE, _NEARLY_AS_GOOD = 0.4, 0.8
 _QUOTED_LINES = 12
+_WORDS_THAT_SETTLE_A_PLACE = 2
 _SAMPLES, _TEMPERATURE = 3, 0.4
 _NOT_THERE = "NOT THERE"
 
@@ -41,7 +44,8 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if not isinstance(topic, Topic):
         return topic
     ranked, wider = await ranked_with_guesses(ranked_definitions, topic, task, code, context)
-    likeliest = _named(task, topic, code) or await _likeliest(ranked, topic, context)
+    named = _named(task, topic, code)
+    likeliest = named or await _likeliest(ranked, topic, context)
     symbols = await trio.to_thread.run_sync(_to_read, likeliest, ranked, code)
     passage = await trio.to_thread.run_sync(_passage_to_read, topic, bool(symbols))
     if not symbols and not passage:
@@ -63,12 +67,34 @@ async def run(task: Task, context: JobContext) -> Outcome:
     places = (shown, *quoted, *cited)
     if _NOT_THERE in answer or admits_to_guessing(answer):
         return Unsure("The nearest code is here:", places, doubt="the model found no answer in it")
-    held = topic.index.in_text(material)
-    doubt = topic.doubt or topic.shortfall([held]) or unfounded(answer, f"{material}\n{task.in_full}")
+    held = strongest([topic.index.in_text(material), *(one.held for one in ranked if one.symbol in pieces)])
+    doubt = _doubt_about_the_place(likeliest, held, topic) or unfounded(answer, f"{material}\n{task.in_full}")
+    if not named:
+        doubt = doubt or _doubt_about_a_mixture(likeliest, answer, code)
     if doubt:
         return Unsure("", (Prose(answer), *places), doubt=doubt)
     checked = "the model's words on these places; its names and figures are in them"
     return Done("", (Prose(answer), *places), checked=checked)
+
+
+def _doubt_about_the_place(likeliest: list[Symbol], held: Strengths, topic: Topic) -> str:
+    """Doubt code that lacks the question's words, unless it has two of them and no other definition is a rival."""
+    words_held = len(topic.telling) - len(topic.lacking(held))
+    if len(likeliest) == 1 and words_held >= _WORDS_THAT_SETTLE_A_PLACE:
+        return ""
+    return topic.doubt or topic.shortfall([held])
+
+
+def _doubt_about_a_mixture(likeliest: list[Symbol], answer: str, code: CodeMap) -> str:
+    """Doubt an answer that speaks of rival definitions in different files, of which neither uses the other."""
+    for one, other in combinations([each for each in likeliest if _is_named_in(answer, each)], 2):
+        if one.file.path != other.file.path and one not in code.used_by(other) and other not in code.used_by(one):
+            return f"it joins {one.definition.name} and {other.definition.name}, which may have nothing in common"
+    return ""
+
+
+def _is_named_in(answer: str, symbol: Symbol) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(symbol.definition.name)}[`(]", answer))
 
 
 async def _best_answer(material: str, task: Task, context: JobContext) -> str:
@@ -143,7 +169,7 @@ async def _likeliest(ranked: list[Ranked], topic: Topic, context: JobContext) ->
     for one in ranked[:_MOST_OPTIONS]:
         if one.score >= _PLAUSIBLE * ranked[0].score:
             plausible.setdefault(one.name, one)
-    if len(plausible) < 2:
+    if len(plausible) < 2 or ranked[0].symbol.definition.name in (keyword.word for keyword in topic.telling):
         return [one.symbol for one in ranked[:1]]
     options = {
         name: mask_secrets(f"{shorten(one.summary, 70)} {shorten(one.best_line, 70)}".strip())
@@ -209,8 +235,7 @@ def _places(pieces: dict[Symbol, str], answer: str, topic: Topic) -> tuple[Place
     """Quote the definition that the answer speaks of, so that a reader can check it, and cite the others."""
 
     def how_much_it_is_spoken_of(symbol: Symbol) -> tuple[bool, int]:
-        is_named = re.search(rf"(?<!\w){re.escape(symbol.definition.name)}[`(]", answer)
-        return bool(is_named), len(_stems_in(pieces[symbol]) & _stems_in(answer))
+        return _is_named_in(answer, symbol), len(_stems_in(pieces[symbol]) & _stems_in(answer))
 
     first = max(pieces, key=how_much_it_is_spoken_of)
     numbers = best_stretch(first, topic.index, _QUOTED_LINES)
