@@ -204,3 +204,13 @@ async def test_a_new_test_imports_its_subject_from_where_it_is(run_job, project)
     test = "\n    from lookup import country\n\n    assert country('no') == 'Norway'"
     assert isinstance(await run_job("change", "write a test for country()", "test", *[test] * 4), Done)
     assert "from codes import country" in (project / "test_codes.py").read_text()
+
+
+async def test_an_exception_that_is_named_is_what_to_raise_and_not_where(run_job, model, project):
+    source = "class BadIdError(Exception):\n    pass\n\n\n"
+    source += "def check(key):\n    if key is None:\n        raise BadIdError\n"
+    lay_out(project, {"ids.py": source})
+    model.standing["change.guard"] = " key == '':\n    raise BadIdError"
+    probe = "\n    with pytest.raises(BadIdError):\n        check('')"
+    outcome = await run_job("change", "an empty key should raise BadIdError", "guard", *[probe] * 4)
+    assert isinstance(outcome, Done) and "writing a guard for check in ids.py" in run_job.steps

@@ -204,3 +204,10 @@ async def test_a_column_that_stands_in_for_another_word_is_asked_about(run_job, 
     samples = always(f"SELECT SUM({value}) AS {wanted} FROM input")
     outcome = await run_job("table", f"what is our {wanted}?", *samples, reply, input="total\n1.5\n2.25\n")
     assert isinstance(outcome, verdict)
+
+
+async def test_the_commonest_value_is_not_the_lack_of_one(run_job, project):
+    (project / "visits.csv").write_text("page,city\na,\nb,\nc,Oslo\n")
+    top = "SELECT city, COUNT(*) FROM visits GROUP BY city ORDER BY 2 DESC LIMIT 1"
+    outcome = await run_job("table", "commonest city?", *always(top))
+    assert isinstance(outcome, Unsure) and "has no city" in outcome.doubt

@@ -137,6 +137,12 @@ async def test_a_question_that_was_cut_in_mid_sentence_is_joined_again(opinion, 
     assert len(reply.outcomes) == parts
 
 
+async def test_a_request_in_another_language_is_planned_by_its_translation(ask, model, project):
+    model.standing["plan.translate"] = "where is the port set?"
+    reply = await ask("gdzie ustawiony jest numer portu?", plans("change"), plans("find"))
+    assert tasks_of(reply) == [("find", "gdzie ustawiony jest numer portu?", "done")] and not list(project.iterdir())
+
+
 async def test_a_folder_of_tables_is_not_searched_as_code(project):
     lay_out(project, {"orders.csv": "a\n1\n", "app.log": "started\n"})
     offered = {job.name for job in JOBS if job.applies(Project(project))}

@@ -96,6 +96,7 @@ class ModelServer:
             "find.answers": '"no"',
             "change.guard": " (",
             "change.new_name": '"a parameter"',
+            "plan.translate": "zzz",
             "plan.second_part": '"two"',
         }
         self.routes = {"/props": self._props, "/v1/models": {"data": [{"id": "scripted"}]}}

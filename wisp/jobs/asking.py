@@ -27,7 +27,7 @@ from attrs import evolve, field, frozen
 from wisp.base.errors import WispError
 from wisp.base.resources import resource_table
 from wisp.base.wire import Json, Malformed, from_json, parse
-from wisp.jobs.similar_requests import Example, ExampleIndex
+from wisp.jobs.similar_requests import ExampleIndex
 from wisp.models.protocol import Assistant, Completion, Message, Model, ModelRequest, User
 from wisp.models.sampling import sample
 
@@ -190,7 +190,7 @@ def _similar_examples(question: Question[T], wording: Json) -> list[Json]:
     by_reply = wording.get("moreExamples")
     if not by_reply:
         return []
-    index = ExampleIndex([Example(words, reply) for reply, requests in by_reply.items() for words in requests])
+    index = ExampleIndex.of(by_reply)
     replies = question.schema["enum"] if question.schema else list(by_reply)
     similar = index.most_like(str(question.values["words"]), replies)
     return [{"words": example.words, "reply": example.reply} for example in similar]

@@ -11,9 +11,9 @@ from functools import cache
 from attrs import frozen
 
 from wisp.base.wire import Json
-from wisp.jobs.asking import Question, Rejected, as_json, ask_one, prompts_of
+from wisp.jobs.asking import Question, Rejected, as_json, as_text, ask_one, prompts_of
 from wisp.jobs.job import Job
-from wisp.jobs.similar_requests import Example, ExampleIndex
+from wisp.jobs.similar_requests import ExampleIndex
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import CHAT, OTHER, Task
 from wisp.models.protocol import Model
@@ -25,6 +25,7 @@ _LINES_AT_EACH_END = 3
 # Going by the examples, another job must have such a chance, and be so many times as likely, to displace the plan's.
 _LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = 0.5, 5, 50
 _CHANCE_OF_A_RIVAL, _NO_CHANCE_OF_A_CHANGE = 0.2, 0.001
+_SHARE_OF_A_FOREIGN_REQUEST, _FEWEST_FOREIGN_WORDS, _MOST_FOREIGN_WORDS = 0.45, 4, 30
 _JOBS_ON_DATA = ("table", "log", "export")
 
 
@@ -57,9 +58,8 @@ async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
 
 
 async def _only_qualifies(model: Model, first: Task, second: Task, request: str) -> bool:
-    """Whether a question was cut in mid-sentence, before words such as "in two lines" that ask for nothing more."""
-    is_a_question = any(job.name == first.job and not job.may_write for job in JOBS)
-    if first.job != second.job or not is_a_question or f"{first.words} {second.words}" != request.strip():
+    """Whether a request was cut in mid-sentence, before words such as "in two lines" that ask for nothing more."""
+    if first.job != second.job or f"{first.words} {second.words}" != request.strip():
         return False
     values = {"first": first.words, "second": second.words}
     question = Question("plan.second_part", values, as_json(str), schema=one_of("one", "two"), max_tokens=8)
@@ -68,11 +68,25 @@ async def _only_qualifies(model: Model, first: Task, second: Task, request: str)
 
 async def _reconsidered(model: Model, task: Task, offer: Offer) -> Task:
     """Plan a task again among fewer jobs, if a second opinion speaks against the first plan."""
-    names = await _likelier_jobs(model, task, offer)
-    if not names:
-        return task
-    [step] = await ask_one(model, _question(task.words, offer, names, 1))
-    return Task(step.job, task.words)
+    job, words = task.job, task.words
+    if any(each.name == job for each in offer.jobs) and (english := await _in_english(model, words)):
+        words = english
+        [step] = await ask_one(model, _question(words, offer, [each.name for each in offer.jobs], 1))
+        job = step.job
+    if names := await _likelier_jobs(model, Task(job, words), offer):
+        [step] = await ask_one(model, _question(words, offer, names, 1))
+        job = step.job
+    return Task(job, task.words)
+
+
+async def _in_english(model: Model, words: str) -> str | None:
+    """Translate a short request of which the examples know few words, if they know more of the translation."""
+    known = _more_examples().share_known(words)
+    if known > _SHARE_OF_A_FOREIGN_REQUEST or not _FEWEST_FOREIGN_WORDS <= len(words.split()) <= _MOST_FOREIGN_WORDS:
+        return None
+    question = Question("plan.translate", {"words": words}, as_text, stop="\n", max_tokens=80, may_be_cut=True)
+    english = await ask_one(model, question)
+    return english if _more_examples().share_known(english) > max(known, _SHARE_OF_A_FOREIGN_REQUEST) else None
 
 
 async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
@@ -177,8 +191,7 @@ def _wording() -> Json:
 @cache
 def _more_examples() -> ExampleIndex:
     """Return the examples that the model sees only beside a request that is like them."""
-    tables = _plan_tables().items()
-    return ExampleIndex([Example(request, name) for name, table in tables for request in table.get("moreExamples", ())])
+    return ExampleIndex.of({name: table.get("moreExamples", ()) for name, table in _plan_tables().items()})
 
 
 def _plan_tables() -> dict[str, Json]:

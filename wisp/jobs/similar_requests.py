@@ -7,9 +7,10 @@ would take it too long. Likeness here is of form and not of subject: "who calls 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Self
 
 from attrs import frozen
 
@@ -53,6 +54,16 @@ class ExampleIndex:
         purity = {feature: max(each.values()) / (each.total() + 1) for feature, each in replies_with.items()}
         self._replies_with = dict(replies_with)
         self._weights = {feature: share**3 for feature, share in purity.items()}
+
+    @classmethod
+    def of(cls, by_reply: Mapping[str, Sequence[str]]) -> Self:
+        """Index requests that are listed under their replies."""
+        return cls([Example(request, reply) for reply, requests in by_reply.items() for request in requests])
+
+    def share_known(self, request: str) -> float:
+        """Return the share of a request's ordinary words that some example has."""
+        words = [token for token in _TOKEN.findall(request[:_MOST_CHARACTERS]) if token.isalpha() and len(token) > 2]
+        return sum(_general_form(word) in self._replies_with for word in words) / len(words) if words else 1
 
     def most_like(self, request: str, replies: Collection[str]) -> list[Example]:
         """Return a few examples with one of these replies that are like `request`.

@@ -13,7 +13,7 @@ _WEIGHT_OF_A_PART = 0.4
 _FILLER_WORDS = """
 a about all an and any are as at be been by can could did do does for from had has have how i if in into is it its many
 me most much my no not of often on or our please s should so than that the their there these this to
-up us was we were what when where which who why will with would you your whats wheres whos hows
+up us was we were what when where which who why will with would you your whats wheres whos hows theres
 """
 FILLERS = frozenset(_FILLER_WORDS.split())
 _ENDING = re.compile(r"(?<=\w{3})(?:(?<=([b-df-hj-np-tv-z]))\1?(?:ings?|ed)|ies|(?<=[sxh])es|(?<![sui])s|y|e)$")

@@ -428,3 +428,24 @@ async def test_it_carries_the_preferences_that_the_person_stated_and_no_others(s
         await thread.respond("what is this?", job="overview")
     system = model.requests[-1]["messages"][0]["content"]
     assert system.endswith("preference tone: formal") and "endless" not in system
+
+
+@pytest.mark.parametrize(
+    ("line", "is_flagged"),
+    [
+        ("print('as', user, password)", True),
+        ('logger.info(f"with {self.api_key}")', True),
+        ("print('wrong password')", False),
+        ('logger.info("password of %s changed", user)', False),
+    ],
+)
+async def test_a_review_finds_a_secret_that_is_printed(run_job, shop, project, line, is_flagged):
+    commit(project, "Start")
+    lay_out(project, {"shop/new.py": f"def f(self, logger, user, password):\n    {line}\n"})
+    await run_job("review", "review my change", UNCOMMITTED, "It prints.")
+    assert ("prints or logs a secret" in run_job.reply.text) == is_flagged
+
+
+async def test_a_question_like_those_on_the_purpose_gets_the_purpose(run_job, shop):
+    await run_job("overview", "what is this project for", "usage", "It prices carts.")
+    assert run_job.reply.text.startswith("It prices carts.")

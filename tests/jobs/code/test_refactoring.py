@@ -254,3 +254,20 @@ async def test_a_move_that_was_planned_as_a_rename_does_not_take_the_files_suffi
     lay_out(project, {"shop/taxes.py": "RATE = 20\n"})
     outcome = await run_job("rename", "put with_tax in taxes.py instead", *["with_tax -> taxes.py"] * 2)
     assert isinstance(outcome, Done) and "def with_tax" in (project / "shop/taxes.py").read_text()
+
+
+async def test_a_local_name_for_a_modules_function_is_renamed_with_it(run_job, project):
+    files = {
+        "sums.js": "function addUp (a) {\n  return a\n}\nmodule.exports = { addUp }\n",
+        "main.js": "const sums = require('./sums')\nconst addUp = sums.addUp\naddUp(1)\n",
+    }
+    lay_out(project, files)
+    outcome = await run_job("rename", "rename addUp to totalOf")
+    assert changed(project, files) == {name: text.replace("addUp", "totalOf") for name, text in files.items()}, outcome
+
+
+async def test_of_two_classes_that_are_named_only_the_one_that_is_meant_changes(run_job, project):
+    source = "".join(f"class {name}:\n    def get_size(self):\n        pass\n" for name in ("Bag", "Box"))
+    lay_out(project, {"sizes.py": source})
+    await run_job("rename", "get_size to area in Bag only and not in Box", "get_size -> area", picks("Bag"))
+    assert (project / "sizes.py").read_text() == source.replace("get_size", "area", 1)

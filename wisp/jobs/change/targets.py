@@ -8,7 +8,7 @@ from pathlib import Path
 import trio
 from attrs import frozen
 
-from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.change_request import Request, stems_in
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.shortlist import MOST_OPTIONS, Entry, pick, shortlist
@@ -98,6 +98,9 @@ def likely_targets(files: Sequence[SourceFile], survey: Survey) -> list[Target]:
     request = survey.request
     every = [target for file in files for target in _targets_in(file)]
     named = _named_by_the_request(every, survey)
+    if raising := _raising_what_is_named(named, every, survey):
+        others = [target for target in named if not _is_an_exception(target)]
+        return _distinct([*others, *raising])[:MOST_OPTIONS]
     classes = [target for target in named if _is_a_long_class(target)]
     if not named:
         classes = _classes_in_the_words(every, survey)
@@ -140,6 +143,26 @@ def _named_by_the_request(targets: Sequence[Target], survey: Survey) -> list[Tar
         spellings = {_letters_of(name) for name in survey.request.names}
         found = [target for target in targets if target.name and _letters_of(target.name) in spellings]
     return [target for target in found if survey.is_likely(target.file.path)] or found
+
+
+def _is_an_exception(target: Target) -> bool:
+    return bool(target.definition and target.definition.kind == "type") and target.name.endswith(("Error", "Exception"))
+
+
+def _raising_what_is_named(named: Sequence[Target], targets: Sequence[Target], survey: Survey) -> list[Target]:
+    """Return the functions that use a named exception and have other words of the request, those with most first.
+
+    A request names an exception to say what must be raised, and seldom to change its class.
+    """
+    errors = [target.name for target in named if _is_an_exception(target)]
+    own_stems = stems_in(" ".join([*errors, "raise throw"]))
+    shared = {}
+    for target in targets:
+        text = "\n".join(target.lines)
+        is_a_function = target.definition and target.definition.kind == "function"
+        if is_a_function and survey.is_likely(target.file.path) and any(error in text for error in errors):
+            shared[target] = len(survey.request.stems_found_in(text) - own_stems)
+    return sorted((target for target in shared if shared[target]), key=lambda target: -shared[target])
 
 
 def _classes_in_the_words(targets: Sequence[Target], survey: Survey) -> list[Target]:

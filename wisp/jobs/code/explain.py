@@ -68,8 +68,9 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if _NOT_THERE in answer or admits_to_guessing(answer):
         return Unsure("The nearest code is here:", places, doubt="the model found no answer in it")
     held = strongest([topic.index.in_text(material), *(one.held for one in ranked if one.symbol in pieces)])
-    doubt = _doubt_about_the_place(likeliest, held, topic) or unfounded(answer, f"{material}\n{task.in_full}")
+    doubt = unfounded(answer, f"{material}\n{task.in_full}")
     if not named:
+        doubt = _doubt_about_the_place(likeliest, held, topic) or doubt
         doubt = doubt or _doubt_about_a_mixture(likeliest, answer, code)
     if doubt:
         return Unsure("", (Prose(answer), *places), doubt=doubt)

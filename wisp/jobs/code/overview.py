@@ -18,6 +18,7 @@ from wisp.jobs.code.edit_plan import combine
 from wisp.jobs.code.prose import as_sentences, unfounded
 from wisp.jobs.code.subjects import any_of, map_of, place_at, place_of
 from wisp.jobs.context import JobContext
+from wisp.jobs.similar_requests import ExampleIndex
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile
@@ -33,6 +34,7 @@ _README_CHARACTERS = 800
 _MAIN_FILES, _NAMES_OF_A_FILE = 4, 4
 _QUOTED_LINES = 14
 _MOST_TOPICS = 3
+_LIKELY = 0.9
 # Where a fact stands if no manifest gives it: the start of a file's name, or a heading of the README.
 _FILES = {
     "licence": "licen[cs]e|copying",
@@ -100,7 +102,12 @@ async def _topics_of(task: Task, context: JobContext) -> list[str]:
 
     pattern = f"{any_of(options)}(?:, {any_of(options)}){{0,{_MOST_TOPICS - 1}}}"
     values = {"words": task.in_full}
-    return await context.ask(Question("overview.topic", values, as_topics, pattern=pattern, stop="\n", max_tokens=30))
+    question = Question("overview.topic", values, as_topics, pattern=pattern, stop="\n", max_tokens=30)
+    topics = await context.ask(question)
+    chances = ExampleIndex.of(prompts_of("overview")["topic"]["moreExamples"]).chances(task.in_full, options)
+    if topics == ["usage"] and chances["purpose"] > _LIKELY:  # The model mixes these two up.
+        return ["purpose"]
+    return topics
 
 
 async def _answer(topic: str, task: Task, sources: _Sources, code: CodeMap, context: JobContext) -> Outcome:
@@ -166,7 +173,9 @@ def _fact(fact: str, sources: _Sources, code: CodeMap) -> Outcome:
         constants = [one for one in code.named("__version__") if not is_test(one.file.path)]
         place = place or next(map(place_of, constants), None)
     if place:
-        return Done("", (place,), checked=place.path)
+        # An example or a command means little to someone who does not know yet what the project is.
+        description = _description(sources) if fact in ("usage", "installing") else None
+        return Done("", (description, place) if description else (place,), checked=place.path)
 
     searched = " or ".join(sources.texts) or "any file at the top of the project"
     if fact == "dependencies" and entries and all(entry is None or entry.is_known for entry in entries.values()):

@@ -14,6 +14,7 @@ from wisp.jobs.code.edit_plan import EditPlan, apply_plan, ask_person, combine, 
 from wisp.jobs.code.name_pairs import ask_for_pairs, names_passed_over, other_words
 from wisp.jobs.code.subjects import (
     files_meant,
+    is_an_alias,
     lines_outside_the_code,
     looks_like_code,
     map_of,
@@ -100,7 +101,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         elif _is_a_module(old, new, code):
             outcome = await move.move_file(old, new, code, context)
         else:
-            outcome = await _rename_definition(old, split_name(new)[-1], others, task, code, context)
+            outcome = await _rename_with_aliases(old, split_name(new)[-1], others, task, code, context)
         if isinstance(outcome, NotDone):
             return outcome
         outcomes.append(outcome)
@@ -118,6 +119,33 @@ async def _old_and_new_names(task: Task, words: list[str], code: CodeMap, contex
 def _is_a_module(old: str, new: str, code: CodeMap) -> bool:
     is_written_as_a_file = is_source(Path(old)) and is_source(Path(new))
     return bool(files_meant(old, code)) and (is_written_as_a_file or not code.named(old))
+
+
+async def _rename_with_aliases(
+    old: str, new: str, others: Sequence[str], task: Task, code: CodeMap, context: WritingContext
+) -> Outcome:
+    """Rename a definition, and then each local name that only stood for it."""
+    aliases = [one for one in code.named(old) if is_an_alias(one)]
+    others = await _with_one_owner(old, others, task, code, context)
+    outcomes = [await _rename_definition(old, new, others, task, code, context)]
+    for alias in aliases:
+        code = await map_of(context)
+        now = code.at(alias.file.path, alias.definition.first)
+        if not isinstance(outcomes[-1], NotDone) and now and now.definition.name == old and f".{new}" in now.heading:
+            outcomes.append(await _rename_definition(old, new, [alias.file.path], task, code, context))
+    made = [outcome for outcome in outcomes if not isinstance(outcome, NotDone)]
+    if len(outcomes) == 1 or len(made) < len(outcomes):
+        return outcomes[-1]
+    return combine(made, [])
+
+
+async def _with_one_owner(old: str, words: Sequence[str], task: Task, code: CodeMap, context: JobContext) -> list[str]:
+    """Of several named classes that have the member, as in "A's but not B's", keep the one that is meant."""
+    owners = [word for word in words if any(one.definition.owner == word for one in code.named(old))]
+    if len(owners) < 2:
+        return list(words)
+    meant = await context.ask(choice("rename.owner", {"words": task.in_full}, dict.fromkeys(owners, "")))
+    return [word for word in words if meant in (word, None) or word not in owners]
 
 
 async def _rename_definition(

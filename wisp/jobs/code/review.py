@@ -36,6 +36,11 @@ _FLAGS = ("secret", "deleted-test")
 _LEFTOVERS = {
     "a conflict marker": re.compile(r"(?:<{7}|>{7}) "),
     "a breakpoint": re.compile(r"\s*(?:breakpoint\(\)|debugger\b|(?:import pdb; *)?i?pdb\.set_trace\()|.*\bdbg!\("),
+    "it prints or logs a secret": re.compile(
+        # The name must stand outside the quotes, or in the braces of a formatted string.
+        r"""\s*(?:print|console\.\w+|\w*[lL]og\w*\.\w+)\((?:[^"'`]|"[^"]*"|'[^']*')*?(?:f?["'`][^"'`]*\{[\w.]*?)?"""
+        r"(?i:password|passwd|secret|api_?key|private_?key)\b"
+    ),
 }
 
 

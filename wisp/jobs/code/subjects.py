@@ -177,6 +177,7 @@ def the_one_meant(name: str, words: Sequence[str], names: Names) -> Symbol | Not
     types = [one for word in words if word[:1].isupper() for one in code.named(word) if one.definition.kind == "type"]
     if types and found[0].definition.is_member:
         found = _members_of(types, found, names)
+    found = [one for one in found if not is_an_alias(one)] or found
     if len(found) == 1:
         return found[0]
     example = f"{name} in {found[0].file.path}"
@@ -184,6 +185,12 @@ def the_one_meant(name: str, words: Sequence[str], names: Names) -> Symbol | Not
         example = found[0].definition.full_name
     places = tuple(place_of(one) for one in found[:_MOST_LISTED])
     return NotDone(f"{len(found)} separate things are named {name}", places, remedy=f"say which, as in: {example}")
+
+
+def is_an_alias(symbol: Symbol) -> bool:
+    """Whether a definition only gives a module's member its own name here, as `const parse = utils.parse` does."""
+    name = re.escape(symbol.definition.name)
+    return symbol.definition.kind == "value" and bool(re.search(rf"(?<!\.)\b{name} = \S+\.{name};?$", symbol.heading))
 
 
 def _members_of(types: Sequence[Symbol], members: Sequence[Symbol], names: Names) -> list[Symbol]:

@@ -114,6 +114,8 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
         found_flaws += flaws.unmet_conditions(query, material, engine)
         if rows.is_empty:
             found_flaws.append("it matched no rows")
+    if query.args.get("group") and len(rows.rows) == 1 and len(rows.columns) > 1 and rows.rows[0][0] is None:
+        found_flaws.append(f"the group that it found has no {rows.columns[0]}")
     attempt = evolve(attempt, notes=(*notes, *attempt.notes), flaws=tuple(found_flaws))
     return evolve(_with_absent(attempt, absent, material), stand_in=flaws.stand_in(query, material))
 
