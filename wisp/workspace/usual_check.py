@@ -18,6 +18,13 @@ _BY_MANIFEST = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "pom.xml"
 # These install an environment for each run, which takes minutes and the network, and they are often not there at all.
 _BUILDS_ENVIRONMENTS = re.compile(r"\b(?:tox|nox|hatch|docker|pip3? install)\b")
 _PYTHON_TEST = re.compile(r"(?:^|/)test_[^/]*\.py$|_test\.py$")
+# A project that sets pytest up may give its tests any name.
+_PYTEST_SETTINGS = {
+    "pytest.ini": "[pytest]",
+    "tox.ini": "[pytest]",
+    "setup.cfg": "[tool:pytest]",
+    "pyproject.toml": "[tool.pytest",
+}
 
 
 def usual_check(top: Path) -> str | None:
@@ -26,6 +33,7 @@ def usual_check(top: Path) -> str | None:
         if json.loads(_text_of(top / "package.json"))["scripts"]["test"]:
             return "npm test"
     has_python_tests = any(map(_PYTHON_TEST.search, first_files(top)))
+    has_python_tests |= any(section in _text_of(top / name) for name, section in _PYTEST_SETTINGS.items())
     for target in ("test", "check"):
         rule = re.search(rf"(?m)^{target} *:.*\n?(?P<recipe>(?:\t.*\n?)*)", _text_of(top / "Makefile"))
         if rule and not (has_python_tests and _BUILDS_ENVIRONMENTS.search(rule["recipe"])):

@@ -127,7 +127,8 @@ async def test_what_the_code_calls_otherwise_is_found_but_in_doubt(run_job, shop
 async def test_an_explanation_is_held_to_the_definitions_that_were_read(run_job, shop, model, answer, kind):
     outcome = await run_job("explain", "how does with_tax work", *[answer] * 3)
     assert isinstance(outcome, kind) and places(outcome)[0] == "shop/prices.py:4"
-    assert "return net * (100 + TAX_RATE) // 100" in model.requests[-1]["messages"][-1]["content"]
+    shown = model.requests[-1]["messages"][-1]["content"]
+    assert "return net * (100 + TAX_RATE) // 100" in shown and "TAX_RATE = 20" in shown
 
 
 async def test_of_several_explanations_the_fullest_founded_one_is_given(run_job, shop):
@@ -449,3 +450,8 @@ async def test_a_review_finds_a_secret_that_is_printed(run_job, shop, project, l
 async def test_a_question_like_those_on_the_purpose_gets_the_purpose(run_job, shop):
     await run_job("overview", "what is this project for", "usage", "It prices carts.")
     assert run_job.reply.text.startswith("It prices carts.")
+
+
+async def test_settings_for_pytest_say_how_a_project_is_tested(run_job, project):
+    lay_out(project, {"setup.cfg": "[tool:pytest]\npython_files = tests.py\n", "shop/tests.py": ""})
+    assert "pytest -q" in (await run_job("overview", "how are the tests run", "testing")).summary

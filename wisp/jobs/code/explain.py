@@ -33,6 +33,7 @@ _MOST_OPTIONS = 8
 # As shares of the best score: what is offered to the model, and what is read whatever the model picks.
 _PLAUSIBLE, _NEARLY_AS_GOOD = 0.4, 0.8
 _QUOTED_LINES = 12
+_MOST_CONSTANTS, _LONGEST_CONSTANT = 3, 120
 _WORDS_THAT_SETTLE_A_PLACE = 2
 _SAMPLES, _TEMPERATURE = 3, 0.4
 _NOT_THERE = "NOT THERE"
@@ -60,11 +61,13 @@ async def run(task: Task, context: JobContext) -> Outcome:
     # The likeliest goes last, next to the question.
     texts = [f"# {_heading(symbol, task)}\n{pieces[symbol]}" for symbol in reversed(pieces)]
     quoted = [passage.place] if passage and symbols else []
-    material = "\n\n".join([*(f"# The manual\n{place.lines[0]}" for place in quoted), *texts])
+    constants = await trio.to_thread.run_sync(_constants_in, pieces, code)
+    background = [*(f"# The manual\n{place.lines[0]}" for place in quoted), *(each.lines[0] for each in constants)]
+    material = "\n\n".join([*background, *texts])
     answer = await _best_answer(material, task, context)
 
     shown, *cited = await trio.to_thread.run_sync(_places, pieces, answer, wider)
-    places = (shown, *quoted, *cited)
+    places = (shown, *constants, *quoted, *cited)
     if _NOT_THERE in answer or admits_to_guessing(answer):
         return Unsure("The nearest code is here:", places, doubt="the model found no answer in it")
     held = strongest([topic.index.in_text(material), *(one.held for one in ranked if one.symbol in pieces)])
@@ -230,6 +233,17 @@ def _pieces(symbols: list[Symbol], topic: Topic, room: int) -> dict[Symbol, str]
         pieces[symbol] = mask_secrets(abridged(symbol, topic.index, share))
         room -= len(pieces[symbol])
     return pieces
+
+
+def _constants_in(pieces: dict[Symbol, str], code: CodeMap) -> list[Place]:
+    """Return the lines that give a value to the constants of the first piece. An answer often turns on one."""
+    symbol, text = next(iter(pieces.items()))
+    constants = [
+        one
+        for one in code.used_by(symbol)
+        if one.definition.name.isupper() and one.definition.first == one.definition.last and one.definition.name in text
+    ]
+    return [place_of(one) for one in constants if len(one.heading) <= _LONGEST_CONSTANT][:_MOST_CONSTANTS]
 
 
 def _places(pieces: dict[Symbol, str], answer: str, topic: Topic) -> tuple[Place, ...]:
