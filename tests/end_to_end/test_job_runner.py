@@ -132,4 +132,4 @@ def test_a_run_keeps_a_transcript_and_resumes(model_server, home, tmp_path):
     results = read_results(out / "results.jsonl")
     assert [*results] == ["shop/json", "shop/xlsx"]
     assert all(not result.is_right and result.verdict != "stopped" for result in results.values())
-    assert "It is the weather." in (out / "transcripts" / "data" / "json.txt").read_text()
+    assert "It is the weather." in (out / "transcripts" / "shop" / "json.txt").read_text()

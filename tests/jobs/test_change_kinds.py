@@ -1,6 +1,7 @@
 """The change job's shortcuts and safeguards: guards, items of lists, defaults, and what a rewrite may not lose."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -70,6 +71,7 @@ async def test_a_probe_that_only_catches_the_error_is_made_to_demand_it(run_job,
     assert isinstance(await run_job("change", "country() needs a ValueError if empty", "guard", *[probe] * 4), Done)
 
 
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 async def test_a_guard_in_javascript(run_job, model, project):
     source = "function half (n) {\n  return n / 2\n}\nmodule.exports = { half }\n"
     lay_out(project, {"half.js": source})
