@@ -90,7 +90,7 @@ class _Contest:
     @property
     def failing_call(self) -> str | None:
         """The call that the request writes out, if it was tried and no draft that holds gets it right."""
-        if not self.script or not self._probes_have_run or any(each.probes_passed for each in self.holding):
+        if not self.script or not self._probes_have_run or not self.is_in_doubt:
             return None
         return self.script.call
 

@@ -104,15 +104,14 @@ def _merge_code(old: list[str], new: list[str], path: str, is_asked_about: Calla
     opcodes = SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes()
     adds_lines = any(kind == "insert" for kind, *_ in opcodes)
     for found_kind, old_start, old_end, start, end in opcodes:
-        kind, gone = found_kind, old_keys[old_start:old_end]
-        is_rewrapped = kind == "replace" and _is_only_rewrapped(gone, new_keys[start:end])
-        is_miscopied = kind == "replace" and adds_lines and _is_miscopied(gone, new_keys[start:end], is_asked_about)
-        if (
-            is_rewrapped
-            or is_miscopied
-            or (kind == "delete" and adds_lines and _is_lost(gone, new_keys, is_asked_about))
-        ):
-            kind = "equal"
+        gone, written = old_keys[old_start:old_end], new_keys[start:end]
+        is_a_slip = False
+        if found_kind == "replace":
+            is_miscopied = adds_lines and _is_miscopied(gone, written, is_asked_about)
+            is_a_slip = is_miscopied or _is_only_rewrapped(gone, written)
+        elif found_kind == "delete":
+            is_a_slip = adds_lines and _is_lost(gone, new_keys, is_asked_about)
+        kind = "equal" if is_a_slip else found_kind
 
         if kind == "equal":
             merged += old[done : old_code[old_end - 1] + 1]

@@ -241,11 +241,12 @@ def _twins_of(chosen: Setting, survey: Survey) -> tuple[Place, ...]:
     owner = chosen.owner.rpartition(".")[2]
     if chosen.file.path in survey.request.files or (owner and survey.request.has_word(owner)):
         return ()
+    already_changed = [chosen, *_overloads_of(chosen)]
     twins = []
     for path, file in survey.files.items():
         if chosen.name in file.text and survey.is_likely(path) and not is_document(path):
             alike = [each for each in settings_in(file) if (each.title, each.value) == (chosen.title, chosen.value)]
-            twins += [each.place for each in alike if each != chosen and each not in _overloads_of(chosen)]
+            twins += [each.place for each in alike if each not in already_changed]
     return tuple(twins[:_MOST_LISTED])
 
 

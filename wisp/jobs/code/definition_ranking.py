@@ -124,7 +124,8 @@ def _ranked(symbol: Symbol, by_line: dict[int, Strengths], remarks: set[int], in
         for named, owned, told, count in zip(name, owner, summary, counts, strict=True)
     ]
     matching = [number for number in with_words if number in by_line]
-    in_the_code = [number for number in matching if number not in documentation[_SUMMARY_LINES:]]
+    past_the_summary = set(documentation[_SUMMARY_LINES:])
+    in_the_code = [number for number in matching if number not in past_the_summary]
     pairs = [strongest([by_line[number], by_line.get(number + 1, index.nothing)]) for number in in_the_code]
     together = max(map(index.share, pairs), default=0)
     held = strongest([name, owner, *(by_line[number] for number in in_the_code)])
@@ -133,8 +134,8 @@ def _ranked(symbol: Symbol, by_line: dict[int, Strengths], remarks: set[int], in
     score += _FOR_THE_WHOLE_NAME * index.share_of_name(definition.name) * index.share(name)
     score *= (0.5 + index.share(held)) * _prior(symbol, statement_count)
     in_the_body = [number for number in matching if number in statements or number in comments]
-    telling = sorted(in_the_body, key=lambda number: -index.share(by_line[number]))
-    best_line = file.lines[telling[0] - 1].strip() if telling else ""
+    best = max(in_the_body, key=lambda number: index.share(by_line[number]), default=None)
+    best_line = file.lines[best - 1].strip() if best else ""
     return Ranked(score, held, symbol, statement_count, _first_sentence(file, documentation), best_line)
 
 

@@ -78,7 +78,10 @@ def _documented(topic: Topic, shown: Sequence[Place]) -> list[Place]:
     passage = best_passage(topic)
     if passage is None or topic.shortfall([passage.held]):
         return []
-    return [place for place in [passage.place] if place.location not in {each.location for each in shown}]
+    place = passage.place
+    if any(each.location == place.location for each in shown):
+        return []
+    return [place]
 
 
 async def _with_uses(defined: Sequence[Symbol], code: CodeMap) -> Done:

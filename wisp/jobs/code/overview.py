@@ -104,9 +104,10 @@ async def _topics_of(task: Task, context: JobContext) -> list[str]:
     values = {"words": task.in_full}
     question = Question("overview.topic", values, as_topics, pattern=pattern, stop="\n", max_tokens=30)
     topics = await context.ask(question)
-    chances = ExampleIndex.of(prompts_of("overview")["topic"]["moreExamples"]).chances(task.in_full, options)
-    if topics == ["usage"] and chances["purpose"] > _LIKELY:  # The model mixes these two up.
-        return ["purpose"]
+    if topics == ["usage"]:  # The model often says so of a question on the purpose.
+        examples = ExampleIndex.of(prompts_of("overview")["topic"]["moreExamples"])
+        if examples.chances(task.in_full, options)["purpose"] > _LIKELY:
+            return ["purpose"]
     return topics
 
 

@@ -206,8 +206,10 @@ async def _with_guessed_words(topic: Topic, task: Task, code: CodeMap, context: 
 
 async def _search(question: str, added: Sequence[Keyword], task: Task, code: CodeMap, context: JobContext) -> Topic:
     keywords = _weighted(keywords_of(question))
-    words = [keyword.word for keyword in added or keywords if added or keyword.weight == 1]
-    await context.step(f"searching {'also ' if added else ''}for {' '.join(words)}")
+    if added:
+        await context.step(f"searching also for {' '.join(keyword.word for keyword in added)}")
+    else:
+        await context.step(f"searching for {' '.join(keyword.word for keyword in keywords if keyword.weight == 1)}")
     keywords += added
 
     def search() -> Topic:
