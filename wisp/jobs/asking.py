@@ -148,7 +148,7 @@ async def ask_one(model: Model, question: Question[T]) -> T:
 
 async def ask_all(model: Model, question: Question[T], enough: Callable[[Sequence[T]], bool]) -> list[T]:
     """Return the answers that pass the check, as they end, until there are `enough`. Raises `NoAnswer`."""
-    wording = _wording_of(question.prompt)
+    wording = wording_of(question.prompt)
     request = _request(question, wording)
     problems: list[str] = []
     for _try in range(question.tries):
@@ -171,7 +171,8 @@ async def ask_all(model: Model, question: Question[T], enough: Callable[[Sequenc
     raise NoAnswer(problems)
 
 
-def _wording_of(prompt: str | Json) -> Json:
+def wording_of(prompt: str | Json) -> Json:
+    """Return the table of a prompt that is named as `JOB.TABLE`."""
     if not isinstance(prompt, str):
         return prompt
     job, _, table = prompt.partition(".")

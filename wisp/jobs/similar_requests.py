@@ -16,7 +16,7 @@ from attrs import frozen
 
 from wisp.workspace.definitions import is_source
 from wisp.workspace.tables.schema import is_log_name, is_table
-from wisp.workspace.terms import stem_of
+from wisp.workspace.terms import rarity, stem_of
 
 _SIMILAR_EXAMPLES = 4
 
@@ -42,18 +42,23 @@ class Example:
 
 
 class ExampleIndex:
-    """Some examples, with the words and pairs of words that each has."""
+    """Some examples, with the words and pairs of words that each has.
 
-    def __init__(self, examples: Sequence[Example]) -> None:
+    Likeness goes by the features that point to one reply, or `by_rarity` by those that few examples have. The first
+    suits a model that sorts a request, and the second one that must copy an example's details.
+    """
+
+    def __init__(self, examples: Sequence[Example], *, by_rarity: bool = False) -> None:
         self._features = {example: _features_of(example.words) for example in examples}
         replies_with: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for example, features in self._features.items():
             for feature in features:
                 replies_with[feature][example.reply] += 1
-        # A feature counts for most if many examples have it, and they all have one reply.
-        purity = {feature: max(each.values()) / (each.total() + 1) for feature, each in replies_with.items()}
         self._replies_with = dict(replies_with)
-        self._weights = {feature: share**3 for feature, share in purity.items()}
+        self._weights = {
+            feature: rarity(each.total(), len(examples)) if by_rarity else _purity(each)
+            for feature, each in replies_with.items()
+        }
 
     @classmethod
     def of(cls, by_reply: Mapping[str, Sequence[str]]) -> Self:
@@ -95,6 +100,11 @@ class ExampleIndex:
 
     def _weight_of(self, features: set[str]) -> float:
         return math.fsum(self._weights[feature] for feature in features)
+
+
+def _purity(replies: Counter[str]) -> float:
+    """Return the weight of a feature, which is highest if many examples have it and they all have one reply."""
+    return (max(replies.values()) / (replies.total() + 1)) ** 3
 
 
 def _features_of(request: str) -> set[str]:

@@ -22,7 +22,7 @@ JOBS: tuple[Job, ...] = (
     Job("inventory", "wisp.jobs.code.inventory", applies=has_source),
     Job("history", "wisp.jobs.code.history_job", needs=("run_command",), applies=is_in_git),
     Job("review", "wisp.jobs.code.review", needs=("run_command",), applies=is_in_git),
-    Job("why_failing", "wisp.jobs.code.why_failing", needs=("read_file", "run_command"), applies=has_files),
+    Job("why_failing", "wisp.jobs.code.why_failing", needs=("read_file", "run_command"), applies=has_more_than_data),
     # Questions about data.
     Job("table", "wisp.jobs.data.table_job", applies=has_tables),
     Job("log", "wisp.jobs.data.log", applies=has_logs),
@@ -33,7 +33,13 @@ JOBS: tuple[Job, ...] = (
     Job("move", "wisp.jobs.code.move", may_write=True, needs=("edit_file",), applies=has_source),
     Job("replace", "wisp.jobs.code.replace", may_write=True, needs=("edit_file",), applies=has_files),
     Job("change", "wisp.jobs.change.change_job", may_write=True, needs=("edit_file",)),
-    Job("fix", "wisp.jobs.repair.fix_job", may_write=True, needs=("edit_file", "run_command"), applies=has_files),
+    Job(
+        "fix",
+        "wisp.jobs.repair.fix_job",
+        may_write=True,
+        needs=("edit_file", "run_command"),
+        applies=has_more_than_data,
+    ),
     # Everyday kinds.
     Job("read", "wisp.jobs.everyday.read", applies=has_prose_to_read),
     Job("run", "wisp.jobs.everyday.run", may_write=True, needs=("run_command",), is_reversible=False),

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 from attrs import evolve
 
 from wisp.base.text import counted, one_line, shorten
-from wisp.jobs.asking import Question, as_json
+from wisp.jobs.asking import NoAnswer, Question, as_json
 from wisp.jobs.context import JobContext
 from wisp.jobs.data.vote import count_votes
+from wisp.jobs.data.worked_queries import Guidance, guidance_for
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Prose, Rows, Task, Unsure
 from wisp.models.schemas import one_of
 from wisp.privacy.redaction import mask_secrets
@@ -62,13 +64,30 @@ async def answer(task: Task, context: JobContext, material: Material, prompt: st
     question = with_table_names(task.words, material)
     if follows := what_it_follows(task, context):
         question = f"Earlier: {follows}\n\nNow: {question}"
-    attempts = await _sampled(prompt, material.description, question, material, context)
+    guidance = guidance_for(prompt, material.question, material.description)
+    if material.earlier:  # "And lamps?" has no form of its own.
+        guidance = Guidance()
+    values = {"tables": material.description, "question": question}
+    asking = Question(
+        prompt,
+        values,
+        _as_query,
+        begin="SELECT",
+        stop=";",
+        max_tokens=_MOST_TOKENS,
+        samples=_SAMPLES,
+        more_examples=guidance.examples,
+    )
+    attempts = await _sampled(asking, guidance, material, context)
     vote = count_votes(attempts)
-    if vote.may_be_settled_by_more and not _lacking(attempts, material):
+    may_be_steered = guidance.pattern and not vote.is_settled and not vote.stopped
+    if (vote.may_be_settled_by_more or may_be_steered) and not _lacking(attempts, material):
         await context.step("too few queries worked and agreed, so the model writes more")
         # It is not shown the queries that failed, since it would copy them.
-        more = await _sampled(prompt, material.wider_description or material.description, question, material, context)
-        attempts = [*attempts, *more]
+        values |= {"tables": material.wider_description or material.description}
+        asking = evolve(asking, values=values, pattern=guidance.pattern)
+        with suppress(NoAnswer):
+            attempts += await _sampled(asking, guidance, material, context)
     outcome = _outcome_of(attempts, material)
     if isinstance(outcome, Done) and (doubt := await _doubt_about_stand_in(attempts, context)):
         return Unsure("", outcome.findings, doubt=doubt)
@@ -88,18 +107,25 @@ async def _doubt_about_stand_in(attempts: Sequence[Attempt], context: JobContext
     return f"no column holds the {wanted}, and the query takes {column} for it"
 
 
-async def _sampled(prompt: str, tables: str, question: str, material: Material, context: JobContext) -> list[Attempt]:
-    """Have the model write several queries at once, and try each."""
+async def _as_query(reply: str) -> str:
+    return sql_in(reply)
 
-    async def query_in(reply: str) -> str:
-        return sql_in(reply)
+
+async def _sampled(asking: Question[str], guidance: Guidance, material: Material, context: JobContext) -> list[Attempt]:
+    """Have the model write several queries at once, and try each."""
 
     def are_all_one(queries: Sequence[str]) -> bool:
         return len(queries) >= _ENOUGH_IF_ALIKE and len(set(queries)) == 1
 
-    values = {"tables": tables, "question": question}
-    asking = Question(prompt, values, query_in, begin="SELECT", stop=";", max_tokens=_MOST_TOKENS, samples=_SAMPLES)
-    return await worker_for(context).try_written(material, await context.ask_all(asking, enough=are_all_one))
+    attempts = await worker_for(context).try_written(material, await context.ask_all(asking, enough=are_all_one))
+    return list(map(_held_to_one_row, attempts)) if guidance.wants_one_row else attempts
+
+
+def _held_to_one_row(attempt: Attempt) -> Attempt:
+    """Find fault with a list of rows, unless they tie for the top of a ranking."""
+    if attempt.rows is None or attempt.picks_rows or len(set(attempt.rows.rows)) < 2:
+        return attempt
+    return evolve(attempt, flaws=(*attempt.flaws, "it lists several rows, where one answer seems to be wanted"))
 
 
 def _outcome_of(attempts: Sequence[Attempt], material: Material) -> Outcome:

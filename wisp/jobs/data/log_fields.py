@@ -22,6 +22,7 @@ _STATUS = "[1-5][0-9][0-9]"
 # What follows the request in an access log: `"GET / HTTP/1.1" 200 512 "referrer" "agent"`.
 _RESPONSE = rf'" {_STATUS} [0-9-]+'
 _IPV6 = r"[0-9a-f]{1,4}:(?:[0-9a-f]{1,4}:){6}[0-9a-f]{1,4}|(?:[0-9a-f]{1,4}:){1,6}(?::[0-9a-f]{1,4}){1,6}"
+_TOP_LEVELS = "com|org|net|edu|gov|io|dev|app|info|example|test|local|lan|internal|uk|de|fr|nl|eu|cn|jp|hk|ru|br|au|ca"
 _SYSLOG_TIME = r"^(?:[A-Z][a-z]{2} +[0-9]+ [0-9:]{8}|[0-9-]{10}T[0-9:.]+(?:Z|[-+][0-9:]+))"
 _DURATION = r"(?:^|[\s=:(\[|\x01])([0-9]+(?:\.[0-9]+)?)[ \x01]?(ns|[µμu]s|ms|s|secs?|seconds?)\b"
 _IN_MILLISECONDS = {"ns": 0.000001, "us": 0.001, "µs": 0.001, "μs": 0.001, "ms": 1}
@@ -49,7 +50,9 @@ _USUAL_FIELDS = {
     "agent": (rf'{_RESPONSE} "[^"]*" "([^"]*)"',),
     "request_time": (rf'{_RESPONSE}(?: "[^"]*")* ([0-9]+(?:\.[0-9]+)?)(?: [0-9.-]+)*$',),
     "duration_ms": (_DURATION,),
-    "component": (r" - ([A-Za-z_][\w.]*) - [A-Z]{4,8} - ", r"^[A-Z]{4,8}:([A-Za-z_][\w.]*):"),
+    "component": (r" - ([A-Za-z_][\w.]*) - [A-Z]{4,8} - ", r"^[A-Z]{4,8}:([A-Za-z_][\w.]*):", r"\] ([\w.-]+\.exe) "),
+    "email": (r"([\w.+-]+@[\w-]+(?:\.[\w-]+)+)",),
+    "domain": (rf"(?:^|[\s=@<(\"']|//)((?:[a-z0-9-]+\.)+(?:{_TOP_LEVELS}))(?:$|[\s:/>),\[\"'])",),
     "exception": (r"(?:^|\s)((?:[\w$]+\.)*[A-Z]\w*(?:Error|Exception))(?::|$)",),
 }
 # It is often in the lines of a stack trace, which belong to no message.

@@ -102,6 +102,7 @@ def _useful_columns(table: Table, engine: Engine, *, has_several_files: bool) ->
         hidden.add("file")
     if 5 * filled["level"] <= filled["message"]:  # A level that only a few lines state would miss most errors.
         hidden.add("level")
+    hidden |= {column.name for column in table.columns if column.name == "host" and len(column.examples) == 1}
     useful = [column for column in table.columns if filled[column.name] and column.name not in hidden]
     return {column: filled[column.name] / filled["line"] for column in useful}
 
@@ -140,8 +141,8 @@ def _lines_like(question: str, engine: Engine, fields: Sequence[Column]) -> list
     )
     lines = [text for (text,) in engine.run(query, _MOST_MESSAGES).rows if text]
     words = key_words(question) - OF_ANY_LOG - set(words_of(" ".join(field.name for field in fields)))
-    asked = stems((word for word in words if not word.isdigit()), _STEM)
-    shared = {line: asked & stems(words_of(line), _STEM) for line in lines}
+    asked = stems((word for word in words if not word.isdigit() and len(word) > 2), _STEM)
+    shared = {line: {stem for stem in asked if re.search(rf"(?i)(?<![a-z]){stem}", line)} for line in lines}
     holders = {word: sum(word in words for words in shared.values()) for word in asked}
     lines.sort(key=lambda line: -sum(1 + 1 / holders[word] for word in shared[line]))
     like = [line for line in lines[:_SHOWN_LINES] if shared[line]]

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from sqlglot import exp
 
 from wisp.privacy.assignments import names_a_secret
-from wisp.workspace.tables import flaws, identifiers, joins, literals
+from wisp.workspace.tables import flaws, identifiers, joins, literals, log_queries
 from wisp.workspace.tables.dialect import UnclearValues
 from wisp.workspace.tables.foreign_keys import with_keys
 from wisp.workspace.tables.material import Material
@@ -34,7 +34,8 @@ class Attempt:
     A problem `is_final` when it lies with the file or a limit, so that no other query would do better. `lacks` is a
     column that the query wanted and no table has. `flaws` are reasons to think that the rows do not answer the
     question. `absent` says which of the question's values no row has, and `notes` what else a person should know.
-    A `stand_in` is a column, and the word of the question that the query takes it for.
+    A `stand_in` is a column, and the word of the question that the query takes it for. It `picks_rows` if it
+    keeps only those at one end of some order.
     """
 
     sql: str
@@ -47,6 +48,7 @@ class Attempt:
     lacks: str = ""
     absent: tuple[str, ...] = ()
     stand_in: tuple[str, str] | None = None
+    picks_rows: bool = False
 
     @property
     def found_nothing(self) -> bool:
@@ -99,6 +101,8 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
     written = parse(sql)
     query = _corrected(written.copy(), material)
     notes: list[str] = []
+    log_queries.add_neighbouring_words(query, material, engine)
+    log_queries.group_by_what_varies(query, engine, notes)
     absent = [*literals.spell_as_stored(query, engine, notes), *literals.words_not_found(query, engine)]
     found_flaws = flaws.flaws_of(query, written, material, engine)
     literals.match_in_lists(query, engine, notes)
@@ -114,10 +118,13 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
         found_flaws += flaws.unmet_conditions(query, material, engine)
         if rows.is_empty:
             found_flaws.append("it matched no rows")
-    if query.args.get("group") and len(rows.rows) == 1 and len(rows.columns) > 1 and rows.rows[0][0] is None:
-        found_flaws.append(f"the group that it found has no {rows.columns[0]}")
-    attempt = evolve(attempt, notes=(*notes, *attempt.notes), flaws=tuple(found_flaws))
+    found_flaws += flaws.flaws_of_result(query, rows, material.database)
+    attempt = evolve(attempt, notes=(*notes, *attempt.notes), flaws=tuple(found_flaws), picks_rows=_picks_rows(query))
     return evolve(_with_absent(attempt, absent, material), stand_in=flaws.stand_in(query, material))
+
+
+def _picks_rows(query: exp.Query) -> bool:
+    return bool(query.find(exp.Limit)) or any(each.find(exp.Max, exp.Min) for each in query.find_all(exp.Subquery))
 
 
 def _corrected(query: exp.Query, material: Material) -> exp.Query:
@@ -129,7 +136,7 @@ def _corrected(query: exp.Query, material: Material) -> exp.Query:
     identifiers.correct_columns(query, material)
     joins.join_by_keys(query, database)
     query = rewrite(query, database)
-    literals.drop_unasked_tests(query, database, material.asked)
+    literals.drop_unasked_tests(query, material)
     return query
 
 

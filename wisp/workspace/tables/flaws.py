@@ -11,11 +11,12 @@ from contextlib import suppress
 from sqlglot import exp
 
 from wisp.workspace.tables.joins import unrelated_comparisons
-from wisp.workspace.tables.literals import unasked_tests
+from wisp.workspace.tables.literals import SCALES, unasked_tests
+from wisp.workspace.tables.log_queries import unused_words
 from wisp.workspace.tables.material import Material, quotations_in
-from wisp.workspace.tables.name_words import OF_ANY_LOG, key_words, names_in, stems, words_of
-from wisp.workspace.tables.schema import BadQuery, Column, Database, Table, literal
-from wisp.workspace.tables.sql_engine import Engine
+from wisp.workspace.tables.name_words import key_words, names_in, stems, words_of
+from wisp.workspace.tables.schema import BadQuery, Column, Database, Table, quoted
+from wisp.workspace.tables.sql_engine import Engine, Rows
 from wisp.workspace.tables.sql_tree import (
     ARITHMETIC,
     ORDERING,
@@ -27,12 +28,11 @@ from wisp.workspace.tables.sql_tree import (
     use_of,
 )
 
-# A question may count in thousands, minutes or megabytes where the table does not.
-_SCALES = (60, 1000, 1024, 3600, 10**6, 1024**2, 10**9, 1024**3)
 _NUMBER = re.compile(r"(?<![\w.,:/-])\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/-]|[.,]\d)")
 _NAMING_A_ROW = frozenset({"name", "title", "path"})
+_FOR_AN_UNNAMED_COLUMN = frozenset({"who", "where", "when"})
 _LOOK_UP_SECONDS = 10
-_STEM = 4
+_MOST_BARE_NUMBERS = 20
 
 
 def flaws_of(query: exp.Query, written: exp.Query, material: Material, engine: Engine) -> list[str]:
@@ -42,18 +42,32 @@ def flaws_of(query: exp.Query, written: exp.Query, material: Material, engine: E
         return ["it reads no table"]
     literals = [node.name for each in (query, written) for node in each.find_all(exp.Literal)]
     return [
-        *_unused_values(literals, material),
+        *_unused_values(query, literals, material),
         *_unused_numbers(literals, material),
         *_unread_tables(query, material),
         *_unused_columns(query, literals, material),
-        *_unused_words_of_log(query, literals, material, engine),
-        *(f"it adds the condition {_sql(test)}" for test, _, _ in unasked_tests(query, database, material.asked)),
+        *unused_words(query, material, engine),
+        *(f"it adds the condition {_sql(test)}" for test, _, _ in unasked_tests(query, material)),
         *_false_joins(query, database),
+        *_unasked_comparisons(query, material),
+        *_disjoint_columns(query, engine),
+        *_ranking_of_negatives(query, database),
         *_swapped_columns(query, material),
         *_text_used_as_number(query, database),
         *_ranking_by_name(query, database),
         *_pointless_columns(query),
     ]
+
+
+def flaws_of_result(query: exp.Query, result: Rows, database: Database) -> Iterator[str]:
+    """Check the shape of what a query found."""
+    rows, columns = result.rows, result.columns
+    if query.args.get("group") and len(rows) == 1 and len(columns) > 1 and rows[0][0] is None:
+        yield f"the group that it found has no {columns[0]}"
+    if len(rows) > _MOST_BARE_NUMBERS and len(columns) == 1 and not query.find(exp.Order, exp.Distinct):
+        owner = owner_of(query.selects[0].find(exp.Column) or query, database)
+        if owner and owner[1].kind == "number":
+            yield f"it lists each row's {owner[1].name}, and does not add them up"
 
 
 def unmet_conditions(query: exp.Query, material: Material, engine: Engine) -> Iterator[str]:
@@ -100,13 +114,15 @@ def _sql(node: exp.Expr) -> str:
 # What the question has and the query lacks.
 
 
-def _unused_values(literals: list[str], material: Material) -> Iterator[str]:
+def _unused_values(query: exp.Query, literals: list[str], material: Material) -> Iterator[str]:
     """Find a value of the tables, or a quotation, that the question has and the query does not."""
     used = set(words_of(" ".join(literals)))
     asked = key_words(material.question) - names_in(material.database.tables)
+    shown = {node.name for each in query.selects for node in each.find_all(exp.Column)}
     for mention in material.mentions:
         words = set(words_of(mention.value))
-        is_mostly_named = mention.is_whole or 2 * len(words & asked) >= len(words)
+        # "Song" may well mean the column that is shown, and not its value 'Blue Song'.
+        is_mostly_named = mention.is_whole or (2 * len(words & asked) >= len(words) and mention.column not in shown)
         if (is_mostly_named and not words & used) or (mention.is_phrase and not words <= used):
             yield f"it does not use {mention.value!r}"
     for phrase in quotations_in(material.question):
@@ -120,7 +136,7 @@ def _unused_numbers(literals: list[str], material: Material) -> Iterator[str]:
     used = {float(number) for number in re.findall(r"\d+(?:\.\d+)?", " ".join(literals))}
     for number in _NUMBER.findall(material.question):
         size = float(number.replace(",", ""))
-        forms = {size, size + 1, size - 1, size / 100, *(size * scale for scale in _SCALES)}
+        forms = {size, size + 1, size - 1, size / 100, *(size * scale for scale in SCALES)}
         if size > 1 and not forms & used and number not in _names_and_files(material.database):
             yield f"it does not use the number {number}"
 
@@ -177,24 +193,6 @@ def _numbers_the_rows(column: Column) -> bool:
     return len(numbers) > 3 and numbers[-1] - numbers[0] == len(numbers) - 1 and column.is_unique
 
 
-def _unused_words_of_log(query: exp.Query, literals: list[str], material: Material, engine: Engine) -> Iterator[str]:
-    """Find a word of the question that would tell apart the lines that the query takes, such as "failed"."""
-    if not isinstance(query, exp.Select) or not any(table.is_log for table in material.database.tables):
-        return
-    searched = stems(words_of(" ".join(literals)), _STEM)
-    explained = searched | stems(_names_and_files(material.database) | OF_ANY_LOG, _STEM)
-    where = _sql(query.args["where"].this) if query.args.get("where") else "1"
-    for word in sorted(key_words(material.question)):
-        if word[:_STEM] in explained or len(word) < _STEM or not word.isalpha():
-            continue
-        has_word = f"text REGEXP {literal(rf'(?i)(?:^|[^a-z]){word[: max(_STEM, len(word) - 3)]}')}"
-        counts = f"count(*) FILTER (WHERE {where}), count(*) FILTER (WHERE ({where}) AND {has_word})"
-        with suppress(BadQuery):
-            [(taken, with_word)] = engine.run(f"SELECT {counts} FROM log", 1, _LOOK_UP_SECONDS).rows
-            if with_word not in (taken, "0"):
-                yield f"only some of the lines that it takes say {word!r}"
-
-
 # What the query does by itself.
 
 
@@ -213,9 +211,49 @@ def _false_joins(query: exp.Query, database: Database) -> Iterator[str]:
                 yield "no key shows how to join its tables"
 
 
+def _unasked_comparisons(query: exp.Query, material: Material) -> Iterator[str]:
+    """Find a test of one cell against another of its row, where the question speaks of neither, or of odd rows."""
+    for test in query.find_all(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE):
+        one, other = (owner_of(side, material.database) for side in (test.this, test.expression))
+        if one and other and one[0] == other[0] and one[1] != other[1] and test.this.table == test.expression.table:
+            if not stems(words_of(f"{one[1].name} {other[1].name}"), 3) & stems(material.asked, 3):
+                yield f"it adds the condition {_sql(test)}"
+        elif isinstance(test.this, exp.Mod) and test.this.this.name == "rowid":
+            yield f"it adds the condition {_sql(test)}"
+
+
+def _disjoint_columns(query: exp.Query, engine: Engine) -> Iterator[str]:
+    """Find `a NOT IN (SELECT b …)` where the two columns have no value in common, so that it rules nothing out."""
+    for test in query.find_all(exp.In):
+        subquery = test.args.get("query")
+        if not subquery or not isinstance(test.parent, exp.Not):
+            continue
+        one, other = (owner_of(node, engine.database) for node in (test.this, subquery.selects[0]))
+        if not one or not other or one[1].name.lower() == other[1].name.lower() or one[1].kind != "text":
+            continue
+        values, other_values = (
+            f"SELECT {quoted(column.name)} FROM {quoted(table.name)}" for table, column in (one, other)
+        )
+        with suppress(BadQuery):
+            if not engine.run(f"{values} INTERSECT {other_values}", 1, _LOOK_UP_SECONDS).rows:
+                yield f"{one[1].name} and {other[1].name} have no value in common"
+
+
+def _ranking_of_negatives(query: exp.Query, database: Database) -> Iterator[str]:
+    """Find a query that takes the highest of amounts that are mostly negative, with no thought of their sign."""
+    if not isinstance(query, exp.Select) or query.find(exp.Neg, exp.Abs, exp.GT, exp.GTE):
+        return
+    first_keys = [each.this for each in query.find_all(exp.Ordered) if each.args.get("desc") and query.find(exp.Limit)]
+    for highest in [*(selected_as(key, query) or key for key in first_keys), *query.find_all(exp.Max)]:
+        owner = owner_of(highest.find(exp.Column) or highest, database)
+        if owner and owner[1].is_mostly_negative:
+            yield f"{owner[1].name} is mostly negative, so the highest may not be the largest"
+            return
+
+
 def _swapped_columns(query: exp.Query, material: Material) -> Iterator[str]:
     """Find a text column that the query shows unasked, while it never uses another that the question names."""
-    if query.is_star:
+    if query.is_star or material.asked & _FOR_AN_UNNAMED_COLUMN:
         return
     used = {node.name.lower() for node in query.find_all(exp.Column)}
     for shown in (each.unalias() for each in query.selects):
@@ -252,7 +290,7 @@ def _text_used_as_number(query: exp.Query, database: Database) -> Iterator[str]:
 
 def _sorts_rightly_as_text(values: list[str]) -> bool:
     """Whether all have one shape, such as `2:17:45` or `T-0012`, and that is neither a score nor a date."""
-    shapes = {re.sub(r"\d", "0", value) for value in values}
+    shapes = {re.sub(r"\d", "0", value.partition(" (")[0]) for value in values}
     return len(shapes) == 1 and not re.fullmatch(r"0{1,3} ?[-–/] ?0{1,3}(?:[-/]0+)?", shapes.pop())
 
 

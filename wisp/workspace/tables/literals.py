@@ -13,8 +13,9 @@ from sqlglot import exp
 
 from wisp.privacy.assignments import names_a_secret
 from wisp.workspace.tables.dialect import UnclearValues
-from wisp.workspace.tables.name_words import stems, words_of
-from wisp.workspace.tables.schema import BadQuery, Column, Database, Table, literal, quoted
+from wisp.workspace.tables.material import Material
+from wisp.workspace.tables.name_words import numbers_among, stems, words_of
+from wisp.workspace.tables.schema import BadQuery, Column, Table, literal, quoted
 from wisp.workspace.tables.sql_engine import Engine
 from wisp.workspace.tables.sql_rewrites import YES_AND_NO
 from wisp.workspace.tables.sql_tree import owner_of
@@ -23,6 +24,10 @@ _LOOK_UP_SECONDS = 10
 _MOST_VALUES = 2000
 _MOST_NEAR = 3
 _NEGATION = re.compile(r"(?i)\b(?:not?|non|un)\b")
+# A question may count in thousands, minutes or megabytes where the table does not.
+SCALES = (60, 1000, 1024, 3600, 10**6, 1024**2, 10**9, 1024**3)
+# "Won" and "medal" stand for numbers in such a column.
+_HOLDS_PLACES, _LAST_PLACE_WITH_A_NAME = frozenset({"rank", "place", "position", "pos", "finish", "result"}), 3
 _HOLDS_PATHS = frozenset({"path", "directory", "url", "page"})
 
 
@@ -39,20 +44,52 @@ class Absent:
     elsewhere: str = ""
 
 
-def unasked_tests(query: exp.Query, database: Database, asked: set[str]) -> list[tuple[exp.Expr, Table, Column]]:
-    """Find the tests for a value that has no likeness to any word `asked`."""
+def unasked_tests(query: exp.Query, material: Material) -> list[tuple[exp.Expr, Table, Column]]:
+    """Find the tests for a value that has no likeness to any word of the question."""
     found: list[tuple[exp.Expr, Table, Column]] = []
-    for test in query.find_all(exp.EQ, exp.NEQ):
-        owner = owner_of(test.this, database)
-        is_a_filter = isinstance(test.expression, exp.Literal) and test.find_ancestor(exp.Where)
-        if owner and is_a_filter and _is_unasked(test.expression.name, owner[1], asked):
+    for test in query.find_all(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like):
+        owner = owner_of(test.this, material.database)
+        if not owner or not isinstance(test.expression, exp.Literal) or not test.find_ancestor(exp.Where):
+            continue
+        value = test.expression.name
+        if isinstance(test, exp.Like):
+            is_unasked = _is_the_example(test, owner[1]) and not material.asked.issuperset(words_of(value))
+        elif owner[1].kind == "text" and isinstance(test, exp.EQ | exp.NEQ):
+            is_unasked = _is_unasked_text(value, owner[1], material)
+        else:
+            is_unasked = not owner[0].is_log and _is_unasked_number(value, owner[1], material.asked)
+        if is_unasked:
             found.append((test, *owner))
     return found
 
 
-def _is_unasked(value: str, column: Column, asked: set[str]) -> bool:
-    if column.kind != "text":
-        return "id" in words_of(column.name) and not asked.issuperset(words_of(value))
+def _is_the_example(test: exp.Expr, column: Column) -> bool:
+    """Whether a test looks for the value that the model was shown for its form alone."""
+    value = test.expression.name.strip("%")
+    is_one_of_the_choices = column.is_choice and not re.search(r"\d\W\d", value)
+    is_a_match = isinstance(test, exp.EQ | exp.NEQ | exp.Like)
+    return is_a_match and not is_one_of_the_choices and column.examples[:1] == (value,)
+
+
+def _is_unasked_number(value: str, column: Column, asked: set[str]) -> bool:
+    """Whether the question has neither a number like this one, nor a word for its column."""
+    name = words_of(column.name)
+    if "id" in name:
+        return not asked.issuperset(words_of(value))
+    if not value.isdigit() or value == "0" or column.name == "size" or stems(name, 3) & stems(asked, 3):
+        return False
+    if int(value) <= _LAST_PLACE_WITH_A_NAME and _HOLDS_PLACES.intersection(name):
+        return False
+    scaled = {number * scale for number in numbers_among(asked) for scale in (1, *SCALES)}
+    return not scaled & {int(value) - 1, int(value), int(value) + 1}
+
+
+def _is_unasked_text(value: str, column: Column, material: Material) -> bool:
+    asked = material.asked
+    if numbers_among(words_of(value)) & numbers_among(asked):
+        return False
+    if value[:1].lower() in stems(material.unknown_words, 1) and len(value.split()) == 1 and value.istitle():
+        return False  # A word such as "French" or "win" means `France` or `Won`.
     if column.is_choice and column.examples == (value,):  # Every row has it, so the test does no harm.
         return False
     if column.is_choice and value.lower() in YES_AND_NO[0]:  # A model adds `paid = 'yes'` to any sum of money.
@@ -62,13 +99,13 @@ def _is_unasked(value: str, column: Column, asked: set[str]) -> bool:
     return not is_a_code and not stems(words_of(value), 3) & stems(asked, 3)
 
 
-def drop_unasked_tests(query: exp.Query, database: Database, asked: set[str]) -> None:
+def drop_unasked_tests(query: exp.Query, material: Material) -> None:
     """Drop a test for a value that was only an example, and one beside the words that a log is searched for."""
-    for test, table, column in unasked_tests(query, database, asked):
+    for test, table, column in unasked_tests(query, material):
         where, parent = test.find_ancestor(exp.Where), test.parent
         searched = [like.expression.name for like in where.find_all(exp.Like)] if where else []
-        is_beside_words = table.is_log and bool(stems(asked, 4) & stems(words_of(" ".join(searched)), 4))
-        is_copied = not column.is_choice and column.examples[:1] == (test.expression.name,)
+        is_beside_words = table.is_log and bool(stems(material.asked, 4) & stems(words_of(" ".join(searched)), 4))
+        is_copied = _is_the_example(test, column)
         if isinstance(parent, exp.And) and (is_beside_words or is_copied):
             parent.replace(parent.expression if test is parent.this else parent.this)
         elif isinstance(parent, exp.Where) and is_copied:
@@ -203,7 +240,7 @@ def _values_like(text: str, engine: Engine, table: Table, column: Column) -> lis
 
 
 def match_in_lists(query: exp.Query, engine: Engine, notes: list[str]) -> None:
-    """Have `= 'Belgian'` match `Belgian/French` too, in a column whose cells list several values."""
+    """Have `= 'Belgian'` match `Belgian/French` and `Belgian (born in Lille)` too."""
     for test in list(query.find_all(exp.EQ)):
         owner = owner_of(test.this, engine.database)
         if not owner or not test.expression.is_string or not test.find_ancestor(exp.Where):
@@ -212,7 +249,7 @@ def match_in_lists(query: exp.Query, engine: Engine, notes: list[str]) -> None:
         may_hold_lists = column.kind == "text" and not table.is_log and not _HOLDS_PATHS & set(words_of(column.name))
         if not may_hold_lists or names_a_secret(column.name) or not re.fullmatch(r"[^\W\d][\w ]+", text):
             continue
-        item, name = rf"(?i)(?:^|[/;|,\n] ?){text}(?:$| ?[/;|,\n])", quoted(column.name)
+        item, name = rf"(?i)(?:^|[/;|,\n] ?){text}(?:$| ?[/;|,(\n])", quoted(column.name)
         cell = _first_cell(engine, table, column, f"{name} REGEXP {literal(item)} AND length({name}) > {len(text)}")
         if cell is None:
             continue

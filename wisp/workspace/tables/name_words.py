@@ -1,5 +1,6 @@
 """Splitting questions, names and values into words, so that they can be compared with one another."""
 
+import calendar
 import re
 from collections.abc import Iterable
 
@@ -16,6 +17,11 @@ could ever should still will would
 """
 # Words that a question on a log uses for the log itself, and not for what its lines say.
 OF_ANY_LOG = frozenset({"log", "line", "file", "time", "often", "say", "message", "happened", "caused", "entry"})
+MONTHS = frozenset(name.lower() for name in [*calendar.month_name, *calendar.month_abbr] if name)
+_COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
+_PLACES = "no first second third fourth fifth sixth seventh eighth ninth tenth"
+_NUMBERS = {word: number for words in (_COUNTING, _PLACES) for number, word in enumerate(words.split())}
+_NUMBERS |= {"once": 1, "twice": 2, "dozen": 12, "twenty": 20, "hundred": 100, "thousand": 1000, "million": 10**6}
 CAMEL_CASE_GAP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PLURAL_IN_IES = re.compile(r"(?<=\w\w)ies$")
 _PLURAL_IN_S = re.compile(r"(?<=\w\w[^se])s$|(?<=\w[^i]e)s$")
@@ -33,6 +39,17 @@ _COMMON = frozenset(words_of(_COMMON_WORDS))
 def key_words(text: str) -> set[str]:
     """Collect the words of `text` that could name something in a table."""
     return set(words_of(text)) - _COMMON
+
+
+def numbers_among(words: Iterable[str]) -> set[int]:
+    """Collect the whole numbers that some words give, as `12`, `12th`, `12k` and "dozen" all do."""
+    numbers = set()
+    for word in words:
+        if digits := re.search("[0-9]{1,18}", word):
+            numbers.add(int(digits[0]))
+        elif word in _NUMBERS:
+            numbers.add(_NUMBERS[word])
+    return numbers
 
 
 def has_phrase(text: str, phrase: str) -> bool:

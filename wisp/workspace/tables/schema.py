@@ -79,6 +79,11 @@ class Column:
     def is_numeric(self) -> bool:
         return self.kind in ("integer", "number")
 
+    @property
+    def is_mostly_negative(self) -> bool:
+        """Whether it is like the amounts of a bank statement, whose largest payment is its lowest number."""
+        return self.is_numeric and 2 * sum(value.startswith("-") for value in self.examples) > len(self.examples)
+
 
 @frozen
 class Cells:

@@ -29,6 +29,7 @@ def rewrite(query: exp.Query, database: Database) -> exp.Query:
     _use_strftime(query)
     _use_median(query)
     _match_any_row_of_subquery(query)
+    _step_from_the_end_of_a_run(query)
     _compare_parts_of_timestamps(query, database)
     _search_whole_lines(query, database)
     for node in list(query.find_all(exp.Column)):
@@ -36,6 +37,8 @@ def rewrite(query: exp.Query, database: Database) -> exp.Query:
             _compare_as_stored(node, owner[1], database)
     for select in query.find_all(exp.Select):
         _group_by_what_is_shown(select)
+        _rank_groups_by_their_sum(select, database)
+    _name_the_picked_row(query, database)
     return _intersect_contradictions(query)
 
 
@@ -92,6 +95,15 @@ def _match_any_row_of_subquery(query: exp.Query) -> None:
             test.replace(exp.In(this=test.this, query=subquery))
 
 
+def _step_from_the_end_of_a_run(query: exp.Query) -> None:
+    """Have `(SELECT rowid WHERE team = 'A') + 1` follow that team's last row, and `- 1` come before its first."""
+    for step in query.find_all(exp.Add, exp.Sub):
+        if isinstance(step.this, exp.Subquery) and step.expression.is_int and not step.this.find(exp.Limit):
+            shown = step.this.selects[0]
+            if isinstance(shown, exp.Column) and shown.name.lower() == "rowid":
+                shown.replace((exp.Max if isinstance(step, exp.Add) else exp.Min)(this=shown.copy()))
+
+
 def _compare_parts_of_timestamps(query: exp.Query, database: Database) -> None:
     """Compare a timestamp's day with a day, and its time with a time. `at <= '2024-01-31'` would lose that day."""
     for test in list(query.find_all(exp.EQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)):
@@ -123,7 +135,8 @@ def _compare_as_stored(node: exp.Column, column: Column, database: Database) -> 
     """Correct a comparison with an empty cell, with a number that is held as text, or with a word for yes or no."""
     use = node.parent
     values = [value for value in column.examples if value]
-    if isinstance(use, exp.EQ) and use.expression == exp.Literal.string("") and not database.sqlite:
+    is_for_an_empty_cell = isinstance(use, exp.EQ) and use.expression == exp.Literal.string("") and not database.sqlite
+    if use and (is_for_an_empty_cell or use == node.eq(exp.null())):
         use.replace(node.is_(exp.null()))
     elif column.kind != "text" or not values:
         return
@@ -144,6 +157,30 @@ def _group_by_what_is_shown(select: exp.Select) -> None:
     shown = [each.unalias() for each in select.expressions if isinstance(each.unalias(), exp.Column)]
     if shown and not any(total.find_ancestor(exp.Where) for total in totals):
         select.group_by(*(column.copy() for column in shown), copy=False)
+
+
+def _rank_groups_by_their_sum(select: exp.Select, database: Database) -> None:
+    """Correct `GROUP BY shop ORDER BY sales LIMIT 1`. SQLite would rank each shop by any one of its rows."""
+    group, order = select.args.get("group"), select.args.get("order")
+    if not group or not order or not select.args.get("limit") or select.args.get("joins") or select.find(exp.AggFunc):
+        return
+    key = order.expressions[0].this
+    owner = owner_of(key, database)
+    if owner and owner[1].is_numeric and key not in group.expressions:
+        key.replace(exp.Sum(this=key.copy()))
+
+
+def _name_the_picked_row(query: exp.Query, database: Database) -> None:
+    """Add the row's name to `SELECT born … ORDER BY born LIMIT 1`, since the question may well be "who"."""
+    if not isinstance(query, exp.Select) or len(query.selects) != 1 or query.args.get("group"):
+        return
+    order, owner = query.args.get("order"), owner_of(query.selects[0], database)
+    if not order or not owner or not query.args.get("limit") or order.expressions[0].this != query.selects[0]:
+        return
+    table, column = owner
+    names = [each for each in table.columns[:3] if each.kind == "text" and each.is_unique and not each.number]
+    if names and column.kind != "text" and not table.is_log and not query.args.get("joins"):
+        query.select(exp.column(names[0].name), copy=False)
 
 
 def _intersect_contradictions(query: exp.Query) -> exp.Query:

@@ -1,13 +1,13 @@
 """Telling a model what it needs to know of some tables for one question, in few tokens."""
 
-import calendar
+import re
 from collections.abc import Sequence
 
 from wisp.base.text import shorten
 from wisp.privacy.assignments import names_a_secret
 from wisp.workspace.tables.foreign_keys import links_of, path_to
 from wisp.workspace.tables.mentions import Mention
-from wisp.workspace.tables.name_words import has_phrase, key_words, names_in, stems, words_of
+from wisp.workspace.tables.name_words import MONTHS, has_phrase, key_words, names_in, stems, words_of
 from wisp.workspace.tables.schema import Column, Database, Table, literal, quoted_if_needed
 
 # Up to so many characters, tables are described with examples of their values, and after that without.
@@ -17,7 +17,8 @@ _MOST_COLUMNS = 40
 _STEM = 5
 _LONGEST_EXAMPLE = 24
 _LONGEST_CHOICE = 45
-_MONTHS = stems(map(str.lower, [*calendar.month_name, *calendar.month_abbr]), _STEM)
+_MOST_LETTERS = 3
+_MONTHS = stems(MONTHS, _STEM)
 _TYPES = {
     "integer": "INT",
     "number": "REAL",
@@ -138,7 +139,7 @@ def _create_statement(table: Table, asked: set[str], *, with_examples: bool) -> 
 def _example(column: Column) -> str:
     """Show values only where a query depends on their form. A model copies any that it sees into its conditions."""
     if column.is_numeric:
-        return column.unit
+        return ", ".join(filter(None, [column.unit, "mostly negative" if column.is_mostly_negative else ""]))
     if names_a_secret(column.name):
         return ""
     values = [" ".join(value.replace("*/", "").split()) for value in column.examples]
@@ -147,5 +148,8 @@ def _example(column: Column) -> str:
         return ", ".join(texts)
     with_digits = [text for text in texts if any(map(str.isdigit, text))]
     if 2 * len(with_digits) > len(texts):
-        return f"like {with_digits[0]}"
+        # With `W 3-1` and `L 0-2`, a query may turn on the letter.
+        by_start = {re.split(r"[\d ]", text)[0]: text for text in reversed(with_digits)}
+        is_lettered = len(by_start) <= _MOST_LETTERS and all(len(start) == 2 for start in by_start)
+        return f"like {', '.join(by_start.values()) if is_lettered else with_digits[0]}"
     return ""
