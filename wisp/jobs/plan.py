@@ -26,6 +26,7 @@ _LINES_AT_EACH_END = 3
 _LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = 0.5, 5, 50
 _CHANCE_OF_A_RIVAL, _NO_CHANCE_OF_A_CHANGE = 0.2, 0.001
 _SHARE_OF_A_FOREIGN_REQUEST, _FEWEST_FOREIGN_WORDS, _MOST_FOREIGN_WORDS = 0.45, 4, 30
+_TWO_QUESTIONS = re.compile(r"([^?\n\"`]+\w\?) +((?:[^?\s]+ ){2,}[^?\s]+\??)")
 _JOBS_ON_DATA = ("table", "log", "export")
 
 
@@ -52,18 +53,38 @@ async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
     names = [*(job.name for job in offer.jobs), *offer.tools, CHAT, OTHER]
     steps = await ask_one(model, _question(request, offer, names, _MOST_PARTS))
     tasks = _cut(request, steps)
-    if len(tasks) == 2 and await _only_qualifies(model, tasks[0], tasks[1], request):
-        tasks = [Task(tasks[0].job, request)]
+    if len(tasks) == 2 and _may_be_one(tasks[0], tasks[1], request, offer):
+        first, second = tasks
+        if not await _are_two(model, first.words, second.words):
+            jobs = list(dict.fromkeys([first.job, second.job]))
+            tasks = [Task(await _job_among(jobs, model, request, offer), request)]
+    elif len(tasks) == 1 and (parts := _TWO_QUESTIONS.fullmatch(request.strip())):
+        if await _are_two(model, parts[1], parts[2]):
+            tasks = [Task(await _job_among(names, model, words, offer), words) for words in parts.groups()]
     return [await _reconsidered(model, task, offer) for task in tasks]
 
 
-async def _only_qualifies(model: Model, first: Task, second: Task, request: str) -> bool:
-    """Whether a request was cut in mid-sentence, before words such as "in two lines" that ask for nothing more."""
-    if first.job != second.job or f"{first.words} {second.words}" != request.strip():
-        return False
-    values = {"first": first.words, "second": second.words}
+def _may_be_one(first: Task, second: Task, request: str, offer: Offer) -> bool:
+    """Whether a request was cut in mid-sentence, and no edit would be lost if one job took the whole of it."""
+    edits = {job.name for job in offer.jobs if job.may_write and job.is_reversible}
+    questions = {job.name for job in offer.jobs if not job.may_write}
+    is_harmless = first.job == second.job or (first.job not in edits and second.job in questions)
+    return is_harmless and f"{first.words} {second.words}" == request.strip()
+
+
+async def _are_two(model: Model, first: str, second: str) -> bool:
+    """Whether the second part asks for something of its own, as "in two lines" does not."""
+    values = {"first": first, "second": second}
     question = Question("plan.second_part", values, as_json(str), schema=one_of("one", "two"), max_tokens=8)
-    return await ask_one(model, question) == "one"
+    return await ask_one(model, question) == "two"
+
+
+async def _job_among(names: Sequence[str], model: Model, words: str, offer: Offer) -> str:
+    """Have the model name one job for all of `words`."""
+    if len(names) == 1:
+        return names[0]
+    [step] = await ask_one(model, _question(words, offer, names, 1))
+    return step.job
 
 
 async def _reconsidered(model: Model, task: Task, offer: Offer) -> Task:
@@ -71,11 +92,9 @@ async def _reconsidered(model: Model, task: Task, offer: Offer) -> Task:
     job, words = task.job, task.words
     if any(each.name == job for each in offer.jobs) and (english := await _in_english(model, words)):
         words = english
-        [step] = await ask_one(model, _question(words, offer, [each.name for each in offer.jobs], 1))
-        job = step.job
+        job = await _job_among([each.name for each in offer.jobs], model, words, offer)
     if names := await _likelier_jobs(model, Task(job, words), offer):
-        [step] = await ask_one(model, _question(words, offer, names, 1))
-        job = step.job
+        job = await _job_among(names, model, words, offer)
     return Task(job, task.words)
 
 
@@ -98,7 +117,7 @@ async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
     questions = [job.name for job in offer.jobs if not job.may_write]
     if task.job in changes and await _only_asks(model, task.words):
         return [*questions, CHAT]
-    if task.job not in (*changes, *questions):
+    if task.job not in (*changes, *questions, CHAT, OTHER):
         return []
     if task.job in _JOBS_ON_DATA and offer.hints:  # The examples cannot know what the data is about.
         return []
@@ -106,7 +125,7 @@ async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
     # Among the offered jobs alone, the likeliest might be far off.
     chances = _more_examples().chances(task.words, _plan_tables())
     likeliest, best_chance = next(iter(chances.items()))
-    is_doubted_early = task.job in changes or prompts_of(task.job)["plan"].get("catchAll")
+    is_doubted_early = task.job in changes or _plan_tables()[task.job].get("catchAll")
     odds = _ODDS_AGAINST_A_DOUBTED_JOB if is_doubted_early else _ODDS_AGAINST_ANY_JOB
     if best_chance < _LEAST_CHANCE or best_chance < odds * chances.get(task.job, 1):
         return []
