@@ -9,7 +9,10 @@ import pytest
 from tests.support.jobs import picks
 from tests.support.threads import lay_out
 from wisp.jobs.change.merge import merge_rewrite
+from wisp.jobs.change.new_parameter import with_parameter
+from wisp.jobs.change.targets import Target
 from wisp.journal.outcomes import Diff, Done, NotDone
+from wisp.workspace.code_map import SourceFile
 
 CODES = '''\
 def country(code):
@@ -216,3 +219,97 @@ async def test_an_exception_that_is_named_is_what_to_raise_and_not_where(run_job
     probe = "\n    with pytest.raises(BadIdError):\n        check('')"
     outcome = await run_job("change", "an empty key should raise BadIdError", "guard", *[probe] * 4)
     assert isinstance(outcome, Done) and "writing a guard for check in ids.py" in run_job.steps
+
+
+async def test_a_request_for_two_lists_does_not_end_done_with_one(run_job, project):
+    lay_out(project, {"kinds.py": "NO = ['n', 'off']\n"})
+    outcome = await run_job("change", 'take "ja" as yes and "nein" as `NO`', "edit", *['add "ja"'] * 3)
+    assert isinstance(outcome, NotDone) and (project / "kinds.py").read_text() == "NO = ['n', 'off']\n"
+
+
+async def test_a_guard_raises_the_exception_that_the_request_names(run_job, model, project):
+    source = "class BadCode(Exception):\n    pass\n\n\ndef check(code):\n    if code == 0:\n        raise BadCode\n"
+    lay_out(project, {"checks.py": source})
+    model.standing["change.guard"] = " code == '':\n    raise ValueError(code)"
+    probe = "\n    with pytest.raises(BadCode):\n        check('')"
+    replies = [picks("check in checks.py"), *[probe] * 4]
+    assert isinstance(await run_job("change", "check() needs a BadCode if empty", "guard", *replies), Done)
+    assert "raise BadCode(code)" in (project / "checks.py").read_text()
+
+
+async def test_an_edit_in_a_file_that_is_not_there_is_not_made_in_another(run_job):
+    outcome = await run_job("change", "in lib/code.py, country() should take capitals", "edit")
+    assert isinstance(outcome, NotDone) and "lib/code.py" in outcome.summary
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("a.py", "def f():", "def f(loud=False):"),
+        ("a.py", "def f(a: int, **more):", "def f(a: int, loud: bool = False, **more):"),
+        ("a.py", "def f(a, *rest):", "def f(a, *rest, loud=False):"),
+        ("a.py", "def f(\n    é,  # One.\n):", "def f(\n    é,\n    loud=False,  # One.\n):"),
+        ("a.js", "function f (a, b = g(1)) {", "function f (a, b = g(1), loud = false) {"),
+        ("a.js", "function f (a, ...rest) {", None),
+    ],
+)
+def test_a_new_parameter_goes_where_no_caller_is_disturbed(path, before, after):
+    body = "\n    return 1\n" if path.endswith(".py") else "\n  return 1\n}\n"
+    file = SourceFile.of(path, before + body)
+    parameter = with_parameter(Target.of(file, file.definitions[0]), "loud", "False")
+    assert (parameter and parameter.target.file.text) == (after and after + body)
+
+
+async def test_a_switch_is_added_by_code_and_used_in_a_guard(run_job, model, project):
+    model.standing["change.guard"] = ":\n    code = code.lower()"
+    probe = "\n    assert country('NO', lax=True) == 'Norway'"
+    outcome = await run_job("change", "country() needs a lax flag", "parameter", "lax = False", *[probe] * 4)
+    expected = CODES.replace("(code):", "(code, lax=False):", 1)
+    guard = "    if lax:\n        code = code.lower()\n"
+    assert isinstance(outcome, Done)
+    assert (project / "codes.py").read_text() == expected.replace("    # Numbers", f"{guard}    # Numbers")
+
+
+@pytest.mark.parametrize(("body", "verdict"), [("{'no': 'Norway'}.get(code, other)", "done"), ("other", "unsure")])
+async def test_a_new_parameter_must_pass_the_whole_of_a_probe(body, verdict, run_job, project):
+    lay_out(project, {"codes.py": "def country(code):\n    return {'no': 'Norway'}.get(code)\n", "test_codes.py": ""})
+    probe = "\n    assert country('x', other=1) == 1\n    assert country('no', other=1) == 'Norway'"
+    drafts = [f"\n    return code and {body}"] * 4
+    outcome = await run_job(
+        "change", "country() needs an other param", "parameter", "other = None", *drafts, *[probe] * 4
+    )
+    assert outcome.verdict == verdict and "(code, other=None)" in (project / "codes.py").read_text()
+
+
+async def test_a_rewrite_may_not_put_a_new_parameter_before_an_old_one(run_job):
+    moved = "def country(lax, code):\n    return lax and code"
+    outcome = await run_job("change", "country() should be lax", "edit", *[moved] * 8)
+    assert "must come after code" in outcome.summary
+
+
+async def test_a_property_is_written_as_one(run_job, model, project):
+    lay_out(project, {"box.py": "class Box:\n    def __init__(self, size):\n        self.size = size\n"})
+    model.standing["change.new_name"] = '"a property"'
+    probe = "\n    assert Box(0).is_empty is True\n    assert Box(2).is_empty is False\n    assert Box().is_empty"
+    replies = [*["):\n    return self.size == 0"] * 4, *[probe] * 4]
+    outcome = await run_job("change", "Box needs an is_empty property", "function", *replies)
+    assert isinstance(outcome, Done) and "    @property\n    def is_empty(self):" in (project / "box.py").read_text()
+
+
+async def test_a_message_is_reworded_with_the_tests_that_expect_it(run_job, project):
+    source = 'def put(size):\n    if size > 9:\n        raise ValueError("value too large")\n'
+    test = "import pytest, box\ndef test_put():\n    pytest.raises(ValueError, box.put, 10).match('too large')\n"
+    lay_out(project, {"box.py": source, "test_box.py": test.replace("too large", "value too large")})
+    outcome = await run_job("change", 'the too large error should say "no room"', "message", picks("put:3"))
+    assert isinstance(outcome, Done) and (project / "box.py").read_text() == source.replace(
+        "value too large", "no room"
+    )
+    assert (project / "test_box.py").read_text() == test.replace("too large", "no room")
+
+
+async def test_a_message_with_a_placeholder_keeps_it(run_job, project):
+    source = 'def get(name):\n    raise KeyError("Unknown key: %s" % name)'
+    lay_out(project, {"box.py": f"{source}\n"})
+    drafts = [source.replace("Unknown", "No such")] * 4
+    outcome = await run_job("change", 'unknown key should be "No such key: foo"', "message", picks("get:2"), *drafts)
+    assert isinstance(outcome, Done) and (project / "box.py").read_text() == f"{drafts[0]}\n"

@@ -42,6 +42,11 @@ async def test_a_one_liner_is_done_if_most_tries_are_alike_and_have_the_requests
         assert outcome.verdict == "done" and outcome.findings[0].line.startswith("find")
 
 
+async def test_tries_at_a_one_liner_may_differ_in_the_names_that_they_make_up(run_job):
+    lines = [f"tar -x{flag}f {name}.tgz -C /{name}/to" for flag, name in zip("zvzvz", "abcde", strict=True)]
+    assert (await run_job("one_liner", "unpack a tarball somewhere else", *lines)).verdict == "done"
+
+
 async def test_a_changing_command_that_the_tries_do_not_agree_on_is_shown_and_not_run(run_job, project):
     lay_out(project, {"a.txt": ""})
     outcome = await run_job("run", "get rid of a.txt", *["rm a.txt"] * 3, "mv a.txt b", "gzip a.txt")

@@ -41,6 +41,11 @@ FORMATS = {
         "time, level, component, duration_ms, exception",
         ("2025-03-01 14:05:02", "error", "shop.cart", "1200", "KeyError"),
     ),
+    "mail": (
+        "10:00:0{n} sent to <bo@mail.example.org> via relay{n}.example.net:25",
+        "email, domain",
+        ("bo@mail.example.org", "mail.example.org"),
+    ),
     "pasted": ("14:05:0{n} INFO Zoe\u0308 waited {n}\u00a0ms", "duration_ms, text LIKE '%zo\u00eb%'", ("2", "1")),
     "plain": (
         "[Sat Mar 01 14:05:0{n} 2025] [notice] shipped order 70{n} in {n}5 ms",
@@ -82,3 +87,34 @@ def test_a_models_own_conditions_do_not_narrow_a_search_for_words(tmp_path):
     sql = "SELECT COUNT(*) FROM log WHERE message LIKE '%not ready%' AND level = 'warn'"
     for question, count in [("how often was a disk not ready", "2"), ("how many warnings of not ready", "1")]:
         assert try_written(material_of(tmp_path, text, question), [sql])[0].rows.rows == ((count,),)
+
+
+TASKS = "10:00:01 INFO Finished task 1\n10:00:02 INFO timing: finish = 4\n10:00:03 INFO Running task 2\n"
+
+
+def test_a_word_that_the_log_has_beside_the_one_searched_for_is_searched_for_too(tmp_path):
+    material = material_of(tmp_path, TASKS, "how many tasks finished")
+    [attempt] = try_written(material, ["SELECT COUNT(*) FROM log WHERE text LIKE '%finish%'"])
+    assert attempt.rows.rows == (("1",),) and not attempt.flaws
+
+
+def test_a_search_for_the_models_own_word_in_place_of_the_questions_is_a_flaw(tmp_path):
+    text = "10:00:01 ftpd: connection from a\n" * 3 + "10:00:02 ftpd: login from b\n"
+    material = material_of(tmp_path, text, "how many ftpd connections")
+    [attempt] = try_written(material, ["SELECT COUNT(*) FROM log WHERE text LIKE '%ftpd: login%'"])
+    assert "'connection'" in attempt.flaws[0]
+
+
+@pytest.mark.parametrize("column", ["host", "text", "ip"])
+def test_lines_that_a_column_cannot_tell_apart_are_grouped_by_the_word_that_varies(tmp_path, column):
+    names = ["alder", "birch", "birch"] * 3
+    text = "".join(f"Mar  1 14:05:0{n} mx1 smtpd[{n}]: connect from {name}\n" for n, name in enumerate(names))
+    material = material_of(tmp_path, text + "Mar  1 14:06:00 mx1 named[1]: 10.0.0.1 is up\n", "who connects most")
+    sql = f"SELECT {column}, COUNT(*) FROM log WHERE text LIKE '%connect%' GROUP BY {column} ORDER BY 2 DESC LIMIT 1"
+    assert try_written(material, [sql])[0].rows.rows == (("birch", "6"),)
+
+
+def test_a_word_that_no_line_has_is_an_answer_though_the_model_adds_others(tmp_path):
+    sql = "SELECT text FROM log WHERE text LIKE '%deadlock%' OR text LIKE '%mutex%'"
+    [attempt] = try_written(material_of(tmp_path, TASKS, "any deadlocks?"), [sql])
+    assert attempt.absent and not attempt.flaws

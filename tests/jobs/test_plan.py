@@ -106,10 +106,20 @@ async def test_a_change_that_was_planned_as_a_question_needs_two_opinions(ask, r
     assert tasks_of(await ask("set the default width to 9", plans("find"), *replies))[0][0] == job
 
 
-async def test_a_catch_all_job_gives_way_to_the_jobs_of_the_similar_examples(ask, model):
-    reply = await ask("List the names of all pupils older than 9.", plans("find"), plans("table"), "42")
+async def test_a_catch_all_job_gives_way_to_the_jobs_of_the_similar_examples(ask):
+    reply = await ask("List the names of all pupils older than 9.", plans("find"), "42")
     assert tasks_of(reply)[0][0] == "table"
-    assert model.requests[1]["response_format"]["json_schema"]["schema"]["properties"]["job"]["enum"] == ["table"]
+
+
+async def test_what_was_taken_for_small_talk_goes_to_a_job_if_the_examples_are_sure(ask):
+    assert tasks_of(await ask("where is the timeout set", plans("chat")))[0][0] == "find"
+
+
+@pytest.mark.parametrize(("opinion", "later"), [('"one"', []), ('"two"', [plans("find"), plans("find"), "as it is"])])
+async def test_two_questions_that_the_model_took_for_one_are_cut_apart(opinion, later, ask, model):
+    model.standing["plan.second_part"] = opinion
+    reply = await ask("where is the port set? where is the logo defined", plans("find"), *later)
+    assert len(reply.outcomes) == (2 if later else 1)
 
 
 def test_a_follow_up_does_not_lean_on_the_guesses_of_an_unsure_answer():
@@ -146,15 +156,15 @@ async def test_a_request_in_another_language_is_planned_by_its_translation(ask, 
 async def test_a_folder_of_tables_is_not_searched_as_code(project):
     lay_out(project, {"orders.csv": "a\n1\n", "app.log": "started\n"})
     offered = {job.name for job in JOBS if job.applies(Project(project))}
-    assert {"table", "log", "files"} <= offered and not {"find", "explain", "callers"} & offered
+    assert {"table", "log", "files"} <= offered and not {"find", "explain", "callers", "why_failing"} & offered
     lay_out(project, {"notes.md": "# Notes\n"})
     offered = {job.name for job in JOBS if job.applies(Project(project))}
-    assert "find" in offered and "callers" not in offered
+    assert {"find", "why_failing"} <= offered and "callers" not in offered
 
 
 async def test_what_follows_a_change_that_failed_is_left_and_said_to_be(ask, project):
-    plan = plans("change", ("then ship", "change"), ("and find", "find"))
-    reply = await ask("do the impossible, then ship it and find the port", plan, DO, DO, "and find the port")
+    plan = plans("change", ("then set", "change"), ("and find", "find"))
+    reply = await ask("add the impossible, then set it to 9 and find the port", plan, DO, DO, "and find the port")
     assert [outcome.verdict for outcome in reply.outcomes] == ["not-done", "not-done", "done"]
     assert "Not done: no place fits. Name the file." in reply.text and "Not done: it was left" in reply.text
     assert reply.verdict == "not-done" and not list(project.iterdir())
@@ -208,7 +218,8 @@ async def test_what_is_on_offer_leaves_the_plans_examples_as_they_are(ask, model
     [("where is the logo defined", "find"), ("bump POOL_SIZE to 9", "change"), ("top 3 shops by profit", "table")],
 )
 async def test_the_last_example_that_the_plan_sees_is_like_the_request(ask, model, words, job):
-    await ask(words, plans("chat"), "Hello.")
+    model.otherwise = DO
+    await ask(words, plans(job))
     assert json.loads(model.requests[0]["messages"][-2]["content"]) == {"job": job}
 
 

@@ -96,6 +96,8 @@ class ModelServer:
             "find.answers": '"no"',
             "change.guard": " (",
             "change.new_name": '"a parameter"',
+            "rename.style": '"none of these"',
+            "find.wants": '"a place"',
             "plan.translate": "zzz",
             "plan.second_part": '"two"',
         }

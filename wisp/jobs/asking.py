@@ -36,6 +36,7 @@ T = TypeVar("T")
 NONE_OF_THESE = "none of these"
 
 _SAMPLING_TEMPERATURE = 0.7
+_SURE = 0.95
 _AGAIN = "That will not do: {problem}. Try again."
 _CODE_BLOCK = re.compile(r"^ *(`{3,})[^\n`]*\n(.*?)(?:^ *\1|\Z)", re.DOTALL | re.MULTILINE)
 
@@ -138,6 +139,13 @@ def as_json(kind: type[T]) -> Callable[[str], Awaitable[T]]:
 def prompts_of(job: str) -> Json:
     """Return the job's whole prompt file."""
     return resource_table(f"prompts/jobs/{job}.toml")
+
+
+def sure_reply(prompt: str, words: str) -> str | None:
+    """Return the reply to a sorting prompt, if its `moreExamples` leave no doubt. They then err less than the model."""
+    by_reply = wording_of(prompt)["moreExamples"]
+    reply, chance = next(iter(ExampleIndex.of(by_reply).chances(words, by_reply).items()))
+    return reply if chance > _SURE else None
 
 
 async def ask_one(model: Model, question: Question[T]) -> T:

@@ -27,6 +27,7 @@ _LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = 0.5, 5, 50
 _CHANCE_OF_A_RIVAL, _NO_CHANCE_OF_A_CHANGE = 0.2, 0.001
 _SHARE_OF_A_FOREIGN_REQUEST, _FEWEST_FOREIGN_WORDS, _MOST_FOREIGN_WORDS = 0.45, 4, 30
 _TWO_QUESTIONS = re.compile(r"([^?\n\"`]+\w\?) +((?:[^?\s]+ ){2,}[^?\s]+\??)")
+_REFACTORINGS = ("rename", "move")
 _JOBS_ON_DATA = ("table", "log", "export")
 
 
@@ -53,14 +54,14 @@ async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
     names = [*(job.name for job in offer.jobs), *offer.tools, CHAT, OTHER]
     steps = await ask_one(model, _question(request, offer, names, _MOST_PARTS))
     tasks = _cut(request, steps)
+    questions = _TWO_QUESTIONS.fullmatch(request.strip())
     if len(tasks) == 2 and _may_be_one(tasks[0], tasks[1], request, offer):
         first, second = tasks
         if not await _are_two(model, first.words, second.words):
-            jobs = list(dict.fromkeys([first.job, second.job]))
+            jobs = [first.job] if first.job in (second.job, *_REFACTORINGS) else [first.job, second.job]
             tasks = [Task(await _job_among(jobs, model, request, offer), request)]
-    elif len(tasks) == 1 and (parts := _TWO_QUESTIONS.fullmatch(request.strip())):
-        if await _are_two(model, parts[1], parts[2]):
-            tasks = [Task(await _job_among(names, model, words, offer), words) for words in parts.groups()]
+    elif len(tasks) == 1 and questions and await _are_two(model, *questions.groups()):
+        tasks = [Task(await _job_among(names, model, words, offer), words) for words in questions.groups()]
     return [await _reconsidered(model, task, offer) for task in tasks]
 
 
@@ -69,6 +70,7 @@ def _may_be_one(first: Task, second: Task, request: str, offer: Offer) -> bool:
     edits = {job.name for job in offer.jobs if job.may_write and job.is_reversible}
     questions = {job.name for job in offer.jobs if not job.may_write}
     is_harmless = first.job == second.job or (first.job not in edits and second.job in questions)
+    is_harmless |= first.job in _REFACTORINGS and second.job == "change"  # As in "and update its callers".
     return is_harmless and f"{first.words} {second.words}" == request.strip()
 
 
@@ -134,7 +136,7 @@ async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
         return [job for job in rivals if job in changes]
     if task.job in changes:  # The model has twice taken it for a change.
         return []
-    return [job for job in rivals if job in questions]
+    return [job for job in rivals if job in (*questions, CHAT)]
 
 
 async def _only_asks(model: Model, words: str) -> bool:

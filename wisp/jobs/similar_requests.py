@@ -23,6 +23,7 @@ _SIMILAR_EXAMPLES = 4
 _TOKEN = re.compile(r'"[^"\n]+"|(?<!\S)s/|[-=]>|\w[\w./-]*\w(?:\(\))?|\w')
 _FILE_NAME = re.compile(r".+\.[a-z]\w{0,6}")
 _NAME_IN_CODE = re.compile(r"_|\.|\(|[a-z][A-Z]")
+_JOINING_WORDS = re.compile(r"^(?:(?:and|then|plus) )+")  # They begin a later part, whatever it asks for.
 _MOST_CHARACTERS = 400
 _SMOOTHING = 0.1
 _START = "<start>"
@@ -109,7 +110,8 @@ def _purity(replies: Counter[str]) -> float:
 
 def _features_of(request: str) -> set[str]:
     """Return a request's words, and its pairs of neighbouring words. How it begins is one of the pairs."""
-    words = [_general_form(token) for token in _TOKEN.findall(re.sub("['’]", "", request))]
+    tokens = _TOKEN.findall(_JOINING_WORDS.sub("", re.sub("['’]", "", request)))
+    words = [_general_form(token) for token in tokens]
     return {*words, *(f"{first} {second}" for first, second in pairwise([_START, *words]))}
 
 

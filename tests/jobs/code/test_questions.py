@@ -137,6 +137,21 @@ async def test_of_several_explanations_the_fullest_founded_one_is_given(run_job,
     assert run_job.reply.verdict == "done" and run_job.reply.text.startswith(f"{full}\n")
 
 
+@pytest.mark.parametrize(
+    ("others", "doubt"),
+    [(["NOT THERE", "It adds the tax rate."], "found no answer"), (["It returns `net`.", "It is an int."], "differ")],
+)
+async def test_an_explanation_that_other_tries_do_not_bear_out_is_unsure(run_job, shop, others, doubt):
+    assert doubt in (await run_job("explain", "how does with_tax work", "It adds the tax rate.", *others)).doubt
+
+
+async def test_a_question_for_a_value_is_answered_by_a_line_that_has_one(run_job, model, project):
+    lay_out(project, {"a.py": "def fold_line(text):\n    return wrap(text)\n\n\nSIZES = dict(line=80)\n"})
+    assert places(await run_job("find", "fold line"))[0] == "a.py:1"
+    model.standing["find.wants"] = '"a value"'
+    assert places(await run_job("find", "fold line"))[0] == "a.py:5"
+
+
 async def test_an_explanation_that_joins_unrelated_functions_is_unsure(run_job, project):
     lay_out(project, {"a.py": "def first(n):\n    n.parent = 0\n", "b.py": "def second(n):\n    n.parent = 1\n"})
     answers = ["`first` clears it, and then `second` sets it."] * 3
@@ -374,6 +389,7 @@ async def test_a_review_gives_the_failing_tests_and_the_changed_line(run_job, sh
     outcome = await run_job("review", "review my change", UNCOMMITTED)
     assert isinstance(outcome, Done) and "fails: 1 of 1 test" in outcome.summary
     assert places(outcome) == ["shop/prices.py:5"] and not run_job.reply.changes
+    assert "+ became -" in run_job.reply.text
 
 
 @pytest.mark.parametrize("scope", ["the last commit", "the branch"])

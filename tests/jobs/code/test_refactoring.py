@@ -35,6 +35,13 @@ async def test_a_rename_keeps_each_files_form_and_leaves_prose_and_lock_files(ru
     }
 
 
+@pytest.mark.parametrize(("style", "new"), [("camel case", "withTax"), ("leading underscore", "_with_tax")])
+async def test_a_name_is_put_in_another_style(run_job, model, project, style, new):
+    model.standing["rename.style"] = picks(style)
+    assert isinstance(await run_job("rename", "with_tax to camelCase"), Done)
+    assert f"def {new}(" in changed(project)["shop/prices.py"]
+
+
 async def test_a_rename_that_breaks_a_test_is_taken_back(run_job, project):
     lay_out(
         project, {"test_more.py": "import shop.prices\ndef test_it():\n    assert vars(shop.prices)['with' + '_tax']\n"}

@@ -28,7 +28,7 @@ from wisp.jobs.change.probe_scripts import Probe, ProbeRun, ProbeScript
 from wisp.jobs.change.probes import can_probe, write_probes
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.scratch import open_scratch
-from wisp.jobs.change.setting_lines import STRING, unquoted
+from wisp.jobs.change.setting_lines import PLACEHOLDER, STRING, unquoted
 from wisp.jobs.change.subject import Subject
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
@@ -195,10 +195,10 @@ def _gets_round_the_tests(draft: Draft) -> bool:
 
 def _is_dictated(draft: Draft, request: Request) -> bool:
     """Whether all that a draft changes are the request's own flags, numbers and quoted texts, as with a new alias."""
-    if request.missing_from(draft.changed_lines):
-        return False
     if _only_rewords_a_message(draft, request):
         return True
+    if request.missing_from(draft.changed_lines):
+        return False
     removed, added = draft.changed_tokens
     spelled_out = " ".join(request.literals).split()
     return bool(added) and all(token in spelled_out for token in (*removed, *added))
@@ -212,7 +212,16 @@ def _only_rewords_a_message(draft: Draft, request: Request) -> bool:
     if len(old) != len(new):
         return False
     differing = [(before, after) for before, after in zip(old, new, strict=True) if before != after]
-    return len(differing) == 1 and " " in differing[0][0] and unquoted(differing[0][1]) in request.quoted
+    if len(differing) != 1 or " " not in differing[0][0] or not request.quoted:
+        return False
+    before, after = map(unquoted, differing[0])
+    if not PLACEHOLDER.search(after):
+        return after == request.quoted[-1]
+    # The person writes a word or an example where the code has a placeholder.
+    opening = PLACEHOLDER.split(after)[0].strip()
+    keeps_its_values = PLACEHOLDER.findall(before) == PLACEHOLDER.findall(after)
+    starts_as_asked = " " in opening and request.quoted[-1].startswith(opening)
+    return keeps_its_values and starts_as_asked and request.dictates(PLACEHOLDER.sub("", after))
 
 
 def _subject_in(draft: Draft, name: str) -> Subject | None:

@@ -14,33 +14,33 @@ from attrs import evolve
 
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
-from wisp.jobs.asking import NoAnswer, Question, Rejected, as_json
+from wisp.jobs.asking import NoAnswer, Question, Rejected
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.list_items import change_items
 from wisp.jobs.change.nearest_tests import joined
 from wisp.jobs.change.new_file import create_file
-from wisp.jobs.change.new_function import add_function, choose_file
+from wisp.jobs.change.new_function import A_FUNCTION, A_PROPERTY, add_function, choose_file, role_of
+from wisp.jobs.change.new_message import change_message
+from wisp.jobs.change.new_parameter import new_parameter
 from wisp.jobs.change.new_test import add_test
 from wisp.jobs.change.new_value import change_value, choose_setting
 from wisp.jobs.change.old_values import new_values, update_documents, with_stale_documents
 from wisp.jobs.change.project_survey import Survey, is_document
-from wisp.jobs.change.rewrite import change_code, change_text
+from wisp.jobs.change.rewrite import change_code, change_text, use_parameter
 from wisp.jobs.change.subject import Subject
 from wisp.jobs.change.targets import choose_target
 from wisp.jobs.context import WritingContext
 from wisp.jobs.report import report
 from wisp.journal.outcomes import Done, NotDone, Outcome, Task, Unsure
 from wisp.journal.results import FileChange
-from wisp.models.schemas import one_of
 from wisp.workspace.definitions import is_source
-from wisp.workspace.files import is_test
+from wisp.workspace.files import is_test, no_such_file
 from wisp.workspace.history import History
 from wisp.workspace.text_file import text_blocks
 from wisp.workspace.transaction import one_fix_at_a_time
 
-_KINDS = r"(value|guard|edit|function|file)( and test)?( and docs)?|test|docs"
+_KINDS = r"(value|guard|edit|parameter|message|function|file)( and test)?( and docs)?|test|docs"
 _KIND_TOKENS = 12
-_WHAT_A_NAME_IS = ("a new function", "a parameter", "a variable", "a library's function")
 _LONGEST_MATERIAL = 1200
 _LONGEST_START, _LINES_OF_A_START = 400, 5
 
@@ -54,6 +54,9 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     is_a_follow_up = bool(task.about or task.follows) and bool(context.earlier)
     if first_kind in ("file", "docs") and is_a_follow_up and not piped:
         request = evolve(request, material=shorten(report(context.earlier[-1]), _LONGEST_MATERIAL))
+    missing = [path for path in _for_the_first_part(request, later_kinds).new_files if is_source(Path(path))]
+    if missing and not request.files and first_kind in ("edit", "guard", "parameter"):
+        raise await trio.to_thread.run_sync(no_such_file, missing[0], context.directory)
     if first_kind == "file":
         request = await trio.to_thread.run_sync(_with_files_as_material, request, context)
 
@@ -113,9 +116,7 @@ async def _asks_for_a_new_function(survey: Survey, context: WritingContext) -> b
         return False
     if re.search(rf"{re.escape(name)}\([A-Za-z_]\w*[,:=)]", request.words):  # It is written with its parameters.
         return True
-    values = {"name": name, "words": request.words}
-    question = Question("change.new_name", values, as_json(str), schema=one_of(*_WHAT_A_NAME_IS), max_tokens=12)
-    return await context.ask(question) == _WHAT_A_NAME_IS[0]
+    return await role_of(name, request, context) in (A_FUNCTION, A_PROPERTY)
 
 
 def _with_files_as_material(request: Request, context: WritingContext) -> Request:
@@ -130,7 +131,7 @@ def _with_files_as_material(request: Request, context: WritingContext) -> Reques
 
 
 async def _do_part(kind: str, survey: Survey, context: WritingContext) -> Outcome:
-    """Do one part of the change. A value or a function for which there is no place is taken to be an edit."""
+    """Do one part of the change. A part that has no place of its own kind is taken to be an edit."""
     try:
         match kind:
             case "value":
@@ -141,18 +142,22 @@ async def _do_part(kind: str, survey: Survey, context: WritingContext) -> Outcom
                 file = await choose_file(survey, context)
                 if file:
                     return await add_function(file, survey, context)
+            case "message":
+                outcome = await change_message(survey, context)
+                if outcome:
+                    return outcome
             case "file":
                 return await create_file(survey, context)
             case "test":
                 return await _add_test(survey, context)
             case "docs":
                 return await _change_documents(survey, context)
-        return await _edit(survey, context, is_a_guard=kind == "guard")
+        return await _edit(kind, survey, context)
     except NoAnswer as error:
         return NotDone(str(error), remedy="say more exactly what should change, and where")
 
 
-async def _edit(survey: Survey, context: WritingContext, *, is_a_guard: bool) -> Outcome:
+async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
     """Change a definition, or a passage of any other file."""
     files = survey.candidates(lambda path: path in survey.request.files or not is_document(path))
     target = await choose_target(files, survey, context)
@@ -160,8 +165,12 @@ async def _edit(survey: Survey, context: WritingContext, *, is_a_guard: bool) ->
         return NotDone("wisp found no place where that change belongs", remedy="name the file or the function")
     if not is_source(Path(target.file.path)):
         return await change_text(target, survey, context)
+    if kind == "parameter" and not survey.request.flags:
+        parameter = await new_parameter(target, survey.request, context)
+        if parameter:
+            return await use_parameter(parameter, survey, context)
     outcome = await change_items(target, survey, context)
-    return outcome or await change_code(target, survey, context, is_a_guard=is_a_guard)
+    return outcome or await change_code(target, survey, context, is_a_guard=kind == "guard")
 
 
 async def _change_documents(survey: Survey, context: WritingContext) -> Outcome:

@@ -1,5 +1,6 @@
 """Asking the model for several versions of some code or text, each of which becomes a draft."""
 
+import re
 from collections.abc import Callable
 
 import trio
@@ -15,7 +16,7 @@ CODE_SAMPLES, TEXT_SAMPLES = 4, 3
 _TEMPERATURE = 0.5  # Samples cost no more than one for as long as they agree, and most of a rewrite is a copy.
 _TEMPERATURE_AFTER_A_FAILURE = 0.9
 # A code block of one function in Python. Left to itself, a small model goes on to examples until it is cut off.
-_ONE_FUNCTION = r"```python\ndef [^\n]*\n(\n?[ \t)][^\n]*\n){1,30}```"
+_ONE_FUNCTION = r"```python\n(@property\n)?def [^\n]*\n(\n?[ \t)][^\n]*\n){1,30}```"
 
 
 async def ask_for_drafts(
@@ -57,7 +58,7 @@ async def ask_for_drafts(
         "close": f"\n{fence}",
     }
     begin = opening + begin
-    if begin.startswith("```python\ndef "):
+    if not pattern and re.match(r"```python\n(?:@property\n)?def \w+\((?:self)?$", begin):
         pattern = _ONE_FUNCTION
     question = Question(
         prompt,

@@ -4,6 +4,8 @@ Many changes need no more. The model writes only those lines, which is quick, an
 It often has the right lines and the wrong place for them, so code tries several places.
 """
 
+import builtins
+import re
 import textwrap
 from collections import Counter
 from contextlib import suppress
@@ -32,17 +34,22 @@ _LINES_SHOWN, _LONGEST_GUARD = 24, 6
 _MOST_PLACES = 4
 # Left to itself, a small model writes out the whole function.
 _ONE_IF = r"```[a-z]*\nif[^\n]+\n([ \t]+[^\n]+\n){0,4}(\}\n)?```"
+_RAISED = re.compile(r"\b(?:raise|throw new) ([A-Z]\w+)")
 _WAYS_OUT = ("return ", "raise ", "throw ")
 
 
-async def ask_for_guards(target: Target, request: Request, context: WritingContext) -> list[Draft]:
-    """Return a draft for each sample, and then the commonest guard at each later place. Raises `NoAnswer`."""
+async def ask_for_guards(target: Target, request: Request, context: WritingContext, about: str = "") -> list[Draft]:
+    """Return a draft for each sample, and then the commonest guard at each later place. Raises `NoAnswer`.
+
+    The guard's condition begins with the variable that it is `about`, if there is one.
+    """
     places = await trio.to_thread.run_sync(_places_in, target)
     if not places:
         return []
     replies: dict[Draft, str] = {}
 
     def make(reply: str) -> Draft:
+        reply = _raising_what_is_asked(reply, target.file, request)
         draft = _with_guard(target, reply, places[0])
         replies[draft] = reply
         return draft
@@ -65,11 +72,27 @@ async def ask_for_guards(target: Target, request: Request, context: WritingConte
         context,
         samples=CODE_SAMPLES,
         tokens=_MOST_TOKENS,
-        begin="if",
+        begin=_opening(about, target.file.path),
         pattern=_ONE_IF,
     )
     [(commonest, _)] = Counter(drafts).most_common(1)
     return [*drafts, *await trio.to_thread.run_sync(at_later_places, replies[commonest])]
+
+
+def _opening(variable: str, path: str) -> str:
+    if not variable:
+        return "if"
+    return f"if {variable}" if path.endswith(".py") else f"if ({variable}"
+
+
+def _raising_what_is_asked(reply: str, file: SourceFile, request: Request) -> str:
+    """Put the exception that the request names in the place of another. A model reaches for `ValueError` by habit."""
+    known = {*_RAISED.findall(file.text), *(name for name in request.names if name.endswith(("Error", "Exception")))}
+    named = known.intersection(request.names)
+    raised = _RAISED.findall(reply)
+    if len(named) != 1 or len(raised) != 1 or hasattr(builtins, min(named)):  # That one may be the crash to prevent.
+        return reply
+    return reply.replace(raised[0], min(named))
 
 
 def _places_in(target: Target) -> list[tuple[int, str]]:

@@ -18,7 +18,7 @@ from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.setting_lines import STRING, unquoted
 from wisp.jobs.change.targets import Target
 from wisp.jobs.context import WritingContext
-from wisp.journal.outcomes import Done, Outcome
+from wisp.journal.outcomes import Done, NotDone, Outcome
 
 _SAMPLES = 3
 _LONGEST_SHOWN = 200
@@ -44,6 +44,9 @@ async def change_items(target: Target, survey: Survey, context: WritingContext) 
     edit = await _agreed_edit(target.name, found[0], survey.request, context)
     if edit is None:
         return None
+    if left_out := [each for each in survey.request.quoted if each not in edit.items and each not in text]:
+        cause = f"the model changed one list, `{target.name}`, and found no place for {left_out[0]!r}"
+        return NotDone(cause, remedy="ask for one list at a time, by its name")
     present = {unquoted(each[0]) for each in _strings_in(found[0])}
     if edit.adds and present.issuperset(edit.items):
         return Done(f"`{target.name}` has {_quoted(edit)} already.", checked=target.label)

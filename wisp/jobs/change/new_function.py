@@ -8,7 +8,7 @@ from pathlib import Path
 
 import trio
 
-from wisp.jobs.asking import Rejected
+from wisp.jobs.asking import Question, Rejected, as_json
 from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
@@ -21,17 +21,27 @@ from wisp.jobs.change.shortlist import Entry, pick, shortlist
 from wisp.jobs.change.targets import Target
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Outcome
+from wisp.models.schemas import one_of
 from wisp.workspace.code_map import SourceFile, whole_word
 from wisp.workspace.definitions import Definition, is_source
 from wisp.workspace.files import is_test
 from wisp.workspace.text_file import as_shown, indent_of
 
+A_FUNCTION, A_PROPERTY = "a new function", "a property"
+
+_ROLES = (A_FUNCTION, A_PROPERTY, "a parameter", "a variable", "a library's function")
 _MOST_TOKENS = 220
 _MOST_NEIGHBOURS = 2
 _LONGEST_NEIGHBOUR = 14  # Lines.
 _MOST_NAMES_SHOWN, _MOST_FILES_SHOWN = 6, 6
 _METHODS_NEED_A_CLASS = (".js", ".mjs", ".cjs", ".ts", ".java")
 _EXPORTS = re.compile(r"^(?:__all__ = [\[(]|module\.exports = \{)(?P<gap>\s*)(?=[^\s\])}])", re.MULTILINE)
+
+
+async def role_of(name: str, request: Request, context: WritingContext) -> str:
+    """Ask what a name that the project lacks is to be, such as `A_FUNCTION`."""
+    values = {"name": name, "words": request.words}
+    return await context.ask(Question("change.new_name", values, as_json(str), schema=one_of(*_ROLES), max_tokens=12))
 
 
 async def choose_file(survey: Survey, context: WritingContext) -> SourceFile | None:
@@ -68,6 +78,10 @@ async def add_function(file: SourceFile, survey: Survey, context: WritingContext
     asked_for = _name_asked_for(request, file)
     if asked_for.islower() and file.path.endswith(".py") and "async def" not in shown:
         begin = f"def {asked_for}("
+    elif owner and file.path.endswith(".py") and not request.calls:
+        new_names = [name for name in request.names if name.isidentifier() and name not in file.text]
+        if new_names and await role_of(new_names[0], request, context) == A_PROPERTY:
+            begin = f"@property\ndef {new_names[0]}(self"
     names: dict[Draft, str] = {}
 
     def make(reply: str) -> Draft:

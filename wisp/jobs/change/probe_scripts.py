@@ -1,6 +1,7 @@
 """Running probes. They go in one script, which gives them the project's names, and each that passes leaves a mark."""
 
 import json
+import re
 import textwrap
 from pathlib import PurePath
 
@@ -81,6 +82,12 @@ class Probe:
     statements: str
     fixtures: str = ""
 
+    @property
+    def expected(self) -> str:
+        """The value that an assertion in Python compares with, if it is of that form."""
+        found = re.fullmatch(r"assert (?!not ).* (?:==|is) (?!not )(.+)", self.statements.rpartition("\n")[2])
+        return found[1] if found else ""
+
 
 @frozen
 class ProbeRun:
@@ -99,7 +106,7 @@ class ProbeRun:
 class ProbeScript:
     """Probes, and the `header` that gives them the project's names.
 
-    `call` is the call that the request writes out, if that is what they try. If they try a new definition,
+    `call` is the call that the request writes out, if that is what they try. If they try a new signature,
     `whole_tests` has the probes of each test that the model wrote.
     """
 
@@ -114,11 +121,13 @@ class ProbeScript:
         """Whether a draft that passes these probes does what was asked.
 
         Any probe fails before a definition exists, and even `return False` passes some. So a new definition must pass
-        the whole of one test.
+        the whole of one test, or half of all the probes with at least two different results.
         """
-        if self.whole_tests:
-            return any(test <= passed for test in self.whole_tests)
-        return bool(passed)
+        if not self.whole_tests:
+            return bool(passed)
+        results = {probe.expected for probe in passed if probe.expected}
+        is_varied = len(results) > 1 and 2 * len(passed) >= len(self.probes)
+        return is_varied or any(test <= passed for test in self.whole_tests)
 
     async def run(self) -> ProbeRun:
         """Run the probes on the files as they are now."""

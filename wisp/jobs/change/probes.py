@@ -23,7 +23,7 @@ from wisp.jobs.change.project_survey import Survey, is_document
 from wisp.jobs.change.python_checks import statements_of
 from wisp.jobs.change.reply_drafts import ShownTarget
 from wisp.jobs.change.scratch import Scratch
-from wisp.jobs.change.subject import Subject, example_test, opening_of_test
+from wisp.jobs.change.subject import Subject, example_test, header_of, opening_of_test
 from wisp.jobs.change.targets import Target
 from wisp.workspace.code_map import SourceFile, Symbol, whole_word
 from wisp.workspace.languages import as_source, language_of, text_of
@@ -81,7 +81,11 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
     probes = tuple(dict.fromkeys(probe for sample in samples for probe in sample))
     script = ProbeScript(scratch, is_python, header, probes, call)
     script = await script.without_those_that_pass()
-    if old is None and not request.quoted:  # A quoted text adds probes of wisp's own, of which most are wrong.
+    is_new = old is None or header_of(old.file, old.definition or subject.definition) != header_of(
+        subject.file, subject.definition
+    )
+    # A quoted text or a text as a default adds probes of wisp's own, which seldom pass together with the model's.
+    if is_new and not request.quoted and not any(map(request.has_word, _text_defaults(subject))):
         tests = [frozenset(script.probes).intersection(sample) for sample in samples]
         return evolve(script, whole_tests=tuple(test for test in tests if test))
     return script
@@ -154,7 +158,8 @@ def _call_written_out(words: str, name: str) -> str | None:
 
 
 async def _python_probes(reply: str, subject: Subject, request: Request) -> list[Probe]:
-    statements = statements_of((await as_code(reply)).split("\n"), subject.file.path)
+    code = re.sub(r"  // .*", "", await as_code(reply))  # A model that may not write `#` writes this.
+    statements = statements_of(code.split("\n"), subject.file.path)
     if not statements or not isinstance(statements[0], ast.FunctionDef):
         raise Rejected("it is no test that parses")
     function = statements[0]

@@ -149,11 +149,16 @@ def _with_return_type(old: list[str], new: list[str], request: Request) -> list[
 
 
 def _require_same_parameters(old: list[str], new: list[str], request: Request, path: str) -> None:
-    """Raise `Rejected` if a parameter that the request does not name is gone. A caller may pass it by name."""
-    kept = parameters_in(new, path)
-    for name in parameters_in(old, path):
-        if kept and name not in kept and not request.has_word(name):
+    """Raise `Rejected` if a parameter that the request does not name is gone or moved, since callers count on it."""
+    before, after = parameters_in(old, path), parameters_in(new, path)
+    is_one_gone = not set(before) <= set(after)
+    for position, name in enumerate(before):
+        if not after or request.has_word(name):
+            continue
+        if name not in after:
             raise Rejected(f"it must keep the parameter {name}")
+        if after.index(name) != position and not is_one_gone:
+            raise Rejected(f"a new parameter must come after {name}")
 
 
 def _end_of_signature(lines: list[str]) -> int | None:

@@ -1,21 +1,24 @@
 """Changing what exists: the model rewrites a definition or a passage several times, and code keeps the best."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 
 import trio
 
 from wisp.base.errors import WispError
-from wisp.jobs.asking import NoAnswer
+from wisp.jobs.asking import NoAnswer, Rejected
 from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import CODE_SAMPLES, TEXT_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, by_votes
 from wisp.jobs.change.guards import ask_for_guards
 from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, joined, keep
+from wisp.jobs.change.new_parameter import NewParameter
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.reply_drafts import ShownTarget, code_draft, text_draft
+from wisp.jobs.change.subject import header_of
 from wisp.jobs.change.targets import Target, narrowed
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Done, Outcome, Unsure
@@ -25,33 +28,74 @@ _CHARACTERS_A_TOKEN = 2.5
 _LONGEST_REWRITE = 4000  # Characters.
 _MOST_LINES_WRITTEN_TWICE = 20  # A second try at a longer definition is slow, and seldom better.
 
+# Asks for drafts, and is told how those before have failed.
+_Ask = Callable[[str], Awaitable[list[Draft]]]
+
 
 async def change_code(target: Target, survey: Survey, context: WritingContext, *, is_a_guard: bool) -> Outcome:
-    """Rewrite a definition or a passage of source, or give it a guard, and run the drafts to choose among them.
-
-    The way that `is_a_guard` points to is tried first, and the other if that fails.
-    """
+    """Rewrite a definition or a passage of source, or give it a guard, and run the drafts to choose among them."""
     request = survey.request
-    unshown_lines = len(target.lines) - len(ShownTarget.of_code(target).lines)
-    shown = ShownTarget.of_code(await trio.to_thread.run_sync(narrowed, target, request, unshown_lines))
+    shown = await _shown_of(target, request)
     make = partial(code_draft, shown, request=request)
     rewrites = partial(_ask_for_rewrites, "change.code", shown, make, CODE_SAMPLES, request, context)
 
-    async def guards(_failure: str = "") -> list[Draft]:
-        try:
-            return await ask_for_guards(target, request, context)
-        except NoAnswer:
-            return []
+    async def guards(_failure: str) -> list[Draft]:
+        return await ask_for_guards(target, request, context)
 
+    return await _keep_a_guard_or_a_rewrite(guards, rewrites, shown, survey, context, is_a_guard=is_a_guard)
+
+
+async def use_parameter(parameter: NewParameter, survey: Survey, context: WritingContext) -> Outcome:
+    """Have the model make a function use its new parameter, by a rewrite or else by a guard."""
+    request, target = survey.request, parameter.target
+    shown = await _shown_of(target, request)
+    assert target.definition
+    header = header_of(target.file, target.definition)
+    # The reply begins with the signature, so that the model cannot put the old one back.
+    begin = ""
+    if shown.target.is_whole and len(header) < len(shown.lines):
+        begin = "\n".join(shown.text.split("\n")[: shown.lines.index(header[0]) + len(header)])
+
+    def make(reply: str) -> Draft:
+        return parameter.completed_by(code_draft(shown, reply, request))
+
+    # With any other parameter, a guard can do little but return it, whatever else the function was given.
+    is_a_guard = parameter.is_a_switch or not shown.target.is_whole
+
+    async def guards(_failure: str) -> list[Draft]:
+        drafts: list[Draft] = []
+        if not is_a_guard:
+            return drafts
+        for draft in await ask_for_guards(target, request, context, about=parameter.name):
+            with suppress(Rejected):
+                drafts.append(parameter.completed_by(draft))
+        return drafts
+
+    rewrites = partial(_ask_for_rewrites, "change.code", shown, make, CODE_SAMPLES, request, context, begin=begin)
+    return await _keep_a_guard_or_a_rewrite(guards, rewrites, shown, survey, context, is_a_guard=is_a_guard)
+
+
+async def _keep_a_guard_or_a_rewrite(
+    guards: _Ask, rewrites: _Ask, shown: ShownTarget, survey: Survey, context: WritingContext, *, is_a_guard: bool
+) -> Outcome:
+    """Try first the way that `is_a_guard` points to, and the other if that fails."""
+    name = shown.target.name
     later: list[Round] = []
     if not is_a_guard:
         later.append(Round(guards, must_pass_a_probe=True))
-    elif drafts := await guards():
-        whole_rewrites = Round(lambda _: rewrites(), if_in_doubt=True)
-        return await keep_the_best(drafts, target.name, survey, context, [whole_rewrites])
+    else:
+        with suppress(NoAnswer):
+            if drafts := await guards(""):
+                whole_rewrites = Round(lambda _: rewrites(""), if_in_doubt=True)
+                return await keep_the_best(drafts, name, survey, context, [whole_rewrites])
     if len(shown.lines) <= _MOST_LINES_WRITTEN_TWICE:
         later.append(Round(rewrites))
-    return await keep_the_best(await rewrites(), target.name, survey, context, later)
+    return await keep_the_best(await rewrites(""), name, survey, context, later)
+
+
+async def _shown_of(target: Target, request: Request) -> ShownTarget:
+    unshown_lines = len(target.lines) - len(ShownTarget.of_code(target).lines)
+    return ShownTarget.of_code(await trio.to_thread.run_sync(narrowed, target, request, unshown_lines))
 
 
 async def change_text(target: Target, survey: Survey, context: WritingContext) -> Outcome:
@@ -85,6 +129,7 @@ async def _ask_for_rewrites(
     request: Request,
     context: WritingContext,
     failure: str = "",
+    begin: str = "",
 ) -> list[Draft]:
     label, path = shown.target.label, shown.target.file.path
     if len(shown.text) > _LONGEST_REWRITE:
@@ -95,7 +140,17 @@ async def _ask_for_rewrites(
     tokens = int(len(shown.text) / _CHARACTERS_A_TOKEN) + _ROOM_TO_GROW
     values, pattern = {"text": shown.text}, _pattern_for(shown)
     return await ask_for_drafts(
-        prompt, path, values, make, request, context, samples=samples, tokens=tokens, pattern=pattern, failure=failure
+        prompt,
+        path,
+        values,
+        make,
+        request,
+        context,
+        samples=samples,
+        tokens=tokens,
+        begin=begin,
+        pattern=pattern,
+        failure=failure,
     )
 
 

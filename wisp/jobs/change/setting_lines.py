@@ -15,6 +15,7 @@ from wisp.workspace.text_file import as_shown, indent_of
 SWITCH = r"true|false|True|False|None|null|nil"
 NUMBER = r"-?\d[\w.]*+"
 ARITHMETIC = rf"{NUMBER}(?: *+(?:\*\*|<<|[-+*/]) *+{NUMBER})*+"
+PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[sdr]|\$?\{[\w.!:]*\}")
 
 _LONGEST_LINE = 300
 _LINES_OF_AN_OPTION = 6

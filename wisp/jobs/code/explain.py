@@ -36,6 +36,7 @@ _QUOTED_LINES = 12
 _MOST_CONSTANTS, _LONGEST_CONSTANT = 3, 120
 _WORDS_THAT_SETTLE_A_PLACE = 2
 _SAMPLES, _TEMPERATURE = 3, 0.4
+_LEAST_AGREEMENT = 0.65
 _NOT_THERE = "NOT THERE"
 
 
@@ -64,14 +65,13 @@ async def run(task: Task, context: JobContext) -> Outcome:
     constants = await trio.to_thread.run_sync(_constants_in, pieces, code)
     background = [*(f"# The manual\n{place.lines[0]}" for place in quoted), *(each.lines[0] for each in constants)]
     material = "\n\n".join([*background, *texts])
-    answer = await _best_answer(material, task, context)
+    answer, doubt = await _best_answer(material, task, context)
 
     shown, *cited = await trio.to_thread.run_sync(_places, pieces, answer, wider)
     places = (shown, *constants, *quoted, *cited)
-    if _NOT_THERE in answer or admits_to_guessing(answer):
+    if _finds_nothing(answer):
         return Unsure("The nearest code is here:", places, doubt="the model found no answer in it")
     held = strongest([topic.index.in_text(material), *(one.held for one in ranked if one.symbol in pieces)])
-    doubt = unfounded(answer, f"{material}\n{task.in_full}")
     if not named:
         doubt = _doubt_about_the_place(likeliest, held, topic) or doubt
         doubt = doubt or _doubt_about_a_mixture(likeliest, answer, code)
@@ -101,8 +101,8 @@ def _is_named_in(answer: str, symbol: Symbol) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(symbol.definition.name)}[`(]", answer))
 
 
-async def _best_answer(material: str, task: Task, context: JobContext) -> str:
-    """Sample several answers, and return the one that is founded on the material and most like the others."""
+async def _best_answer(material: str, task: Task, context: JobContext) -> tuple[str, str]:
+    """Sample several answers. Return the founded one that is most like the others, and any doubt about it."""
     question = Question(
         "explain.answer",
         {"code": material, "words": task.in_full},
@@ -122,7 +122,23 @@ async def _best_answer(material: str, task: Task, context: JobContext) -> str:
         is_founded = not unfounded(answer, f"{material}\n{task.in_full}")
         return is_founded, sum(votes[stem] for stem in _stems_in(answer))
 
-    return max(sorted(answers), key=merit)
+    best = max(sorted(answers), key=merit)
+    doubt = unfounded(best, f"{material}\n{task.in_full}")
+    if not doubt and any(map(_finds_nothing, answers)):
+        doubt = "in another try, the model found no answer in this code"
+    if not doubt and _agreement([_stems_in(answer) & in_the_material for answer in answers]) < _LEAST_AGREEMENT:
+        doubt = "the model's tries at an answer differ"
+    return best, doubt
+
+
+def _finds_nothing(answer: str) -> bool:
+    return _NOT_THERE in answer or admits_to_guessing(answer)
+
+
+def _agreement(stems: list[set[str]]) -> float:
+    """Return the share of their words that two answers have in common, on average. A short one may agree fully."""
+    shares = [len(one & other) / min(len(one), len(other)) for one, other in combinations(stems, 2) if one and other]
+    return sum(shares) / len(shares) if shares else 1
 
 
 def _stems_in(text: str) -> set[str]:

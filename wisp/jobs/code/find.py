@@ -27,7 +27,7 @@ from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_aside, is_test
 from wisp.workspace.keywords import strongest
 
-_MOST_LINES = 5
+_MOST_LINES, _MOST_LOOKED_AT = 5, 40
 _MOST_USES = 8
 _LONGEST_LINE = 160
 _NEARLY_AS_GOOD = 0.45
@@ -48,6 +48,11 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if not ranked and not quoted:
         return NotDone("nothing in the project has the question's words", remedy="try a name from the code")
     best = _best_of(ranked, topic)
+    if best and not quoted and not best[0].gives_a_value and await _wants_a_value(topic, context):
+        with_values = [line for line in ranked[:_MOST_LOOKED_AT] if line.gives_a_value]
+        if not with_values:
+            return Unsure("The nearest:", _without_repeats([*_places_of(best)]), doubt="none of them gives a value")
+        best = _best_of(with_values, topic)
     places = _without_repeats([*quoted, *_places_of(best)])
     if not quoted:
         held = [line.held for line in best]
@@ -60,6 +65,13 @@ async def run(task: Task, context: JobContext) -> Outcome:
             return Unsure("The nearest:", places, doubt=f"the documents say {words[0]}, and no code or settings do")
     checked = "these lines fit the question's words best, in this order"
     return Done("", (*places, *_other_lines(ranked, places, topic)), checked=checked)
+
+
+async def _wants_a_value(topic: Topic, context: JobContext) -> bool:
+    """Ask whether the question is after a figure or a default. A function's name, however apt, is then no answer."""
+    values = {"words": topic.question}
+    question = Question("find.wants", values, as_json(str), schema=one_of("a value", "a place"), max_tokens=8)
+    return await context.ask(question) == "a value"
 
 
 async def _answers_in_other_words(line: RankedLine, topic: Topic, context: JobContext) -> bool:

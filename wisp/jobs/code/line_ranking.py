@@ -37,6 +37,7 @@ _GIVES_A_VALUE = re.compile(
     """,
     re.VERBOSE,
 )
+_HAS_A_FIGURE = re.compile(r"(?<![\w.\[])(?:0x[\da-fA-F]+|\d{2,}|[3-9])\b")
 _NAME_BEING_SET = re.compile(
     r"""\s*(?:(?:\#define|const|let|var|static|final|export|pub|public|private)\s+)*"""
     r"""["']?(?:\w+\.)*([\w$-]+)["']?\s*(?::|=(?!=)|\s\d)"""
@@ -72,6 +73,11 @@ class RankedLine(Candidate):
     @property
     def text(self) -> str:
         return self.file.lines[self.number - 1].strip()
+
+    @property
+    def gives_a_value(self) -> bool:
+        statement = " ".join(statement_at(self.file, self.number))
+        return bool(self.constant or _GIVES_A_VALUE.search(statement) or _HAS_A_FIGURE.search(self.text))
 
 
 def ranked_lines(topic: Topic, code: CodeMap) -> list[RankedLine]:

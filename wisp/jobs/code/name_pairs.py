@@ -1,5 +1,6 @@
 """Read a request to rename or to move as pairs: each subject, with its new name or its destination."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,9 +11,11 @@ from wisp.jobs.asking import Question, Rejected, choice
 from wisp.jobs.code.subjects import any_of, files_meant, looks_like_code, with_names, words_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Task
-from wisp.workspace.code_map import CodeMap
+from wisp.workspace.code_map import CodeMap, split_name
 from wisp.workspace.definitions import is_source
 from wisp.workspace.names.uses import Names
+
+_NAME_OF_A_STYLE = re.compile(r"(?i)(?:snake|camel|pascal|upper)_?case")
 
 
 async def ask_for_pairs(prompt: str, task: Task, code: CodeMap, context: JobContext) -> dict[str, str]:
@@ -32,6 +35,29 @@ async def ask_for_pairs(prompt: str, task: Task, code: CodeMap, context: JobCont
             meant = await context.ask(choice("rename.part", {"words": task.in_full}, options))
         checked[meant or subject] = second
     return checked
+
+
+async def ask_for_a_style(names: Sequence[str], task: Task, code: CodeMap, context: JobContext) -> dict[str, str]:
+    """If a request has one name and no new one, ask whether it wants another spelling, as "snake_case getId" does."""
+    names = [name for name in names if not _NAME_OF_A_STYLE.fullmatch(name)]
+    if len(names) != 1 or not code.named(names[0]):
+        return {}
+    old = split_name(names[0])[-1]
+    bare = old.lstrip("_")
+    parts, start = [part.lower() for part in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z\d]+", bare)], old[: -len(bare)]
+    pascal = "".join(part.capitalize() for part in parts)
+    spellings = {
+        "snake case": start + "_".join(parts),
+        "camel case": start + pascal[:1].lower() + pascal[1:],
+        "pascal case": start + pascal,
+        "upper case": start + "_".join(parts).upper(),
+        "no underscore": bare,
+        "leading underscore": f"_{bare}",
+    }
+    style = await context.ask(choice("rename.style", {"words": task.in_full}, dict.fromkeys(spellings, "")))
+    if style is None or spellings[style] == old or not old.isascii():
+        return {}
+    return {names[0]: spellings[style]}
 
 
 def _pairs_question(prompt: str, task: Task, words: Sequence[str]) -> Question[dict[str, str]]:
@@ -75,7 +101,8 @@ def other_words(words: Sequence[str], pairs: dict[str, str]) -> list[str]:
     """
     dropped = {*pairs, *pairs.values()}
     for second in pairs.values():
-        dropped.add(words[max(0, words.index(second) - 1)])
+        if second in words:
+            dropped.add(words[max(0, words.index(second) - 1)])
     return [word for word in words if word not in dropped or (is_source(Path(word)) and word not in pairs.values())]
 
 

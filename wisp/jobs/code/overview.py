@@ -13,12 +13,11 @@ from attrs import evolve, frozen
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted, shorten
-from wisp.jobs.asking import Question, Rejected, prompts_of
+from wisp.jobs.asking import Question, Rejected, prompts_of, sure_reply
 from wisp.jobs.code.edit_plan import combine
 from wisp.jobs.code.prose import as_sentences, unfounded
 from wisp.jobs.code.subjects import any_of, map_of, place_at, place_of
 from wisp.jobs.context import JobContext
-from wisp.jobs.similar_requests import ExampleIndex
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile
@@ -34,7 +33,6 @@ _README_CHARACTERS = 800
 _MAIN_FILES, _NAMES_OF_A_FILE = 4, 4
 _QUOTED_LINES = 14
 _MOST_TOPICS = 3
-_LIKELY = 0.9
 # Where a fact stands if no manifest gives it: the start of a file's name, or a heading of the README.
 _FILES = {
     "licence": "licen[cs]e|copying",
@@ -104,10 +102,8 @@ async def _topics_of(task: Task, context: JobContext) -> list[str]:
     values = {"words": task.in_full}
     question = Question("overview.topic", values, as_topics, pattern=pattern, stop="\n", max_tokens=30)
     topics = await context.ask(question)
-    if topics == ["usage"]:  # The model often says so of a question on the purpose.
-        examples = ExampleIndex.of(prompts_of("overview")["topic"]["moreExamples"])
-        if examples.chances(task.in_full, options)["purpose"] > _LIKELY:
-            return ["purpose"]
+    if topics == ["usage"] and sure_reply("overview.topic", task.in_full) == "purpose":  # It often confuses the two.
+        return ["purpose"]
     return topics
 
 

@@ -11,6 +11,7 @@ _COMMENT = re.compile(r"\s*(?:#(?!\s*define|\[)|//|/\*|\*(?:\s|/|$))")
 _ADMISSION = re.compile(
     r"\b(?:code|snippets?|text|documentation)(?: provided| shown)? (?:does not|doesn't|do not|don't) "
     r"(?:explicitly|directly|(?:\w+ly )?(?:list|state|show|say|specify|mention|provide|explain|describe|detail))\b"
+    r"|\bthere(?:'s| is) no (?:explicit|direct|specific)\b"
 )
 _SENTENCES = re.compile(r".*[.!?。](?=\s|$)", re.DOTALL)
 

@@ -11,7 +11,7 @@ from wisp.base.text import counted
 from wisp.jobs.asking import choice
 from wisp.jobs.code import move
 from wisp.jobs.code.edit_plan import EditPlan, apply_plan, ask_person, combine, describe_tests, run_tests_before
-from wisp.jobs.code.name_pairs import ask_for_pairs, names_passed_over, other_words
+from wisp.jobs.code.name_pairs import ask_for_a_style, ask_for_pairs, names_passed_over, other_words
 from wisp.jobs.code.subjects import (
     files_meant,
     is_an_alias,
@@ -111,6 +111,8 @@ async def run(task: Task, context: WritingContext) -> Outcome:
 async def _old_and_new_names(task: Task, words: list[str], code: CodeMap, context: JobContext) -> dict[str, str]:
     """Return the new name for each old one. In a bare request, where only the first name exists, that is plain."""
     names = [word for word in words if looks_like_code(word, task)]
+    if restyled := await ask_for_a_style(names, task, code, context):
+        return restyled
     if len(words) <= _WORDS_IN_A_BARE_REQUEST and len(names) == 2 and code.named(names[0]) and not code.named(names[1]):
         return {names[0]: names[1]}
     return await ask_for_pairs("rename.names", task, code, context)

@@ -33,6 +33,10 @@ _SHOWN_CHARACTERS = 1600
 _A_SEARCH = "a search of the code"
 _SCOPES = ("uncommitted changes", "the last commit", "the branch", _A_SEARCH)
 _FLAGS = ("secret", "deleted-test")
+_TOKEN = re.compile(r"\w+|[<>=!&|]+|\S")
+_OPERATORS = frozenset(
+    {"<", "<=", ">", ">=", "==", "!=", "===", "!==", "and", "or", "&&", "||", "+", "-", "any", "all"}
+)
 _LEFTOVERS = {
     "a conflict marker": re.compile(r"(?:<{7}|>{7}) "),
     "a breakpoint": re.compile(r"\s*(?:breakpoint\(\)|debugger\b|(?:import pdb; *)?i?pdb\.set_trace\()|.*\bdbg!\("),
@@ -191,8 +195,18 @@ def _changed_places(files: Sequence[FileDiff], code: CodeMap) -> list[Place]:
             number, line = added[0] if added else (hunk.start, "")
             around = file.definition_at(number) if file else None
             lines = (mask_secrets(line),) if line else ()
-            places.append(Place(diff.path, number, lines, around.full_name if around else ""))
+            label = ": ".join(filter(None, [around.full_name if around else "", _swapped_operator(hunk)]))
+            places.append(Place(diff.path, number, lines, label))
     return places[:_MOST_PLACES]
+
+
+def _swapped_operator(hunk: DiffHunk) -> str:
+    """Say so if a hunk only puts one operator in the place of another. A reader, like a model, easily misses that."""
+    old, new = (_TOKEN.findall(" ".join(line[1:] for line in hunk.lines if line[:1] == mark)) for mark in "-+")
+    differing = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
+    if len(old) != len(new) or len(differing) != 1 or not _OPERATORS.issuperset(differing[0]):
+        return ""
+    return "{} became {}, so check the cases where they differ".format(*differing[0])
 
 
 async def _remark(files: Sequence[FileDiff], context: JobContext) -> list[Finding]:

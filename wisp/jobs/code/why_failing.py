@@ -44,7 +44,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     summary = f"{what_fails}. The likeliest fault is in `{suspects[0].span.name or best.location}`:"
     if not _is_clear(suspects):
         return Unsure(summary, tuple(findings), doubt="the evidence does not single out one function")
-    return Done(summary, tuple(findings), checked=f"a run of `{line}`; the sentence on the cause is the model's")
+    return Done(summary, tuple(findings), checked=f"a run of `{line}`, and the code that each test ran")
 
 
 def _is_clear(suspects: tuple[Suspect, ...]) -> bool:
@@ -62,14 +62,7 @@ def _is_clear(suspects: tuple[Suspect, ...]) -> bool:
 async def _explanation(suspect: Suspect, diagnosis: Diagnosis, context: JobContext) -> list[Prose]:
     await context.step(f"reading {suspect.span.name or suspect.span.path}")
     values = Brief(diagnosis.code_of(suspect, SHORT_FUNCTION), diagnosis.failure_for(suspect)).values()
+    question = Question("why_failing.why", values, as_text, stop="\n", max_tokens=_MOST_TOKENS, takes_instructions=True)
     with suppress(NoAnswer):
-        return [
-            Prose(
-                await context.ask(
-                    Question(
-                        "why_failing.why", values, as_text, stop="\n", max_tokens=_MOST_TOKENS, takes_instructions=True
-                    )
-                )
-            )
-        ]
+        return [Prose(f"The model's reading, not checked: {await context.ask(question)}")]
     return []

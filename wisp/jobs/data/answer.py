@@ -19,6 +19,7 @@ from wisp.workspace.tables import sql_engine
 from wisp.workspace.tables.attempts import Attempt
 from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.name_words import key_words, names_in, words_of
+from wisp.workspace.tables.table_description import without_examples
 
 _SAMPLES = 6
 _ENOUGH_IF_ALIKE = 4
@@ -64,30 +65,7 @@ async def answer(task: Task, context: JobContext, material: Material, prompt: st
     question = with_table_names(task.words, material)
     if follows := what_it_follows(task, context):
         question = f"Earlier: {follows}\n\nNow: {question}"
-    guidance = guidance_for(prompt, material.question, material.description)
-    if material.earlier:  # "And lamps?" has no form of its own.
-        guidance = Guidance()
-    values = {"tables": material.description, "question": question}
-    asking = Question(
-        prompt,
-        values,
-        _as_query,
-        begin="SELECT",
-        stop=";",
-        max_tokens=_MOST_TOKENS,
-        samples=_SAMPLES,
-        more_examples=guidance.examples,
-    )
-    attempts = await _sampled(asking, guidance, material, context)
-    vote = count_votes(attempts)
-    may_be_steered = guidance.pattern and not vote.is_settled and not vote.stopped
-    if (vote.may_be_settled_by_more or may_be_steered) and not _lacking(attempts, material):
-        await context.step("too few queries worked and agreed, so the model writes more")
-        # It is not shown the queries that failed, since it would copy them.
-        values |= {"tables": material.wider_description or material.description}
-        asking = evolve(asking, values=values, pattern=guidance.pattern)
-        with suppress(NoAnswer):
-            attempts += await _sampled(asking, guidance, material, context)
+    attempts = await _attempts_at(question, prompt, material, context)
     outcome = _outcome_of(attempts, material)
     if isinstance(outcome, Done) and (doubt := await _doubt_about_stand_in(attempts, context)):
         return Unsure("", outcome.findings, doubt=doubt)
@@ -105,6 +83,36 @@ async def _doubt_about_stand_in(attempts: Sequence[Attempt], context: JobContext
     if reply == "yes":
         return None
     return f"no column holds the {wanted}, and the query takes {column} for it"
+
+
+async def _attempts_at(question: str, prompt: str, material: Material, context: JobContext) -> list[Attempt]:
+    """Sample queries. If their vote is open, sample more, held to the question's form and with fewer values in view."""
+    guidance = guidance_for(prompt, material.question, material.description)
+    if material.earlier:  # "And lamps?" has no form of its own.
+        guidance = Guidance()
+    values = {"tables": material.description, "question": question}
+    asking = Question(
+        prompt,
+        values,
+        _as_query,
+        begin="SELECT",
+        stop=";",
+        max_tokens=_MOST_TOKENS,
+        samples=_SAMPLES,
+        more_examples=guidance.examples,
+    )
+    attempts = await _sampled(asking, guidance, material, context)
+    vote = count_votes(attempts)
+    tempting = {column for each in attempts for column in each.unasked}
+    may_be_steered = (guidance.pattern or tempting) and not vote.is_settled and not vote.stopped
+    if (vote.may_be_settled_by_more or may_be_steered) and not _lacking(attempts, material):
+        await context.step("too few queries worked and agreed, so the model writes more")
+        # It is not shown the queries that failed, since it would copy them.
+        values |= {"tables": without_examples(material.wider_description or material.description, tempting)}
+        asking = evolve(asking, values=values, pattern=guidance.pattern)
+        with suppress(NoAnswer):
+            attempts += await _sampled(asking, guidance, material, context)
+    return attempts
 
 
 async def _as_query(reply: str) -> str:

@@ -7,7 +7,7 @@ import trio
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
-from wisp.jobs.asking import choice
+from wisp.jobs.asking import choice, sure_reply
 from wisp.jobs.context import JobContext
 from wisp.jobs.data import timeline
 from wisp.jobs.data.answer import answer, done_with, what_it_follows, worker_for
@@ -35,6 +35,8 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if not task.follows and (phrase := phrase_to_count(material)):
         return await _count(phrase, context, material)
     wanted = await context.ask(choice("log.kind", {"words": task.in_full}, dict.fromkeys(_KINDS, "")))
+    if sure_reply("log.kind", task.in_full) == "cause":  # The model takes a long question for a look-up.
+        wanted = "cause"
     clock = clock_in(task.words) or clock_in(task.follows)
     if wanted == "cause":
         return await _cause(task, context, material, clock)

@@ -26,6 +26,7 @@ from wisp.workspace.tables.name_words import MONTHS, key_words, words_of
 _SHOWN = 3
 _LIKELY, _NEARLY_SURE = 0.8, 0.97
 _COLUMN = re.compile(r"(\w+)\"? (INT|REAL|TEXT|DATE)")
+_TABLE = re.compile(r"(?<=TABLE )(\w+)( )")
 _TEXT = re.compile(r"'([^'%…]+)'")
 
 
@@ -58,11 +59,12 @@ def guidance_for(prompt: str, question: str, tables: str) -> Guidance:
 def _worked_queries(prompt: str) -> tuple[ExampleIndex, dict[Example, Json]]:
     """Index a prompt's worked queries by their skeletons, and give each as the prompt takes an example."""
     wording = wording_of(prompt)
+    first_tables = wording["examples"][0]["tables"]  # Later examples may only say that theirs are the same.
     examples = {}
     for name, form in wording["forms"].items():
         for question, sql in form["examples"]:
             tables = next(text for table, text in wording["tables"].items() if f"FROM {table}" in sql)
-            skeleton = _skeleton_of(question, f"{tables} {sql}")
+            skeleton = _skeleton_of(question, f"{tables if _COLUMN.search(tables) else first_tables} {sql}")
             examples[Example(skeleton, name)] = {"tables": tables, "question": question, "reply": f"{sql};"}
     return ExampleIndex(list(examples), by_rarity=True), examples
 
@@ -71,7 +73,7 @@ def _skeleton_of(question: str, sql: str) -> str:
     """Put "column", "amount" or "value" for each run of words that names one in `sql`, and one month for any."""
     kinds = dict.fromkeys(MONTHS, "january")
     kinds |= {word: "value" for text in _TEXT.findall(sql) for word in key_words(text) if not word[0].isdigit()}
-    for name, kind in _COLUMN.findall(sql):
+    for name, kind in [*_TABLE.findall(sql), *_COLUMN.findall(sql)]:
         kinds |= dict.fromkeys(key_words(name), "amount" if kind in ("INT", "REAL") else "column")
     words: list[str] = []
     for written in re.findall(r"[^\W_]+", re.sub("['’]", "", question)):

@@ -8,7 +8,7 @@ from wisp.journal.outcomes import Done, Outcome, Task, Unsure
 
 
 async def run(task: Task, context: JobContext) -> Outcome:
-    written = await write_line(task.in_full, context)
+    written = await write_line(task.in_full, context, is_only_shown=True)
     shown = (shown_with_risk(written.rated),)
     if missing := await trio.to_thread.run_sync(missing_programs, written.rated):
         return Unsure("", shown, doubt=f"it needs what is not installed here: {', '.join(missing)}")

@@ -23,6 +23,7 @@ _SHARE_OF_WORDS_IN_COMMON = 0.7
 _BUILT_INS = frozenset({"cd", "export", "read", "set", "source", "time", "type", "alias", "unset", "local", "command"})
 # A model likes to end by entering the folder that it has made, which does nothing.
 _LAST_CD = re.compile(r" && cd [\w./-]+$")
+_PATH = re.compile(r"(?!-)[\w~-]*[./_][\w./-]*|<[\w-]+>")
 # A number, a file's name or its suffix.
 _VALUE = re.compile(r"(?<![\w.-])\d+|(?<![\w.])(?:\w[\w-]*)?\.[A-Za-z]\w+")
 
@@ -41,9 +42,17 @@ class WrittenLine:
 
 
 async def write_line(
-    words: str, context: JobContext, facts: Sequence[str] = (), check: Callable[[RatedLine], None] | None = None
+    words: str,
+    context: JobContext,
+    facts: Sequence[str] = (),
+    check: Callable[[RatedLine], None] | None = None,
+    *,
+    is_only_shown: bool = False,
 ) -> WrittenLine:
-    """Return a line that parses. `facts` go ahead of the request. `check` blocks, and may raise `Rejected`."""
+    """Return a line that parses. `facts` go ahead of the request. `check` blocks, and may raise `Rejected`.
+
+    Tries at a line that `is_only_shown` may differ in the names that they make up for the person's files.
+    """
 
     def rated(line: str) -> RatedLine:
         rating = rate_line(_LAST_CD.sub("", line.strip().removeprefix("$ ")), context.directory)
@@ -69,12 +78,16 @@ async def write_line(
         temperature=_TEMPERATURE,
         tries=2,
     )
-    return _vote(await context.ask_all(question), words)
+    return _vote(await context.ask_all(question), words, is_only_shown=is_only_shown)
 
 
-def _vote(lines: Sequence[RatedLine], request: str) -> WrittenLine:
-    best = max(lines, key=lambda one: sum(_likeness(one, other) for other in lines))
-    agreeing = sum(_likeness(best, other) >= _SHARE_OF_WORDS_IN_COMMON for other in lines)
+def _vote(lines: Sequence[RatedLine], request: str, *, is_only_shown: bool) -> WrittenLine:
+    words = [_words_of(each.line) for each in lines]
+    if is_only_shown:
+        words = [_in_outline(each, request) for each in words]
+    likenesses = [[_likeness(one, other) for other in words] for one in words]
+    best, to_the_best = max(zip(lines, likenesses, strict=True), key=lambda pair: sum(pair[1]))
+    agreeing = sum(likeness >= _SHARE_OF_WORDS_IN_COMMON for likeness in to_the_best)
     left_out = [value for value in _VALUE.findall(request) if value.casefold() not in best.line.casefold()]
     doubt = ""
     if left_out:
@@ -84,16 +97,26 @@ def _vote(lines: Sequence[RatedLine], request: str) -> WrittenLine:
     return WrittenLine(best, agreeing, doubt)
 
 
-def _likeness(one: RatedLine, other: RatedLine) -> float:
+def _likeness(one: set[str], other: set[str]) -> float:
     """Return the share of their words that two lines have in common."""
-    first, second = _words_of(one.line), _words_of(other.line)
-    return len(first & second) / len(first | second)
+    return len(one & other) / len(one | other)
 
 
 def _words_of(line: str) -> set[str]:
     """Split a line into words, without quotes, and with `--keep` as `-k`."""
     unquoted = re.sub("[\"']", "", line)
     return set(re.sub(r"--(\w)[\w-]+", r"-\1", unquoted).split())
+
+
+def _in_outline(words: set[str], request: str) -> set[str]:
+    """Take `-xzf` for three flags, and any made-up path for any other."""
+    outline: set[str] = set()
+    for word in words:
+        if re.fullmatch("-[A-Za-z]{2,3}", word):
+            outline.update(f"-{letter}" for letter in word[1:])
+        else:
+            outline.add("<path>" if _PATH.fullmatch(word) and word not in request else word)
+    return outline
 
 
 def missing_programs(rated: RatedLine) -> list[str]:

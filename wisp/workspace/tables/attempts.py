@@ -35,7 +35,7 @@ class Attempt:
     column that the query wanted and no table has. `flaws` are reasons to think that the rows do not answer the
     question. `absent` says which of the question's values no row has, and `notes` what else a person should know.
     A `stand_in` is a column, and the word of the question that the query takes it for. It `picks_rows` if it
-    keeps only those at one end of some order.
+    keeps only those at one end of some order. `unasked` are the columns on which it has a condition of its own.
     """
 
     sql: str
@@ -49,6 +49,7 @@ class Attempt:
     absent: tuple[str, ...] = ()
     stand_in: tuple[str, str] | None = None
     picks_rows: bool = False
+    unasked: tuple[str, ...] = ()
 
     @property
     def found_nothing(self) -> bool:
@@ -120,7 +121,8 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
             found_flaws.append("it matched no rows")
     found_flaws += flaws.flaws_of_result(query, rows, material.database)
     attempt = evolve(attempt, notes=(*notes, *attempt.notes), flaws=tuple(found_flaws), picks_rows=_picks_rows(query))
-    return evolve(_with_absent(attempt, absent, material), stand_in=flaws.stand_in(query, material))
+    unasked = tuple(column.name for _, _, column in literals.unasked_tests(query, material))
+    return evolve(_with_absent(attempt, absent, material), stand_in=flaws.stand_in(query, material), unasked=unasked)
 
 
 def _picks_rows(query: exp.Query) -> bool:
@@ -161,7 +163,7 @@ def _merged_years(query: exp.Query, engine: Engine) -> Iterator[str]:
 def _with_absent(attempt: Attempt, absent: Sequence[literals.Absent], material: Material) -> Attempt:
     """Record the values that no row has. One is an answer if the question asked for it, and otherwise a flaw."""
     found_elsewhere = {word for mention in material.mentions for word in words_of(mention.value)}
-    asked_for, mistaken = [], []
+    asked_for, mistaken, made_up = [], [], []
     for each in absent:
         missing = f"no row has {each.value!r} in {each.column}"
         if each.elsewhere:
@@ -170,8 +172,10 @@ def _with_absent(attempt: Attempt, absent: Sequence[literals.Absent], material: 
             mistaken.append(f"{missing}; the nearest are {', '.join(map(repr, each.near))}")
         elif set(words_of(each.value)) <= set(words_of(material.question)) - found_elsewhere:
             asked_for.append(missing)
-        elif attempt.found_nothing:  # Otherwise it was one of several, and did no harm.
-            mistaken.append(missing)
+        else:
+            made_up.append(missing)
+    if attempt.found_nothing and not asked_for:  # Otherwise those were among several, and did no harm.
+        mistaken += made_up
     return evolve(attempt, flaws=(*attempt.flaws, *mistaken), absent=tuple(asked_for))
 
 

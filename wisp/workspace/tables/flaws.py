@@ -14,7 +14,7 @@ from wisp.workspace.tables.joins import unrelated_comparisons
 from wisp.workspace.tables.literals import SCALES, unasked_tests
 from wisp.workspace.tables.log_queries import unused_words
 from wisp.workspace.tables.material import Material, quotations_in
-from wisp.workspace.tables.name_words import key_words, names_in, stems, words_of
+from wisp.workspace.tables.name_words import MONTHS, key_words, names_in, stems, words_of
 from wisp.workspace.tables.schema import BadQuery, Column, Database, Table, quoted
 from wisp.workspace.tables.sql_engine import Engine, Rows
 from wisp.workspace.tables.sql_tree import (
@@ -55,6 +55,7 @@ def flaws_of(query: exp.Query, written: exp.Query, material: Material, engine: E
         *_swapped_columns(query, material),
         *_text_used_as_number(query, database),
         *_ranking_by_name(query, database),
+        *_ranking_of_one(query),
         *_pointless_columns(query),
     ]
 
@@ -104,7 +105,14 @@ def stand_in(query: exp.Query, material: Material) -> tuple[str, str] | None:
             owner = owner_of(node, material.database)
             if owner and owner[1].kind == "number":
                 return f"{owner[0].name}.{owner[1].name}", " ".join(words)
-    return None
+    # With no alias to go by, a lone word that is left over may be what the query's one figure is meant to be.
+    shown = query.selects[0].unalias()
+    owner = owner_of(shown.this, material.database) if isinstance(shown, exp.Sum | exp.Avg) else None
+    if not owner or owner[0].is_log or owner[1].kind != "number" or len(material.unknown_words) != 1:
+        return None
+    [word] = material.unknown_words
+    is_named = bool(stems(words_of(owner[1].name), 3) & stems(material.asked, 3))
+    return None if is_named or word in MONTHS or not word.isalpha() else (f"{owner[0].name}.{owner[1].name}", word)
 
 
 def _sql(node: exp.Expr) -> str:
@@ -302,6 +310,16 @@ def _ranking_by_name(query: exp.Query, database: Database) -> Iterator[str]:
     owner = owner_of(selected_as(first.this, query) or first.this, database)
     if owner and owner[1].kind == "text" and not owner[1].number and first.args.get("desc") and query.find(exp.AggFunc):
         yield f"it ranks {owner[1].name} by the alphabet"
+
+
+def _ranking_of_one(query: exp.Query) -> Iterator[str]:
+    """Find a ranking of groups that a condition has cut down to one, as when no column has what was asked for."""
+    group, where = query.args.get("group"), query.args.get("where")
+    if group and where and query.args.get("limit"):
+        tests = [test for test in conjuncts(where.this) if isinstance(test, exp.EQ)]
+        fixed = [test.this for test in tests if isinstance(test.expression, exp.Literal)]
+        if all(key in fixed for key in group.expressions):
+            yield f"it ranks by {_sql(group.expressions[0])}, though it keeps only one"
 
 
 def _pointless_columns(query: exp.Query) -> Iterator[str]:

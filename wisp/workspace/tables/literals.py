@@ -28,6 +28,7 @@ _NEGATION = re.compile(r"(?i)\b(?:not?|non|un)\b")
 SCALES = (60, 1000, 1024, 3600, 10**6, 1024**2, 10**9, 1024**3)
 # "Won" and "medal" stand for numbers in such a column.
 _HOLDS_PLACES, _LAST_PLACE_WITH_A_NAME = frozenset({"rank", "place", "position", "pos", "finish", "result"}), 3
+_PLACEHOLDER = re.compile(r"path/to|^your_|^(?:this|current)_|_(?:path|name)$")
 _HOLDS_PATHS = frozenset({"path", "directory", "url", "page"})
 
 
@@ -65,6 +66,8 @@ def unasked_tests(query: exp.Query, material: Material) -> list[tuple[exp.Expr, 
 
 def _is_the_example(test: exp.Expr, column: Column) -> bool:
     """Whether a test looks for the value that the model was shown for its form alone."""
+    if column.is_numeric and "id" not in words_of(column.name):
+        return False
     value = test.expression.name.strip("%")
     is_one_of_the_choices = column.is_choice and not re.search(r"\d\W\d", value)
     is_a_match = isinstance(test, exp.EQ | exp.NEQ | exp.Like)
@@ -86,6 +89,8 @@ def _is_unasked_number(value: str, column: Column, asked: set[str]) -> bool:
 
 def _is_unasked_text(value: str, column: Column, material: Material) -> bool:
     asked = material.asked
+    if _PLACEHOLDER.search(value) and value not in material.question and not material.mentions:
+        return True
     if numbers_among(words_of(value)) & numbers_among(asked):
         return False
     if value[:1].lower() in stems(material.unknown_words, 1) and len(value.split()) == 1 and value.istitle():
@@ -100,12 +105,12 @@ def _is_unasked_text(value: str, column: Column, material: Material) -> bool:
 
 
 def drop_unasked_tests(query: exp.Query, material: Material) -> None:
-    """Drop a test for a value that was only an example, and one beside the words that a log is searched for."""
+    """Drop a test for a value that was only an example or a placeholder, and one beside a search of a log."""
     for test, table, column in unasked_tests(query, material):
         where, parent = test.find_ancestor(exp.Where), test.parent
         searched = [like.expression.name for like in where.find_all(exp.Like)] if where else []
         is_beside_words = table.is_log and bool(stems(material.asked, 4) & stems(words_of(" ".join(searched)), 4))
-        is_copied = _is_the_example(test, column)
+        is_copied = _is_the_example(test, column) or bool(_PLACEHOLDER.search(test.expression.name))
         if isinstance(parent, exp.And) and (is_beside_words or is_copied):
             parent.replace(parent.expression if test is parent.this else parent.this)
         elif isinstance(parent, exp.Where) and is_copied:

@@ -1,7 +1,7 @@
 """Telling a model what it needs to know of some tables for one question, in few tokens."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from wisp.base.text import shorten
 from wisp.privacy.assignments import names_a_secret
@@ -48,6 +48,11 @@ def describe(database: Database, question: str, mentions: Sequence[Mention]) -> 
         if each.table in lines and not each.is_phrase:
             text.append(f"-- {each.table}.{each.column} has {literal(each.value)}")
     return "\n".join(text)
+
+
+def without_examples(description: str, columns: Collection[str]) -> str:
+    """Take out the values that are shown for these columns."""
+    return re.sub(r"(\w+) TEXT /\* .*? \*/", lambda at: f"{at[1]} TEXT" if at[1] in columns else at[0], description)
 
 
 def needed_tables(database: Database, question: str, mentions: Sequence[Mention]) -> tuple[Table, ...]:
