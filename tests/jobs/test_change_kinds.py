@@ -313,3 +313,34 @@ async def test_a_message_with_a_placeholder_keeps_it(run_job, project):
     drafts = [source.replace("Unknown", "No such")] * 4
     outcome = await run_job("change", 'unknown key should be "No such key: foo"', "message", picks("get:2"), *drafts)
     assert isinstance(outcome, Done) and (project / "box.py").read_text() == f"{drafts[0]}\n"
+
+
+@pytest.mark.parametrize(
+    ("comma", "words", "probes"),
+    [("", "dk, Denmark", []), (",", "dk", ["\n    assert MY_NAMES['dk'] == 'Denmark'"] * 4)],
+)
+async def test_an_entry_is_added_after_the_last_of_a_table(comma, words, probes, run_job, model, project):
+    source = f"MY_NAMES = {{\n    'no': 'Norway',\n    'se': 'Sweden'{comma}\n}}\n"
+    lay_out(project, {"names.py": source})
+    model.standing["change.entry"] = "'dk': 'Denmark',"
+    outcome = await run_job("change", f"MY_NAMES lacks {words}", "edit", *probes)
+    assert isinstance(outcome, Done)
+    assert (project / "names.py").read_text() == source.replace("'Sweden'", "'Sweden',\n    'dk': 'Denmark'")
+
+
+async def test_a_guard_does_not_compare_a_parameter_that_was_left_out(run_job, model, project):
+    lay_out(project, {"spans.py": "def span(low: int | None = None, high=9):\n    return low, high\n"})
+    model.standing["change.guard"] = " low > high:\n    raise ValueError(low)"
+    probe = "\n    with pytest.raises(ValueError):\n        span(2, 1)"
+    await run_job("change", "span() needs a ValueError if backwards", "guard", *[probe] * 4)
+    assert "if low is not None and low > high:" in (project / "spans.py").read_text()
+
+
+async def test_a_change_whose_own_line_crashes_is_not_kept(run_job, project):
+    source = "def bar(size):\n    return str(size)\n"
+    lay_out(project, {"bars.py": source})
+    drafts = ["def bar(size):\n    return '=' * str(size)"] * 4
+    outcome = await run_job(
+        "change", "bar() should draw", "edit", *drafts, *["\n    assert bar(1) == '='"] * 4, *drafts
+    )
+    assert isinstance(outcome, NotDone) and (project / "bars.py").read_text() == source

@@ -54,6 +54,13 @@ async def test_a_changing_command_that_the_tries_do_not_agree_on_is_shown_and_no
     assert (project / "a.txt").exists()
 
 
+async def test_the_projects_command_is_run_without_what_the_model_adds_to_it(run_job, project):
+    lay_out(project, {"Makefile": "lint:\n\t@echo 3 warnings\n"})
+    lines = [f"make lint | {end}" for end in ("wc -l", "grep -c warn", "tail -n 1", "sort -u", "head -5")]
+    outcome = await run_job("run", "run the linter and count the warnings", *lines)
+    assert outcome.verdict == "done" and outcome.findings[0].line == "make lint"
+
+
 async def test_the_projects_own_commands_are_shown_and_one_that_fails_was_still_run(run_job, model, project):
     lay_out(project, {"Makefile": "lint:\n\t@echo too long; exit 3\n"})
     outcome = await run_job("run", "run the linter", *["make lint"] * 5)

@@ -116,9 +116,10 @@ async def test_what_was_taken_for_small_talk_goes_to_a_job_if_the_examples_are_s
 
 
 @pytest.mark.parametrize(("opinion", "later"), [('"one"', []), ('"two"', [plans("find"), plans("find"), "as it is"])])
-async def test_two_questions_that_the_model_took_for_one_are_cut_apart(opinion, later, ask, model):
+@pytest.mark.parametrize("between", ["? ", " and ", ", and "])
+async def test_two_questions_that_the_model_took_for_one_are_cut_apart(between, opinion, later, ask, model):
     model.standing["plan.second_part"] = opinion
-    reply = await ask("where is the port set? where is the logo defined", plans("find"), *later)
+    reply = await ask(f"where is the port set{between}where is the logo defined", plans("find"), *later)
     assert len(reply.outcomes) == (2 if later else 1)
 
 

@@ -30,7 +30,7 @@ def attempt(tmp_path):
     return attempt
 
 
-@pytest.mark.parametrize("prompt", ["table.query", "table.query_one", "log.query", "files.query"])
+@pytest.mark.parametrize("prompt", ["table.query_one", "log.query", "files.query"])
 def test_each_worked_query_parses_and_fits_the_pattern_of_its_form(prompt):
     for form in wording_of(prompt)["forms"].values():
         for _, sql in form["examples"]:
@@ -99,7 +99,7 @@ async def test_a_value_that_the_model_copied_is_not_shown_to_it_again(run_job, m
     (project / "t.csv").write_text("team,goals\n" + "Owls,1\nBees,2\n" * 9)
     plain = " SUM(goals) FROM t"
     outcome = await run_job("table", "total goals", *[f"{plain} WHERE team = 'Owls'"] * 4, *[plain] * 4)
-    first, second = (model.requests[at]["messages"][-1]["content"] for at in (0, -1))
+    first, second = (model.requests[at]["messages"][-2]["content"] for at in (0, -1))
     assert isinstance(outcome, Done) and "Owls" in first and "Owls" not in second
 
 

@@ -98,6 +98,7 @@ class ModelServer:
             "change.new_name": '"a parameter"',
             "rename.style": '"none of these"',
             "find.wants": '"a place"',
+            "change.entry": "other",
             "plan.translate": "zzz",
             "plan.second_part": '"two"',
         }

@@ -23,10 +23,18 @@ _MOST_PARTS = 4
 _LONGEST_QUOTE = 60
 _LINES_AT_EACH_END = 3
 # Going by the examples, another job must have such a chance, and be so many times as likely, to displace the plan's.
-_LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = 0.5, 5, 50
+_LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = (
+    0.5,
+    5,
+    50,
+)
 _CHANCE_OF_A_RIVAL, _NO_CHANCE_OF_A_CHANGE = 0.2, 0.001
 _SHARE_OF_A_FOREIGN_REQUEST, _FEWEST_FOREIGN_WORDS, _MOST_FOREIGN_WORDS = 0.45, 4, 30
-_TWO_QUESTIONS = re.compile(r"([^?\n\"`]+\w\?) +((?:[^?\s]+ ){2,}[^?\s]+\??)")
+# Where a second question may begin. The model often overlooks one, but it can say whether the two are separate.
+_TWO_QUESTIONS = re.compile(
+    r"""(?ix) ( [^?\n"`]+?\w (?: \? | ,?(?=\ and\ ) ) ) \ +
+    (?= (?:and\ |also\ )? (?:wh[a-z]+|how|is|are|does|any[a-z]*)\  ) ( (?:[^?\s]+\ ){2,} [^?\s]+ \?? )"""
+)
 _REFACTORINGS = ("rename", "move")
 _JOBS_ON_DATA = ("table", "log", "export")
 
@@ -60,23 +68,28 @@ async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
         if not await _are_two(model, first.words, second.words):
             jobs = [first.job] if first.job in (second.job, *_REFACTORINGS) else [first.job, second.job]
             tasks = [Task(await _job_among(jobs, model, request, offer), request)]
-    elif len(tasks) == 1 and questions and await _are_two(model, *questions.groups()):
+    elif (
+        len(tasks) == 1 and questions and _is_a_question(tasks[0], offer) and await _are_two(model, *questions.groups())
+    ):
         tasks = [Task(await _job_among(names, model, words, offer), words) for words in questions.groups()]
     return [await _reconsidered(model, task, offer) for task in tasks]
+
+
+def _is_a_question(task: Task, offer: Offer) -> bool:
+    return any(job.name == task.job and not job.may_write for job in offer.jobs)
 
 
 def _may_be_one(first: Task, second: Task, request: str, offer: Offer) -> bool:
     """Whether a request was cut in mid-sentence, and no edit would be lost if one job took the whole of it."""
     edits = {job.name for job in offer.jobs if job.may_write and job.is_reversible}
-    questions = {job.name for job in offer.jobs if not job.may_write}
-    is_harmless = first.job == second.job or (first.job not in edits and second.job in questions)
+    is_harmless = first.job == second.job or (first.job not in edits and _is_a_question(second, offer))
     is_harmless |= first.job in _REFACTORINGS and second.job == "change"  # As in "and update its callers".
     return is_harmless and f"{first.words} {second.words}" == request.strip()
 
 
 async def _are_two(model: Model, first: str, second: str) -> bool:
     """Whether the second part asks for something of its own, as "in two lines" does not."""
-    values = {"first": first, "second": second}
+    values = {"words": f"{first} | {second}"}
     question = Question("plan.second_part", values, as_json(str), schema=one_of("one", "two"), max_tokens=8)
     return await ask_one(model, question) == "two"
 

@@ -101,7 +101,7 @@ async def test_a_module_is_renamed_with_its_imports_or_not_at_all(run_job, proje
     [
         ("everywhere", ["everywhere"], ["README.md", "shop/prices.py"]),
         ("in the readme", ["only README.md"], ["README.md"]),
-        ("but not in shop/", ["except shop"], ["README.md"]),
+        ("but not in shop/", ["except shop", picks("not there")], ["README.md"]),
         ("also in the readme", ["everywhere", picks("there and elsewhere")], ["README.md", "shop/prices.py"]),
         ("in README.md", ["everywhere", picks("there")], ["README.md"]),
     ],

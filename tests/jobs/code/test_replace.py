@@ -61,14 +61,17 @@ def lines_with(word, project):
         ("in the comments of python files", "only comments, python", ["src/paint.py:1"]),
         ("in mix", "only mix", ["src/paint.py:1", "src/paint.py:3"]),
         ("in *.js but not in src/old", "only *.js except src/old", ["src/file-lock.js:1"]),
-        ("outside the code", "except code", ["README.md:1", "doc/guide.rst:1"]),
+        ("outside the code", 'except code; "not there"', ["README.md:1", "doc/guide.rst:1"]),
+        ("in the code", 'except code; "there"', []),
         ("in the tests", "only tests", []),
         ("the first time only", "only certain places", []),
     ],
 )
 async def test_a_replacement_keeps_to_its_scope(run_job, project, where, reply, changed):
     lay_out(project, EVERYWHERE)
-    outcome = await run_job("replace", f"replace teal with cyan {where}", {"old": "teal", "new": "cyan"}, reply)
+    outcome = await run_job(
+        "replace", f"replace teal with cyan {where}", {"old": "teal", "new": "cyan"}, *reply.split("; ")
+    )
     assert lines_with("cyan", project) == changed
     assert outcome.verdict == ("done" if changed else "not-done")
 

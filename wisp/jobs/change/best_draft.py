@@ -176,12 +176,18 @@ async def keep_the_best(
     if subject and not can_probe(likeliest.path) and await _a_new_test_confirms(chosen.draft, subject, tests, survey):
         outcome = Done("", checked=joined(["a new test failed before it and passed after", chosen.tests.summary]))
     is_drastic = len(chosen.draft.removed_lines) > _MOST_LINES_REMOVED_ON_TRUST
-    is_a_failed_guess = bool(contest.error) and votes < _VOTES_THAT_AGREE
+    is_a_failed_guess = bool(contest.error) and (votes < _VOTES_THAT_AGREE or _crashes(chosen.draft, contest.error))
     if isinstance(outcome, Unsure) and contest.is_in_doubt and (is_drastic or is_a_failed_guess):
         remedy = "apply it if it is what you meant, or say more exactly what should change"
         return NotDone(outcome.doubt, (suggestion(chosen.draft),), remedy=remedy)
     await keep(chosen.draft, context)
     return outcome
+
+
+def _crashes(draft: Draft, error: str) -> bool:
+    """Whether a probe's error comes from a line that the draft adds, and that is not meant to raise one."""
+    added = [line.strip() for line in draft.added_lines]
+    return any(error.endswith(f": {line}") for line in added if line and not line.startswith("raise "))
 
 
 def _honest_by_votes(drafts: Sequence[Draft]) -> list[tuple[Draft, int]]:

@@ -27,7 +27,9 @@ from wisp.jobs.change.new_value import change_value, choose_setting
 from wisp.jobs.change.old_values import new_values, update_documents, with_stale_documents
 from wisp.jobs.change.project_survey import Survey, is_document
 from wisp.jobs.change.rewrite import change_code, change_text, use_parameter
+from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.subject import Subject
+from wisp.jobs.change.table_entries import add_entry
 from wisp.jobs.change.targets import choose_target
 from wisp.jobs.context import WritingContext
 from wisp.jobs.report import report
@@ -41,6 +43,7 @@ from wisp.workspace.transaction import one_fix_at_a_time
 
 _KINDS = r"(value|guard|edit|parameter|message|function|file)( and test)?( and docs)?|test|docs"
 _KIND_TOKENS = 12
+_WORDS_IN_A_FRAGMENT = 5
 _LONGEST_MATERIAL = 1200
 _LONGEST_START, _LINES_OF_A_START = 400, 5
 
@@ -52,6 +55,8 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     first_kind, *later_kinds = await context.ask(question)
     first_kind = _possible_kind(first_kind, _for_the_first_part(request, later_kinds))
     is_a_follow_up = bool(task.about or task.follows) and bool(context.earlier)
+    if first_kind == "edit" and _is_a_new_value_for_what_was_cited(task):
+        first_kind = "value"
     if first_kind in ("file", "docs") and is_a_follow_up and not piped:
         request = evolve(request, material=shorten(report(context.earlier[-1]), _LONGEST_MATERIAL))
     missing = [path for path in _for_the_first_part(request, later_kinds).new_files if is_source(Path(path))]
@@ -76,6 +81,12 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     return _as_one([first, *later])
 
 
+def _is_a_new_value_for_what_was_cited(task: Task) -> bool:
+    """Whether a few words, such as "make it beta", follow an answer whose first line sets a value."""
+    is_a_fragment = bool(task.follows) and len(task.words.split()) <= _WORDS_IN_A_FRAGMENT
+    return is_a_fragment and any(values_in(line, place.path) for place in task.about[:1] for line in place.lines[:1])
+
+
 async def _as_kinds(reply: str) -> list[str]:
     if not re.fullmatch(_KINDS, reply.strip()):
         raise Rejected("that is no kind of change")
@@ -94,10 +105,10 @@ def _for_the_first_part(request: Request, later_kinds: list[str]) -> Request:
 
 
 def _possible_kind(kind: str, request: Request) -> str:
-    """Correct the model's kind by which of the named files exist, which it cannot know."""
+    """Correct the model's kind by which of the named files exist, and by whether a new wording is given."""
     if kind in ("function", "docs") and request.new_files and not request.files:
         return "file"
-    if kind == "file" and request.files and not request.new_files:
+    if (kind == "file" and request.files and not request.new_files) or (kind == "message" and not request.quoted):
         return "edit"
     return kind
 
@@ -169,7 +180,7 @@ async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
         parameter = await new_parameter(target, survey.request, context)
         if parameter:
             return await use_parameter(parameter, survey, context)
-    outcome = await change_items(target, survey, context)
+    outcome = await change_items(target, survey, context) or await add_entry(target, survey, context)
     return outcome or await change_code(target, survey, context, is_a_guard=kind == "guard")
 
 

@@ -20,6 +20,7 @@ from wisp.jobs.change.drafts import Draft, indented, sound_draft
 from wisp.jobs.change.merge import tokens_of, without_comment
 from wisp.jobs.change.new_imports import split_off_imports
 from wisp.jobs.change.reply_drafts import ShownTarget
+from wisp.jobs.change.subject import header_of
 from wisp.jobs.change.targets import Target
 from wisp.jobs.context import WritingContext
 from wisp.workspace.code_map import SourceFile
@@ -35,6 +36,7 @@ _MOST_PLACES = 4
 # Left to itself, a small model writes out the whole function.
 _ONE_IF = r"```[a-z]*\nif[^\n]+\n([ \t]+[^\n]+\n){0,4}(\}\n)?```"
 _RAISED = re.compile(r"\b(?:raise|throw new) ([A-Z]\w+)")
+_ONE_COMPARISON = re.compile(r"if (\w+) [<>]=? (\w+):")
 _WAYS_OUT = ("return ", "raise ", "throw ")
 
 
@@ -49,7 +51,7 @@ async def ask_for_guards(target: Target, request: Request, context: WritingConte
     replies: dict[Draft, str] = {}
 
     def make(reply: str) -> Draft:
-        reply = _raising_what_is_asked(reply, target.file, request)
+        reply = _safe_from_none(_raising_what_is_asked(reply, target.file, request), target)
         draft = _with_guard(target, reply, places[0])
         replies[draft] = reply
         return draft
@@ -93,6 +95,16 @@ def _raising_what_is_asked(reply: str, file: SourceFile, request: Request) -> st
     if len(named) != 1 or len(raised) != 1 or hasattr(builtins, min(named)):  # That one may be the crash to prevent.
         return reply
     return reply.replace(raised[0], min(named))
+
+
+def _safe_from_none(reply: str, target: Target) -> str:
+    """Keep `if low > high:` in Python from comparing a parameter that is None by default."""
+    compared = _ONE_COMPARISON.match(reply)
+    if not compared or not target.definition:
+        return reply
+    header = " ".join(header_of(target.file, target.definition))
+    optional = [name for name in compared.groups() if re.search(rf"\b{name}(?::[^=]*?)? ?= ?None\b", header)]
+    return "if " + "".join(f"{name} is not None and " for name in optional) + reply.removeprefix("if ")
 
 
 def _places_in(target: Target) -> list[tuple[int, str]]:

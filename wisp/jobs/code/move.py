@@ -85,7 +85,7 @@ async def _what_and_where(task: Task, words: list[str], code: CodeMap, context: 
         return {names[0]: destinations[0]}
     if len(words) < 2:
         raise WispError("the request does not say what to move and where to; say it as: move NAME to FILE")
-    return await ask_for_pairs("move.what", task, code, context)
+    return await ask_for_pairs("move.what", "move NAME to FILE", task, code, context)
 
 
 async def _move_definition(

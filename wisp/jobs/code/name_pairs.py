@@ -7,7 +7,8 @@ from pathlib import Path
 
 from attrs import evolve
 
-from wisp.jobs.asking import Question, Rejected, choice
+from wisp.base.errors import WispError
+from wisp.jobs.asking import NoAnswer, Question, Rejected, choice
 from wisp.jobs.code.subjects import any_of, files_meant, looks_like_code, with_names, words_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Task
@@ -18,14 +19,17 @@ from wisp.workspace.names.uses import Names
 _NAME_OF_A_STYLE = re.compile(r"(?i)(?:snake|camel|pascal|upper)_?case")
 
 
-async def ask_for_pairs(prompt: str, task: Task, code: CodeMap, context: JobContext) -> dict[str, str]:
-    """Have the model pair the request's words.
+async def ask_for_pairs(prompt: str, form: str, task: Task, code: CodeMap, context: JobContext) -> dict[str, str]:
+    """Have the model pair the request's words. `form` shows the person how to ask, if that fails.
 
     For "rename Cart's total to sum", a small model may give `Cart`. So if the request also names a part of a subject,
     the model is told what each word is, and chooses again.
     """
     words = words_of(task)
-    pairs = await context.ask(_pairs_question(prompt, task, words))
+    try:
+        pairs = await context.ask(_pairs_question(prompt, task, words))
+    except NoAnswer:
+        raise WispError(f"wisp cannot tell what is to become what; say it as: {form}") from None
     others = [word for word in words if word not in (*pairs, *pairs.values())]
     checked = {}
     for subject, second in pairs.items():

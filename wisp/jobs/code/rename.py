@@ -115,7 +115,7 @@ async def _old_and_new_names(task: Task, words: list[str], code: CodeMap, contex
         return restyled
     if len(words) <= _WORDS_IN_A_BARE_REQUEST and len(names) == 2 and code.named(names[0]) and not code.named(names[1]):
         return {names[0]: names[1]}
-    return await ask_for_pairs("rename.names", task, code, context)
+    return await ask_for_pairs("rename.names", "rename OLD to NEW", task, code, context)
 
 
 def _is_a_module(old: str, new: str, code: CodeMap) -> bool:

@@ -162,16 +162,22 @@ async def ask_for_scope(words: str, areas: Areas, context: JobContext) -> Scope:
     """Ask the model where to replace.
 
     To overlook a limit would change files that the person did not mean. So if the model sees none, and the request
-    names an area, the model is asked about that area by itself.
+    names an area, the model is asked about that area by itself. So it is if it would change all but that area.
     """
+
+    async def said_of(place: str) -> str | None:
+        options = dict.fromkeys((_ONLY_THERE, _THERE_TOO, _NOT_THERE), "")
+        return await context.ask(choice("replace.place", {"words": words, "place": place}, options))
+
     scope = await context.ask(_scope_question(words, areas))
+    if scope.excluded and not scope.only and await said_of(scope.excluded[0]) == _ONLY_THERE:
+        return Scope(only=(UNKNOWN_LIMIT,))
     if scope != Scope():
         return scope
     written = [word.casefold() for word in words_and_quotes(words)]
     only, excluded = [], []
     for name in dict.fromkeys([*areas.named, *(name for name in areas.general if name in written)]):
-        options = dict.fromkeys((_ONLY_THERE, _THERE_TOO, _NOT_THERE), "")
-        said = await context.ask(choice("replace.place", {"words": words, "place": name}, options))
+        said = await said_of(name)
         if said == _ONLY_THERE:
             only.append(name)
         elif said == _NOT_THERE:

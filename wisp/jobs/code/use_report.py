@@ -156,7 +156,8 @@ def _uses_that_reach(found: References, name: str, words: Sequence[str], names: 
 
 def _describe(found: References, uses: Sequence[Use], words: Sequence[str], code: CodeMap) -> list[Finding]:
     """Say how often one definition is used, in the tests and outside them, and list the places and the imports."""
-    places = list(dict.fromkeys(place_at(use.file, use.at.line) for use in uses))
+    code_first = sorted(uses, key=lambda use: use.at.setting != "code")  # Then come the examples in docstrings.
+    places = list(dict.fromkeys(place_at(use.file, use.at.line) for use in code_first))
     if places:
         findings: list[Finding] = [say(_count_uses(found, uses, places))]
     else:

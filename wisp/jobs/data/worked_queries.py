@@ -26,7 +26,6 @@ from wisp.workspace.tables.name_words import MONTHS, key_words, words_of
 _SHOWN = 3
 _LIKELY, _NEARLY_SURE = 0.8, 0.97
 _COLUMN = re.compile(r"(\w+)\"? (INT|REAL|TEXT|DATE)")
-_TABLE = re.compile(r"(?<=TABLE )(\w+)( )")
 _TEXT = re.compile(r"'([^'%…]+)'")
 
 
@@ -73,7 +72,7 @@ def _skeleton_of(question: str, sql: str) -> str:
     """Put "column", "amount" or "value" for each run of words that names one in `sql`, and one month for any."""
     kinds = dict.fromkeys(MONTHS, "january")
     kinds |= {word: "value" for text in _TEXT.findall(sql) for word in key_words(text) if not word[0].isdigit()}
-    for name, kind in [*_TABLE.findall(sql), *_COLUMN.findall(sql)]:
+    for name, kind in _COLUMN.findall(sql):
         kinds |= dict.fromkeys(key_words(name), "amount" if kind in ("INT", "REAL") else "column")
     words: list[str] = []
     for written in re.findall(r"[^\W_]+", re.sub("['’]", "", question)):

@@ -1,5 +1,6 @@
 """The job `run`: run the person's own command, one that the project defines, or else one that the model writes."""
 
+import re
 from pathlib import Path
 
 import trio
@@ -12,6 +13,7 @@ from wisp.jobs.everyday.shell_lines import missing_programs, shown_with_risk, wr
 from wisp.journal.outcomes import Command, Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.journal.results import CommandResult
 from wisp.privacy.redaction import mask_secrets
+from wisp.risk.rating import rate_line
 from wisp.risk.verdict import RatedLine
 from wisp.workspace.files import files_named
 from wisp.workspace.terms import parts_of, stem_of, terms_of
@@ -45,6 +47,10 @@ async def run(task: Task, context: WritingContext) -> Outcome:
 
     written = await write_line(task.in_full, context, facts, check)
     rated = written.rated
+    # Asked what the tests say, a model adds a `grep` or an `echo` of its own each time. wisp shows the output anyway.
+    usual = [line for line in known if re.match(rf"{re.escape(line)} (?:2>&1 )?(?:\||&& echo )", rated.line)]
+    if written.doubt and usual:
+        rated = await trio.to_thread.run_sync(rate_line, usual[0], context.directory)
     if written.doubt and not is_given(rated) and not rated.whole.known_safe:
         remedy = "if it is right, give it as the request"
         return NotDone(f"wisp did not run its best guess, as {written.doubt}", (shown_with_risk(rated),), remedy=remedy)
