@@ -232,8 +232,7 @@ async def test_a_guard_raises_the_exception_that_the_request_names(run_job, mode
     lay_out(project, {"checks.py": source})
     model.standing["change.guard"] = " code == '':\n    raise ValueError(code)"
     probe = "\n    with pytest.raises(BadCode):\n        check('')"
-    replies = [picks("check in checks.py"), *[probe] * 4]
-    assert isinstance(await run_job("change", "check() needs a BadCode if empty", "guard", *replies), Done)
+    assert isinstance(await run_job("change", "check() needs a BadCode if empty", "guard", *[probe] * 4), Done)
     assert "raise BadCode(code)" in (project / "checks.py").read_text()
 
 

@@ -1,6 +1,7 @@
 import socket
 import subprocess
 
+import psutil
 import pytest
 
 from tests.support.approvers import Person
@@ -106,6 +107,15 @@ async def test_the_port_is_taken_from_the_request_and_the_answer_is_the_systems(
         outcome = await run_job("computer", f"What is using port {port}?", picks("ports"))
     [row] = outcome.findings[0].rows
     assert outcome.verdict == "done" and f"127.0.0.1:{port}" in row
+
+
+async def test_a_number_that_is_no_process_is_taken_for_a_port(run_job):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        if psutil.pid_exists(port):
+            pytest.skip("a process has that number")
+        outcome = await run_job("computer", f"{port} is taken, whats the pid", picks("process"), picks(str(port)))
+    assert f"127.0.0.1:{port}" in outcome.findings[0].rows[0]
 
 
 async def test_a_question_about_the_computer_runs_only_what_reads(run_job, project):

@@ -118,3 +118,9 @@ def test_a_word_that_no_line_has_is_an_answer_though_the_model_adds_others(tmp_p
     sql = "SELECT text FROM log WHERE text LIKE '%deadlock%' OR text LIKE '%mutex%'"
     [attempt] = try_written(material_of(tmp_path, TASKS, "any deadlocks?"), [sql])
     assert attempt.absent and not attempt.flaws
+
+
+def test_lines_on_something_else_are_no_answer_to_what_the_log_never_says(tmp_path):
+    material = material_of(tmp_path, TASKS, "did a task run out of memory")
+    [attempt] = try_written(material, ["SELECT text FROM log WHERE text LIKE '%Finished task%'"])
+    assert "no line says 'memory'" in " ".join(attempt.flaws)

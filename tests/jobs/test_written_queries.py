@@ -1,8 +1,9 @@
 """What wisp shows a model before it writes a query, and what it then corrects or holds against that query."""
 
-import re
+from string import ascii_lowercase
 
 import pytest
+from sqlglot import exp
 
 from wisp.jobs.asking import wording_of
 from wisp.jobs.data.worked_queries import guidance_for
@@ -31,12 +32,11 @@ def attempt(tmp_path):
 
 
 @pytest.mark.parametrize("prompt", ["table.query_one", "log.query", "files.query"])
-def test_each_worked_query_parses_and_fits_the_pattern_of_its_form(prompt):
-    for form in wording_of(prompt)["forms"].values():
+def test_each_worked_query_parses_and_reads_a_table_that_is_shown_with_it(prompt):
+    wording = wording_of(prompt)
+    for form in wording["forms"].values():
         for _, sql in form["examples"]:
-            parse(sql)
-        fitting = [sql for _, sql in form["examples"] if re.fullmatch(form.get("pattern", ".*"), f"{sql};")]
-        assert len(fitting) >= len(form["examples"]) - 1
+            assert {table.name for table in parse(sql).find_all(exp.Table)} <= set(wording["tables"])
 
 
 @pytest.mark.parametrize(
@@ -53,12 +53,11 @@ def test_the_last_example_has_the_form_of_the_question(question, part, wants_one
     assert part in guidance.examples[-1]["reply"] and guidance.wants_one_row == wants_one_row
 
 
-@pytest.mark.parametrize(("second", "verdict"), [(" ORDER BY 2 LIMIT 1", Done), ("", Unsure)])
-async def test_a_list_is_no_answer_to_a_question_for_one_thing(second, verdict, run_job, project):
+@pytest.mark.parametrize(("ending", "verdict"), [(" ORDER BY 2 LIMIT 1", Done), ("", Unsure)])
+async def test_a_list_is_no_answer_to_a_question_for_one_thing(ending, verdict, run_job, project):
     (project / "t.csv").write_text(GAMES)
-    listing = " team, MIN(goals) FROM t GROUP BY team"
-    outcome = await run_job("table", "which team has the fewest goals?", *[listing] * 4, *[listing + second] * 4)
-    assert isinstance(outcome, verdict)
+    listing = f" team, MIN(goals) FROM t GROUP BY team{ending}"
+    assert isinstance(await run_job("table", "which team has the fewest goals?", *[listing] * 4), verdict)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +84,8 @@ def test_a_query_gives_what_was_meant(attempt, question, sql, rows):
         ("most goals", "SELECT MAX(goals) FROM t WHERE week = 1", GAMES, "week = 1"),
         ("teams that gave up", "SELECT team FROM t WHERE goals != fouls", GAMES, "goals <> fouls"),
         ("top owls coach", "SELECT team FROM t WHERE team = 'Owls' GROUP BY team LIMIT 1", GAMES, "only one"),
+        ("scoreless games played", "SELECT COUNT(*) FROM t", GAMES, "every row"),
+        ("top n", "SELECT n FROM t GROUP BY n ORDER BY COUNT(*) LIMIT 1", "n\n" + "\n".join(ascii_lowercase), "winner"),
         ("teams seen twice", "SELECT team FROM t WHERE rowid % 2 = 0", GAMES, "rowid % 2"),
         ("teams with no town", "SELECT team FROM t WHERE team NOT IN (SELECT town FROM t)", GAMES, "in common"),
         ("biggest expense", "SELECT payee FROM t ORDER BY amount DESC LIMIT 1", BANK, "mostly negative"),
@@ -107,3 +108,18 @@ async def test_a_figure_from_a_column_that_may_be_another_thing_is_in_doubt(run_
     (project / "t.csv").write_text("pet,weight\ndog,1.5\ncat,2.5\n")
     outcome = await run_job("table", "average height?", *[" AVG(weight) FROM t"] * 4, '"no"')
     assert "no column holds the height" in outcome.doubt
+
+
+@pytest.mark.parametrize(("opinion", "verdict"), [('"no"', Unsure), ('"yes"', Done)])
+async def test_groups_of_a_column_that_may_be_another_thing_are_in_doubt(opinion, verdict, run_job, project):
+    (project / "t.csv").write_text(GAMES)
+    ranking = " team, SUM(goals) FROM t GROUP BY team ORDER BY 2 DESC LIMIT 1"
+    assert isinstance(await run_job("table", "which coach has most goals", *[ranking] * 4, opinion), verdict)
+
+
+@pytest.mark.parametrize(("opinion", "verdict"), [('"France"', Unsure), ('"none of these"', Done)])
+async def test_a_value_that_no_row_has_may_be_written_another_way(opinion, verdict, run_job, model, project):
+    (project / "t.csv").write_text(GAMES)
+    model.standing["table.same_value"] = opinion
+    count = " COUNT(*) FROM t WHERE town = 'Gaul'"
+    assert isinstance(await run_job("table", "how many games in Gaul", *[count] * 4), verdict)

@@ -99,6 +99,7 @@ class ModelServer:
             "rename.style": '"none of these"',
             "find.wants": '"a place"',
             "change.entry": "other",
+            "table.same_value": '"none of these"',
             "plan.translate": "zzz",
             "plan.second_part": '"two"',
         }

@@ -23,14 +23,11 @@ _MOST_PARTS = 4
 _LONGEST_QUOTE = 60
 _LINES_AT_EACH_END = 3
 # Going by the examples, another job must have such a chance, and be so many times as likely, to displace the plan's.
-_LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = (
-    0.5,
-    5,
-    50,
-)
+_LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = 0.5, 5, 50
 _CHANCE_OF_A_RIVAL, _NO_CHANCE_OF_A_CHANGE = 0.2, 0.001
 _SHARE_OF_A_FOREIGN_REQUEST, _FEWEST_FOREIGN_WORDS, _MOST_FOREIGN_WORDS = 0.45, 4, 30
-# Where a second question may begin. The model often overlooks one, but it can say whether the two are separate.
+_LONGEST_PAIR_OF_QUESTIONS = 300
+# Where a second question may begin. Only the model says whether it is one.
 _TWO_QUESTIONS = re.compile(
     r"""(?ix) ( [^?\n"`]+?\w (?: \? | ,?(?=\ and\ ) ) ) \ +
     (?= (?:and\ |also\ )? (?:wh[a-z]+|how|is|are|does|any[a-z]*)\  ) ( (?:[^?\s]+\ ){2,} [^?\s]+ \?? )"""
@@ -62,17 +59,24 @@ async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
     names = [*(job.name for job in offer.jobs), *offer.tools, CHAT, OTHER]
     steps = await ask_one(model, _question(request, offer, names, _MOST_PARTS))
     tasks = _cut(request, steps)
-    questions = _TWO_QUESTIONS.fullmatch(request.strip())
-    if len(tasks) == 2 and _may_be_one(tasks[0], tasks[1], request, offer):
+    if len(tasks) == 1:
+        tasks = await _with_a_second_question(model, tasks[0], offer, names)
+    elif len(tasks) == 2 and _may_be_one(tasks[0], tasks[1], request, offer):
         first, second = tasks
         if not await _are_two(model, first.words, second.words):
             jobs = [first.job] if first.job in (second.job, *_REFACTORINGS) else [first.job, second.job]
             tasks = [Task(await _job_among(jobs, model, request, offer), request)]
-    elif (
-        len(tasks) == 1 and questions and _is_a_question(tasks[0], offer) and await _are_two(model, *questions.groups())
-    ):
-        tasks = [Task(await _job_among(names, model, words, offer), words) for words in questions.groups()]
     return [await _reconsidered(model, task, offer) for task in tasks]
+
+
+async def _with_a_second_question(model: Model, task: Task, offer: Offer, names: Sequence[str]) -> list[Task]:
+    """Cut a short question in two, if the model has overlooked that it is two."""
+    if not _is_a_question(task, offer) or len(task.words) > _LONGEST_PAIR_OF_QUESTIONS:
+        return [task]
+    parts = _TWO_QUESTIONS.fullmatch(task.words)
+    if not parts or not await _are_two(model, parts[1], parts[2]):
+        return [task]
+    return [Task(await _job_among(names, model, words, offer), words) for words in parts.groups()]
 
 
 def _is_a_question(task: Task, offer: Offer) -> bool:

@@ -146,7 +146,7 @@ async def test_an_explanation_that_other_tries_do_not_bear_out_is_unsure(run_job
 
 
 async def test_a_question_for_a_value_is_answered_by_a_line_that_has_one(run_job, model, project):
-    lay_out(project, {"a.py": "def fold_line(text):\n    return wrap(text)\n\n\nSIZES = dict(line=80)\n"})
+    lay_out(project, {"a.py": "def fold_line(text):\n    return wrap(text)\n\n\nSIZES = dict(folded_line=80)\n"})
     assert places(await run_job("find", "fold line"))[0] == "a.py:1"
     model.standing["find.wants"] = '"a value"'
     assert places(await run_job("find", "fold line"))[0] == "a.py:5"

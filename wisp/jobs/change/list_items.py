@@ -13,7 +13,7 @@ from wisp.base.text import shorten
 from wisp.jobs.asking import Question, Rejected
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.drafts import sound_draft
-from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, joined, keep
+from wisp.jobs.change.nearest_tests import NearestTests, keep_unless_broken
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.setting_lines import STRING, unquoted
 from wisp.jobs.change.targets import Target
@@ -65,13 +65,9 @@ async def change_items(target: Target, survey: Survey, context: WritingContext) 
     draft = await trio.to_thread.run_sync(sound_draft, file, lines)
 
     await context.step(f"changing the list {target.label}")
-    tests = await NearestTests.of(file.path, target.definition.name, survey, context)
-    result = await tests.try_out(draft)
-    if result.broken:
-        return await breaks_tests(draft, result, context)
-    await keep(draft, context)
     summary = f"`{target.name}` {'now has' if edit.adds else 'no longer has'} {_quoted(edit)}."
-    return Done(summary, checked=joined(["the items are the request's", result.summary]))
+    tests = await NearestTests.of(file.path, target.definition.name, survey, context)
+    return await keep_unless_broken(draft, Done(summary, checked="the items are the request's"), tests)
 
 
 async def _agreed_edit(name: str, written: str, request: Request, context: WritingContext) -> _ItemEdit | None:

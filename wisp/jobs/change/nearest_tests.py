@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import trio
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
 from wisp.base.text import counted, shorten
 from wisp.condense.builds.reading import find_failures
@@ -16,7 +16,7 @@ from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.trial_edits import on_trial
 from wisp.jobs.context import WritingContext
 from wisp.journal import outcomes
-from wisp.journal.outcomes import Diff, NotDone
+from wisp.journal.outcomes import Diff, Done, NotDone, Outcome
 from wisp.shell.shell import Cleared, Command, CommandRefused
 from wisp.tools.checks import failing_tests, fewer_tests, run_check
 from wisp.tools.tool import CheckRun
@@ -199,6 +199,15 @@ def _test_line(path: str, name: str, survey: Survey) -> str | None:
     if is_source(Path(path)) or path.endswith(_SETTINGS_SUFFIXES):
         return usual_check(top)
     return None
+
+
+async def keep_unless_broken(draft: Draft, done: Done, tests: NearestTests) -> Outcome:
+    """Keep a draft that needs no probe, and add the tests' result to what `done` says was checked."""
+    result = await tests.try_out(draft)
+    if result.broken:
+        return await breaks_tests(draft, result, tests.context)
+    await keep(draft, tests.context)
+    return evolve(done, checked=joined([done.checked, result.summary]))
 
 
 async def breaks_tests(draft: Draft, result: TestResult, context: WritingContext) -> NotDone:

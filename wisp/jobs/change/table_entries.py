@@ -8,7 +8,7 @@ from wisp.jobs.change.best_draft import keep_the_best
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, sound_draft
-from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, joined, keep
+from wisp.jobs.change.nearest_tests import NearestTests, keep_unless_broken
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.setting_lines import STRING
 from wisp.jobs.change.targets import Target
@@ -68,11 +68,7 @@ async def add_entry(target: Target, survey: Survey, context: WritingContext) -> 
     if len(set(drafts)) > 1 or not _is_like_the_others(written[draft], list(entries.values()), request):
         return await keep_the_best(drafts, target.name, survey, context)
     tests = await NearestTests.of(file.path, target.definition.name, survey, context)
-    result = await tests.try_out(draft)
-    if result.broken:
-        return await breaks_tests(draft, result, context)
-    await keep(draft, context)
-    return Done("", checked=joined(["the entry is in your words, and of the form of the others", result.summary]))
+    return await keep_unless_broken(draft, Done("", checked="the entry is the request's, in the others' form"), tests)
 
 
 def _pattern_for(old_key: str, keys: set[str], request: Request) -> str:

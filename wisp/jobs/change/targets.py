@@ -146,7 +146,10 @@ def _named_by_the_request(targets: Sequence[Target], survey: Survey) -> list[Tar
 
 
 def _is_an_exception(target: Target) -> bool:
-    return bool(target.definition and target.definition.kind == "type") and target.name.endswith(("Error", "Exception"))
+    if not target.definition or target.definition.kind != "type":
+        return False
+    is_raised = re.search(rf"\b(?:raise|throw new) {re.escape(target.name)}\b", target.file.text)
+    return bool(is_raised) or target.name.endswith(("Error", "Exception"))
 
 
 def _raising_what_is_named(named: Sequence[Target], targets: Sequence[Target], survey: Survey) -> list[Target]:

@@ -69,8 +69,8 @@ async def between(older: str, newer: str, context: JobContext) -> list[FileDiff]
     return await trio.to_thread.run_sync(files_in, await git(context, "diff", *_DIFF_OPTIONS, older, newer, "--"))
 
 
-async def in_commit(revision: str, context: JobContext) -> list[FileDiff]:
-    diff = await git(context, "show", "--format=", "--first-parent", *_DIFF_OPTIONS, revision, "--")
+async def in_commit(revision: str, context: JobContext, *paths: str) -> list[FileDiff]:
+    diff = await git(context, "show", "--format=", "--first-parent", *_DIFF_OPTIONS, revision, "--", *paths)
     return await trio.to_thread.run_sync(files_in, diff)
 
 

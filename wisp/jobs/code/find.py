@@ -49,7 +49,9 @@ async def run(task: Task, context: JobContext) -> Outcome:
         return NotDone("nothing in the project has the question's words", remedy="try a name from the code")
     best = _best_of(ranked, topic)
     if best and not quoted and not best[0].gives_a_value and await _wants_a_value(topic, context):
-        with_values = [line for line in ranked[:_MOST_LOOKED_AT] if line.gives_a_value]
+        lacking = len(topic.lacking(best[0].held))
+        as_apt = [line for line in ranked[:_MOST_LOOKED_AT] if len(topic.lacking(line.held)) <= lacking]
+        with_values = [line for line in as_apt if line.gives_a_value]
         if not with_values:
             return Unsure("The nearest:", _without_repeats([*_places_of(best)]), doubt="none of them gives a value")
         best = _best_of(with_values, topic)

@@ -225,6 +225,8 @@ async def _of_a_file(path: str, line: int | None, context: JobContext) -> Outcom
         )
     summary = f"{path} was last changed in {commits[0]}.\nIt was added in {commits[-1]}."
     findings: tuple[Finding, ...] = (_table(commits, _USUAL_COUNT),) if len(commits) > 2 else ()
+    if await trio.to_thread.run_sync(context.may_read, path):
+        findings += (*changed.as_a_diff(await changed.in_commit(commits[0].id, context, path)),)
     return Done(summary, (*findings, Place(path)), checked=checked)
 
 

@@ -29,6 +29,7 @@ from wisp.workspace.text_file import text_blocks
 
 _MOST_PLACES = 5
 _MOST_FAULTS = 8
+_LONGEST_NUMBER = 3  # A longer one may be a PIN.
 _SHOWN_CHARACTERS = 1600
 _A_SEARCH = "a search of the code"
 _SCOPES = ("uncommitted changes", "the last commit", "the branch", _A_SEARCH)
@@ -195,18 +196,19 @@ def _changed_places(files: Sequence[FileDiff], code: CodeMap) -> list[Place]:
             number, line = added[0] if added else (hunk.start, "")
             around = file.definition_at(number) if file else None
             lines = (mask_secrets(line),) if line else ()
-            label = ": ".join(filter(None, [around.full_name if around else "", _swapped_operator(hunk)]))
+            label = ": ".join(filter(None, [around.full_name if around else "", _small_difference(hunk)]))
             places.append(Place(diff.path, number, lines, label))
     return places[:_MOST_PLACES]
 
 
-def _swapped_operator(hunk: DiffHunk) -> str:
-    """Say so if a hunk only puts one operator in the place of another. A reader, like a model, easily misses that."""
+def _small_difference(hunk: DiffHunk) -> str:
+    """Say so if a hunk only swaps an operator, or loses a number. A reader, like a model, easily misses that."""
     old, new = (_TOKEN.findall(" ".join(line[1:] for line in hunk.lines if line[:1] == mark)) for mark in "-+")
     differing = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
-    if len(old) != len(new) or len(differing) != 1 or not _OPERATORS.issuperset(differing[0]):
-        return ""
-    return "{} became {}, so check the cases where they differ".format(*differing[0])
+    if len(old) == len(new) and len(differing) == 1 and _OPERATORS.issuperset(differing[0]):
+        return "{} became {}, so check the cases where they differ".format(*differing[0])
+    lost = [token for token in dict.fromkeys(old) if token.isdecimal() and token not in new]
+    return f"it no longer has {lost[0]}" if new and len(lost) == 1 and len(lost[0]) <= _LONGEST_NUMBER else ""
 
 
 async def _remark(files: Sequence[FileDiff], context: JobContext) -> list[Finding]:

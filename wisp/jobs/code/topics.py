@@ -47,7 +47,7 @@ let lib library like line live located logic long look made mean mention method 
 over part per pick pls possible prevent project protect provide really repo set show someone something somewhere sort
 specified stop supported take tell thats them then they thing through turn under use used using usually value via walk
 want way whether while work
-already back bit exact otherwise point right said say still too unless whole
+already back bit helper kept exact otherwise point right said say still too unless whole
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from attrs import evolve
 
 from wisp.base.text import counted, one_line, shorten
-from wisp.jobs.asking import NoAnswer, Question, as_json
+from wisp.jobs.asking import NoAnswer, Question, as_json, choice
 from wisp.jobs.context import JobContext
 from wisp.jobs.data.vote import count_votes
 from wisp.jobs.data.worked_queries import Guidance, guidance_for
@@ -67,9 +67,20 @@ async def answer(task: Task, context: JobContext, material: Material, prompt: st
         question = f"Earlier: {follows}\n\nNow: {question}"
     attempts = await _attempts_at(question, prompt, material, context)
     outcome = _outcome_of(attempts, material)
-    if isinstance(outcome, Done) and (doubt := await _doubt_about_stand_in(attempts, context)):
-        return Unsure("", outcome.findings, doubt=doubt)
-    return outcome
+    if not isinstance(outcome, Done):
+        return outcome
+    best = count_votes(attempts).groups[0][0]
+    doubt = await _doubt_about_stand_in(attempts, context) or await _doubt_about_absence(best, context)
+    return Unsure("", outcome.findings, doubt=doubt) if doubt else outcome
+
+
+async def _doubt_about_absence(attempt: Attempt, context: JobContext) -> str | None:
+    """If no row has "United States", ask whether one of its column's few values, such as `usa`, means that."""
+    for absent in attempt.missing_choices:
+        options = dict.fromkeys(map(mask_secrets, absent.choices), "")
+        if meant := await context.ask(choice("table.same_value", {"value": absent.value}, options)):
+            return f"no row has {absent.value!r} in {absent.column}, but {meant!r} may mean the same"
+    return None
 
 
 async def _doubt_about_stand_in(attempts: Sequence[Attempt], context: JobContext) -> str | None:
@@ -86,7 +97,7 @@ async def _doubt_about_stand_in(attempts: Sequence[Attempt], context: JobContext
 
 
 async def _attempts_at(question: str, prompt: str, material: Material, context: JobContext) -> list[Attempt]:
-    """Sample queries. If their vote is open, sample more, held to the question's form and with fewer values in view."""
+    """Sample queries. If their vote is open, sample more, with no value in view that the model has copied."""
     guidance = guidance_for(prompt, material.question, material.description)
     if material.earlier:  # "And lamps?" has no form of its own.
         guidance = Guidance()
@@ -104,12 +115,12 @@ async def _attempts_at(question: str, prompt: str, material: Material, context: 
     attempts = await _sampled(asking, guidance, material, context)
     vote = count_votes(attempts)
     tempting = {column for each in attempts for column in each.unasked}
-    may_be_steered = (guidance.pattern or tempting) and not vote.is_settled and not vote.stopped
+    may_be_steered = tempting and not vote.is_settled and not vote.stopped
     if (vote.may_be_settled_by_more or may_be_steered) and not _lacking(attempts, material):
         await context.step("too few queries worked and agreed, so the model writes more")
         # It is not shown the queries that failed, since it would copy them.
         values |= {"tables": without_examples(material.wider_description or material.description, tempting)}
-        asking = evolve(asking, values=values, pattern=guidance.pattern)
+        asking = evolve(asking, values=values)
         with suppress(NoAnswer):
             attempts += await _sampled(asking, guidance, material, context)
     return attempts

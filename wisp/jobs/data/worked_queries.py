@@ -7,8 +7,7 @@ them by form, with the `tables` that they read:
     kilns = "CREATE TABLE kilns (kiln TEXT, bricks INT);"
 
     [query.forms.count]
-    oneRow = true                      # One figure, or the top of a ranking, answers it.
-    pattern = 'SELECT COUNT\\([^;]+;'   # Every query of this form matches it.
+    oneRow = true  # One figure, or the top of a ranking, answers it.
     examples = [["how many kilns are there", "SELECT COUNT(*) FROM kilns"]]
 """
 
@@ -24,7 +23,7 @@ from wisp.jobs.similar_requests import Example, ExampleIndex
 from wisp.workspace.tables.name_words import MONTHS, key_words, words_of
 
 _SHOWN = 3
-_LIKELY, _NEARLY_SURE = 0.8, 0.97
+_NEARLY_SURE = 0.97
 _COLUMN = re.compile(r"(\w+)\"? (INT|REAL|TEXT|DATE)")
 _TEXT = re.compile(r"'([^'%…]+)'")
 
@@ -35,7 +34,6 @@ class Guidance:
 
     examples: Sequence[Json] = ()
     wants_one_row: bool = False
-    pattern: str | None = None
 
 
 def guidance_for(prompt: str, question: str, tables: str) -> Guidance:
@@ -46,11 +44,9 @@ def guidance_for(prompt: str, question: str, tables: str) -> Guidance:
     index, examples = _worked_queries(prompt)
     skeleton = _skeleton_of(question, tables)
     chances = index.chances(skeleton, forms)
-    likeliest, chance = next(iter(chances.items()))
     return Guidance(
         [examples[each] for each in index.most_like(skeleton, forms)[-_SHOWN:]],
         wants_one_row=sum(chances[form] for form in forms if forms[form].get("oneRow")) > _NEARLY_SURE,
-        pattern=forms[likeliest].get("pattern") if chance > _LIKELY else None,
     )
 
 

@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import psutil
 import trio
 
 from wisp.jobs.asking import Rejected, choice, prompts_of
@@ -31,16 +32,23 @@ async def run(task: Task, context: JobContext) -> Outcome:
         return _report(await context.call("current_date", timeZone=zone and zone[0]), "the clock")
     arguments: dict[str, object] = {"topic": topic, "process": ""}
     if topic == "ports":
-        numbers = [int(number) for number in re.findall(r"(?<![\w.])\d{1,5}\b(?!\.\d)", task.words)]
-        if len(numbers) == 1 and 0 < numbers[0] <= _HIGHEST_PORT:
-            arguments["port"] = numbers[0]
+        arguments |= _port_in(task.words)
     elif topic == "process":
         name = await _program_named(task, context)
         arguments = {"topic": "process", "process": name} if name else {"topic": "processes", "process": ""}
+        port = _port_in(name or "")
+        if port and not psutil.pid_exists(port["port"]):  # As in "8080 is taken, what is the pid".
+            arguments = {"topic": "ports", "process": "", **port}
     elif topic == "folderSizes":
         folders = [word for word in words_and_quotes(task.words) if word.startswith(("/", "~", "./"))]
         arguments["path"] = folders[0] if folders else "."
     return _report(await context.call("system_info", **arguments), "the system's own report")
+
+
+def _port_in(words: str) -> dict[str, int]:
+    """Return the argument for the one number that could be a port, or else none."""
+    numbers = [int(number) for number in re.findall(r"(?<![\w.])\d{1,5}\b(?!\.\d)", words)]
+    return {"port": numbers[0]} if len(numbers) == 1 and 0 < numbers[0] <= _HIGHEST_PORT else {}
 
 
 async def _program_named(task: Task, context: JobContext) -> str | None:

@@ -22,6 +22,7 @@ from wisp.workspace.tables.sql_rewrites import rewrite
 from wisp.workspace.tables.sql_tree import owner_of, parse, quoted_words_as_text, tables_in
 from wisp.workspace.tables.table_description import describe, needed_tables, ranked_tables
 from wisp.workspace.tables.ties import with_ties
+from wisp.workspace.tables.unasked import drop_unasked_tests, unasked_tests
 
 COMPARED_ROWS = 1000
 _NO_COLUMN = re.compile(r"""no such column: (?:\w+\.)?(\w+)|column (?:named )?"(\w+)"(?: was)?(?: not found|$)""")
@@ -36,6 +37,7 @@ class Attempt:
     question. `absent` says which of the question's values no row has, and `notes` what else a person should know.
     A `stand_in` is a column, and the word of the question that the query takes it for. It `picks_rows` if it
     keeps only those at one end of some order. `unasked` are the columns on which it has a condition of its own.
+    `missing_choices` are the values that it looks for in vain, in a column that has only a few.
     """
 
     sql: str
@@ -50,6 +52,7 @@ class Attempt:
     stand_in: tuple[str, str] | None = None
     picks_rows: bool = False
     unasked: tuple[str, ...] = ()
+    missing_choices: tuple[literals.Absent, ...] = ()
 
     @property
     def found_nothing(self) -> bool:
@@ -112,7 +115,7 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
 
     rows = engine.run(sql if query == written else query.sql("sqlite"), COMPARED_ROWS, seconds)
     with suppress(BadQuery):
-        rows = with_ties(query, rows, engine, seconds, notes)
+        rows = with_ties(query, rows, engine, seconds, notes, found_flaws)
     attempt = _succeeded(sql if query == written else query.sql("sqlite"), rows, query, material)
 
     if attempt.found_nothing and not absent:
@@ -121,7 +124,7 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
             found_flaws.append("it matched no rows")
     found_flaws += flaws.flaws_of_result(query, rows, material.database)
     attempt = evolve(attempt, notes=(*notes, *attempt.notes), flaws=tuple(found_flaws), picks_rows=_picks_rows(query))
-    unasked = tuple(column.name for _, _, column in literals.unasked_tests(query, material))
+    unasked = tuple(column.name for _, _, column in unasked_tests(query, material))
     return evolve(_with_absent(attempt, absent, material), stand_in=flaws.stand_in(query, material), unasked=unasked)
 
 
@@ -138,7 +141,7 @@ def _corrected(query: exp.Query, material: Material) -> exp.Query:
     identifiers.correct_columns(query, material)
     joins.join_by_keys(query, database)
     query = rewrite(query, database)
-    literals.drop_unasked_tests(query, material)
+    drop_unasked_tests(query, material)
     return query
 
 
@@ -176,7 +179,8 @@ def _with_absent(attempt: Attempt, absent: Sequence[literals.Absent], material: 
             made_up.append(missing)
     if attempt.found_nothing and not asked_for:  # Otherwise those were among several, and did no harm.
         mistaken += made_up
-    return evolve(attempt, flaws=(*attempt.flaws, *mistaken), absent=tuple(asked_for))
+    choices = tuple(each for each in absent if each.choices)
+    return evolve(attempt, flaws=(*attempt.flaws, *mistaken), absent=tuple(asked_for), missing_choices=choices)
 
 
 def _failed(sql: str, error: BadQuery) -> Attempt:

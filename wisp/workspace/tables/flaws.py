@@ -11,7 +11,6 @@ from contextlib import suppress
 from sqlglot import exp
 
 from wisp.workspace.tables.joins import unrelated_comparisons
-from wisp.workspace.tables.literals import SCALES, unasked_tests
 from wisp.workspace.tables.log_queries import unused_words
 from wisp.workspace.tables.material import Material, quotations_in
 from wisp.workspace.tables.name_words import MONTHS, key_words, names_in, stems, words_of
@@ -27,12 +26,14 @@ from wisp.workspace.tables.sql_tree import (
     tables_in,
     use_of,
 )
+from wisp.workspace.tables.unasked import SCALES, unasked_conditions
 
 _NUMBER = re.compile(r"(?<![\w.,:/-])\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/-]|[.,]\d)")
 _NAMING_A_ROW = frozenset({"name", "title", "path"})
 _FOR_AN_UNNAMED_COLUMN = frozenset({"who", "where", "when"})
 _LOOK_UP_SECONDS = 10
 _MOST_BARE_NUMBERS = 20
+_MOST_WORDS_FOR_A_ROW = 2  # As in "games played".
 
 
 def flaws_of(query: exp.Query, written: exp.Query, material: Material, engine: Engine) -> list[str]:
@@ -45,11 +46,11 @@ def flaws_of(query: exp.Query, written: exp.Query, material: Material, engine: E
         *_unused_values(query, literals, material),
         *_unused_numbers(literals, material),
         *_unread_tables(query, material),
+        *_bare_count(query, material),
         *_unused_columns(query, literals, material),
         *unused_words(query, material, engine),
-        *(f"it adds the condition {_sql(test)}" for test, _, _ in unasked_tests(query, material)),
+        *(f"it adds the condition {_sql(test)}" for test in unasked_conditions(query, material)),
         *_false_joins(query, database),
-        *_unasked_comparisons(query, material),
         *_disjoint_columns(query, engine),
         *_ranking_of_negatives(query, database),
         *_swapped_columns(query, material),
@@ -105,14 +106,25 @@ def stand_in(query: exp.Query, material: Material) -> tuple[str, str] | None:
             owner = owner_of(node, material.database)
             if owner and owner[1].kind == "number":
                 return f"{owner[0].name}.{owner[1].name}", " ".join(words)
-    # With no alias to go by, a lone word that is left over may be what the query's one figure is meant to be.
+    return _unnamed_stand_in(query, material)
+
+
+def _unnamed_stand_in(query: exp.Query, material: Material) -> tuple[str, str] | None:
+    """Find a figure, or a column of groups, that the question does not name, though it has one word left over."""
+    words = [word for word in material.unknown_words if word.isalpha() and word not in MONTHS]
     shown = query.selects[0].unalias()
-    owner = owner_of(shown.this, material.database) if isinstance(shown, exp.Sum | exp.Avg) else None
-    if not owner or owner[0].is_log or owner[1].kind != "number" or len(material.unknown_words) != 1:
+    is_a_figure = isinstance(shown, exp.Sum | exp.Avg)
+    owner = owner_of(shown.this if is_a_figure else shown, material.database)
+    if not owner or owner[0].is_log or len(words) != 1:
         return None
-    [word] = material.unknown_words
-    is_named = bool(stems(words_of(owner[1].name), 3) & stems(material.asked, 3))
-    return None if is_named or word in MONTHS or not word.isalpha() else (f"{owner[0].name}.{owner[1].name}", word)
+    table, column = owner
+    # In `vessels.name`, it is the table that says what the column holds.
+    title = table.name if column.name.lower() in _NAMING_A_ROW else column.name
+    is_named = any(stem in title.lower() for stem in stems(key_words(material.question), 3))
+    is_a_group = column.kind == "text" and query.args.get("group") and not material.asked & _FOR_AN_UNNAMED_COLUMN
+    if not is_named and (column.kind == "number" if is_a_figure else is_a_group):
+        return f"{table.name}.{column.name}", words[0]
+    return None
 
 
 def _sql(node: exp.Expr) -> str:
@@ -178,6 +190,14 @@ def _unread_tables(query: exp.Query, material: Material) -> Iterator[str]:
             yield f"it reads {table.name} but not {', '.join(twins[:5])}, with the same columns"
 
 
+def _bare_count(query: exp.Query, material: Material) -> Iterator[str]:
+    """Find a count of all rows, where the question has more words than it needs to say what a row is."""
+    words = sorted(word for word in material.unknown_words - _names_and_files(material.database) if word.isalpha())
+    is_bare = not query.find(exp.Where, exp.Group, exp.Join, exp.Column) and query.find(exp.Count)
+    if is_bare and len(words) > _MOST_WORDS_FOR_A_ROW:
+        yield f"it counts every row, and has no condition for {' or '.join(words)}"
+
+
 def _column_names(table: Table) -> list[str]:
     return [column.name for column in table.columns]
 
@@ -217,17 +237,6 @@ def _false_joins(query: exp.Query, database: Database) -> Iterator[str]:
             shared = {name for name in _column_names(tables[0]) if tables[-1].column(name)} if tables else set()
             if len(shared) != 1 or shared & {"id", "name"}:
                 yield "no key shows how to join its tables"
-
-
-def _unasked_comparisons(query: exp.Query, material: Material) -> Iterator[str]:
-    """Find a test of one cell against another of its row, where the question speaks of neither, or of odd rows."""
-    for test in query.find_all(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE):
-        one, other = (owner_of(side, material.database) for side in (test.this, test.expression))
-        if one and other and one[0] == other[0] and one[1] != other[1] and test.this.table == test.expression.table:
-            if not stems(words_of(f"{one[1].name} {other[1].name}"), 3) & stems(material.asked, 3):
-                yield f"it adds the condition {_sql(test)}"
-        elif isinstance(test.this, exp.Mod) and test.this.this.name == "rowid":
-            yield f"it adds the condition {_sql(test)}"
 
 
 def _disjoint_columns(query: exp.Query, engine: Engine) -> Iterator[str]:

@@ -13,22 +13,15 @@ from sqlglot import exp
 
 from wisp.privacy.assignments import names_a_secret
 from wisp.workspace.tables.dialect import UnclearValues
-from wisp.workspace.tables.material import Material
-from wisp.workspace.tables.name_words import numbers_among, stems, words_of
+from wisp.workspace.tables.name_words import words_of
 from wisp.workspace.tables.schema import BadQuery, Column, Table, literal, quoted
 from wisp.workspace.tables.sql_engine import Engine
-from wisp.workspace.tables.sql_rewrites import YES_AND_NO
 from wisp.workspace.tables.sql_tree import owner_of
 
 _LOOK_UP_SECONDS = 10
 _MOST_VALUES = 2000
-_MOST_NEAR = 3
+_MOST_NEAR, _MOST_CHOICES = 3, 30
 _NEGATION = re.compile(r"(?i)\b(?:not?|non|un)\b")
-# A question may count in thousands, minutes or megabytes where the table does not.
-SCALES = (60, 1000, 1024, 3600, 10**6, 1024**2, 10**9, 1024**3)
-# "Won" and "medal" stand for numbers in such a column.
-_HOLDS_PLACES, _LAST_PLACE_WITH_A_NAME = frozenset({"rank", "place", "position", "pos", "finish", "result"}), 3
-_PLACEHOLDER = re.compile(r"path/to|^your_|^(?:this|current)_|_(?:path|name)$")
 _HOLDS_PATHS = frozenset({"path", "directory", "url", "page"})
 
 
@@ -36,85 +29,15 @@ _HOLDS_PATHS = frozenset({"path", "directory", "url", "page"})
 class Absent:
     """A `value` that a query looks for and no row has in `column`.
 
-    `near` are the values most like it, and `elsewhere` is another column that has it.
+    `near` are the values most like it, and `elsewhere` is another column that has it. `choices` are all the
+    values of the column, if they are few.
     """
 
     column: str
     value: str
     near: tuple[str, ...] = ()
     elsewhere: str = ""
-
-
-def unasked_tests(query: exp.Query, material: Material) -> list[tuple[exp.Expr, Table, Column]]:
-    """Find the tests for a value that has no likeness to any word of the question."""
-    found: list[tuple[exp.Expr, Table, Column]] = []
-    for test in query.find_all(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like):
-        owner = owner_of(test.this, material.database)
-        if not owner or not isinstance(test.expression, exp.Literal) or not test.find_ancestor(exp.Where):
-            continue
-        value = test.expression.name
-        if isinstance(test, exp.Like):
-            is_unasked = _is_the_example(test, owner[1]) and not material.asked.issuperset(words_of(value))
-        elif owner[1].kind == "text" and isinstance(test, exp.EQ | exp.NEQ):
-            is_unasked = _is_unasked_text(value, owner[1], material)
-        else:
-            is_unasked = not owner[0].is_log and _is_unasked_number(value, owner[1], material.asked)
-        if is_unasked:
-            found.append((test, *owner))
-    return found
-
-
-def _is_the_example(test: exp.Expr, column: Column) -> bool:
-    """Whether a test looks for the value that the model was shown for its form alone."""
-    if column.is_numeric and "id" not in words_of(column.name):
-        return False
-    value = test.expression.name.strip("%")
-    is_one_of_the_choices = column.is_choice and not re.search(r"\d\W\d", value)
-    is_a_match = isinstance(test, exp.EQ | exp.NEQ | exp.Like)
-    return is_a_match and not is_one_of_the_choices and column.examples[:1] == (value,)
-
-
-def _is_unasked_number(value: str, column: Column, asked: set[str]) -> bool:
-    """Whether the question has neither a number like this one, nor a word for its column."""
-    name = words_of(column.name)
-    if "id" in name:
-        return not asked.issuperset(words_of(value))
-    if not value.isdigit() or value == "0" or column.name == "size" or stems(name, 3) & stems(asked, 3):
-        return False
-    if int(value) <= _LAST_PLACE_WITH_A_NAME and _HOLDS_PLACES.intersection(name):
-        return False
-    scaled = {number * scale for number in numbers_among(asked) for scale in (1, *SCALES)}
-    return not scaled & {int(value) - 1, int(value), int(value) + 1}
-
-
-def _is_unasked_text(value: str, column: Column, material: Material) -> bool:
-    asked = material.asked
-    if _PLACEHOLDER.search(value) and value not in material.question and not material.mentions:
-        return True
-    if numbers_among(words_of(value)) & numbers_among(asked):
-        return False
-    if value[:1].lower() in stems(material.unknown_words, 1) and len(value.split()) == 1 and value.istitle():
-        return False  # A word such as "French" or "win" means `France` or `Won`.
-    if column.is_choice and column.examples == (value,):  # Every row has it, so the test does no harm.
-        return False
-    if column.is_choice and value.lower() in YES_AND_NO[0]:  # A model adds `paid = 'yes'` to any sum of money.
-        return not stems([*words_of(column.name), *words_of(value)], 3) & stems(asked, 3)
-    # A question has its own word for a code, such as "female" for `F` or "Python" for `py`.
-    is_a_code = len(value) <= 2 or column.name == "extension" or any(value.lower() in words for words in YES_AND_NO)
-    return not is_a_code and not stems(words_of(value), 3) & stems(asked, 3)
-
-
-def drop_unasked_tests(query: exp.Query, material: Material) -> None:
-    """Drop a test for a value that was only an example or a placeholder, and one beside a search of a log."""
-    for test, table, column in unasked_tests(query, material):
-        where, parent = test.find_ancestor(exp.Where), test.parent
-        searched = [like.expression.name for like in where.find_all(exp.Like)] if where else []
-        is_beside_words = table.is_log and bool(stems(material.asked, 4) & stems(words_of(" ".join(searched)), 4))
-        is_copied = _is_the_example(test, column) or bool(_PLACEHOLDER.search(test.expression.name))
-        if isinstance(parent, exp.And) and (is_beside_words or is_copied):
-            parent.replace(parent.expression if test is parent.this else parent.this)
-        elif isinstance(parent, exp.Where) and is_copied:
-            parent.pop()
+    choices: tuple[str, ...] = ()
 
 
 def words_not_found(query: exp.Query, engine: Engine) -> Iterator[Absent]:
@@ -169,7 +92,8 @@ def spell_as_stored(query: exp.Query, engine: Engine, notes: list[str]) -> list[
         else:
             near = longer[:_MOST_NEAR] or get_close_matches(text.name, values, n=_MOST_NEAR, cutoff=0.75)
             if near or not isinstance(test, exp.NEQ):  # To rule out what is not there does no harm.
-                absent.append(Absent(column.name, text.name, tuple(near)))
+                choices = tuple(values) if len(values) <= _MOST_CHOICES else ()
+                absent.append(Absent(column.name, text.name, tuple(near), choices=choices))
     return absent
 
 

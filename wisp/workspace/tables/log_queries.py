@@ -46,6 +46,8 @@ def unused_words(query: exp.Query, material: Material, engine: Engine) -> Iterat
         taken, with_word = _count(query, engine, _holding(word))
         if 0 < with_word < taken:
             yield f"only some of the lines that it takes say {word!r}"
+        elif made_up and not query.find(exp.AggFunc) and taken and not _count(exp.select(), engine, _holding(word))[1]:
+            yield f"it looks for words of its own, and no line says {word!r}"
         elif made_up and searched != made_up and taken and not with_word:
             tests = (f"text REGEXP {literal(_holding(each))}" for each in [word, *searched - made_up])
             if _count(exp.select().where(" AND ".join(tests), dialect="sqlite"), engine)[0] > taken:

@@ -10,7 +10,7 @@ from wisp.workspace.tables.sql_tree import selected_as
 _MOST_TIES = 20
 
 
-def with_ties(query: exp.Query, rows: Rows, engine: Engine, seconds: float, notes: list[str]) -> Rows:
+def with_ties(query: exp.Query, rows: Rows, engine: Engine, seconds: float, notes: list[str], flaws: list[str]) -> Rows:
     """Add the rows that tie with the last of a query's `rows`, and raise the query's LIMIT to match."""
     count, width = len(rows.rows), len(rows.columns)
     limit, order = query.args.get("limit"), query.args.get("order")
@@ -33,6 +33,8 @@ def with_ties(query: exp.Query, rows: Rows, engine: Engine, seconds: float, note
         return rows
     if len(tied) > _MOST_TIES:
         notes.append(f"over {_MOST_TIES} more rows tie with the last")
+        if count == 1 and query.args.get("group"):
+            flaws.append("its ranking has no winner")
         return rows
     notes.append(f"a tie: {counted(len(tied), 'more row')} with the same value as the last, shown too")
     query.limit(count + len(tied), copy=False)
