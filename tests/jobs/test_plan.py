@@ -14,7 +14,7 @@ from wisp.config.edit import store
 from wisp.jobs import offer, plan
 from wisp.jobs.asking import Question, as_text
 from wisp.jobs.follow_up import places_of
-from wisp.jobs.job import Job, Project
+from wisp.jobs.job import Job, Project, has_source
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import Done, NotDone, Place, Unsure
 from wisp.workspace.rewrites import Append
@@ -109,6 +109,12 @@ async def test_a_change_that_was_planned_as_a_question_needs_two_opinions(ask, r
 async def test_a_catch_all_job_gives_way_to_the_jobs_of_the_similar_examples(ask):
     reply = await ask("List the names of all pupils older than 9.", plans("find"), "42")
     assert tasks_of(reply)[0][0] == "table"
+
+
+async def test_a_table_beside_the_code_does_not_take_a_question_on_the_code(ask, project, monkeypatch):
+    monkeypatch.setattr(offer, "JOBS", [*offer.JOBS, Job("callers", "sample_find", applies=has_source)])
+    lay_out(project, {"spend.csv": "a\n1\n", "app.py": "PORT = 80\n"})
+    assert tasks_of(await ask("where is the default timeout defined in app.py", plans("table")))[0][0] == "find"
 
 
 async def test_what_was_taken_for_small_talk_goes_to_a_job_if_the_examples_are_sure(ask):

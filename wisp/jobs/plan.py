@@ -12,7 +12,7 @@ from attrs import frozen
 
 from wisp.base.wire import Json
 from wisp.jobs.asking import Question, Rejected, as_json, as_text, ask_one, prompts_of
-from wisp.jobs.job import Job
+from wisp.jobs.job import Job, has_source
 from wisp.jobs.similar_requests import ExampleIndex
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import CHAT, OTHER, Task
@@ -24,7 +24,7 @@ _LONGEST_QUOTE = 60
 _LINES_AT_EACH_END = 3
 # Going by the examples, another job must have such a chance, and be so many times as likely, to displace the plan's.
 _LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = 0.5, 5, 50
-_CHANCE_OF_A_RIVAL, _NO_CHANCE_OF_A_CHANGE = 0.2, 0.001
+_CHANCE_OF_A_RIVAL, _NO_CHANCE_OF_A_CHANGE, _NO_CHANCE_OF_DATA = 0.2, 0.001, 1e-6
 _SHARE_OF_A_FOREIGN_REQUEST, _FEWEST_FOREIGN_WORDS, _MOST_FOREIGN_WORDS = 0.45, 4, 30
 _LONGEST_PAIR_OF_QUESTIONS = 300
 # Where a second question may begin. Only the model says whether it is one.
@@ -138,11 +138,14 @@ async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
         return [*questions, CHAT]
     if task.job not in (*changes, *questions, CHAT, OTHER):
         return []
-    if task.job in _JOBS_ON_DATA and offer.hints:  # The examples cannot know what the data is about.
-        return []
 
     # Among the offered jobs alone, the likeliest might be far off.
     chances = _more_examples().chances(task.words, _plan_tables())
+    if task.job in _JOBS_ON_DATA and offer.hints:
+        # The examples cannot know what the data is about, so they must all but rule it out, and there must be code.
+        is_unlike_data = sum(chances[job] for job in _JOBS_ON_DATA) < _NO_CHANCE_OF_DATA
+        if not is_unlike_data or not any(job.applies is has_source for job in offer.jobs):
+            return []
     likeliest, best_chance = next(iter(chances.items()))
     is_doubted_early = task.job in changes or _plan_tables()[task.job].get("catchAll")
     odds = _ODDS_AGAINST_A_DOUBTED_JOB if is_doubted_early else _ODDS_AGAINST_ANY_JOB
