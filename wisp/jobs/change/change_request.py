@@ -72,10 +72,14 @@ class Request:
         quoted = [_THOUSANDS.sub("", text) for text in self.quoted]
         return [*numbers, *self.flags, *quoted, *self.new_files]
 
+    def may_be_about(self, text: str) -> bool:
+        """Whether `text` has one of its stems anywhere, even inside a word. It is quick."""
+        lowered = text.lower()
+        return any(stem in lowered for stem in self.stems)
+
     def stems_found_in(self, text: str) -> set[str]:
         """Return those of its stems that `text` has."""
-        lowered = text.lower()
-        if not any(stem in lowered for stem in self.stems):  # Most texts end here, and are never split into words.
+        if not self.may_be_about(text):  # Most texts end here, and are never split into words.
             return set()
         return stems_in(text) & self.stems
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import trio
 
-from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.drafts import Draft, sound_draft
 from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, joined, keep
 from wisp.jobs.change.project_survey import Survey
@@ -76,18 +75,13 @@ def _likely_messages(survey: Survey) -> list[Setting]:
     """Rank the messages by the request's words, in them or just above. The new wording counts too. It blocks."""
     request = survey.request
     files = survey.candidates(lambda path: is_source(Path(path)) and (path in request.files or survey.is_likely(path)))
-    messages = [each for file in files if _may_have_it(file, request) for each in _messages_in(file)]
+    messages = [each for file in files if request.may_be_about(file.text) for each in _messages_in(file)]
 
     def entry_of(message: Setting) -> Entry:
         above = message.file.lines[max(0, message.line - 3) : message.line]
         return Entry(message.value, " ".join([message.owner, *above]), survey.weight_of(message.file.path))
 
     return shortlist(messages, entry_of, request)
-
-
-def _may_have_it(file: SourceFile, request: Request) -> bool:
-    lowered = file.text.lower()
-    return any(stem in lowered for stem in request.stems)
 
 
 def _messages_in(file: SourceFile) -> Iterator[Setting]:

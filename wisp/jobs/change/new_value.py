@@ -55,7 +55,7 @@ def _likely_settings(survey: Survey) -> list[Setting]:
     request = survey.request
     files = survey.candidates(lambda path: not is_document(path))
     if not request.files:
-        files = [file for file in files if any(stem in file.text.lower() for stem in request.stems)]
+        files = [file for file in files if request.may_be_about(file.text)]
     settings = [setting for file in files for setting in settings_in(file)]
     if not request.files:
         settings = _without_mere_uses(settings, survey)

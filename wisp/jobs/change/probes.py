@@ -81,9 +81,8 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
     probes = tuple(dict.fromkeys(probe for sample in samples for probe in sample))
     script = ProbeScript(scratch, is_python, header, probes, call)
     script = await script.without_those_that_pass()
-    is_new = old is None or header_of(old.file, old.definition or subject.definition) != header_of(
-        subject.file, subject.definition
-    )
+    old_header = header_of(old.file, old.definition) if old and old.definition else None
+    is_new = old_header != header_of(subject.file, subject.definition)
     # A quoted text or a text as a default adds probes of wisp's own, which seldom pass together with the model's.
     if is_new and not request.quoted and not any(map(request.has_word, _text_defaults(subject))):
         tests = [frozenset(script.probes).intersection(sample) for sample in samples]

@@ -44,7 +44,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     summary = f"{what_fails}. The likeliest fault is in `{suspects[0].span.name or best.location}`:"
     if not _is_clear(suspects):
         return Unsure(summary, tuple(findings), doubt="the evidence does not single out one function")
-    return Done(summary, tuple(findings), checked=f"a run of `{line}`, and the code that each test ran")
+    return Done(summary, tuple(findings), checked=f"a run of `{line}`")
 
 
 def _is_clear(suspects: tuple[Suspect, ...]) -> bool:

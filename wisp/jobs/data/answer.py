@@ -98,9 +98,8 @@ async def _doubt_about_stand_in(attempts: Sequence[Attempt], context: JobContext
 
 async def _attempts_at(question: str, prompt: str, material: Material, context: JobContext) -> list[Attempt]:
     """Sample queries. If their vote is open, sample more, with no value in view that the model has copied."""
-    guidance = guidance_for(prompt, material.question, material.description)
-    if material.earlier:  # "And lamps?" has no form of its own.
-        guidance = Guidance()
+    # A follow-up such as "and lamps?" has no form of its own.
+    guidance = Guidance() if material.earlier else guidance_for(prompt, material.question, material.description)
     values = {"tables": material.description, "question": question}
     asking = Question(
         prompt,

@@ -34,9 +34,9 @@ async def run(task: Task, context: JobContext) -> Outcome:
         return await answer(task, context, material, "log.query")
     if not task.follows and (phrase := phrase_to_count(material)):
         return await _count(phrase, context, material)
-    wanted = await context.ask(choice("log.kind", {"words": task.in_full}, dict.fromkeys(_KINDS, "")))
-    if sure_reply("log.kind", task.in_full) == "cause":  # The model takes a long question for a look-up.
-        wanted = "cause"
+    wanted = sure_reply("log.kind", task.in_full)
+    if wanted != "cause":  # The examples are trusted only for a cause, which the model takes for a look-up.
+        wanted = await context.ask(choice("log.kind", {"words": task.in_full}, dict.fromkeys(_KINDS, "")))
     clock = clock_in(task.words) or clock_in(task.follows)
     if wanted == "cause":
         return await _cause(task, context, material, clock)
