@@ -492,9 +492,10 @@ async def test_a_test_that_only_pins_the_old_value_is_updated_with_it(assertion,
 async def test_another_language_is_probed_by_a_test_that_is_taken_out_again(expected, verdict, run_job, project):
     test = "#include <assert.h>\nint half_of(int);\n\nvoid test_even(void) {\n    assert(half_of(4) == 2);\n}\n"
     calls = "sed -n 's/^void \\(test_[a-z]*\\).*/\\1();/p' test_half.c"
-    build = f"(cat half.c test_half.c; echo 'int main(void) {{'; {calls}; echo '}}') | cc -xc -o $$TMPDIR/t -"
+    build = f"(cat half.c test_half.c; echo 'int main(void) {{'; {calls}; echo '}}') | cc -xc -o $$t -"
     source = "int half_of(int n) {\n    return n / 2;\n}\n"
-    lay_out(project, {"half.c": source, "test_half.c": test, "Makefile": f"test:\n\t{build} && $$TMPDIR/t\n"})
+    makefile = f"test:\n\tt=$$(mktemp); {build} && $$t\n"  # Tests that run at once share $TMPDIR.
+    lay_out(project, {"half.c": source, "test_half.c": test, "Makefile": makefile})
     draft = source.replace("n / 2", "n < 0 ? 0 : n / 2")
     new_test = f"void test_negative(void) {{\n    assert(half_of(-4) == {expected});\n}}"
     outcome = await run_job("change", "half_of should never be negative", "edit", *[draft] * 4, *[new_test] * 4)
