@@ -297,7 +297,8 @@ async def test_a_new_function_must_pass_a_whole_test_which_may_call_it_by_its_pa
     lay_out(project, {"words/__init__.py": "", "words/sizes.py": "def size(items):\n    return len(items)\n"})
     probe = "\n    import words\n    assert words.is_short([1])\n    assert not words.is_short([1, 2, 3])"
     probe += "\n    assert size([1]) == 1"  # This passes without the function too.
-    replies = [*[f"items):\n    return {body}"] * 4, *[probe] * 4]
+    drafts = [f"items):\n    return {body}"] * 4
+    replies = [*drafts, *[probe] * 4, *drafts, *drafts]
     assert (await run_job("change", "add is_short(items) to sizes.py", "function", *replies)).verdict == verdict
 
 
@@ -306,15 +307,15 @@ async def test_the_model_is_told_what_a_call_still_raises_and_where(run_job, mod
     replies = [*[useless] * 4, *[PROBE] * 4, *[GUARDED] * 4]
     assert isinstance(await run_job("change", EMPTY, "edit", *replies), Done)
     told = model.requests[-1]["messages"][-2]["content"]
-    assert "still raised IndexError" in told and 'at the line: return ", ".join' in told.replace("'", '"')
+    assert "raised IndexError" in told and 'at the line: return ", ".join' in told.replace("'", '"')
 
 
-async def test_a_change_whose_probe_still_crashes_says_so(run_job, project):
+async def test_a_change_whose_probe_still_crashes_is_only_suggested(run_job, project):
     lay_out(project, {"test_lists.py": f"import absent\n{TEST_LISTS}"})  # The probes do without its names.
     useless = [GUARDED.replace("if not items", "if items is None")] * 4
     probes = ["\n    assert in_words([]) == ''"] * 4
     outcome = await run_job("change", "in_words should allow no items", "edit", *useless, *probes, *useless)
-    assert isinstance(outcome, Unsure) and "raised IndexError" in outcome.doubt
+    assert isinstance(outcome, NotDone) and "raised IndexError" in outcome.summary
 
 
 async def test_a_setting_is_not_taken_for_one_with_a_longer_name(run_job, project):
@@ -452,7 +453,7 @@ async def test_the_requests_own_example_confirms_a_change_when_the_model_expects
 async def test_a_new_parameter_must_stand_where_its_default_did(used, verdict, run_job):
     draft = f"def in_words(items, word='and'):\n    return ', '.join(items[:-1]) + f' {used} ' + items[-1]"
     probe = "\n    assert in_words(['a', 'b', 'c'], word='plus') == 'a plus b plus c'"
-    outcome = await run_job("change", "give in_words a word param", "edit", *[draft] * 4, *[probe] * 4)
+    outcome = await run_job("change", "give in_words a word param", "edit", *[draft] * 4, *[probe] * 4, *[draft] * 4)
     assert outcome.verdict == verdict
 
 

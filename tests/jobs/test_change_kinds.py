@@ -63,7 +63,7 @@ async def test_a_guard_that_breaks_a_test_at_the_top_is_tried_further_down(run_j
 async def test_a_guard_that_a_test_forbids_is_not_moved_to_where_it_does_nothing(run_job, model, project):
     model.standing["change.guard"] = " isinstance(code, int):\n    return None"
     probes = ["\n    assert country(1) is None"] * 4
-    outcome = await run_job("change", "country() should give None for numbers", "guard", *probes, *[CODES] * 8)
+    outcome = await run_job("change", "country() should give None for numbers", "guard", *probes, *[CODES] * 16)
     assert isinstance(outcome, NotDone) and "test_a_number_is_refused" in outcome.summary
     assert (project / "codes.py").read_text() == CODES
 
@@ -96,7 +96,7 @@ async def test_a_guard_that_does_nothing_does_not_stand_in_for_a_rewrite_that_fa
 async def test_a_rewrite_that_takes_out_much_and_shows_nothing_is_only_suggested(run_job, project):
     (project / "test_codes.py").unlink()
     gutted = ["def country(code):\n    return code"] * 4
-    outcome = await run_job("change", "country() should take capitals", "edit", *gutted, *[CAPITALS] * 4)
+    outcome = await run_job("change", "country() should take capitals", "edit", *gutted, *[CAPITALS] * 4, *gutted)
     assert isinstance(outcome, NotDone) and isinstance(outcome.findings[0], Diff)
     assert (project / "codes.py").read_text() == CODES
 
@@ -289,7 +289,7 @@ async def test_a_rewrite_may_not_put_a_new_parameter_before_an_old_one(run_job):
 async def test_a_property_is_written_as_one(run_job, model, project):
     lay_out(project, {"box.py": "class Box:\n    def __init__(self, size):\n        self.size = size\n"})
     model.standing["change.new_name"] = '"a property"'
-    probe = "\n    assert Box(0).is_empty is True\n    assert Box(2).is_empty is False\n    assert Box().is_empty"
+    probe = "\n    assert Box(0).is_empty() is True\n    assert Box(2).is_empty is False\n    assert Box().is_empty"
     replies = [*["):\n    return self.size == 0"] * 4, *[probe] * 4]
     outcome = await run_job("change", "Box needs an is_empty property", "function", *replies)
     assert isinstance(outcome, Done) and "    @property\n    def is_empty(self):" in (project / "box.py").read_text()
@@ -325,6 +325,21 @@ async def test_an_entry_is_added_after_the_last_of_a_table(comma, words, probes,
     outcome = await run_job("change", f"MY_NAMES lacks {words}", "edit", *probes)
     assert isinstance(outcome, Done)
     assert (project / "names.py").read_text() == source.replace("'Sweden'", "'Sweden',\n    'dk': 'Denmark'")
+
+
+async def test_several_entries_are_added_at_once(run_job, model, project):
+    source = "TOOLS = {\n    'int': int,\n    'str': str,\n}\n"
+    lay_out(project, {"names.py": source})
+    model.standing["change.entry"] = "'min': min,\n'max': max,"
+    assert isinstance(await run_job("change", "min and max should be tools", "edit"), Done)
+    assert (project / "names.py").read_text() == source.replace("}", "    'min': min,\n    'max': max,\n}")
+
+
+async def test_a_list_that_the_request_is_about_is_not_passed_over_for_the_code_that_uses_it(run_job, project):
+    source = "SUFFIXES = ['png', 'jpg']\n\n\ndef add(name):\n    return name[-3:] in SUFFIXES\n"
+    lay_out(project, {"kinds.py": source})
+    assert isinstance(await run_job("change", "add gif to the suffixes", "guard", *['add "gif"'] * 3), Done)
+    assert (project / "kinds.py").read_text() == source.replace("'jpg'", "'jpg', 'gif'")
 
 
 async def test_a_guard_does_not_compare_a_parameter_that_was_left_out(run_job, model, project):

@@ -16,7 +16,7 @@ from wisp.config.edit import store
 from wisp.jobs.asking import Rejected
 from wisp.jobs.change.drafts import Draft
 from wisp.jobs.code import why_failing
-from wisp.jobs.repair.corrections import with_line_replaced, with_whole_rewritten
+from wisp.jobs.repair.corrections import with_line_corrected, with_whole_rewritten
 from wisp.jobs.repair.diagnose import check_meant
 from wisp.jobs.repair.failures import Failure, read_failures
 from wisp.jobs.repair.overfit import fits_the_test, is_a_shortcut, returns_the_expected_value
@@ -225,7 +225,9 @@ async def test_why_a_test_fails_is_shown_with_the_code_at_fault_and_nothing_chan
     outcome = await run_job("why_failing", "why does test_b fail?", "It adds where it should double.")
     assert isinstance(outcome, Done | Unsure) and (project / "steps.py").read_text() == SOURCE
     assert isinstance(outcome.findings[0], Place) and outcome.findings[0].location == "steps.py:7"
-    assert re.search(r"(?s)test_b.*`second`.*should double.*\[12, 13, 10\]", run_job.reply.text)
+    assert re.search(
+        r"(?s)test_b.*`second`.*should double.*the test fails here.*assertEqual.*\[12, 13, 10\]", run_job.reply.text
+    )
     lay_out(project, {"steps.py": SOURCE.replace("value + 2", "2 * value + 0")})
     assert "No test fails" in (await run_job("why_failing", "why does it fail?")).summary
 
@@ -236,6 +238,7 @@ async def test_why_a_test_fails_is_shown_with_the_code_at_fault_and_nothing_chan
         ({"coverage": 0.9}, {"coverage": 0.4, "words": 1}, True),
         ({"coverage": 0.9}, {"coverage": 0.8}, False),
         ({"coverage": 0.9, "stack": 1, "words": 1}, {"coverage": 0.8}, True),
+        ({"coverage": 0.9}, {"coverage": 0.4, "changed": 0.4}, False),
         ({"words": 1}, {"words": 0.1}, False),  # No test was seen to reach it.
     ],
 )
@@ -383,7 +386,7 @@ BLOCK = "function f(n) {\n  let m = n;\n  if (m > 1) {\n    m = 1;\n  }\n  retur
     ],
 )
 def test_what_a_replacement_repeats_of_the_lines_around_it_does_not_come_twice(number, replacement, old, new):
-    assert with_line_replaced(SourceFile.of("a.js", BLOCK), number, replacement).after == BLOCK.replace(old, new)
+    assert with_line_corrected(SourceFile.of("a.js", BLOCK), number, replacement).after == BLOCK.replace(old, new)
 
 
 async def test_the_part_of_a_cure_that_no_test_needs_is_left_out(model, home, project):

@@ -22,6 +22,8 @@ Strengths = tuple[float, ...]
 _MOST_KEYWORDS = 16
 _NAME = re.compile(r"[^\W\d]\w*|\d+")
 _SUFFIX = re.compile(r"e?r?s?|[a-z]?er|or|a?t?ure|e?ment|al|il?ity|[ai]ble|ive|[ae]n(?:ce|cy|t)|ion|ic")
+_AMERICAN = {"our": "or", "is": "iz", "ys": "yz"}
+_BRITISH = re.compile(r"(?<=[a-z]{3})(?:our(?=s?$|ed$|ing$)|[iy]s(?=e[sdr]?$|ing$|ation))")
 _SHORTEST_PART = 3
 _DERIVED, _ABBREVIATED = 0.8, 0.6
 # The usual short forms that leave out the middle of a word. A form that only cuts off the end needs no entry.
@@ -58,6 +60,12 @@ class Keyword:
     @cached_property
     def stem(self) -> str:
         return stem_of(self.word)
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """The word, and its American spelling if that differs. Code mostly has `color` and `normalize`."""
+        american = _BRITISH.sub(lambda found: _AMERICAN[found[0]], self.word)
+        return list(dict.fromkeys([self.word, american]))
 
 
 def keywords_of(question: str) -> list[Keyword]:
@@ -164,7 +172,11 @@ class KeywordIndex:
 
     def _strength(self, keyword: Keyword, part: str) -> float:
         word, stem, own_stem = keyword.word.lower(), keyword.stem, stem_of(part)
-        if own_stem == stem or own_stem in keyword.joined or part.replace("_", "") == word.replace("_", ""):
+        if (
+            own_stem in map(stem_of, keyword.spellings)
+            or own_stem in keyword.joined
+            or part.replace("_", "") == word.replace("_", "")
+        ):
             return 1
         if word == f"{part}s" or part == f"{word}s":
             return 1
@@ -178,9 +190,10 @@ class KeywordIndex:
         shorter, longer = sorted([part, word], key=len)
         if len(shorter) > _SHORTEST_PART:
             shorter = shorter.removesuffix("s")  # As in `opts` and `params`.
-        if _SHORTEST_PART <= len(shorter) <= len(longer) - 3 and longer.startswith(shorter):
-            return _ABBREVIATED
-        return 0
+        if not longer.startswith(shorter) or not _SHORTEST_PART <= len(shorter) <= len(longer) - 3:
+            return 0
+        # `time` is no short form of "timeout", since the rest is a word too.
+        return 0 if word == longer and longer[len(shorter) :] in self._vocabulary else _ABBREVIATED
 
     def _is_compound(self, part: str, stem: str) -> bool:
         """Whether `part` is the keyword run together with another word of the project's, as `maxsize` is."""

@@ -6,6 +6,8 @@ import pytest
 import wisp
 from tests.support.jobs import picks
 from tests.support.threads import conversation, lay_out
+from wisp.condense.diffs.parse import DiffHunk
+from wisp.jobs.code.differences import easily_missed
 from wisp.journal.outcomes import Done, Place, Unsure
 
 SHOP = {
@@ -70,6 +72,24 @@ async def test_what_only_the_changelog_speaks_of_is_not_there(run_job, shop):
     outcome = await run_job("find", "where is redis configured", *["memcached, store"] * 3)
     assert isinstance(outcome, Done) and not outcome.findings
     assert "no such thing" in outcome.summary and "`redis` or `memcached`" in outcome.checked
+
+
+async def test_a_feature_that_the_code_never_names_is_not_there_whatever_else_it_has(run_job, shop, project):
+    clock = "import time\n\n\ndef wait_out(cart, tax):\n    time.sleep(1)\n"
+    lay_out(project, {"shop/clock.py": clock, "TODO.md": "A timeout would be nice.\n"})
+    outcome = await run_job("find", "where is the timeout for the cart's tax", *["deadline, expiry"] * 3)
+    assert isinstance(outcome, Done) and "only the documents have `timeout`" in outcome.summary
+
+
+async def test_a_british_spelling_finds_the_american_one(run_job, shop, project):
+    lay_out(project, {"shop/looks.py": "PRICE_COLOR = 'red'\n"})
+    assert places(await run_job("find", "what colour is a price"))[0] == "shop/looks.py:1"
+
+
+async def test_an_explanation_is_unsure_if_another_place_fits_as_well(run_job, project):
+    lay_out(project, {f"{name}.py": f"def merge_{name}(a, b):\n    return a | b\n" for name in ("keys", "rows")})
+    outcome = await run_job("explain", "how does merging work", picks("merge_keys"), *["It joins a and b."] * 3)
+    assert isinstance(outcome, Unsure) and "about equally" in outcome.doubt
 
 
 async def test_what_only_a_document_speaks_of_is_not_said_to_be_set_there(run_job, shop, project):
@@ -392,6 +412,22 @@ async def test_a_review_gives_the_failing_tests_and_the_changed_line(run_job, sh
     assert "+ became -" in run_job.reply.text
 
 
+@pytest.mark.parametrize(
+    ("lines", "note"),
+    [
+        (["-if size > 9:", "-    raise TooBig(size)"], "it no longer checks `size > 9` or raises TooBig"),
+        (["-  if (!user) return null"], "it no longer checks `(!user)`"),
+        (["-return safe.parse(text)", "+return JSON.parse(text)"], "it no longer calls safe.parse"),
+        (["-if code in (204, 304):", "+if code == 204:"], "it no longer has 304"),
+        (["-# Calls old(), if 3", "+# Calls nothing"], ""),
+        (["-check(a)", "+b = a", "+check(b)"], ""),
+    ],
+)
+def test_a_review_points_out_what_a_change_has_lost(lines, note):
+    written = "\n".join(line[1:] for line in lines if line[0] == "+")
+    assert easily_missed(DiffHunk(1, "", tuple(lines), range(len(lines))), written) == note
+
+
 @pytest.mark.parametrize("scope", ["the last commit", "the branch"])
 async def test_a_review_can_be_of_what_is_committed(run_job, shop, project, scope):
     commit(project, "Start")
@@ -400,6 +436,16 @@ async def test_a_review_can_be_of_what_is_committed(run_job, shop, project, scop
     commit(project, "Subtract")
     outcome = await run_job("review", "review that", picks(scope))
     assert "fails: 1 of 1 test" in outcome.summary and places(outcome) == ["shop/prices.py:5"]
+
+
+async def test_why_a_test_fails_shows_the_change_that_is_not_committed(run_job, model, shop, project):
+    commit(project, "Start")
+    lay_out(project, {"shop/prices.py": SHOP["shop/prices.py"].replace("100 + TAX", "100 - TAX")})
+    model.be_small()
+    outcome = await run_job("why_failing", "why does test_total fail?")
+    assert not model.requests
+    assert places(outcome)[:2] == ["shop/prices.py:5", "test_cart.py:5"]
+    assert "+    return net * (100 - TAX_RATE)" in run_job.reply.text
 
 
 async def test_the_tests_do_not_judge_a_diff_that_is_not_in_the_files(run_job, shop, project):

@@ -1,145 +1,72 @@
-"""Choosing among the drafts of a definition by running them, and giving the verdict on the one that is kept."""
+"""Asking for drafts in rounds until one holds up, and giving the verdict on the one that is kept."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import trio
-from attrs import define, field, frozen
+from attrs import frozen
 
-from wisp.base.text import counted
+from wisp.base.text import counted, shorten
 from wisp.jobs.asking import NoAnswer
 from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.contest import Contest, Entry
 from wisp.jobs.change.draft_question import CODE_SAMPLES
 from wisp.jobs.change.drafts import Draft, by_votes
-from wisp.jobs.change.nearest_tests import (
-    NearestTests,
-    TestResult,
-    breaks_tests,
-    failure_lines,
-    joined,
-    keep,
-    suggestion,
-    trial,
-)
+from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, failure_lines, joined, keep, suggestion
 from wisp.jobs.change.new_test import draft_tests, file_for_a_test
-from wisp.jobs.change.probe_scripts import Probe, ProbeRun, ProbeScript
+from wisp.jobs.change.probe_scripts import Probe
 from wisp.jobs.change.probes import can_probe, write_probes
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.scratch import open_scratch
 from wisp.jobs.change.setting_lines import PLACEHOLDER, STRING, unquoted
 from wisp.jobs.change.subject import Subject
 from wisp.jobs.context import WritingContext
-from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
+from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Rows, Unsure
 from wisp.tools.checks import evasion_in
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.files import is_test
 
 _MOST_TESTS_AS_PROBES = 2
-_VOTES_THAT_AGREE = 3
-
+# How many samples must do the same: beside probes that pass, and with none.
+_VOTES_THAT_AGREE, _VOTES_THAT_SETTLE_IT = 3, 5
+_MOST_CALLS_SHOWN, _LONGEST_CELL = 3, 70
 # A draft that no probe confirms is not kept if it takes out more lines than this.
 _MOST_LINES_REMOVED_ON_TRUST = 3
 
 
 @frozen
 class Round:
-    """A way to get more drafts. `ask` is told how those before have failed.
+    """A way to get drafts. `ask` is told how those before have failed, and may raise `NoAnswer`.
 
-    It is used once every draft is seen to be wrong, or with `if_in_doubt` once none is seen to be right.
-    With `must_pass_a_probe`, it is not enough that one of its drafts breaks nothing.
+    With `must_pass_a_probe`, it is not enough that one of its drafts breaks nothing. A round that `needs_a_failure` is
+    left out if there is none to tell of.
     """
 
     ask: Callable[[str], Awaitable[list[Draft]]]
-    if_in_doubt: bool = False
     must_pass_a_probe: bool = False
+    needs_a_failure: bool = False
+
+    @classmethod
+    def of(cls, drafts: list[Draft]) -> Self:
+        """Make a round of drafts that have been written already."""
+
+        async def written(_failure: str) -> list[Draft]:
+            return drafts
+
+        return cls(written)
 
 
-@frozen
-class _Tried:
-    draft: Draft
-    tests: TestResult
-    probes_passed: frozenset[Probe]
-    error: str
-
-
-@define
-class _Contest:
-    """The drafts that have been run against the tests and the probes."""
-
-    tests: NearestTests
-    script: ProbeScript | None = None
-    tried: list[_Tried] = field(factory=list)
-    _probes_have_run: bool = False
-
-    @property
-    def holding(self) -> list[_Tried]:
-        """The drafts that break no test."""
-        return [each for each in self.tried if not each.tests.broken]
-
-    @property
-    def best(self) -> _Tried | None:
-        return max(self.holding, key=lambda each: len(each.probes_passed), default=None)
-
-    @property
-    def is_in_doubt(self) -> bool:
-        """Whether there are probes, and no draft that holds passes any."""
-        return bool(self.script and self.script.probes) and not any(each.probes_passed for each in self.holding)
-
-    @property
-    def failing_call(self) -> str | None:
-        """The call that the request writes out, if it was tried and no draft that holds gets it right."""
-        if not self.script or not self._probes_have_run or not self.is_in_doubt:
-            return None
-        return self.script.call
-
-    @property
-    def error(self) -> str:
-        """What the best draft raised when it was probed, if it passed no probe. The text is otherwise empty."""
-        if self.best is None or self.best.probes_passed:
-            return ""
-        return self.best.error
-
-    async def try_each(self, drafts: list[Draft], *, must_pass_a_probe: bool = False) -> None:
-        """Try the new ones among these drafts in order, until one breaks no test and passes every probe."""
-        context = self.tests.context
-        every_probe = frozenset(self.script.probes if self.script else ())
-        drafts = [draft for draft in drafts if all(draft != each.draft for each in self.tried)]
-        for number, draft in enumerate(drafts, 1):
-            await context.step(f"trying change {number} of {len(drafts)}")
-            async with trial(context, draft):
-                probed = await self.script.run() if self.script else ProbeRun()
-                self._probes_have_run |= probed.was_loaded
-                passed = probed.passed
-                if must_pass_a_probe and not passed:
-                    continue
-                if any(passed <= each.probes_passed for each in self.holding):
-                    continue  # The tests are slower, and could not make this draft the better one.
-                run = await self.tests.run()
-            result = await self.tests.judge(run)
-            self.tried.append(_Tried(draft, result, passed, probed.error))
-            if passed == every_probe and not result.broken:
-                return
-
-    async def failure(self) -> str:
-        """Tell the model why no draft will do. The text is empty if one may."""
-        if not self.holding:
-            return await failure_lines(self.tried[0].tests, self.tests.context)
-        if self.error:
-            return f"{self.failing_call or 'A test of the change'} still raised {self.error}"
-        if self.failing_call:
-            return f"{self.failing_call} gave the wrong result."
-        return ""
-
-
-async def keep_the_best(
-    drafts: Sequence[Draft], name: str, survey: Survey, context: WritingContext, later_rounds: Sequence[Round] = ()
-) -> Outcome:
-    """Run the drafts of the definition `name`, and keep the one that breaks no test and passes the most probes."""
-    ranking = _honest_by_votes(drafts)
-    if not ranking:
-        return NotDone("the model's change would get round the tests", (suggestion(drafts[0]),))
+async def keep_the_best(rounds: Sequence[Round], name: str, survey: Survey, context: WritingContext) -> Outcome:
+    """Get drafts of the definition `name` until one is confirmed, and keep the best that breaks no test."""
+    later_rounds = iter(rounds)
+    written = await _first_drafts(later_rounds)
+    drafts = _honest(written)
+    if not drafts:
+        return NotDone("the model's change would get round the tests", (suggestion(written[0]),))
+    ranking = by_votes(drafts)
     likeliest, _ = ranking[0]
     tests = await NearestTests.of(likeliest.path, name.rpartition(".")[2], survey, context)
     dictated = [draft for draft, votes in ranking if votes >= CODE_SAMPLES / 2 and _is_dictated(draft, survey.request)]
@@ -151,47 +78,146 @@ async def keep_the_best(
 
     subject = await trio.to_thread.run_sync(_subject_in, likeliest, name)
     async with open_scratch(context) as scratch:
-        contest = _Contest(tests)
+        contest = Contest(tests, None)
         if scratch and subject and can_probe(likeliest.path):
             contest.script = await write_probes(subject, survey, scratch)
-        await contest.try_each([draft for draft, _ in ranking])
-        for later in later_rounds:
-            failure = await contest.failure()
-            if failure or (later.if_in_doubt and contest.is_in_doubt):
-                with suppress(NoAnswer):
-                    more = [draft for draft, _ in _honest_by_votes(await later.ask(failure))]
-                    await contest.try_each(more, must_pass_a_probe=later.must_pass_a_probe)
+        await contest.enter(drafts)
+        await _hold_later_rounds(later_rounds, contest)
+        winner = await contest.winner()
 
-    chosen = contest.best
-    if chosen is None:
-        return await breaks_tests(contest.tried[0].draft, contest.tried[0].tests, context)
-    as_asked = next((each for each in contest.tried if each.probes_passed), None)
-    if as_asked and not chosen.probes_passed:  # What holds does nothing, and what does the job breaks a test.
-        return await breaks_tests(as_asked.draft, as_asked.tests, context)
-    if contest.failing_call:
-        cause = f"with no change that the model wrote does `{contest.failing_call}` give what you ask for"
-        return NotDone(cause, (suggestion(chosen.draft),), remedy="say which line is at fault")
-    votes = dict(ranking).get(chosen.draft, 0)
-    outcome = _verdict(chosen, votes, contest)
-    if subject and not can_probe(likeliest.path) and await _a_new_test_confirms(chosen.draft, subject, tests, survey):
-        outcome = Done("", checked=joined(["a new test failed before it and passed after", chosen.tests.summary]))
-    is_drastic = len(chosen.draft.removed_lines) > _MOST_LINES_REMOVED_ON_TRUST
-    is_a_failed_guess = bool(contest.error) and (votes < _VOTES_THAT_AGREE or _crashes(chosen.draft, contest.error))
-    if isinstance(outcome, Unsure) and contest.is_in_doubt and (is_drastic or is_a_failed_guess):
+    assert winner.tests
+    if winner.is_broken:
+        return await breaks_tests(winner.draft, winner.tests, context)
+    calls = _calls_shown(winner, contest)
+    checked = _confirmation(winner, contest)
+    if subject and not can_probe(likeliest.path) and await _a_new_test_confirms(winner.draft, subject, tests, survey):
+        checked = "a new test failed before it and passed after"
+    if not checked and (cause := _reason_not_to_keep(winner, contest)):
         remedy = "apply it if it is what you meant, or say more exactly what should change"
-        return NotDone(outcome.doubt, (suggestion(chosen.draft),), remedy=remedy)
-    await keep(chosen.draft, context)
-    return outcome
+        return NotDone(cause, (suggestion(winner.draft), *calls), remedy=remedy)
+    await keep(winner.draft, context)
+    if checked:
+        return Done("", calls, checked=joined([checked, winner.tests.summary]))
+    return Unsure("", calls, doubt=joined([winner.tests.summary or "no tests ran", _doubt(winner, contest)]))
 
 
-def _crashes(draft: Draft, error: str) -> bool:
-    """Whether a probe's error comes from a line that the draft adds, and that is not meant to raise one."""
-    added = [line.strip() for line in draft.added_lines]
-    return any(error.endswith(f": {line}") for line in added if line and not line.startswith("raise "))
+async def _first_drafts(rounds: Iterator[Round]) -> list[Draft]:
+    """Take rounds until one gives drafts. If none does, raise the first one's `NoAnswer`."""
+    problems: list[str] = []
+    for each in rounds:
+        try:
+            if not each.must_pass_a_probe and not each.needs_a_failure and (drafts := await each.ask("")):
+                return drafts
+        except NoAnswer as error:
+            problems = [*error.problems, *problems]
+    raise NoAnswer(problems or ["it wrote no change"])
 
 
-def _honest_by_votes(drafts: Sequence[Draft]) -> list[tuple[Draft, int]]:
-    return [(draft, votes) for draft, votes in by_votes(drafts) if not _gets_round_the_tests(draft)]
+async def _hold_later_rounds(rounds: Iterator[Round], contest: Contest) -> None:
+    """Ask for more drafts for as long as that may bring a better one."""
+    for later in rounds:
+        leader = next((entry for entry in contest.ranking if not entry.is_broken), None)
+        if leader and (not contest.script or _confirmation(leader, contest)):
+            winner = await contest.winner()
+            if not winner.is_broken and (not contest.script or _confirmation(winner, contest)):
+                return
+        failure = await _failure(contest) if later.needs_a_failure else ""
+        if failure or not later.needs_a_failure:
+            with suppress(NoAnswer):
+                await contest.enter(_honest(await later.ask(failure)), must_pass_a_probe=later.must_pass_a_probe)
+
+
+async def _failure(contest: Contest) -> str:
+    """Tell the model why no draft will do. The text is empty if one may."""
+    winner = await contest.winner()
+    if winner.tests and winner.is_broken:
+        return await failure_lines(winner.tests, contest.tests.context)
+    if winner.crashes and not winner.passed:
+        return _crash_of(winner)
+    probe = _refuting_probe(winner, contest)
+    return f"{probe.call} gave {winner.results[probe].text}, which is wrong." if probe else ""
+
+
+def _confirmation(entry: Entry, contest: Contest) -> str:
+    """Say what shows that an entry does what was asked. The text is empty if nothing does."""
+    script, support = contest.script, contest.support(entry)
+    if script is None or _has_a_rival(entry, contest):
+        return ""
+    # Among many drafts and many probes, one of each may share a mistake.
+    is_seconded = support > 1 or any(script.writers_of(probe) > 1 for probe in entry.passed)
+    if script.is_confirmed_by(entry.passed) and is_seconded:
+        return f"{counted(len(entry.passed), 'probe')} failed before it and passed after"
+    if support >= _VOTES_THAT_AGREE and 2 * len(entry.passed) > len(script.telling):
+        return f"{support} samples agree, and pass most of the probes"
+    is_settled = support >= _VOTES_THAT_SETTLE_IT and 2 * support > contest.samples
+    is_plain = not script.is_of_a_new_signature and not entry.crashes and not _refuting_probe(entry, contest)
+    return f"{support} samples give these results" if entry.changes and is_settled and is_plain else ""
+
+
+def _has_a_rival(entry: Entry, contest: Contest) -> bool:
+    """Whether another entry passes as many probes, and not the same ones."""
+    others = [other.passed for other in contest.ranking if not other.is_broken]
+    return any(passed != entry.passed and len(passed) == len(entry.passed) for passed in others)
+
+
+def _refuting_probe(entry: Entry, contest: Contest) -> Probe | None:
+    """Return a probe that an entry fails, though it is the request's own call or most of the model's tests have it."""
+    script = contest.script
+    if script is None or entry.passed:
+        return None
+    for probe in entry.results:
+        is_trusted = probe.call == script.call or 2 * script.writers_of(probe) > len(script.tests)
+        if is_trusted and probe in script.telling:
+            return probe
+    return None
+
+
+def _reason_not_to_keep(entry: Entry, contest: Contest) -> str:
+    """Say why an entry that is not confirmed is likelier wrong than right. The text is empty if it is not."""
+    if contest.script is None or entry.passed:
+        return ""
+    if entry.crashes and entry.crashes == list(entry.results.values()):
+        return _crash_of(entry)
+    calls = [probe.call for probe in entry.results if contest.script.must_change(probe.call)]
+    if calls and not entry.changes:
+        return f"with the model's best change, `{shorten(calls[0], _LONGEST_CELL)}` gives just what it gave before"
+    if len(entry.draft.removed_lines) > _MOST_LINES_REMOVED_ON_TRUST:
+        return "the change takes out much, and no probe confirmed it"
+    if contest.support(entry) < 2:
+        return "no two of the model's changes agree, and no probe confirmed any"
+    return ""
+
+
+def _doubt(entry: Entry, contest: Contest) -> str:
+    if contest.script is None:
+        return "nothing tried the new behaviour"
+    if _has_a_rival(entry, contest):
+        return "the samples read the request in different ways, so see that this is the one you mean"
+    return _crash_of(entry) if entry.crashes else "no probe confirmed the new behaviour"
+
+
+def _crash_of(entry: Entry) -> str:
+    crash = entry.crashes[0]
+    return f"a probe of the new behaviour raised {crash.text}" + (f" at the line: {crash.line}" if crash.line else "")
+
+
+def _calls_shown(entry: Entry, contest: Contest) -> tuple[Finding, ...]:
+    """Return a table of the calls that give something new, so that a person can judge the change."""
+    if contest.script is None or not entry.changes:
+        return ()
+    rows: dict[str, tuple[str, ...]] = {}
+    for probe in sorted(entry.changes, key=lambda probe: probe not in entry.passed):
+        before = contest.script.before.results.get(probe)
+        cells = probe.call, before.text if before and before.ending != "unsound" else "", entry.changes[probe].text
+        rows.setdefault(probe.call, tuple(shorten(" ".join(cell.split("\n")), _LONGEST_CELL) for cell in cells))
+    shown = list(rows.values())[:_MOST_CALLS_SHOWN]
+    if any(before for _, before, _ in shown):
+        return (Rows(("tried", "before", "after"), tuple(shown)),)
+    return (Rows(("tried", "result"), tuple((call, after) for call, _, after in shown)),)
+
+
+def _honest(drafts: Sequence[Draft]) -> list[Draft]:
+    return [draft for draft in drafts if not _gets_round_the_tests(draft)]
 
 
 def _gets_round_the_tests(draft: Draft) -> bool:
@@ -262,19 +288,3 @@ async def _a_new_test_confirms(draft: Draft, subject: Subject, tests: NearestTes
         if (await tests.try_out(new_test)).broken and not (await tests.try_out(draft, new_test)).broken:
             return True
     return False
-
-
-def _verdict(chosen: _Tried, votes: int, contest: _Contest) -> Outcome:
-    """Judge the best draft, which so many samples wrote."""
-    passed, tests = chosen.probes_passed, chosen.tests.summary
-    if any(each.probes_passed != passed and len(each.probes_passed) == len(passed) for each in contest.holding):
-        return Unsure("", doubt="the samples read the request in different ways, so see that this is the one you mean")
-    if contest.script is None:
-        return Unsure("", doubt=joined([tests or "no tests ran", "nothing tried the new behaviour"]))
-    if contest.script.is_confirmed_by(passed):
-        return Done("", checked=joined([f"{counted(len(passed), 'probe')} failed before it and passed after", tests]))
-    if votes >= _VOTES_THAT_AGREE and 2 * len(passed) > len(contest.script.probes):
-        return Done("", checked=joined([f"{votes} samples agree, and pass most of the probes", tests]))
-    if contest.error:
-        return Unsure("", doubt=f"a probe of the new behaviour raised {contest.error}")
-    return Unsure("", doubt=joined([tests or "no tests ran", "no probe confirmed the new behaviour"]))

@@ -18,6 +18,7 @@ from wisp.jobs.asking import NoAnswer, Question, Rejected
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.list_items import change_items
 from wisp.jobs.change.nearest_tests import joined
+from wisp.jobs.change.new_export import add_export
 from wisp.jobs.change.new_file import create_file
 from wisp.jobs.change.new_function import A_FUNCTION, A_PROPERTY, add_function, choose_file, role_of
 from wisp.jobs.change.new_message import change_message
@@ -30,7 +31,7 @@ from wisp.jobs.change.rewrite import change_code, change_text, use_parameter
 from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.subject import Subject
 from wisp.jobs.change.table_entries import add_entry
-from wisp.jobs.change.targets import choose_target
+from wisp.jobs.change.targets import Target, choose_target, likely_targets, pick_target
 from wisp.jobs.context import WritingContext
 from wisp.jobs.report import report
 from wisp.journal.outcomes import Done, NotDone, Outcome, Task, Unsure
@@ -41,7 +42,7 @@ from wisp.workspace.history import History
 from wisp.workspace.text_file import text_blocks
 from wisp.workspace.transaction import one_fix_at_a_time
 
-_KINDS = r"(value|guard|edit|parameter|message|function|file)( and test)?( and docs)?|test|docs"
+_KINDS = r"(value|guard|edit|parameter|message|function|export|file)( and test)?( and docs)?|test|docs"
 _KIND_TOKENS = 12
 _WORDS_IN_A_FRAGMENT = 5
 _LONGEST_MATERIAL = 1200
@@ -67,7 +68,9 @@ async def run(task: Task, context: WritingContext) -> Outcome:
 
     async with one_fix_at_a_time(History.of(context.tools.place.home, context.directory)):
         survey = await Survey.of(_for_the_first_part(request, later_kinds), task.about, context)
-        if first_kind in ("edit", "guard") and await _asks_for_a_new_function(survey, context):
+        if _starts_with_a_function_that_exists(survey):
+            first_kind = "edit" if first_kind == "function" else first_kind
+        elif first_kind in ("edit", "guard") and await _asks_for_a_new_function(survey, context):
             first_kind = "function"
         first = await _do_part(first_kind, survey, context)
         if isinstance(first, NotDone):
@@ -130,6 +133,15 @@ async def _asks_for_a_new_function(survey: Survey, context: WritingContext) -> b
     return await role_of(name, request, context) in (A_FUNCTION, A_PROPERTY)
 
 
+def _starts_with_a_function_that_exists(survey: Survey) -> bool:
+    """Whether a function that the project has is the request's subject. A name such as `addItem` misleads the model."""
+    request = survey.request
+    if not request.names or not request.words.startswith(request.names[0]):
+        return False
+    functions = [each.definition.name for each in survey.code.symbols() if each.definition.kind == "function"]
+    return any(f"_{name}".endswith(f"_{request.names[0]}") for name in functions)
+
+
 def _with_files_as_material(request: Request, context: WritingContext) -> Request:
     """Show the model how each existing file of the request starts, since the new file is to be made from them."""
     texts = [request.material] if request.material else []
@@ -142,36 +154,45 @@ def _with_files_as_material(request: Request, context: WritingContext) -> Reques
 
 
 async def _do_part(kind: str, survey: Survey, context: WritingContext) -> Outcome:
-    """Do one part of the change. A part that has no place of its own kind is taken to be an edit."""
+    """Do one part of the change. A part that the model cannot do in the way of its kind is taken to be an edit."""
     try:
         match kind:
-            case "value":
-                setting = await choose_setting(survey, context)
-                if setting:
-                    return await change_value(setting, survey, context)
-            case "function":
-                file = await choose_file(survey, context)
-                if file:
-                    return await add_function(file, survey, context)
-            case "message":
-                outcome = await change_message(survey, context)
-                if outcome:
-                    return outcome
             case "file":
                 return await create_file(survey, context)
             case "test":
                 return await _add_test(survey, context)
             case "docs":
                 return await _change_documents(survey, context)
-        return await _edit(kind, survey, context)
+        return await _by_its_kind(kind, survey, context) or await _edit(kind, survey, context)
     except NoAnswer as error:
         return NotDone(str(error), remedy="say more exactly what should change, and where")
+
+
+async def _by_its_kind(kind: str, survey: Survey, context: WritingContext) -> Outcome | None:
+    match kind:
+        case "value":
+            if setting := await choose_setting(survey, context):
+                with suppress(NoAnswer):
+                    return await change_value(setting, survey, context)
+        case "function":
+            if file := await choose_file(survey, context):
+                return await add_function(file, survey, context)
+        case "message":
+            return await change_message(survey, context)
+        case "export":
+            return await add_export(survey, context)
+    return None
 
 
 async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
     """Change a definition, or a passage of any other file."""
     files = survey.candidates(lambda path: path in survey.request.files or not is_document(path))
-    target = await choose_target(files, survey, context)
+    targets = await trio.to_thread.run_sync(likely_targets, files, survey)
+    # Offered a list beside the functions that use it, the model picks one of those.
+    first = targets[0] if targets and survey.request.stems_found_in(targets[0].name) else None
+    if first and (outcome := await _change_collection(first, survey, context)):
+        return outcome
+    target = await pick_target(targets, survey.request, context)
     if target is None:
         return NotDone("wisp found no place where that change belongs", remedy="name the file or the function")
     if not is_source(Path(target.file.path)):
@@ -180,8 +201,13 @@ async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
         parameter = await new_parameter(target, survey.request, context)
         if parameter:
             return await use_parameter(parameter, survey, context)
-    outcome = await change_items(target, survey, context) or await add_entry(target, survey, context)
-    return outcome or await change_code(target, survey, context, is_a_guard=kind == "guard")
+    if target != first and (outcome := await _change_collection(target, survey, context)):
+        return outcome
+    return await change_code(target, survey, context, is_a_guard=kind == "guard")
+
+
+async def _change_collection(target: Target, survey: Survey, context: WritingContext) -> Outcome | None:
+    return await change_items(target, survey, context) or await add_entry(target, survey, context)
 
 
 async def _change_documents(survey: Survey, context: WritingContext) -> Outcome:

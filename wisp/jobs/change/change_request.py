@@ -17,7 +17,12 @@ _CODE_NAME = re.compile(r"`([\w.$]+)(?:\(\))?`|([\w.$]+)\(|((?:\w+\.)*\w*(?:[^\W
 _FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*(?![\w.]*\.[A-Za-z])")
 _QUOTED = re.compile(r"""(?<!\w)(["'`])([^\n]{1,200}?)\1(?!\w)""")
+_RAISES = re.compile(r"\b(?:raise|throw)(?= \w+[ (])")  # It is what a request calls an error.
 _THOUSANDS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
+# They say nothing of the place, though some function is called `add`.
+_STEMS_OF_ANY_REQUEST = frozenset(
+    map(stem_of, ("add", "also", "give", "instead", "let", "make", "too", "want", "well"))
+)
 
 
 @frozen(slots=False)
@@ -44,7 +49,7 @@ class Request:
     def stems(self) -> set[str]:
         """The stems of those of its words that could tell one place from another."""
         words = " ".join(term.word for term in terms_of(" ".join(_WORD.findall(self._without_files))))
-        return stems_in(words)
+        return stems_in(words) - _STEMS_OF_ANY_REQUEST.difference(stems_in(" ".join(self.names)))
 
     @cached_property
     def names(self) -> list[str]:
@@ -79,6 +84,7 @@ class Request:
 
     def stems_found_in(self, text: str) -> set[str]:
         """Return those of its stems that `text` has."""
+        text = _RAISES.sub(r"\g<0> error", text)
         if not self.may_be_about(text):  # Most texts end here, and are never split into words.
             return set()
         return stems_in(text) & self.stems

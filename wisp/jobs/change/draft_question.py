@@ -30,12 +30,14 @@ async def ask_for_drafts(
     samples: int,
     tokens: int,
     begin: str = "",
+    language: str = "",
     pattern: str | None = None,
+    temperature: float = _TEMPERATURE,
     failure: str = "",
 ) -> list[Draft]:
     """Sample a code block that starts with `begin`, and `make` a draft of each. Raises `NoAnswer` if none is sound.
 
-    `failure` says how the drafts of an earlier round have failed.
+    The block is in the file's `language`, unless another is given. `failure` says how earlier drafts have failed.
     """
 
     async def check(reply: str) -> Draft:
@@ -43,10 +45,10 @@ async def ask_for_drafts(
 
     may_hold_a_fence = path.endswith(".md") or any("```" in value for value in values.values())
     fence = "````" if may_hold_a_fence else "```"
-    language = language_of(path)
-    opening = f"{fence}{language.name.lower() if language else ''}\n"
+    of_the_file = language_of(path)
+    opening = f"{fence}{of_the_file.name.lower() if of_the_file else ''}\n"
     background = [await context.instructions_for(path), request.material]
-    words, temperature = request.words, _TEMPERATURE
+    words = request.words
     if failure:
         words += prompts_of("change")["parts"]["failure"].format(failure=failure)
         temperature = _TEMPERATURE_AFTER_A_FAILURE
@@ -57,6 +59,8 @@ async def ask_for_drafts(
         "open": opening,
         "close": f"\n{fence}",
     }
+    if language:
+        fence, opening = "```", f"```{language}\n"
     begin = opening + begin
     if not pattern and re.match(r"```python\n(?:@property\n)?def \w+\((?:self)?$", begin):
         pattern = _ONE_FUNCTION

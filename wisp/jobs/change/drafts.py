@@ -7,9 +7,10 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from pathlib import Path, PurePath
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from wisp.base.filesystem import open_regular, real_path
 from wisp.base.text import encode
@@ -28,11 +29,15 @@ _FLAG_NUMBER_OR_WORD = re.compile(r"--?[A-Za-z][\w-]*|\d+(?:\.\d+)*|\w+")
 
 @frozen
 class Draft:
-    """A file's text before and after a change, as `TextFile` has it. `before` is `None` for a new file."""
+    """A file's text before and after a change, as `TextFile` has it. `before` is `None` for a new file.
+
+    One that `is_derived` is wisp's variation on another draft, and no sample's own work.
+    """
 
     path: str
     before: str | None
     after: str
+    is_derived: bool = field(default=False, eq=False)
 
     def as_edit(self, directory: Path) -> Exactly:
         """Return the edit that makes the change, in the file's own line endings and encoding."""
@@ -69,6 +74,11 @@ class Draft:
         new = Counter(_FLAG_NUMBER_OR_WORD.findall("\n".join(self.added_lines)))
         return list(old - new), list(new - old)
 
+    @property
+    def size(self) -> int:
+        """How many words and lines it changes."""
+        return sum(map(len, self.changed_tokens)) + len(self.changed_lines)
+
 
 def _lines_only_in(text: str, other: str) -> list[str]:
     surplus = Counter(text.split("\n")) - Counter(other.split("\n"))
@@ -78,12 +88,21 @@ def _lines_only_in(text: str, other: str) -> list[str]:
 def by_votes(drafts: Sequence[Draft]) -> list[tuple[Draft, int]]:
     """Return each different draft with the number of samples that gave it. In a tie, the smaller change is first."""
     votes = Counter(drafts)
+    return [(draft, votes[draft]) for draft in sorted(votes, key=lambda draft: (-votes[draft], draft.size))]
 
-    def order(draft: Draft) -> tuple[int, int]:
-        removed, added = draft.changed_tokens
-        return -votes[draft], len(removed) + len(added)
 
-    return [(draft, votes[draft]) for draft in sorted(votes, key=order)]
+def with_one_part_undone(draft: Draft) -> list[Draft]:
+    """Return the draft without each of its separate changes in turn, where it still parses. One change gives none."""
+    old, new = (draft.before or "").split("\n"), draft.after.split("\n")
+    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    smaller = []
+    for kind, old_start, old_end, start, end in opcodes:
+        if kind != "equal":
+            after = "\n".join([*new[:start], *old[old_start:old_end], *new[end:]])
+            smaller.append(evolve(draft, after=after, is_derived=True))
+    if len(smaller) < 2:
+        return []
+    return [each for each in smaller if not syntax_error(PurePath(draft.path), encode(each.after))]
 
 
 def sound_draft(file: SourceFile, lines: list[str], imports: Sequence[str] = (), *, is_new: bool = False) -> Draft:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import trio
+from attrs import evolve
 
 from wisp.jobs.asking import Rejected
 from wisp.jobs.change.change_request import Request
@@ -60,7 +61,7 @@ async def ask_for_guards(target: Target, request: Request, context: WritingConte
         drafts = []
         for place in places[1:]:
             with suppress(Rejected):
-                drafts.append(_with_guard(target, reply, place))
+                drafts.append(evolve(_with_guard(target, reply, place), is_derived=True))
         return drafts
 
     await context.step(f"writing a guard for {target.label}")

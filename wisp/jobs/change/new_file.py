@@ -8,7 +8,7 @@ import trio
 
 from wisp.base.text import shorten
 from wisp.jobs.asking import Question, Rejected, as_text
-from wisp.jobs.change.best_draft import keep_the_best
+from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import TEXT_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, by_votes, sound_draft
@@ -75,13 +75,13 @@ async def _keep_source(drafts: list[Draft], survey: Survey, context: WritingCont
     functions = [each.name for each in members_of(file, "") if each.name != "main"]
     asked_for = [name for name in functions if survey.request.has_word(name)]
     if asked_for:
-        return await keep_the_best(drafts, asked_for[0], survey, context)
+        return await keep_the_best([Round.of(drafts)], asked_for[0], survey, context)
 
     programs = {".py": f"{python_of(context.directory)} -B", ".js": "node", ".mjs": "node", ".sh": "sh"}
     program = programs.get(Path(best.path).suffix)
     outputs = await _outputs_of(drafts, program, context) if program else {}
     if not program or not outputs:
-        return await keep_the_best(drafts, functions[0] if functions else "", survey, context)
+        return await keep_the_best([Round.of(drafts)], functions[0] if functions else "", survey, context)
 
     [(output, votes)] = Counter(outputs[draft] for draft in drafts if draft in outputs).most_common(1)
     await keep(next(draft for draft in drafts if outputs.get(draft) == output), context)

@@ -1,6 +1,5 @@
 """Adding a function, a method or a class to the file where others of its kind are."""
 
-import re
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, dedented, inserted, sound_draft
 from wisp.jobs.change.nearest_tests import is_a_test
+from wisp.jobs.change.new_export import with_name_listed
 from wisp.jobs.change.new_imports import split_off_imports
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.reply_drafts import ShownTarget
@@ -35,7 +35,6 @@ _MOST_NEIGHBOURS = 2
 _LONGEST_NEIGHBOUR = 14  # Lines.
 _MOST_NAMES_SHOWN, _MOST_FILES_SHOWN = 6, 6
 _METHODS_NEED_A_CLASS = (".js", ".mjs", ".cjs", ".ts", ".java")
-_EXPORTS = re.compile(r"^(?:__all__ = [\[(]|module\.exports = \{)(?P<gap>\s*)(?=[^\s\])}])", re.MULTILINE)
 
 
 async def role_of(name: str, request: Request, context: WritingContext) -> str:
@@ -107,7 +106,8 @@ async def add_function(file: SourceFile, survey: Survey, context: WritingContext
     drafts = await ask()
     # A probe calls the function by one name, so only the drafts with the commonest name can be compared.
     [(name, _)] = Counter(names[draft] for draft in drafts).most_common(1)
-    return await keep_the_best([draft for draft in drafts if names[draft] == name], name, survey, context, [Round(ask)])
+    first = Round.of([draft for draft in drafts if names[draft] == name])
+    return await keep_the_best([first, Round(ask, needs_a_failure=True), Round(ask)], name, survey, context)
 
 
 def members_of(file: SourceFile, owner: str) -> list[Definition]:
@@ -181,7 +181,7 @@ def _with_function(file: SourceFile, siblings: Sequence[Definition], reply: str,
 
     lines = inserted(file, siblings[-1] if siblings else None, dedented(Target.of(written, added).lines))
     if not is_a_method:
-        lines = _exported("\n".join(lines), added.name).split("\n")
+        lines = with_name_listed("\n".join(lines), added.name).split("\n")
     return sound_draft(file, lines, imports), added.name
 
 
@@ -191,17 +191,3 @@ def _parsed(lines: list[str], path: str, *, is_a_method: bool) -> SourceFile:
         wrapped = SourceFile.of(path, "\n".join(["class _ {", *lines, "}"]))
         return SourceFile(path, wrapped.text, wrapped.definitions[1:], ())
     return SourceFile.of(path, "\n".join(lines))
-
-
-def _exported(text: str, name: str) -> str:
-    """Add a public name to the file's `__all__` or `module.exports`, if it has such a list."""
-    exports = _EXPORTS.search(text)
-    if not exports or name.startswith("_"):
-        return text
-    entry = name
-    if exports[0].startswith("__all__"):
-        quote = text[exports.end()]
-        if quote not in "\"'":
-            return text
-        entry = f"{quote}{name}{quote}"
-    return f"{text[: exports.end()]}{entry},{exports['gap'] or ' '}{text[exports.end() :]}"

@@ -106,7 +106,7 @@ async def draft_tests(
     def make(reply: str) -> Draft:
         # The model guesses the module, and `imports` has the right one.
         without_import = re.sub(rf"(?m)^ +from [\w.]+ import {re.escape(subject.top_name)}\n+", "", reply)
-        return _with_test(file, example, without_import, name, imports)
+        return _with_test(file, example, subject.as_used_in(without_import), name, imports)
 
     drafts = await ask_for_drafts(
         "change.test", file.path, values, make, request, context, samples=CODE_SAMPLES, tokens=_MOST_TOKENS, begin=begin

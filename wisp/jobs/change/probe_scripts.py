@@ -1,14 +1,22 @@
-"""Running probes. They go in one script, which gives them the project's names, and each that passes leaves a mark."""
+"""Running probes. They go in one script, which gives them the project's names.
+
+Each probe that passes leaves a mark. The script also prints what each probe's call gives, since a model that is wrong
+about the result has mostly still chosen a telling call.
+"""
 
 import json
 import re
 import textwrap
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import PurePath
+from typing import Literal
 
 import trio
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from wisp.base.text import shorten
+from wisp.base.wire import Malformed, from_json, parse
 from wisp.jobs.change.nearest_tests import pytest_of, python_of
 from wisp.jobs.change.scratch import Scratch
 from wisp.jobs.change.subject import Subject, module_of
@@ -17,14 +25,14 @@ from wisp.shell.shell import Outcome
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.imports import DEFAULT
 
-_LOADED = "loaded"
-_ERROR_MARK = "a probe raised "
-_LONGEST_ERROR = 200
+_RESULT_MARK = "a probe's call gave "
+_LONGEST_RESULT = 200
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 # It imports the changed definition, and all that the nearest tests and their fixtures can use. A model expects to find
 # a new function in the package, like those that the tests use, so it is put there too.
 _PYTHON_HEADER = """\
-import importlib as _importlib, os as _os, sys as _sys, tempfile as _tempfile, traceback as _traceback
+import importlib as _importlib, sys as _sys
 _sys.path[:0] = {roots!r}
 _module = _importlib.import_module({module!r})
 for _name in [{module!r}, *{helpers!r}]:
@@ -42,25 +50,68 @@ try:
 except ImportError:
     pass
 """
+_PYTHON_REPORTER = """
+import contextlib as _contextlib, json as _json, os as _os, tempfile as _tempfile, traceback as _traceback
+
+@_contextlib.contextmanager
+def _reported(number):
+    values = []
+    try:
+        yield values.append
+        is_not_called_yet = hasattr(values[0], "__code__")
+        result = {{"text": repr(values[0])[:{longest}], "ending": "unsound" if is_not_called_yet else "returned"}}
+    except Exception as error:
+        frame = _traceback.extract_tb(error.__traceback__)[-1]
+        ending = "unsound" if frame.filename == __file__ else "raised" if frame.line.startswith("raise") else "crashed"
+        result = {{"text": repr(error)[:{longest}], "ending": ending, "line": frame.line}}
+    _os.write(1, f"\\n{mark}{{number}} {{_json.dumps(result)}}\\n".encode())
+"""
 _PYTHON_PROBE = """
+def test_call_{number}({fixtures}):
+    with _reported({number}) as _report:
+{set_up_in_a_block}
+        _report(({call}))
+
 def test_probe_{number}({fixtures}):
-{body}
+{set_up}
+{assertion}
     _os.mkdir({mark})
 """
 _PYTHON_RUNNER = """
-for _number in range({count}):
-    try:
+for _name in [_name for _name in globals() if _name.startswith(("test_call_", "test_probe_"))]:
+    with _contextlib.suppress(BaseException):
         _os.chdir(_tempfile.mkdtemp())
-        globals()[f"test_probe_{{_number}}"]()
-    except AssertionError:
-        pass
-    except BaseException as _error:
-        _frame = _traceback.extract_tb(_error.__traceback__)[-1]
-        if _frame.filename != __file__:
-            print(f"{error_mark}{{_error!r}} at the line: {{_frame.line}}")
+        globals()[_name]()
 """
-_JAVASCRIPT_HEADER = "import assert from 'node:assert';\nimport { mkdirSync as _mark } from 'node:fs';\n"
-_JAVASCRIPT_PROBE = "try {{\n{body}\n    _mark({mark});\n}} catch {{}}\n"
+_JAVASCRIPT_HEADER = "import assert from 'node:assert';\n"
+_JAVASCRIPT_REPORTER = """
+import {{ mkdirSync as _mark }} from 'node:fs';
+import {{ inspect as _inspect }} from 'node:util';
+
+async function _report(number, call) {{
+    let result;
+    try {{
+        result = {{ text: _inspect(await call(), {{ breakLength: Infinity }}).slice(0, {longest}) }};
+    }} catch (error) {{
+        const frame = String(error?.stack).split('\\n').find((line) => /^ +at /.test(line)) ?? '';
+        const isAccident = /is not (?:defined|a function|iterable)|^Cannot /.test(error?.message);
+        const isOwn = frame.includes(import.meta.url) && !frame.includes('eval at');
+        result = {{ text: String(error), ending: isOwn ? 'unsound' : isAccident ? 'crashed' : 'raised' }};
+    }}
+    console.log(`\\n{mark}${{number}} ${{JSON.stringify(result)}}`);
+}}
+"""
+_JAVASCRIPT_PROBE = """
+await _report({number}, async () => {{
+{set_up}
+    return ({call});
+}});
+try {{
+{set_up}
+{assertion}
+    _mark({mark});
+}} catch {{}}
+"""
 _JAVASCRIPT_BINDING = """\
 globalThis[{alias}] = await import({url}).then((m) => m[{name}] ?? m.default?.[{name}] ?? m.default ?? m);
 """
@@ -77,90 +128,144 @@ try {{
 
 @frozen
 class Probe:
-    """Statements that end in one assertion. `fixtures` are the parameters that pytest must give them."""
+    """One `assertion` on the result of a `call`. `fixtures` are the parameters that pytest must give it."""
 
-    statements: str
+    set_up: str
+    assertion: str
+    call: str
     fixtures: str = ""
 
     @property
     def expected(self) -> str:
         """The value that an assertion in Python compares with, if it is of that form."""
-        found = re.fullmatch(r"assert (?!not ).* (?:==|is) (?!not )(.+)", self.statements.rpartition("\n")[2])
+        found = re.fullmatch(r"assert (?!not ).* (?:==|is) (?!not )(.+)", self.assertion)
         return found[1] if found else ""
 
 
 @frozen
-class ProbeRun:
-    """The probes that `passed` in one run.
+class CallResult:
+    """What a call returned, or the error that it ended in.
 
-    In Python, `error` is the first exception that the probed code raised, with its line, and `was_loaded` is whether
-    the script got past its imports. If it did not, its failures mean nothing.
+    An error is `raised` on purpose, or else the code has `crashed`, in Python at that `line`. If the probe itself is at
+    fault, as with too many arguments, it is `unsound`.
     """
 
+    text: str
+    ending: Literal["returned", "raised", "crashed", "unsound"] = "returned"
+    line: str = field(default="", eq=False)
+
+
+@frozen
+class ProbeRun:
+    """The probes that `passed` in one run, and the results of their calls."""
+
     passed: frozenset[Probe] = frozenset()
-    error: str = ""
-    was_loaded: bool = False
+    results: Mapping[Probe, CallResult] = field(factory=dict)
 
 
 @frozen
 class ProbeScript:
-    """Probes, and the `header` that gives them the project's names.
+    """The probes of each test that the model wrote, and the `header` that gives them the project's names.
 
-    `call` is the call that the request writes out, if that is what they try. If they try a new signature,
-    `whole_tests` has the probes of each test that the model wrote.
+    `call` is the call that the request writes out, if that is what they try. `before` is their run without any change.
+    The calls of the `unsteady` probes give something else each time.
     """
 
     scratch: Scratch
     is_python: bool
     header: str
-    probes: tuple[Probe, ...]
+    tests: tuple[tuple[Probe, ...], ...]
     call: str | None = None
-    whole_tests: tuple[frozenset[Probe], ...] = ()
+    is_of_a_new_signature: bool = False
+    before: ProbeRun = ProbeRun()
+    unsteady: frozenset[Probe] = frozenset()
+
+    @property
+    def probes(self) -> list[Probe]:
+        return list(dict.fromkeys(probe for test in self.tests for probe in test))
+
+    @property
+    def telling(self) -> frozenset[Probe]:
+        """The probes that fail without any change. To pass another shows nothing."""
+        return frozenset(self.probes) - self.before.passed
+
+    def writers_of(self, probe: Probe) -> int:
+        return sum(probe in test for test in self.tests)
+
+    def must_change(self, call: str) -> bool:
+        """Whether most of the model's tests want this call to give something else than it did."""
+        wanting = [any(probe.call == call and probe in self.telling for probe in test) for test in self.tests]
+        return 2 * sum(wanting) > len(wanting)
 
     def is_confirmed_by(self, passed: frozenset[Probe]) -> bool:
-        """Whether a draft that passes these probes does what was asked.
+        """Whether a draft that passes these telling probes does what was asked.
 
         Any probe fails before a definition exists, and even `return False` passes some. So a new definition must pass
         the whole of one test, or half of all the probes with at least two different results.
         """
-        if not self.whole_tests:
+        if not passed or not self.is_of_a_new_signature:
             return bool(passed)
         results = {probe.expected for probe in passed if probe.expected}
-        is_varied = len(results) > 1 and 2 * len(passed) >= len(self.probes)
-        return is_varied or any(test <= passed for test in self.whole_tests)
+        is_varied = len(results) > 1 and 2 * len(passed) >= len(self.telling)
+        wanted = [self.telling.intersection(test) for test in self.tests]
+        return is_varied or any(probes and probes <= passed for probes in wanted)
+
+    async def with_its_run_before(self) -> "ProbeScript":
+        """Run the probes on the files as they are now, twice, to learn which results are chance."""
+        first, second = await self.run(), await self.run()
+        unsteady = frozenset(probe for probe, result in first.results.items() if second.results.get(probe) != result)
+        return evolve(self, before=ProbeRun(first.passed | second.passed, first.results), unsteady=unsteady)
 
     async def run(self) -> ProbeRun:
         """Run the probes on the files as they are now."""
-        if not self.probes:
-            return ProbeRun()
         marks = {probe: self.scratch.work / f"passed-{number}" for number, probe in enumerate(self.probes)}
-        template = _PYTHON_PROBE if self.is_python else _JAVASCRIPT_PROBE
-        text = self.header
-        if self.is_python:
-            text += f"_os.mkdir({str(self.scratch.work / _LOADED)!r})\n"
+        reporter = _PYTHON_REPORTER if self.is_python else _JAVASCRIPT_REPORTER
+        text = self.header + reporter.format(mark=_RESULT_MARK, longest=_LONGEST_RESULT)
         for number, (probe, mark) in enumerate(marks.items()):
-            body = textwrap.indent(probe.statements, "    ")
-            text += template.format(number=number, fixtures=probe.fixtures, body=body, mark=json.dumps(str(mark)))
+            text += (_PYTHON_PROBE if self.is_python else _JAVASCRIPT_PROBE).format(
+                number=number,
+                fixtures=probe.fixtures,
+                set_up=textwrap.indent(probe.set_up, " " * 4),
+                set_up_in_a_block=textwrap.indent(probe.set_up, " " * 8),
+                assertion=textwrap.indent(probe.assertion, " " * 4),
+                call=probe.call,
+                mark=json.dumps(str(mark)),
+            )
         outcome = await self._run_script(text)
         passed = frozenset([probe for probe, mark in marks.items() if await trio.Path(mark).exists()])
-        printed = outcome.stdout.text if outcome else ""
-        error = printed.partition(_ERROR_MARK)[2].partition("\n")[0]
-        was_loaded = await trio.Path(self.scratch.work / _LOADED).exists()
-        return ProbeRun(passed, mask_secrets(shorten(error, _LONGEST_ERROR)), was_loaded)
-
-    async def without_those_that_pass(self) -> "ProbeScript":
-        """Drop the probes that pass on the files as they are now, since they can say nothing of a change."""
-        run = await self.run()
-        return evolve(self, probes=tuple(probe for probe in self.probes if probe not in run.passed))
+        printed = _results_in(outcome.stdout.text if outcome else "")
+        return ProbeRun(passed, {probe: printed[number] for number, probe in enumerate(marks) if number in printed})
 
     async def _run_script(self, text: str) -> Outcome | None:
         directory = self.scratch.context.directory
         if not self.is_python:
             return await self.scratch.run("node", "probes.mjs", text)
         if any(probe.fixtures for probe in self.probes):
-            return await self.scratch.run(pytest_of(directory), "test_probes.py", text)
-        runner = _PYTHON_RUNNER.format(count=len(self.probes), error_mark=_ERROR_MARK)
-        return await self.scratch.run(f"{python_of(directory)} -B", "probes.py", text + runner)
+            return await self.scratch.run(f"{pytest_of(directory)} -s --tb=no", "test_probes.py", text)
+        return await self.scratch.run(f"{python_of(directory)} -B", "probes.py", text + _PYTHON_RUNNER)
+
+
+def _results_in(printed: str) -> dict[int, CallResult]:
+    """Read the results that a script has printed, by the numbers of their probes."""
+    results = {}
+    for number, report in re.findall(rf"(?m)^{_RESULT_MARK}(\d{{1,4}}) (.*)", printed):
+        with suppress(Malformed):
+            result = from_json(parse(report), CallResult)
+            text = mask_secrets(shorten(_ADDRESS.sub("", result.text), _LONGEST_RESULT))
+            results[int(number)] = evolve(result, text=text, line=mask_secrets(result.line))
+    return results
+
+
+def export_probe(scratch: Scratch, name: str, path: str, code: CodeMap) -> ProbeScript:
+    """Return a script whose one probe passes if `name` can be imported from this file."""
+    if path.endswith(".py"):
+        root, module = module_of(path, code)
+        header = _PYTHON_HEADER.format(roots=[root], helpers=[], module=module, name="__doc__")
+        call = f"hasattr(_module, {name!r})"
+        return ProbeScript(scratch, True, header, ((Probe("", f"assert {call}", call),),))
+    header = f"{_JAVASCRIPT_HEADER}const m = await import({json.dumps((code.top / path).as_uri())});\n"
+    call = f"(m.{name} ?? m.default?.{name}) !== undefined"
+    return ProbeScript(scratch, False, header, ((Probe("", f"assert({call});", call),),))
 
 
 def python_header(subject: Subject, test_file: SourceFile | None, code: CodeMap) -> str:

@@ -11,6 +11,7 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 import trio
 from attrs import evolve
@@ -19,20 +20,24 @@ from wisp.jobs.asking import NoAnswer, Question, Rejected, as_code
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.nearest_tests import nearest_test_files
 from wisp.jobs.change.probe_scripts import Probe, ProbeScript, javascript_header, python_header
-from wisp.jobs.change.project_survey import Survey, is_document
+from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.python_checks import statements_of
 from wisp.jobs.change.reply_drafts import ShownTarget
 from wisp.jobs.change.scratch import Scratch
 from wisp.jobs.change.subject import Subject, example_test, header_of, opening_of_test
 from wisp.jobs.change.targets import Target
+from wisp.jobs.change.usage import usage_of
 from wisp.workspace.code_map import SourceFile, Symbol, whole_word
 from wisp.workspace.languages import as_source, language_of, text_of
 from wisp.workspace.text_file import indent_of
 
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
 _SAMPLES = 4
 _MOST_TOKENS = 110
 _LONGEST_OLD_CODE, _LONGEST_EXAMPLE_LINE = 600, 160  # Characters.
-_FILES_WITH_AN_EXAMPLE, _KNOWN_CALLS = 3, 2
+_FILES_WITH_AN_EXAMPLE = 3
 _PROBED_SUFFIXES = (".py", ".js", ".mjs", ".cjs")
 _END_OF_BLOCK = "\n```"
 # One short function with no comments, since every token takes time.
@@ -50,20 +55,18 @@ def can_probe(path: str) -> bool:
 
 
 async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> ProbeScript | None:
-    """Ask for a few probes that fail before the change. Return `None` if the model writes none that could pass."""
+    """Ask for a few probes, and run them before the change. Return `None` if the model writes none that could pass."""
     request, is_python = survey.request, subject.file.path.endswith(".py")
     paths = await trio.to_thread.run_sync(nearest_test_files, subject.file.path, subject.called_as, survey)
     files = [survey.code.files[path] for path in paths[:_FILES_WITH_AN_EXAMPLE]]
     test_file = files[0] if files else None
     old = _before_the_change(subject, survey)
     values = {"signature": subject.signature, "words": request.words, "before": _old_code(old)}
-    if old and is_python:
-        values["before"] += await trio.to_thread.run_sync(_known_calls, subject, files, survey)
-    call = None
+    call = _call_written_out(request.words, subject.called_as)
     if is_python:
+        values["before"] += await trio.to_thread.run_sync(usage_of, subject, bool(old), survey)
         example = await trio.to_thread.run_sync(example_test, files, subject.called_as, request)
         header = python_header(subject, example.file if example else test_file, survey.code)
-        call = _call_written_out(request.words, subject.called_as)
         question = _python_question(values, subject, request, example, call)
     else:
         header, names = javascript_header(subject, test_file, survey.code)
@@ -71,23 +74,21 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
         if subject.definition.is_member:
             example_line = await trio.to_thread.run_sync(_example_with_set_up, files, subject, request) or example_line
         values |= {"names": ", ".join(names), "example": example_line}
-        question = Question("change.javascript_probe", values, _javascript_probes, begin="```js\n", stop=_END_OF_BLOCK)
+        call = call if subject.called_as in names else None
+        begin = f"```js\nassert.deepStrictEqual({call}," if call else "```js\n"
+        question = Question("change.javascript_probe", values, _javascript_probes, begin=begin, stop=_END_OF_BLOCK)
 
     await scratch.context.step(f"writing probes of {subject.called_as}")
     try:
         samples = await scratch.context.ask_all(evolve(question, max_tokens=_MOST_TOKENS, samples=_SAMPLES))
     except NoAnswer:
         return None
-    probes = tuple(dict.fromkeys(probe for sample in samples for probe in sample))
-    script = ProbeScript(scratch, is_python, header, probes, call)
-    script = await script.without_those_that_pass()
     old_header = header_of(old.file, old.definition) if old and old.definition else None
     is_new = old_header != header_of(subject.file, subject.definition)
     # A quoted text or a text as a default adds probes of wisp's own, which seldom pass together with the model's.
-    if is_new and not request.quoted and not any(map(request.has_word, _text_defaults(subject))):
-        tests = [frozenset(script.probes).intersection(sample) for sample in samples]
-        return evolve(script, whole_tests=tuple(test for test in tests if test))
-    return script
+    has_own_probes = bool(request.quoted) or any(map(request.has_word, _text_defaults(subject)))
+    script = ProbeScript(scratch, is_python, header, tuple(map(tuple, samples)), call, is_new and not has_own_probes)
+    return await script.with_its_run_before()
 
 
 def _before_the_change(subject: Subject, survey: Survey) -> Target | None:
@@ -108,15 +109,6 @@ def _old_code(old: Target | None) -> str:
 
 
 # Python.
-
-
-def _known_calls(subject: Subject, test_files: list[SourceFile], survey: Survey) -> str:
-    """Show calls with plain values from the project's own text. Without them, the model makes up a format."""
-    call = re.compile(rf"""[\w.]*\b{re.escape(subject.called_as)}\(b?["'\d\[][^()\n]{{1,60}}\)""")
-    documents = [file for path, file in survey.files.items() if is_document(path)]
-    found = [each for file in [subject.file, *test_files, *documents] for each in call.findall(file.text)]
-    calls = list(dict.fromkeys(found))[:_KNOWN_CALLS]
-    return f"Calls that work already: {', '.join(calls)}\n" if calls else ""
 
 
 def _python_question(
@@ -157,7 +149,7 @@ def _call_written_out(words: str, name: str) -> str | None:
 
 
 async def _python_probes(reply: str, subject: Subject, request: Request) -> list[Probe]:
-    code = re.sub(r"  // .*", "", await as_code(reply))  # A model that may not write `#` writes this.
+    code = re.sub(r"  // .*", "", subject.as_used_in(await as_code(reply)))  # It may not write `#`.
     statements = statements_of(code.split("\n"), subject.file.path)
     if not statements or not isinstance(statements[0], ast.FunctionDef):
         raise Rejected("it is no test that parses")
@@ -171,11 +163,30 @@ async def _python_probes(reply: str, subject: Subject, request: Request) -> list
         match statement:
             case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()])):
                 body += _assertions_from_the_request(left, subject, request)
-    probes = _one_for_each_assertion(body, ast.unparse(function.args))
+    calls = [_python_call_in(ast.parse(statement).body[0]) for statement in body]
+    probes = _one_for_each_assertion(list(zip(body, calls, strict=True)), ast.unparse(function.args))
     if not request.flags:
         return probes
     # Only a probe that gives a flag can show that the flag works.
-    return [probe for probe in probes if any(flag in probe.statements for flag in request.flags)]
+    return [probe for probe in probes if any(flag in probe.set_up + probe.assertion for flag in request.flags)]
+
+
+def _python_call_in(assertion: ast.stmt) -> str:
+    """Return the expression whose result an assertion is about."""
+    match assertion:
+        case ast.Assert(test=ast.Compare(left=ast.Call(func=one), comparators=[ast.Call(func=other)])) if _last_name(
+            one
+        ) == _last_name(other):
+            return ast.unparse(assertion.test)
+        case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq() | ast.Is()])):
+            return ast.unparse(left)
+        case ast.Assert(test=call) | ast.With(body=[ast.Expr(value=call) | ast.Assign(value=call)]):
+            return ast.unparse(call)
+    return "None"
+
+
+def _last_name(callee: ast.expr) -> str:
+    return ast.unparse(callee).rpartition(".")[2]
 
 
 def _tests_that_it_raises(statement: ast.Try, subject: Subject, request: Request) -> Iterator[str]:
@@ -184,7 +195,7 @@ def _tests_that_it_raises(statement: ast.Try, subject: Subject, request: Request
     if not error:
         return
     for node in ast.walk(statement):
-        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == subject.called_as:
+        if isinstance(node, ast.Call) and _last_name(node.func) == subject.called_as:
             yield f"with pytest.raises({error[0]}):\n    {ast.unparse(node)}"
 
 
@@ -253,18 +264,34 @@ async def _javascript_probes(reply: str) -> list[Probe]:
     root = language.parse(as_source(await as_code(reply)))
     if root.has_error:
         raise Rejected("it does not parse")
-    statements = [text_of(node) for node in root.named_children if node.type not in ("comment", "import_statement")]
-    return _one_for_each_assertion([statement for statement in statements if "require(" not in statement])
+    nodes = [node for node in root.named_children if node.type not in ("comment", "import_statement")]
+    nodes = [node for node in nodes if "require(" not in text_of(node)]
+    return _one_for_each_assertion([(text_of(node), _javascript_call_in(node)) for node in nodes])
 
 
-def _one_for_each_assertion(statements: list[str], fixtures: str = "") -> list[Probe]:
-    """Split a test at its assertions, since a model that is right about the change is often wrong about the rest."""
+def _javascript_call_in(assertion: "Node") -> str:
+    """Return the expression whose result an assertion is about, which is its first argument."""
+    arguments = assertion.named_children[0].child_by_field_name("arguments") if assertion.named_children else None
+    if not arguments or not arguments.named_children:
+        return "undefined"
+    first = arguments.named_children[0]
+    body = first.child_by_field_name("body")  # As in `assert.throws(() => parse(''))`.
+    if body is None:
+        return text_of(first)
+    return f"({text_of(first)})()" if body.type == "statement_block" else text_of(body)
+
+
+def _one_for_each_assertion(statements: list[tuple[str, str]], fixtures: str = "") -> list[Probe]:
+    """Split a test at its assertions, since a model that is right about the change is often wrong about the rest.
+
+    Each statement comes with the call that it is about.
+    """
     probes, set_up = [], []
-    for statement in statements:
+    for statement, call in statements:
         if not _ASSERTS.search(statement):
             set_up.append(statement)
         elif not _PROVES_NOTHING.search(statement):
-            probes.append(Probe("\n".join([*set_up, statement]), fixtures))
+            probes.append(Probe("\n".join(set_up), statement, call, fixtures))
     if not probes:
         raise Rejected("it asserts nothing")
     return probes

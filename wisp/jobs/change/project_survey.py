@@ -30,7 +30,8 @@ _TEXT_FILE = re.compile(
     r"|(?:^|/)(?:README|Makefile|Dockerfile|Procfile|\.\w+rc|\.\w+ignore|\.editorconfig)$"
 )
 _NOT_THE_PRODUCT = re.compile(
-    r"(?:^|/)(?:dist|build|vendor|third_party|examples?|benchmarks?)/|^docs?/.*\.(?:py|js)$|[.-](?:lock|min|d)\.\w+$|\.pyi$"
+    r"(?:^|/)(?:dist|build|vendor|third_party|examples?|benchmarks?)/|^docs?/.*\.(?:py|js)$"
+    r"|[.-](?:lock|min|d)\.\w+$|\.pyi$|(?:^|/)_?deprecated\b"
 )
 
 

@@ -43,9 +43,14 @@ class ShownTarget:
         return cls(target, above, docstring_in(target.lines, path))
 
     @property
-    def lines(self) -> list[str]:
+    def numbers(self) -> list[int]:
+        """The numbers of the shown lines in their file."""
         shown = range(self.comments_above, len(self.target.lines))
-        return [self.target.lines[index] for index in shown if index not in self.docstring]
+        return [self.target.first + index for index in shown if index not in self.docstring]
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.target.file.lines[number - 1] for number in self.numbers]
 
     @property
     def margin(self) -> str:
@@ -64,10 +69,11 @@ def code_draft(shown: ShownTarget, reply: str, request: Request) -> Draft:
     written, imports = split_off_imports(SourceFile.of(file.path, textwrap.dedent(reply)), shown.text)
     if target.definition and target.is_whole:
         written = _definition_in(SourceFile.of(file.path, "\n".join(written)), target.definition)
+    elif target.definition and _functions_in(file.path, written) - _functions_in(file.path, dedented(shown.lines)):
+        raise Rejected("these lines are a part of a function, so it must not define another")
     written = indented(written, shown.margin, file)
     if file.path.endswith(".py"):
         written = _with_return_type(shown.lines, written, request)
-        _require_same_parameters(shown.lines, written, request, file.path)
 
     def is_asked_about(code: str) -> bool:
         return bool(request.stems_found_in(code))
@@ -75,6 +81,7 @@ def code_draft(shown: ShownTarget, reply: str, request: Request) -> Draft:
     merged = merge_rewrite(target.lines[shown.comments_above :], written, file.path, is_asked_about)
     above = file.lines[: target.first - 1 + shown.comments_above]
     draft = sound_draft(file, [*above, *merged, *file.lines[target.last :]], imports)
+    require_same_signature(target, draft, request)
     for flag in request.flags:
         if flag not in draft.after and flag not in file.text:
             raise Rejected(f"it does not have {flag}")
@@ -148,9 +155,21 @@ def _with_return_type(old: list[str], new: list[str], request: Request) -> list[
     return [*new[:new_end], f"{new[new_end].removesuffix(':')} ->{returned}", *new[new_end + 1 :]]
 
 
-def _require_same_parameters(old: list[str], new: list[str], request: Request, path: str) -> None:
-    """Raise `Rejected` if a parameter that the request does not name is gone or moved, since callers count on it."""
-    before, after = parameters_in(old, path), parameters_in(new, path)
+def _functions_in(path: str, lines: list[str]) -> set[str]:
+    return {each.name for each in SourceFile.of(path, "\n".join(lines)).definitions if each.kind == "function"}
+
+
+def require_same_signature(target: Target, draft: Draft, request: Request) -> None:
+    """Raise `Rejected` if the name is lost, or a parameter that the request does not name is gone, moved or new."""
+    definitions = SourceFile.of(draft.path, draft.after).definitions
+    namesakes = [each for each in definitions if each.full_name == target.name]
+    if not target.definition:
+        return
+    if not namesakes:
+        raise Rejected(f"it does not define {target.name}")
+    old, new = target.definition, min(namesakes, key=lambda each: abs(each.first - target.first))
+    before = parameters_in(target.file.lines[old.first - 1 : old.last], draft.path)
+    after = parameters_in(draft.after.split("\n")[new.first - 1 : new.last], draft.path)
     is_one_gone = not set(before) <= set(after)
     for position, name in enumerate(before):
         if not after or request.has_word(name):
@@ -159,6 +178,10 @@ def _require_same_parameters(old: list[str], new: list[str], request: Request, p
             raise Rejected(f"it must keep the parameter {name}")
         if after.index(name) != position and not is_one_gone:
             raise Rejected(f"a new parameter must come after {name}")
+    for name in after:
+        is_asked_for = request.flags or request.stems_found_in(name) - stems_in(old.owner)
+        if name not in before and not is_asked_for:
+            raise Rejected(f"it must not add the parameter {name}")
 
 
 def _end_of_signature(lines: list[str]) -> int | None:

@@ -6,14 +6,16 @@ from contextlib import suppress
 from functools import partial
 
 import trio
+from attrs import evolve
 
 from wisp.base.errors import WispError
-from wisp.jobs.asking import NoAnswer, Rejected
+from wisp.jobs.asking import Rejected
 from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import CODE_SAMPLES, TEXT_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, by_votes
 from wisp.jobs.change.guards import ask_for_guards
+from wisp.jobs.change.line_edits import ask_for_line_edits
 from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, joined, keep
 from wisp.jobs.change.new_parameter import NewParameter
 from wisp.jobs.change.project_survey import Survey
@@ -28,21 +30,24 @@ _CHARACTERS_A_TOKEN = 2.5
 _LONGEST_REWRITE = 4000  # Characters.
 _MOST_LINES_WRITTEN_TWICE = 20  # A second try at a longer definition is slow, and seldom better.
 
-# Asks for drafts, and is told how those before have failed.
-_Ask = Callable[[str], Awaitable[list[Draft]]]
-
 
 async def change_code(target: Target, survey: Survey, context: WritingContext, *, is_a_guard: bool) -> Outcome:
-    """Rewrite a definition or a passage of source, or give it a guard, and run the drafts to choose among them."""
+    """Rewrite a definition or a passage of source, edit a line of it, or give it a guard, and keep what runs best."""
     request = survey.request
     shown = await _shown_of(target, request)
     make = partial(code_draft, shown, request=request)
     rewrites = partial(_ask_for_rewrites, "change.code", shown, make, CODE_SAMPLES, request, context)
 
-    async def guards(_failure: str) -> list[Draft]:
-        return await ask_for_guards(target, request, context)
-
-    return await _keep_a_guard_or_a_rewrite(guards, rewrites, shown, survey, context, is_a_guard=is_a_guard)
+    whole = Round(rewrites)
+    lines = Round(lambda _: ask_for_line_edits(shown, request, context))
+    guards = Round(lambda _: ask_for_guards(target, request, context), must_pass_a_probe=not is_a_guard)
+    if is_a_guard:
+        rounds = [guards, lines, whole]
+    elif len(shown.lines) > _MOST_LINES_WRITTEN_TWICE and not request.flags:  # A line is far quicker to write.
+        rounds = [lines, whole, guards]
+    else:
+        rounds = [whole, lines, guards]
+    return await keep_the_best([*rounds, *_second_try(rewrites, shown)], target.name, survey, context)
 
 
 async def use_parameter(parameter: NewParameter, survey: Survey, context: WritingContext) -> Outcome:
@@ -59,38 +64,23 @@ async def use_parameter(parameter: NewParameter, survey: Survey, context: Writin
     def make(reply: str) -> Draft:
         return parameter.completed_by(code_draft(shown, reply, request))
 
-    # With any other parameter, a guard can do little but return it, whatever else the function was given.
-    is_a_guard = parameter.is_a_switch or not shown.target.is_whole
-
     async def guards(_failure: str) -> list[Draft]:
-        drafts: list[Draft] = []
-        if not is_a_guard:
-            return drafts
+        drafts = []
         for draft in await ask_for_guards(target, request, context, about=parameter.name):
             with suppress(Rejected):
-                drafts.append(parameter.completed_by(draft))
+                drafts.append(evolve(parameter.completed_by(draft), is_derived=draft.is_derived))
         return drafts
 
     rewrites = partial(_ask_for_rewrites, "change.code", shown, make, CODE_SAMPLES, request, context, begin=begin)
-    return await _keep_a_guard_or_a_rewrite(guards, rewrites, shown, survey, context, is_a_guard=is_a_guard)
+    rounds = [Round(rewrites), *_second_try(rewrites, shown)]
+    # With any other parameter, a guard can do little but return it, whatever else the function was given.
+    if parameter.is_a_switch or not shown.target.is_whole:
+        rounds.insert(0, Round(guards))
+    return await keep_the_best(rounds, target.name, survey, context)
 
 
-async def _keep_a_guard_or_a_rewrite(
-    guards: _Ask, rewrites: _Ask, shown: ShownTarget, survey: Survey, context: WritingContext, *, is_a_guard: bool
-) -> Outcome:
-    """Try first the way that `is_a_guard` points to, and the other if that fails."""
-    name = shown.target.name
-    later: list[Round] = []
-    if not is_a_guard:
-        later.append(Round(guards, must_pass_a_probe=True))
-    else:
-        with suppress(NoAnswer):
-            if drafts := await guards(""):
-                whole_rewrites = Round(lambda _: rewrites(""), if_in_doubt=True)
-                return await keep_the_best(drafts, name, survey, context, [whole_rewrites])
-    if len(shown.lines) <= _MOST_LINES_WRITTEN_TWICE:
-        later.append(Round(rewrites))
-    return await keep_the_best(await rewrites(""), name, survey, context, later)
+def _second_try(rewrites: Callable[[str], Awaitable[list[Draft]]], shown: ShownTarget) -> list[Round]:
+    return [Round(rewrites, needs_a_failure=True)] if len(shown.lines) <= _MOST_LINES_WRITTEN_TWICE else []
 
 
 async def _shown_of(target: Target, request: Request) -> ShownTarget:

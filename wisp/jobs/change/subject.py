@@ -57,6 +57,12 @@ class Subject:
         ]
         return "\n".join([*lines, textwrap.indent(text, "    ")])
 
+    def as_used_in(self, test: str) -> str:
+        """Return a test without brackets after the subject, if that is a property. A model calls it by habit."""
+        if "@property" not in self.signature:
+            return test
+        return test.replace(f".{self.definition.name}()", f".{self.definition.name}")
+
     @property
     def is_exported(self) -> bool:
         """Whether a JavaScript module exports it by name."""

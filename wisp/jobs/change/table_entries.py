@@ -1,10 +1,10 @@
-"""Adding an entry to a dictionary or an object that has one on each line. The model writes only the new line."""
+"""Adding entries to a dictionary or an object that has one on each line. The model writes only the new lines."""
 
 import re
 from contextlib import suppress
 
 from wisp.jobs.asking import NoAnswer, Rejected
-from wisp.jobs.change.best_draft import keep_the_best
+from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, sound_draft
@@ -18,7 +18,7 @@ from wisp.journal.outcomes import Done, Outcome
 from wisp.workspace.text_file import as_shown, indent_of
 
 _FEWEST_ENTRIES, _ENTRIES_SHOWN = 2, 3
-_MOST_TOKENS = 50
+_MOST_TOKENS = 80
 _ENTRY = re.compile(rf"\s*(?P<key>{STRING}|[\w.$]+): (?P<value>[^#\n]*[^\s,#({{\[])(?P<comma>,?)")
 
 
@@ -34,16 +34,16 @@ async def add_entry(target: Target, survey: Survey, context: WritingContext) -> 
         return None
     keys = {entry["key"].strip("\"'") for entry in entries.values()}
     last = max(entries)
-    written: dict[Draft, re.Match[str]] = {}
+    written: dict[Draft, list[re.Match[str]]] = {}
 
     def make(reply: str) -> Draft:
-        entry = _ENTRY.fullmatch(reply.strip())
-        if not entry or entry["key"].strip("\"'") in keys or not request.stems_found_in(entry[0]):
+        new = {entry["key"]: entry for line in reply.split("\n") if (entry := _ENTRY.fullmatch(line.strip()))}
+        if not new or any(key.strip("\"'") in keys or not request.stems_found_in(new[key][0]) for key in new):
             raise Rejected("it is no new entry that the request asks for")
-        comma = entries[last]["comma"]
-        added = [file.lines[last - 1].removesuffix(",") + ",", f"{margin}{entry['key']}: {entry['value']}{comma}"]
-        draft = sound_draft(file, [*file.lines[: last - 1], *added, *file.lines[last:]])
-        written[draft] = entry
+        added = [file.lines[last - 1].removesuffix(","), *(f"{margin}{key}: {new[key]['value']}" for key in new)]
+        text = ",\n".join(added) + entries[last]["comma"]
+        draft = sound_draft(file, [*file.lines[: last - 1], *text.split("\n"), *file.lines[last:]])
+        written[draft] = list(new.values())
         return draft
 
     alike = sorted(entries.values(), key=lambda entry: len(request.stems_found_in(entry[0])))[-_ENTRIES_SHOWN:]
@@ -65,18 +65,19 @@ async def add_entry(target: Target, survey: Survey, context: WritingContext) -> 
     if 2 * len(drafts) <= CODE_SAMPLES:
         return None
     [draft, *_] = drafts
-    if len(set(drafts)) > 1 or not _is_like_the_others(written[draft], list(entries.values()), request):
-        return await keep_the_best(drafts, target.name, survey, context)
+    is_alike = all(_is_like_the_others(entry, list(entries.values()), request) for entry in written[draft])
+    if len(set(drafts)) > 1 or not is_alike or request.missing_from(draft.added_lines):
+        return await keep_the_best([Round.of(drafts)], target.name, survey, context)
     tests = await NearestTests.of(file.path, target.definition.name, survey, context)
     return await keep_unless_broken(draft, Done("", checked="the entry is the request's, in the others' form"), tests)
 
 
 def _pattern_for(old_key: str, keys: set[str], request: Request) -> str:
-    """Hold the reply to one entry whose key is a word of the request. Left to itself, a model copies an old one."""
+    """Hold the reply to entries whose keys are words of the request. Left to itself, a model copies an old one."""
     words = [*request.quoted, *(word.strip("\"'`,") for word in request.words.split())]
     spellings = {form for word in words if word for form in (word, word.upper() if old_key.isupper() else word)}
     quote = old_key[-1] if old_key[-1] in "\"'" else ""
-    return rf"```[a-z]*\n(?:{quote}{any_of(sorted(spellings - keys))}{quote}: [^\n]+|other)\n```"
+    return rf"```[a-z]*\n(?:(?:{quote}{any_of(sorted(spellings - keys))}{quote}: [^\n]+\n){{1,3}}|other\n)```"
 
 
 def _is_like_the_others(new: re.Match[str], old: list[re.Match[str]], request: Request) -> bool:
@@ -86,6 +87,6 @@ def _is_like_the_others(new: re.Match[str], old: list[re.Match[str]], request: R
     for entry in old:
         has_its_form = re.sub(r"\w+", "", entry["value"]) == re.sub(r"\w+", "", new["value"])
         words = set(re.findall(r"\w+", new["value"])) - set(re.findall(r"\w+", entry["value"]))
-        if has_its_form and request.dictates(" ".join(words)) and not request.missing_from([new[0]]):
+        if has_its_form and request.dictates(" ".join(words)):
             return True
     return False

@@ -13,6 +13,7 @@ from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.shortlist import MOST_OPTIONS, Entry, pick, shortlist
 from wisp.jobs.change.subject import header_of
+from wisp.jobs.code.prose import remarks_in
 from wisp.jobs.context import JobContext
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.definitions import Definition, is_source
@@ -21,6 +22,7 @@ from wisp.workspace.languages import as_source, first_line, last_line
 _MOST_SHOWN_LINES, _PASSAGE_LINES = 45, 12
 _WHOLE_FILE_LINES, _WHOLE_FILE_CHARACTERS = 40, 1200
 _MOST_WITH_THE_FLAG = 2
+_WEIGHT_OF_A_REMARK = 0.5
 _NO_TEXT = re.compile(r"\s*|\[[^\]]+\]: http\S+|\.\. _[^:]+: http\S+")  # A blank line, or the address of a link.
 _ALIAS = re.compile(r"\.(\w+) = \1;?$")  # Such as `exports.parse = parse`.
 _FLAG_AS_A_STRING = re.compile(r"""["']--[a-z]""")
@@ -66,12 +68,18 @@ async def choose_target(
     files: Sequence[SourceFile], survey: Survey, context: JobContext, *, only_definitions: bool = False
 ) -> Target | None:
     """Return the place in these files where the request's change belongs, or `None` if the model sees none."""
+    targets = await trio.to_thread.run_sync(likely_targets, files, survey)
+    wanted = [target for target in targets if target.definition or not only_definitions]
+    return await pick_target(wanted, survey.request, context)
+
+
+async def pick_target(targets: Sequence[Target], request: Request, context: JobContext) -> Target | None:
+    """Ask the model which of these few places the request means."""
     options: dict[str, tuple[Target, str]] = {}
-    for target in await trio.to_thread.run_sync(likely_targets, files, survey):
-        if target.definition or not only_definitions:
-            options.setdefault(target.label, (target, _description_of(target, survey.request)))
-    by_parameters = {label: each for label, each in options.items() if _has_the_parameters(each[0], survey.request)}
-    return await pick(by_parameters or options, survey.request, context)
+    for target in targets:
+        options.setdefault(target.label, (target, _description_of(target, request)))
+    by_parameters = {label: each for label, each in options.items() if _has_the_parameters(each[0], request)}
+    return await pick(by_parameters or options, request, context)
 
 
 def _has_the_parameters(target: Target, request: Request) -> bool:
@@ -97,6 +105,7 @@ def likely_targets(files: Sequence[SourceFile], survey: Survey) -> list[Target]:
     """Return the few places in these files where the request's change most likely belongs."""
     request = survey.request
     every = [target for file in files for target in _targets_in(file)]
+    every = [target for target in every if not _is_only_for_show(target, request)]
     named = _named_by_the_request(every, survey)
     if raising := _raising_what_is_named(named, every, survey):
         others = [target for target in named if not _is_an_exception(target)]
@@ -130,6 +139,11 @@ def likely_targets(files: Sequence[SourceFile], survey: Survey) -> list[Target]:
     return found
 
 
+def _is_only_for_show(target: Target, request: Request) -> bool:
+    """Whether it is a `__repr__` that the request does not name. That has all of a class's words, and does nothing."""
+    return target.name.endswith(".__repr__") and "repr" not in request.words
+
+
 def _distinct(targets: list[Target]) -> list[Target]:
     return list(dict.fromkeys(targets))
 
@@ -142,6 +156,9 @@ def _named_by_the_request(targets: Sequence[Target], survey: Survey) -> list[Tar
     if not found:  # `Stack.pop` is `stack_pop` in C, and a person may misremember a name's style.
         spellings = {_letters_of(name) for name in survey.request.names}
         found = [target for target in targets if target.name and _letters_of(target.name) in spellings]
+    if not found:  # The command `sync` may be the function `do_sync`.
+        endings = tuple(f"_{name}" for name in survey.request.names[:1])
+        found = [target for target in targets if target.name.endswith(endings) and survey.is_likely(target.file.path)]
     return [target for target in found if survey.is_likely(target.file.path)] or found
 
 
@@ -252,9 +269,12 @@ def _most_telling_line(target: Target, request: Request) -> int:
     matches = [request.stems_found_in(line) for line in lines]
     holders = Counter(stem for stems in matches for stem in stems)
 
+    remarks = remarks_in(lines) if target.definition else set()
+
     def score(index: int) -> tuple[int, float]:
         flags = sum(flag in lines[index] for flag in request.flags if flag.startswith("--"))
-        return flags, sum(1 / holders[stem] for stem in matches[index])
+        weight = _WEIGHT_OF_A_REMARK if index in remarks else 1
+        return flags, weight * sum(1 / holders[stem] for stem in matches[index])
 
     return target.first + max(range(len(lines)), key=score)
 

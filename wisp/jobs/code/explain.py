@@ -75,6 +75,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if not named:
         doubt = _doubt_about_the_place(likeliest, held, topic) or doubt
         doubt = doubt or _doubt_about_a_mixture(likeliest, answer, code)
+        doubt = doubt or await trio.to_thread.run_sync(_doubt_about_a_rival, ranked, code)
     if doubt:
         return Unsure("", (Prose(answer), *places), doubt=doubt)
     checked = "the model's words on these places; its names and figures are in them"
@@ -89,12 +90,30 @@ def _doubt_about_the_place(likeliest: list[Symbol], held: Strengths, topic: Topi
     return topic.doubt or topic.shortfall([held])
 
 
+def _doubt_about_a_rival(ranked: list[Ranked], code: CodeMap) -> str:
+    """Doubt the best definition if one that has nothing to do with it scores nearly as well. It blocks.
+
+    The best is then the right one only about a third of the time.
+    """
+    for other in ranked[1:_MOST_OPTIONS]:
+        if other.score >= _NEARLY_AS_GOOD * ranked[0].score and not _are_related(ranked[0].symbol, other.symbol, code):
+            return f"{ranked[0].name} and {other.name} fit the question about equally, so this may be the wrong place"
+    return ""
+
+
 def _doubt_about_a_mixture(likeliest: list[Symbol], answer: str, code: CodeMap) -> str:
-    """Doubt an answer that speaks of rival definitions in different files, of which neither uses the other."""
+    """Doubt an answer that speaks of rival definitions in different files, which have nothing to do with each other."""
     for one, other in combinations([each for each in likeliest if _is_named_in(answer, each)], 2):
-        if one.file.path != other.file.path and one not in code.used_by(other) and other not in code.used_by(one):
+        if one.file.path != other.file.path and not _are_related(one, other, code):
             return f"it joins {one.definition.name} and {other.definition.name}, which may have nothing in common"
     return ""
+
+
+def _are_related(one: Symbol, other: Symbol, code: CodeMap) -> bool:
+    """Whether they have one name, as overloads do, or one holds or uses the other."""
+    if one.definition.full_name == other.definition.full_name or _is_within(one, other) or _is_within(other, one):
+        return True
+    return one in code.used_by(other) or other in code.used_by(one)
 
 
 def _is_named_in(answer: str, symbol: Symbol) -> bool:

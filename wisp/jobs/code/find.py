@@ -25,7 +25,6 @@ from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_aside, is_test
-from wisp.workspace.keywords import strongest
 
 _MOST_LINES, _MOST_LOOKED_AT = 5, 40
 _MOST_USES = 8
@@ -61,12 +60,17 @@ async def run(task: Task, context: JobContext) -> Outcome:
         doubt = topic.doubt or topic.shortfall(held)
         if doubt and not await _answers_in_other_words(best[0], topic, context):
             documented = await trio.to_thread.run_sync(_documented, topic, places)
-            return Unsure("No line has all of that. The nearest:", (*places, *documented), doubt=doubt)
-        not_shown = topic.lacking(strongest(held))
-        if words := [each.word for each in topic.only_in_documents if each not in not_shown]:
+            return Unsure(f"{_what_is_lacking(topic)} The nearest:", (*places, *documented), doubt=doubt)
+        if words := [each.word for each in topic.only_in_documents]:
             return Unsure("The nearest:", places, doubt=f"the documents say {words[0]}, and no code or settings do")
     checked = "these lines fit the question's words best, in this order"
     return Done("", (*places, *_other_lines(ranked, places, topic)), checked=checked)
+
+
+def _what_is_lacking(topic: Topic) -> str:
+    if not topic.absent:
+        return "No line has all of that."
+    return f"No file has {' or '.join(f'`{each.word}`' for each in topic.absent)}, so there may be no such thing."
 
 
 async def _wants_a_value(topic: Topic, context: JobContext) -> bool:

@@ -96,9 +96,9 @@ def ranked_lines(topic: Topic, code: CodeMap) -> list[RankedLine]:
     return list(by_text.values())
 
 
-def statement_at(file: SourceFile, number: int) -> list[str]:
+def statement_at(file: SourceFile, number: int, most_lines: int = _LONGEST_STATEMENT) -> list[str]:
     """Return a line together with the next few, as far as they continue it."""
-    lines = file.lines[number - 1 : number - 1 + _LONGEST_STATEMENT]
+    lines = file.lines[number - 1 : number - 1 + most_lines]
     depth = 0
     for count, line in enumerate(lines, 1):
         depth += len(re.findall(r"[(\[{]", line)) - len(re.findall(r"[)\]}]", line))

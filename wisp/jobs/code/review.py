@@ -14,6 +14,7 @@ from wisp.condense.diffs.flags import Review, flags_of
 from wisp.condense.diffs.parse import DiffHunk, FileDiff
 from wisp.jobs.asking import NoAnswer, Question, choice
 from wisp.jobs.code import changed, find
+from wisp.jobs.code.differences import easily_missed
 from wisp.jobs.code.prose import as_sentences, unfounded
 from wisp.jobs.code.subjects import map_of, place_at, words_of
 from wisp.jobs.code.testing import NoTests, TestRun, run_the_tests
@@ -29,15 +30,10 @@ from wisp.workspace.text_file import text_blocks
 
 _MOST_PLACES = 5
 _MOST_FAULTS = 8
-_LONGEST_NUMBER = 3  # A longer one may be a PIN.
 _SHOWN_CHARACTERS = 1600
 _A_SEARCH = "a search of the code"
 _SCOPES = ("uncommitted changes", "the last commit", "the branch", _A_SEARCH)
 _FLAGS = ("secret", "deleted-test")
-_TOKEN = re.compile(r"\w+|[<>=!&|]+|\S")
-_OPERATORS = frozenset(
-    {"<", "<=", ">", ">=", "==", "!=", "===", "!==", "and", "or", "&&", "||", "+", "-", "any", "all"}
-)
 _LEFTOVERS = {
     "a conflict marker": re.compile(r"(?:<{7}|>{7}) "),
     "a breakpoint": re.compile(r"\s*(?:breakpoint\(\)|debugger\b|(?:import pdb; *)?i?pdb\.set_trace\()|.*\bdbg!\("),
@@ -189,6 +185,7 @@ def _still_used(diff: FileDiff, code: CodeMap) -> Iterator[Place]:
 def _changed_places(files: Sequence[FileDiff], code: CodeMap) -> list[Place]:
     """Return the first changed line of each hunk, with its definition. The code comes before its tests."""
     places = []
+    written = "\n".join(line for diff in files for line in diff.marked("+"))
     for diff in sorted(files, key=lambda diff: (diff.path not in code.files, is_test(diff.path))):
         file = code.files.get(diff.path)
         for hunk in diff.hunks:
@@ -196,19 +193,9 @@ def _changed_places(files: Sequence[FileDiff], code: CodeMap) -> list[Place]:
             number, line = added[0] if added else (hunk.start, "")
             around = file.definition_at(number) if file else None
             lines = (mask_secrets(line),) if line else ()
-            label = ": ".join(filter(None, [around.full_name if around else "", _small_difference(hunk)]))
+            label = ": ".join(filter(None, [around.full_name if around else "", easily_missed(hunk, written)]))
             places.append(Place(diff.path, number, lines, label))
     return places[:_MOST_PLACES]
-
-
-def _small_difference(hunk: DiffHunk) -> str:
-    """Say so if a hunk only swaps an operator, or loses a number. A reader, like a model, easily misses that."""
-    old, new = (_TOKEN.findall(" ".join(line[1:] for line in hunk.lines if line[:1] == mark)) for mark in "-+")
-    differing = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
-    if len(old) == len(new) and len(differing) == 1 and _OPERATORS.issuperset(differing[0]):
-        return "{} became {}, so check the cases where they differ".format(*differing[0])
-    lost = [token for token in dict.fromkeys(old) if token.isdecimal() and token not in new]
-    return f"it no longer has {lost[0]}" if new and len(lost) == 1 and len(lost[0]) <= _LONGEST_NUMBER else ""
 
 
 async def _remark(files: Sequence[FileDiff], context: JobContext) -> list[Finding]:

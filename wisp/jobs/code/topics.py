@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ import trio
 from attrs import evolve, frozen
 
 from wisp.base.errors import WispError
+from wisp.base.resources import resource_text
 from wisp.base.text import counted
 from wisp.jobs.asking import Question, Rejected, as_json, as_text
 from wisp.jobs.code.subjects import any_of, files_meant, looks_like_code, unread_files, words_of
@@ -32,10 +34,11 @@ _MOST_CHARACTERS = 3_000_000
 _LARGEST_OTHER_FILE = 200_000
 _VOTES = 5
 # If the code has so many of a question's telling words, an ordinary word that it lacks does not rule the thing out.
-_WORDS_THAT_OUTWEIGH_ONE = 3
+_WORDS_THAT_OUTWEIGH_ONE = 2
 _WEIGHT_OF_A_GENERAL_WORD, _WEIGHT_OF_A_GUESS = 0.35, 0.5
 _GUESSING_SAMPLES, _MOST_GUESSES = 3, 8
 _ENOUGH_OF_THE_QUESTION = 0.6
+_NOTES = (".org", ".adoc")
 _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying|notice)\b")
 # Any question about code may have these words, whatever it is about.
 _GENERAL_WORDS = """
@@ -47,7 +50,8 @@ let lib library like line live located logic long look made mean mention method 
 over part per pick pls possible prevent project protect provide really repo set show someone something somewhere sort
 specified stop supported take tell thats them then they thing through turn under use used using usually value via walk
 want way whether while work
-already back bit helper kept exact otherwise point right said say still too unless whole
+already back bit both exact far helper kept multiple otherwise package point right said say several somebody still
+stored too unless versus vs whole
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 
@@ -108,6 +112,7 @@ class Topic:
         if not self.has_code:
             return []
         code = [file.path for file in self.files if not is_prose(Path(file.path))]
+        code = [path for path in code if not path.endswith(_NOTES)]
         held = [self.index.in_lines(path, self.index.lines[path]) for path in code]
         in_the_code = strongest([self.index.nothing, *held])
         return [keyword for keyword in self.lacking(in_the_code) if keyword in self.present]
@@ -134,6 +139,8 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
             translated = await _search(english, (), task, code, context)
             if len(translated.absent) < len(topic.absent) or not topic.present:
                 topic = translated
+    if features := [each for each in (*topic.absent, *topic.only_in_documents) if each.stem in _stems_of_features()]:
+        return await _under_other_words(features[0], topic, task, code, context)
     if not topic.absent:
         return topic
     if names := [keyword for keyword in topic.absent if await _names_a_technology(keyword, context)]:
@@ -151,6 +158,12 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
     if await trio.to_thread.run_sync(_rest_is_a_name, topic):
         return in_doubt
     return await _under_other_words(missing, topic, task, code, context)
+
+
+@cache
+def _stems_of_features() -> frozenset[str]:
+    """Return the usual names of features, such as "retry". Code that had one could hardly avoid the word."""
+    return frozenset(map(stem_of, resource_text("feature-words.txt").split()))
 
 
 async def ranked_with_guesses(
@@ -206,7 +219,7 @@ async def _with_guessed_words(topic: Topic, task: Task, code: CodeMap, context: 
 
 
 async def _search(question: str, added: Sequence[Keyword], task: Task, code: CodeMap, context: JobContext) -> Topic:
-    keywords = _weighted(keywords_of(question))
+    keywords = _weighted(keywords_of(question), code)
     if added:
         await context.step(f"searching also for {' '.join(keyword.word for keyword in added)}")
     else:
@@ -215,7 +228,7 @@ async def _search(question: str, added: Sequence[Keyword], task: Task, code: Cod
 
     def search() -> Topic:
         checkpoint = trio.from_thread.check_cancelled
-        terms = terms_of(" ".join(keyword.word for keyword in keywords))
+        terms = terms_of(" ".join(spelling for keyword in keywords for spelling in keyword.spellings))
         paths, searched = likeliest_files(terms, _paths_to_search(question, code.top), code.top, checkpoint)
         files = list(_read(paths, code, context))
         named = {path for word in words_of(task) if is_source(Path(word)) for path in files_meant(word, code)}
@@ -226,12 +239,13 @@ async def _search(question: str, added: Sequence[Keyword], task: Task, code: Cod
     return await trio.to_thread.run_sync(search)
 
 
-def _weighted(keywords: list[Keyword]) -> list[Keyword]:
-    """Give less weight to the words that any question has, unless this one has no others."""
-    if all(keyword.stem in _GENERAL_STEMS for keyword in keywords):
+def _weighted(keywords: list[Keyword], code: CodeMap) -> list[Keyword]:
+    """Give less weight to the project's name and to the words that any question has, unless this one has no others."""
+    general = _GENERAL_STEMS | ({stem_of(code.top.name)} if not code.named(code.top.name) else set())
+    if all(keyword.stem in general for keyword in keywords):
         return keywords
     return [
-        evolve(keyword, weight=_WEIGHT_OF_A_GENERAL_WORD) if keyword.stem in _GENERAL_STEMS else keyword
+        evolve(keyword, weight=_WEIGHT_OF_A_GENERAL_WORD) if keyword.stem in general else keyword
         for keyword in keywords
     ]
 
@@ -293,15 +307,16 @@ async def _under_other_words(
     """Look for the thing that `missing` names by a synonym. If that fails too, there is no such thing."""
     synonyms = await _synonyms(missing, topic, context)
     wider = await _search(topic.question, [Keyword(word) for word in synonyms], task, code, context)
+    others = [keyword for keyword in topic.present if keyword != missing]
     in_use = []
     for keyword in wider.present:
         if keyword.word not in synonyms:
             continue
-        in_its_name = keyword if topic.present else None
-        if await trio.to_thread.run_sync(_one_definition_has, [*topic.present, keyword], wider, in_its_name):
+        in_its_name = keyword if others else None
+        if await trio.to_thread.run_sync(_one_definition_has, [*others, keyword], wider, in_its_name):
             in_use.append(keyword.word)
     if in_use:
-        return evolve(wider, doubt=f"the project never says {missing.word}, so this goes by {' and '.join(in_use)}")
+        return evolve(wider, doubt=f"the code never says {missing.word}, so this goes by {' and '.join(in_use)}")
     return await _no_such_thing([missing], synonyms, topic, context)
 
 
@@ -316,11 +331,15 @@ async def _no_such_thing(
     missing: Sequence[Keyword], synonyms: Sequence[str], topic: Topic, context: JobContext
 ) -> Done | Unsure:
     absent = " or ".join(f"`{keyword.word}`" for keyword in topic.absent)
+    where = f"none of the project's {counted(topic.files_searched, 'file')} has {absent}"
+    if missing[0] in topic.present:
+        absent = f"`{missing[0].word}`"
+        where = f"only the documents have {absent}, and no code or settings do"
     if unread := await unread_files(context):
-        return Unsure(f"No file that wisp may read unasked has {absent}.", doubt=unread)
+        return Unsure(f"No code that wisp may read unasked has {absent}.", doubt=unread)
     searched = " or ".join(f"`{word}`" for word in [*(keyword.word for keyword in missing), *synonyms])
     return Done(
-        f"There is no such thing here: none of the project's {counted(topic.files_searched, 'file')} has {absent}.",
+        f"There is no such thing here: {where}.",
         checked=f"a search for {searched}, outside the tests and the changelog",
     )
 

@@ -6,11 +6,16 @@ import trio
 
 from wisp.base.text import counted, shorten
 from wisp.jobs.asking import NoAnswer, Question, as_text
+from wisp.jobs.code import changed
+from wisp.jobs.code.line_ranking import statement_at
+from wisp.jobs.code.subjects import place_at
 from wisp.jobs.context import JobContext
 from wisp.jobs.repair.brief import Brief
 from wisp.jobs.repair.diagnose import NO_CHECK, Diagnosis, check_meant
+from wisp.jobs.repair.failures import Failure
 from wisp.jobs.repair.suspects import SHORT_FUNCTION, Suspect
-from wisp.journal.outcomes import Command, Done, Finding, Outcome, Prose, Task, Unsure
+from wisp.journal.outcomes import Command, Done, Finding, Outcome, Place, Prose, Task, Unsure
+from wisp.workspace.code_map import CodeMap
 
 _SHOWN_SUSPECTS = 3
 # How many times the next suspect's score, or its share of the coverage, the first must have to be named as the cause.
@@ -38,7 +43,10 @@ async def run(task: Task, context: JobContext) -> Outcome:
 
     best, *others_suspected = map(diagnosis.place_of, suspects)
     context.found(output, best)
-    findings: list[Finding] = [best, *await _explanation(suspects[0], diagnosis, context), output]
+    findings: list[Finding] = [best, *await _uncommitted_change_of(suspects[0], context)]
+    if not context.model.is_small:  # A small model's reason is nearly always wrong, and sounds right.
+        findings += await _explanation(suspects[0], diagnosis, context)
+    findings += [*_failing_statement(failure, diagnosis.code), output]
     if others_suspected:
         findings += [Prose("Less likely:", by_wisp=True), *others_suspected]
     summary = f"{what_fails}. The likeliest fault is in `{suspects[0].span.name or best.location}`:"
@@ -48,15 +56,41 @@ async def run(task: Task, context: JobContext) -> Outcome:
 
 
 def _is_clear(suspects: tuple[Suspect, ...]) -> bool:
-    """Whether the first stands well above the rest, by what the tests really ran."""
+    """Whether the first stands well above the rest, by what the tests really ran, and the next is no newer."""
     best, *others = suspects
     if not others:
         return True
+    if not best.evidence["stack"] and best.evidence["changed"] < others[0].evidence["changed"]:
+        return False
     coverage = best.evidence["coverage"]
     if coverage > _CLEAR_LEAD_IN_COVERAGE * max(other.evidence["coverage"] for other in others):
         return True
     was_seen = coverage > 0 or best.evidence["stack"] == 1
     return was_seen and best.score >= _CLEAR_LEAD * others[0].score
+
+
+async def _uncommitted_change_of(suspect: Suspect, context: JobContext) -> list[Finding]:
+    """Return what has changed in a suspect since the last commit, which is the cause more often than not."""
+    if not suspect.evidence["changed"]:
+        return []
+    span = suspect.span
+    files = await changed.since("HEAD", [span.path], context)
+    for file in files:
+        file.hunks = [hunk for hunk in file.hunks if span.first - len(hunk.lines) < hunk.start <= span.last]
+    diff = changed.as_a_diff(files)
+    return [Prose("It has this change, which is not committed:", by_wisp=True), *diff] if diff else []
+
+
+def _failing_statement(failure: Failure, code: CodeMap) -> list[Place]:
+    """Return the statement of the test that fails. It has the input, which a message often lacks."""
+    if failure.test_place is None:
+        return []
+    path, line = failure.test_place
+    file = code.files[path]
+    statement = statement_at(file, line)
+    if statement[-1].rstrip().endswith(":"):  # As in `with pytest.raises(ValueError):`.
+        statement += statement_at(file, line + len(statement))
+    return [place_at(file, line, len(statement), "the test fails here")]
 
 
 async def _explanation(suspect: Suspect, diagnosis: Diagnosis, context: JobContext) -> list[Prose]:

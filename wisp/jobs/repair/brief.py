@@ -15,7 +15,7 @@ from attrs import frozen
 from wisp.base.text import shorten
 from wisp.jobs.asking import Question, Rejected, prompts_of
 from wisp.jobs.change.drafts import Draft
-from wisp.jobs.repair.corrections import with_line_replaced, with_whole_rewritten
+from wisp.jobs.repair.corrections import with_line_corrected, with_whole_rewritten
 from wisp.jobs.repair.failures import Failure
 from wisp.jobs.repair.suspect_code import SuspectCode
 from wisp.workspace.text_file import as_shown
@@ -123,7 +123,7 @@ class Brief:
         found, choices = _REPLACEMENT.search(reply), self._choices()
         if not found or found["old"].strip() not in choices:
             raise Rejected("the reply named no line of the code")
-        return with_line_replaced(self.code.file, choices[found["old"].strip()], found["new"])
+        return with_line_corrected(self.code.file, choices[found["old"].strip()], found["new"])
 
     def _failure_text(self) -> str:
         text = ""

@@ -1,9 +1,6 @@
-"""Signs that a correction passes only because it fits the failing test, and the parts of one that no test needs."""
+"""Signs that a correction passes only because it fits the failing test."""
 
 import re
-from difflib import SequenceMatcher
-
-from attrs import evolve
 
 from wisp.jobs.change.drafts import Draft
 from wisp.jobs.repair.failures import Failure
@@ -63,14 +60,3 @@ def _growth(keywords: re.Pattern[str], draft: Draft) -> int:
 
 def _bare(code: str) -> str:
     return re.sub(r"[\s\"']", "", code)
-
-
-def with_one_part_undone(draft: Draft) -> list[Draft]:
-    """Return the draft without each of its separate changes in turn. A draft with only one change gives none."""
-    old, new = (draft.before or "").split("\n"), draft.after.split("\n")
-    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    smaller = []
-    for kind, old_start, old_end, start, end in opcodes:
-        if kind != "equal":
-            smaller.append(evolve(draft, after="\n".join([*new[:start], *old[old_start:old_end], *new[end:]])))
-    return smaller if len(smaller) > 1 else []

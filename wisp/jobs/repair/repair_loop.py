@@ -18,11 +18,11 @@ from wisp.audit.events.turns import JobStep
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
 from wisp.jobs.asking import NoAnswer, Rejected, ask_one
-from wisp.jobs.change.drafts import Draft
+from wisp.jobs.change.drafts import Draft, with_one_part_undone
 from wisp.jobs.repair.brief import Brief, Form, forms_for
 from wisp.jobs.repair.diagnose import Diagnosis, diagnose
 from wisp.jobs.repair.failures import BROKEN_BUILD, count_failures
-from wisp.jobs.repair.overfit import fits_the_test, is_a_shortcut, with_one_part_undone
+from wisp.jobs.repair.overfit import fits_the_test, is_a_shortcut
 from wisp.jobs.repair.small_edits import SmallEdit, small_edits
 from wisp.jobs.repair.suspects import SHORT_FUNCTION, Span, Suspect
 from wisp.jobs.repair.traced_run import run_traced

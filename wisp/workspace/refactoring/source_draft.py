@@ -13,7 +13,7 @@ from wisp.workspace.code_map import SourceFile
 from wisp.workspace.imports import DEFAULT, EVERYTHING, Import, Layout
 from wisp.workspace.languages import ancestors, first_line, last_line, text_of
 from wisp.workspace.names.occurrences import Occurrence, ParsedFile
-from wisp.workspace.names.script_exports import is_exported_as_itself, is_exported_object
+from wisp.workspace.names.script_exports import exported_as, is_exported_as_itself, is_exported_object
 from wisp.workspace.text_file import indent_of
 
 # The node types that hold a list of imported, exported or declared names, and those that hold statements.
@@ -298,20 +298,32 @@ class Draft:
             return
         if self.is_es_module:
             self.replace_lines(line, line, ["export " + self.file.lines[line - 1]])
+        else:
+            self.export_as(name, name)
+
+    def export_as(self, name: str, alias: str) -> None:
+        """In JavaScript, let other modules import under `alias` what this one knows as `name`."""
+        if exported_as(self.file, alias) == name or (alias == name and self.exports_of(name)):
             return
         exports = [here for here in self.parsed.occurrences("exports") if here.setting == "code"]
         literal = next(filter(None, map(_object_assigned_to, exports)), None)
         if literal and literal.named_children:
-            self._add_to_object(literal, name)
+            self._add_to_object(literal, name, alias)
             return
-        statement = f"module.exports.{name} = {name}" if exports else f"module.exports = {{ {name} }}"
-        last = len(self.file.text.rstrip().split("\n"))
-        self.insert_lines(last + 1, ["", statement + self._semicolon])
+        if self.is_es_module:
+            statement = f"export {{ {name} }}" if alias == name else f"export {{ {name} as {alias} }}"
+        elif exports or alias != name:
+            statement = f"module.exports.{alias} = {name}"
+        else:
+            statement = f"module.exports = {{ {name} }}"
+        lines = self.file.text.rstrip().split("\n")
+        gap = [] if lines[-1].startswith("module.exports.") else [""]
+        self.insert_lines(len(lines) + 1, [*gap, statement + self._semicolon])
 
-    def _add_to_object(self, literal: Node, name: str) -> None:
+    def _add_to_object(self, literal: Node, name: str, key: str) -> None:
         """Add an entry to an object literal, written and laid out like its last one."""
         last = [child for child in literal.named_children if child.type != "comment"][-1]
-        entry = f"{name}: {name}" if last.type == "pair" else name
+        entry = f"{key}: {name}" if last.type == "pair" or key != name else name
         space = " "
         if first_line(last) != first_line(literal):
             space = "\n" + indent_of(self.file.lines[first_line(last) - 1])

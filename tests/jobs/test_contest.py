@@ -1,0 +1,141 @@
+"""How the change job chooses among drafts by what they do, and what it shows of that."""
+
+import os
+import shutil
+import sys
+from itertools import cycle
+
+import pytest
+
+from tests.support.threads import lay_out
+from wisp.jobs.change.drafts import Draft, with_one_part_undone
+from wisp.journal.outcomes import Diff, Done, NotDone, Rows, Unsure
+
+TAGS = """\
+def tidy(tag):
+    if not isinstance(tag, str):
+        raise TypeError("no text")
+    return tag.strip()
+"""
+TEST_TAGS = """\
+import pytest
+
+from tags import tidy
+
+
+def test_a_number_is_refused():
+    with pytest.raises(TypeError, match="no text"):
+        tidy(1)
+"""
+LOWER = "tidy() should give lower case"
+LOWERED = TAGS.replace("strip()", "strip().lower()")
+LOWERING_LINE = "-    return tag.strip()\n+    return tag.strip().lower()"
+PROBES = ["\n    assert tidy('A') == 'a'"] * 4
+
+
+@pytest.fixture(autouse=True)
+def files(project, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    lay_out(project, {"tags.py": TAGS, "test_tags.py": TEST_TAGS})
+
+
+async def test_an_edit_of_one_line_follows_rewrites_that_do_nothing(run_job, model, project):
+    model.standing["change.line"] = LOWERING_LINE
+    outcome = await run_job("change", LOWER, "edit", *[TAGS.replace("strip()", "strip(' ')")] * 4, *PROBES)
+    assert isinstance(outcome, Done) and (project / "tags.py").read_text() == LOWERED
+    assert outcome.findings == (Rows(("tried", "before", "after"), (("tidy('A')", "'A'", "'a'"),)),)
+
+
+async def test_a_line_that_is_taken_out_goes_with_its_block(run_job, model, project):
+    (project / "test_tags.py").unlink()
+    model.standing["change.line"] = "-    if not isinstance(tag, str):"
+    probes = ["\n    assert tidy(b' a') == b'a'"] * 4
+    assert isinstance(await run_job("change", "let tidy() take bytes", "guard", *probes), Done)
+    assert (project / "tags.py").read_text() == "def tidy(tag):\n    return tag.strip()\n"
+
+
+async def test_samples_that_give_the_same_results_settle_it_though_the_probes_expect_the_old_ones(run_job, model):
+    spellings = cycle([LOWERING_LINE, "-    return tag.strip()\n+    return tag.lower().strip()"])
+    model.standing["change.line"] = lambda _: next(spellings)
+    outcome = await run_job("change", LOWER, "guard", *["\n    assert tidy('A') == 'A'"] * 4)
+    assert isinstance(outcome, Done) and outcome.checked == "6 samples give these results; 1 test passed"
+
+
+async def test_a_draft_that_runs_beats_more_that_crash(run_job, project):
+    crashing = TAGS.replace("strip()", "text.lower()")
+    drafts = [crashing, crashing, LOWERED, TAGS.replace("strip()", "lower().strip()")]
+    outcome = await run_job("change", LOWER, "edit", *drafts, *["\n    assert tidy('A') == 'A'"] * 4)
+    assert isinstance(outcome, Unsure) and (project / "tags.py").read_text() in drafts[2:]
+
+
+async def test_one_draft_and_one_probe_that_share_a_mistake_confirm_nothing(run_job):
+    drafts = [TAGS.replace("strip()", method) for method in ("title()", "upper()", "strip(' ')", "lstrip()")]
+    probes = ["\n    assert tidy('ab') == 'Ab'", *["\n    assert tidy('a') == 'a'"] * 3]
+    assert isinstance(await run_job("change", LOWER, "edit", *drafts, *probes), Unsure)
+
+
+async def test_a_change_with_which_the_calls_give_what_they_gave_is_only_suggested(run_job, project):
+    idle = [TAGS.replace("strip()", "strip(' ')")] * 4
+    outcome = await run_job("change", LOWER, "edit", *idle, *PROBES, *idle)
+    assert isinstance(outcome, NotDone) and "`tidy('A')` gives just what it gave before" in outcome.summary
+    assert isinstance(outcome.findings[0], Diff) and (project / "tags.py").read_text() == TAGS
+
+
+async def test_a_result_that_differs_by_chance_is_no_effect(run_job, project):
+    source = "import os\n\n\ndef token():\n    return os.urandom(8).hex()\n"
+    lay_out(project, {"tokens.py": source})
+    drafts = ["def token():\n    return os.urandom(9).hex()"] * 4
+    outcome = await run_job("change", "token() should be longer", "edit", *drafts, *["\n    assert token()"] * 4)
+    assert isinstance(outcome, Unsure) and not outcome.findings
+
+
+async def test_what_a_draft_does_besides_is_left_out_if_it_breaks_a_test(run_job, project):
+    meddling = TAGS.replace("no text", "bad").replace("    return tag.strip()", "    return tag.strip().lower()")
+    source = TAGS.replace("    return", "    tag = str(tag)\n    return")
+    lay_out(project, {"tags.py": source})
+    drafts = [meddling.replace("    return", "    tag = str(tag)\n    return")] * 4
+    assert isinstance(await run_job("change", LOWER, "edit", *drafts, *PROBES), Done)
+    assert (project / "tags.py").read_text() == source.replace("strip()", "strip().lower()")
+
+
+def test_a_part_is_not_undone_if_the_rest_would_not_parse():
+    after = "try:\n    a()\n    b()\nfinally:\n    c()\n"
+    draft = Draft("a.py", "if x:\n    a()\n    b()\n", after)
+    assert with_one_part_undone(draft) == []
+
+
+async def test_a_function_under_a_prefix_is_changed_and_not_written_again(run_job, project):
+    lay_out(project, {"calls.py": "def do_shout_all(text):\n    return text\n"})
+    drafts = ["def do_shout_all(text):\n    return text.upper()"] * 4
+    probes = ["\n    assert do_shout_all('a') == 'A'"] * 4
+    assert isinstance(await run_job("change", "shout_all should use capitals", "function", *drafts, *probes), Done)
+    assert (project / "calls.py").read_text() == f"{drafts[0]}\n"
+
+
+async def test_an_edit_may_not_add_a_parameter_unasked(run_job):
+    drafts = ["def tidy(tag, mode):\n    return mode(tag)"] * 8
+    assert "must not add the parameter mode" in (await run_job("change", LOWER, "edit", *drafts)).summary
+
+
+async def test_the_probes_of_a_method_are_shown_how_its_object_is_made(run_job, model, project):
+    pile = "class Pile:\n    def __init__(self):\n        self.items = []\n"
+    test = "from pile import Pile\n\n\ndef test_it():\n    pile = Pile()\n    pile.items.append(1)\n"
+    lay_out(project, {"pile.py": pile, "test_pile.py": test})
+    replies = [*["self):\n    return len(self.items)"] * 4, *["\n    assert Pile().depth() == 0"] * 4]
+    assert isinstance(await run_job("change", "add depth() to Pile", "function", *replies), Done)
+    assert "pile = Pile()\npile.items.append(1)" in model.requests[-1]["messages"][-2]["content"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+async def test_a_call_that_the_request_writes_out_is_tried_in_javascript(run_job, project):
+    lay_out(project, {"half.js": "function halfOf(n) {\n  return n / 2\n}\nmodule.exports = { halfOf }\n"})
+    drafts = ["function halfOf(n) {\n  return Math.floor(n / 2)\n}"] * 4
+    outcome = await run_job("change", "halfOf(3) should be whole", "edit", *drafts, *[" 1);"] * 4)
+    assert isinstance(outcome, Done) and outcome.findings[0].rows == (("halfOf(3)", "1.5", "1"),)
+
+
+async def test_a_request_on_behaviour_that_is_planned_as_a_rename_renames_nothing(run_job, model, project):
+    model.standing["rename.changes"] = '"behaviour"'
+    assert isinstance(await run_job("rename", LOWER, "edit", *[LOWERED] * 4, *PROBES), Done)
+    assert (project / "tags.py").read_text() == LOWERED
