@@ -123,3 +123,23 @@ async def test_a_value_that_no_row_has_may_be_written_another_way(opinion, verdi
     model.standing["table.same_value"] = opinion
     count = " COUNT(*) FROM t WHERE town = 'Gaul'"
     assert isinstance(await run_job("table", "how many games in Gaul", *[count] * 4), verdict)
+
+
+@pytest.mark.parametrize(
+    ("question", "order", "found"),
+    [
+        ("the oldest book", "year DESC", "Emma"),
+        ("the newest book", "year", "Dune"),
+        ("the earliest loan", "lent DESC", "Dune"),
+        ("the oldest reader", "age DESC", "Dune"),
+        ("the oldest and the newest", "year DESC", "Dune"),
+    ],
+)
+def test_a_ranking_by_time_keeps_the_end_that_is_asked_for(question, order, found, attempt):
+    books = "title,year,lent,age\nEmma,1815,2024-05-01,20\nDune,1965,2023-01-02,70\nLost,,,\n"
+    assert attempt(question, f"SELECT title FROM t ORDER BY {order} LIMIT 1", books).rows.rows == ((found,),)
+
+
+def test_a_group_stands_in_for_what_is_asked_though_the_question_has_a_verb_too(attempt):
+    sql = "SELECT town, SUM(goals) FROM t GROUP BY town ORDER BY 2 DESC LIMIT 1"
+    assert attempt("which coach managed the most goals", sql).stand_in == ("t.town", "coach")

@@ -18,7 +18,7 @@ from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Rows, Task, Unsure
 from wisp.workspace.code_map import Symbol
 from wisp.workspace.files import could_be_a_file, files_named, is_changelog
-from wisp.workspace.tables.schema import literal
+from wisp.workspace.tables.schema import is_log_name, literal
 
 _FORMAT = "--format=%h%x09%as%x09%aN%x09%s"
 _USUAL_COUNT, _MOST_COMMITS, _MOST_FILES = 5, 20, 10
@@ -45,6 +45,10 @@ async def run(task: Task, context: JobContext) -> Outcome:
         return Done("This repository has no commit yet.", checked="git rev-parse HEAD")
     named = await trio.to_thread.run_sync(files_named, task.in_full, context.directory)
     files = [path for path, exists in named.items() if exists]
+    if files and is_log_name(files[0]) and not await _commits_of(files[0], context):  # Then it is about what it says.
+        from wisp.jobs.data import log
+
+        return await log.run(task, context)
     for word in words_of(task):
         if looks_like_code(word, task) and word not in named and not changed.REVISION.fullmatch(word):
             return await _of_a_name(word, files, context)

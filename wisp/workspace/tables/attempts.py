@@ -20,8 +20,10 @@ from wisp.workspace.tables.secret_columns import has_secret_column, masked
 from wisp.workspace.tables.sql_engine import QUERY_SECONDS, Engine, OverLimit, Rows, open_engine
 from wisp.workspace.tables.sql_rewrites import rewrite
 from wisp.workspace.tables.sql_tree import owner_of, parse, quoted_words_as_text, tables_in
+from wisp.workspace.tables.stand_ins import stand_in
 from wisp.workspace.tables.table_description import describe, needed_tables, ranked_tables
 from wisp.workspace.tables.ties import with_ties
+from wisp.workspace.tables.time_order import correct_time_order
 from wisp.workspace.tables.unasked import drop_unasked_tests, unasked_tests
 
 COMPARED_ROWS = 1000
@@ -125,7 +127,7 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
     found_flaws += flaws.flaws_of_result(query, rows, material.database)
     attempt = evolve(attempt, notes=(*notes, *attempt.notes), flaws=tuple(found_flaws), picks_rows=_picks_rows(query))
     unasked = tuple(column.name for _, _, column in unasked_tests(query, material))
-    return evolve(_with_absent(attempt, absent, material), stand_in=flaws.stand_in(query, material), unasked=unasked)
+    return evolve(_with_absent(attempt, absent, material), stand_in=stand_in(query, material), unasked=unasked)
 
 
 def _picks_rows(query: exp.Query) -> bool:
@@ -140,6 +142,7 @@ def _corrected(query: exp.Query, material: Material) -> exp.Query:
     joins.correct_in_subqueries(query, database)
     identifiers.correct_columns(query, material)
     joins.join_by_keys(query, database)
+    correct_time_order(query, material)
     query = rewrite(query, database)
     drop_unasked_tests(query, material)
     return query

@@ -13,7 +13,7 @@ from sqlglot import exp
 from wisp.workspace.tables.joins import unrelated_comparisons
 from wisp.workspace.tables.log_queries import unused_words
 from wisp.workspace.tables.material import Material, quotations_in
-from wisp.workspace.tables.name_words import MONTHS, key_words, names_in, stems, words_of
+from wisp.workspace.tables.name_words import FOR_AN_UNNAMED_COLUMN, NAMING_A_ROW, key_words, names_in, words_of
 from wisp.workspace.tables.schema import BadQuery, Column, Database, Table, quoted
 from wisp.workspace.tables.sql_engine import Engine, Rows
 from wisp.workspace.tables.sql_tree import (
@@ -29,8 +29,6 @@ from wisp.workspace.tables.sql_tree import (
 from wisp.workspace.tables.unasked import SCALES, unasked_conditions
 
 _NUMBER = re.compile(r"(?<![\w.,:/-])\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/-]|[.,]\d)")
-_NAMING_A_ROW = frozenset({"name", "title", "path"})
-_FOR_AN_UNNAMED_COLUMN = frozenset({"who", "where", "when"})
 _LOOK_UP_SECONDS = 10
 _MOST_BARE_NUMBERS = 20
 _MOST_WORDS_FOR_A_ROW = 2  # As in "games played".
@@ -89,42 +87,6 @@ def unmet_conditions(query: exp.Query, material: Material, engine: Engine) -> It
             with suppress(BadQuery):
                 if not engine.run(_sql(exp.select("1").from_(exp.table_(table.name)).where(alone).limit(1)), 1).rows:
                     yield f"no row meets {_sql(test)}"
-
-
-def stand_in(query: exp.Query, material: Material) -> tuple[str, str] | None:
-    """Find a column that the query adds up under a name from the question which no table has, and that name.
-
-    Whole numbers are left alone: a quantity goes by many words, such as "sold", and is rarely mistaken.
-    """
-    for named in query.find_all(exp.Alias):
-        words = [word for word in words_of(named.alias) if word in material.unknown_words]
-        nodes = list(named.find_all(exp.Column))
-        # One word may well name a formula, as "revenue" does the price times the quantity.
-        if not words or not named.find(exp.Sum, exp.Avg) or (len(nodes) != 1 and len(words) == 1):
-            continue
-        for node in nodes:
-            owner = owner_of(node, material.database)
-            if owner and owner[1].kind == "number":
-                return f"{owner[0].name}.{owner[1].name}", " ".join(words)
-    return _unnamed_stand_in(query, material)
-
-
-def _unnamed_stand_in(query: exp.Query, material: Material) -> tuple[str, str] | None:
-    """Find a figure, or a column of groups, that the question does not name, though it has one word left over."""
-    words = [word for word in material.unknown_words if word.isalpha() and word not in MONTHS]
-    shown = query.selects[0].unalias()
-    is_a_figure = isinstance(shown, exp.Sum | exp.Avg)
-    owner = owner_of(shown.this if is_a_figure else shown, material.database)
-    if not owner or owner[0].is_log or len(words) != 1:
-        return None
-    table, column = owner
-    # In `vessels.name`, it is the table that says what the column holds.
-    title = table.name if column.name.lower() in _NAMING_A_ROW else column.name
-    is_named = any(stem in title.lower() for stem in stems(key_words(material.question), 3))
-    is_a_group = column.kind == "text" and query.args.get("group") and not material.asked & _FOR_AN_UNNAMED_COLUMN
-    if not is_named and (column.kind == "number" if is_a_figure else is_a_group):
-        return f"{table.name}.{column.name}", words[0]
-    return None
 
 
 def _sql(node: exp.Expr) -> str:
@@ -270,14 +232,14 @@ def _ranking_of_negatives(query: exp.Query, database: Database) -> Iterator[str]
 
 def _swapped_columns(query: exp.Query, material: Material) -> Iterator[str]:
     """Find a text column that the query shows unasked, while it never uses another that the question names."""
-    if query.is_star or material.asked & _FOR_AN_UNNAMED_COLUMN:
+    if query.is_star or material.asked & FOR_AN_UNNAMED_COLUMN:
         return
     used = {node.name.lower() for node in query.find_all(exp.Column)}
     for shown in (each.unalias() for each in query.selects):
         owner = owner_of(shown, material.database)
         if not owner or owner[0].is_log or owner[1].kind != "text":
             continue
-        if (material.asked | _NAMING_A_ROW).intersection(words_of(shown.name)):
+        if (material.asked | NAMING_A_ROW).intersection(words_of(shown.name)):
             continue
         for column in owner[0].columns:
             words = set(words_of(column.name)) - set(words_of(owner[0].name))
