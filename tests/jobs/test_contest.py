@@ -135,7 +135,8 @@ async def test_a_call_that_the_request_writes_out_is_tried_in_javascript(run_job
     assert isinstance(outcome, Done) and outcome.findings[0].rows == (("halfOf(3)", "1.5", "1"),)
 
 
-async def test_a_request_on_behaviour_that_is_planned_as_a_rename_renames_nothing(run_job, model, project):
+@pytest.mark.parametrize("job", ["rename", "move"])
+async def test_a_request_on_behaviour_that_is_planned_wrongly_is_still_a_change(job, run_job, model, project):
     model.standing["rename.changes"] = '"behaviour"'
-    assert isinstance(await run_job("rename", LOWER, "edit", *[LOWERED] * 4, *PROBES), Done)
+    assert isinstance(await run_job(job, LOWER, "edit", *[LOWERED] * 4, *PROBES), Done)
     assert (project / "tags.py").read_text() == LOWERED

@@ -97,7 +97,7 @@ class ModelServer:
             "change.guard": " (",
             "change.line": "-",
             "change.new_name": '"a parameter"',
-            "rename.changes": '"a name"',
+            "rename.changes": '"a name or a place"',
             "rename.style": '"none of these"',
             "find.wants": '"a place"',
             "change.entry": "other",

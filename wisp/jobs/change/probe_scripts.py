@@ -228,13 +228,14 @@ class ProbeScript:
                 set_up=textwrap.indent(probe.set_up, " " * 4),
                 set_up_in_a_block=textwrap.indent(probe.set_up, " " * 8),
                 assertion=textwrap.indent(probe.assertion, " " * 4),
-                call=probe.call,
+                call=probe.call or "0",
                 mark=json.dumps(str(mark)),
             )
         outcome = await self._run_script(text)
         passed = frozenset([probe for probe, mark in marks.items() if await trio.Path(mark).exists()])
         printed = _results_in(outcome.stdout.text if outcome else "")
-        return ProbeRun(passed, {probe: printed[number] for number, probe in enumerate(marks) if number in printed})
+        with_calls = {number: probe for number, probe in enumerate(marks) if probe.call}
+        return ProbeRun(passed, {probe: printed[number] for number, probe in with_calls.items() if number in printed})
 
     async def _run_script(self, text: str) -> Outcome | None:
         directory = self.scratch.context.directory

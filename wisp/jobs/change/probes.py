@@ -172,7 +172,7 @@ async def _python_probes(reply: str, subject: Subject, request: Request) -> list
 
 
 def _python_call_in(assertion: ast.stmt) -> str:
-    """Return the expression whose result an assertion is about."""
+    """Return the expression whose result an assertion is about. The text is empty if that is not plain."""
     match assertion:
         case ast.Assert(test=ast.Compare(left=ast.Call(func=one), comparators=[ast.Call(func=other)])) if _last_name(
             one
@@ -182,7 +182,7 @@ def _python_call_in(assertion: ast.stmt) -> str:
             return ast.unparse(left)
         case ast.Assert(test=call) | ast.With(body=[ast.Expr(value=call) | ast.Assign(value=call)]):
             return ast.unparse(call)
-    return "None"
+    return ""
 
 
 def _last_name(callee: ast.expr) -> str:
@@ -273,7 +273,7 @@ def _javascript_call_in(assertion: "Node") -> str:
     """Return the expression whose result an assertion is about, which is its first argument."""
     arguments = assertion.named_children[0].child_by_field_name("arguments") if assertion.named_children else None
     if not arguments or not arguments.named_children:
-        return "undefined"
+        return ""
     first = arguments.named_children[0]
     body = first.child_by_field_name("body")  # As in `assert.throws(() => parse(''))`.
     if body is None:

@@ -41,9 +41,11 @@ async def change_code(target: Target, survey: Survey, context: WritingContext, *
     whole = Round(rewrites)
     lines = Round(lambda _: ask_for_line_edits(shown, request, context))
     guards = Round(lambda _: ask_for_guards(target, request, context), must_pass_a_probe=not is_a_guard)
-    if is_a_guard:
+    if any(flag not in target.file.text for flag in request.flags):  # It must be both declared and used.
+        rounds = [whole, whole]
+    elif is_a_guard:
         rounds = [guards, lines, whole]
-    elif len(shown.lines) > _MOST_LINES_WRITTEN_TWICE and not request.flags:  # A line is far quicker to write.
+    elif len(shown.lines) > _MOST_LINES_WRITTEN_TWICE:  # A line is far quicker to write.
         rounds = [lines, whole, guards]
     else:
         rounds = [whole, lines, guards]

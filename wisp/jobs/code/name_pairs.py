@@ -8,15 +8,23 @@ from pathlib import Path
 from attrs import evolve
 
 from wisp.base.errors import WispError
-from wisp.jobs.asking import NoAnswer, Question, Rejected, choice
+from wisp.jobs.asking import NoAnswer, Question, Rejected, as_json, choice
 from wisp.jobs.code.subjects import any_of, files_meant, looks_like_code, with_names, words_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Task
+from wisp.models.schemas import one_of
 from wisp.workspace.code_map import CodeMap, split_name
 from wisp.workspace.definitions import is_source
 from wisp.workspace.names.uses import Names
 
 _NAME_OF_A_STYLE = re.compile(r"(?i)(?:snake|camel|pascal|upper)_?case")
+
+
+async def is_about_behaviour(task: Task, context: JobContext) -> bool:
+    """Whether a request was planned wrongly, and is about what code does. Any two of its words would make a pair."""
+    replies = one_of("a name or a place", "behaviour")
+    question = Question("rename.changes", {"words": task.in_full}, as_json(str), schema=replies, max_tokens=12)
+    return await context.ask(question) == "behaviour"
 
 
 async def ask_for_pairs(prompt: str, form: str, task: Task, code: CodeMap, context: JobContext) -> dict[str, str]:

@@ -8,11 +8,11 @@ import trio
 from attrs import define, field
 
 from wisp.base.text import counted
-from wisp.jobs.asking import Question, as_json, choice
+from wisp.jobs.asking import choice
 from wisp.jobs.change import change_job
 from wisp.jobs.code import move
 from wisp.jobs.code.edit_plan import EditPlan, apply_plan, ask_person, combine, describe_tests, run_tests_before
-from wisp.jobs.code.name_pairs import ask_for_a_style, ask_for_pairs, names_passed_over, other_words
+from wisp.jobs.code.name_pairs import ask_for_a_style, ask_for_pairs, is_about_behaviour, names_passed_over, other_words
 from wisp.jobs.code.subjects import (
     files_meant,
     is_an_alias,
@@ -30,7 +30,6 @@ from wisp.jobs.code.testing import NoTests, TestRun
 from wisp.jobs.context import JobContext, WritingContext
 from wisp.jobs.everyday.run import run as run_a_command
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
-from wisp.models.schemas import one_of
 from wisp.workspace.code_map import CodeMap, split_name
 from wisp.workspace.definitions import is_prose, is_source
 from wisp.workspace.exact_text import Fit, find_matches, lines_with
@@ -87,7 +86,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     if len(words) < 2:
         return NotDone("the request does not give both names", remedy="say it as: rename OLD to NEW")
     is_bare = len(words) <= _WORDS_IN_A_BARE_REQUEST
-    if not is_bare and await _is_another_change(task, context):
+    if not is_bare and await is_about_behaviour(task, context):
         return await change_job.run(task, context)
     pairs = await _old_and_new_names(task, words, code, context)
     others = other_words(words, pairs)
@@ -111,13 +110,6 @@ async def run(task: Task, context: WritingContext) -> Outcome:
             return outcome
         outcomes.append(outcome)
     return combine(outcomes, doubts)
-
-
-async def _is_another_change(task: Task, context: JobContext) -> bool:
-    """Whether the request is about what the code does. Any two of its words would pass for an old and a new name."""
-    replies = one_of("a name", "behaviour")
-    question = Question("rename.changes", {"words": task.in_full}, as_json(str), schema=replies, max_tokens=8)
-    return await context.ask(question) == "behaviour"
 
 
 async def _old_and_new_names(task: Task, words: list[str], code: CodeMap, context: JobContext) -> dict[str, str]:
