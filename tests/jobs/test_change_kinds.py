@@ -358,3 +358,17 @@ async def test_a_change_whose_own_line_crashes_is_not_kept(run_job, project):
         "change", "bar() should draw", "edit", *drafts, *["\n    assert bar(1) == '='"] * 4, *drafts
     )
     assert isinstance(outcome, NotDone) and (project / "bars.py").read_text() == source
+
+
+async def test_an_argparse_option_is_declared_in_one_function_and_used_in_another(run_job, project):
+    make = 'def make():\n    parser = argparse.ArgumentParser()\n    parser.add_argument("name")\n    return parser\n'
+    greet = "def greet(argv):\n    args = make().parse_args(argv)\n    return args.name\n"
+    source = f"import argparse\n\n\n{make}\n\n{greet}"
+    lay_out(project, {"cli.py": source})
+    loud = greet.replace("return args.name", "return args.name.upper() if args.loud else args.name")
+    probe = "\n    assert greet(['al', '--loud']) == 'AL'"
+    replies = [picks("greet in cli.py"), *[' action="store_true")'] * 4, *[loud] * 4, *[probe] * 4]
+    assert isinstance(await run_job("change", "add --loud to cli.py, for capitals", "edit", *replies), Done)
+    declaration = '    parser.add_argument("--loud", action="store_true")\n'
+    expected = source.replace(greet, loud).replace("    return parser", f"{declaration}    return parser")
+    assert (project / "cli.py").read_text() == expected

@@ -7,8 +7,10 @@ from itertools import cycle
 
 import pytest
 
+from tests.support.jobs import picks
 from tests.support.threads import lay_out
 from wisp.jobs.change.drafts import Draft, with_one_part_undone
+from wisp.jobs.change.python_checks import new_mistake
 from wisp.journal.outcomes import Diff, Done, NotDone, Rows, Unsure
 
 TAGS = """\
@@ -140,3 +142,20 @@ async def test_a_request_on_behaviour_that_is_planned_wrongly_is_still_a_change(
     model.standing["rename.changes"] = '"behaviour"'
     assert isinstance(await run_job(job, LOWER, "edit", *[LOWERED] * 4, *PROBES), Done)
     assert (project / "tags.py").read_text() == LOWERED
+
+
+async def test_a_request_with_an_old_and_a_new_name_is_a_rename_whatever_the_model_says(run_job, model, project):
+    lay_out(project, {"parity.py": "def is_odd(n):\n    return n % 2\n"})
+    model.standing["rename.changes"] = '"behaviour"'
+    await run_job("rename", "is_odd -> has_rest, everywhere its used", "is_odd -> has_rest", '"not said"')
+    assert "def has_rest" in (project / "parity.py").read_text()
+
+
+async def test_a_message_that_a_value_must_follow_is_not_done_without_one(run_job, project):
+    start = [TAGS.replace("no text", "cannot tidy ")] * 4
+    replies = ["message", picks("tidy:3"), *start, *["\n    assert tidy('a') == 'a'"] * 4, *start]
+    assert not isinstance(await run_job("change", 'no text should be "cannot tidy " plus the type', *replies), Done)
+
+
+def test_a_draft_may_not_repeat_a_key():
+    assert new_mistake("a.py", "A = {1: 2}\n", "A = {1: 3, 1: 2}\n") == "it has the key 1 twice"

@@ -9,6 +9,7 @@ from wisp.jobs.asking import wording_of
 from wisp.jobs.data.worked_queries import guidance_for
 from wisp.journal.outcomes import Done, Unsure
 from wisp.workspace.tables.attempts import gather, try_written
+from wisp.workspace.tables.flaws import dropped_condition
 from wisp.workspace.tables.schema import Source
 from wisp.workspace.tables.sql_tree import parse
 
@@ -143,3 +144,20 @@ def test_a_ranking_by_time_keeps_the_end_that_is_asked_for(question, order, foun
 def test_a_group_stands_in_for_what_is_asked_though_the_question_has_a_verb_too(attempt):
     sql = "SELECT town, SUM(goals) FROM t GROUP BY town ORDER BY 2 DESC LIMIT 1"
     assert attempt("which coach managed the most goals", sql).stand_in == ("t.town", "coach")
+
+
+def test_a_range_that_starts_with_an_equals_sign_is_a_flaw(attempt):
+    assert "range" in attempt("games from week 2 to 4", "SELECT COUNT(*) FROM t WHERE week = 2 AND week <= 4").flaws[0]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "now", "dropped"),
+    [
+        ("town = 'Oslo' AND week = 2", "week = 2", "town = 'Oslo'"),
+        ("text LIKE '%wrong%'", "text LIKE '%L27%'", "text LIKE '%wrong%'"),
+        ("town = 'Oslo'", "town = 'Lyon'", None),
+        ("town = 'Oslo'", "t.town = 'Oslo' AND week = 2", None),
+    ],
+)
+def test_a_follow_up_may_replace_a_condition_but_not_lose_one(earlier, now, dropped):
+    assert dropped_condition(f"SELECT 1 FROM t WHERE {earlier}", f"SELECT 1 FROM t WHERE {now}") == dropped

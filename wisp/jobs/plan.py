@@ -113,7 +113,12 @@ async def _reconsidered(model: Model, task: Task, offer: Offer) -> Task:
         words = english
         job = await _job_among([each.name for each in offer.jobs], model, words, offer)
     if names := await _likelier_jobs(model, Task(job, words), offer):
+        was_a_change = not _is_a_question(Task(job, words), offer)
         job = await _job_among(names, model, words, offer)
+        # So far it is only known to be a question. Which job answers it needs a second opinion too.
+        is_now_a_question = was_a_change and _is_a_question(Task(job, words), offer)
+        if is_now_a_question and (likelier := await _likelier_jobs(model, Task(job, words), offer)):
+            job = await _job_among([name for name in likelier if name in names] or [job], model, words, offer)
     return Task(job, task.words)
 
 

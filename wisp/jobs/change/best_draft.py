@@ -9,32 +9,33 @@ from typing import Self
 import trio
 from attrs import frozen
 
-from wisp.base.text import counted, shorten
 from wisp.jobs.asking import NoAnswer
 from wisp.jobs.change.change_request import Request
-from wisp.jobs.change.contest import Contest, Entry
+from wisp.jobs.change.contest import Contest
 from wisp.jobs.change.draft_question import CODE_SAMPLES
 from wisp.jobs.change.drafts import Draft, by_votes
 from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, failure_lines, joined, keep, suggestion
 from wisp.jobs.change.new_test import draft_tests, file_for_a_test
-from wisp.jobs.change.probe_scripts import Probe
+from wisp.jobs.change.probe_evidence import (
+    calls_shown,
+    confirmation,
+    crash_of,
+    doubt_about,
+    reason_not_to_keep,
+    refuting_probe,
+)
 from wisp.jobs.change.probes import can_probe, write_probes
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.scratch import open_scratch
-from wisp.jobs.change.setting_lines import PLACEHOLDER, STRING, unquoted
+from wisp.jobs.change.setting_lines import PLACEHOLDER, STRING, is_a_start, unquoted
 from wisp.jobs.change.subject import Subject
 from wisp.jobs.context import WritingContext
-from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Rows, Unsure
+from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
 from wisp.tools.checks import evasion_in
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.files import is_test
 
 _MOST_TESTS_AS_PROBES = 2
-# How many samples must do the same: beside probes that pass, and with none.
-_VOTES_THAT_AGREE, _VOTES_THAT_SETTLE_IT = 3, 5
-_MOST_CALLS_SHOWN, _LONGEST_CELL = 3, 70
-# A draft that no probe confirms is not kept if it takes out more lines than this.
-_MOST_LINES_REMOVED_ON_TRUST = 3
 
 
 @frozen
@@ -88,17 +89,17 @@ async def keep_the_best(rounds: Sequence[Round], name: str, survey: Survey, cont
     assert winner.tests
     if winner.is_broken:
         return await breaks_tests(winner.draft, winner.tests, context)
-    calls = _calls_shown(winner, contest)
-    checked = _confirmation(winner, contest)
+    calls = calls_shown(winner, contest)
+    checked = confirmation(winner, contest)
     if subject and not can_probe(likeliest.path) and await _a_new_test_confirms(winner.draft, subject, tests, survey):
         checked = "a new test failed before it and passed after"
-    if not checked and (cause := _reason_not_to_keep(winner, contest)):
+    if not checked and (cause := reason_not_to_keep(winner, contest)):
         remedy = "apply it if it is what you meant, or say more exactly what should change"
         return NotDone(cause, (suggestion(winner.draft), *calls), remedy=remedy)
     await keep(winner.draft, context)
     if checked:
         return Done("", calls, checked=joined([checked, winner.tests.summary]))
-    return Unsure("", calls, doubt=joined([winner.tests.summary or "no tests ran", _doubt(winner, contest)]))
+    return Unsure("", calls, doubt=joined([winner.tests.summary or "no tests ran", doubt_about(winner, contest)]))
 
 
 async def _first_drafts(rounds: Iterator[Round]) -> list[Draft]:
@@ -117,9 +118,9 @@ async def _hold_later_rounds(rounds: Iterator[Round], contest: Contest) -> None:
     """Ask for more drafts for as long as that may bring a better one."""
     for later in rounds:
         leader = next((entry for entry in contest.ranking if not entry.is_broken), None)
-        if leader and (not contest.script or _confirmation(leader, contest)):
+        if leader and (not contest.script or confirmation(leader, contest)):
             winner = await contest.winner()
-            if not winner.is_broken and (not contest.script or _confirmation(winner, contest)):
+            if not winner.is_broken and (not contest.script or confirmation(winner, contest)):
                 return
         failure = await _failure(contest) if later.needs_a_failure else ""
         if failure or not later.needs_a_failure:
@@ -133,87 +134,9 @@ async def _failure(contest: Contest) -> str:
     if winner.tests and winner.is_broken:
         return await failure_lines(winner.tests, contest.tests.context)
     if winner.crashes and not winner.passed:
-        return _crash_of(winner)
-    probe = _refuting_probe(winner, contest)
+        return crash_of(winner)
+    probe = refuting_probe(winner, contest)
     return f"{probe.call} gave {winner.results[probe].text}, which is wrong." if probe else ""
-
-
-def _confirmation(entry: Entry, contest: Contest) -> str:
-    """Say what shows that an entry does what was asked. The text is empty if nothing does."""
-    script, support = contest.script, contest.support(entry)
-    if script is None or _has_a_rival(entry, contest):
-        return ""
-    # Among many drafts and many probes, one of each may share a mistake.
-    is_seconded = support > 1 or any(script.writers_of(probe) > 1 for probe in entry.passed)
-    if script.is_confirmed_by(entry.passed) and is_seconded:
-        return f"{counted(len(entry.passed), 'probe')} failed before it and passed after"
-    if support >= _VOTES_THAT_AGREE and 2 * len(entry.passed) > len(script.telling):
-        return f"{support} samples agree, and pass most of the probes"
-    is_settled = support >= _VOTES_THAT_SETTLE_IT and 2 * support > contest.samples
-    is_plain = not script.is_of_a_new_signature and not entry.crashes and not _refuting_probe(entry, contest)
-    return f"{support} samples give these results" if entry.changes and is_settled and is_plain else ""
-
-
-def _has_a_rival(entry: Entry, contest: Contest) -> bool:
-    """Whether another entry passes as many probes, and not the same ones."""
-    others = [other.passed for other in contest.ranking if not other.is_broken]
-    return any(passed != entry.passed and len(passed) == len(entry.passed) for passed in others)
-
-
-def _refuting_probe(entry: Entry, contest: Contest) -> Probe | None:
-    """Return a probe that an entry fails, though it is the request's own call or most of the model's tests have it."""
-    script = contest.script
-    if script is None or entry.passed:
-        return None
-    for probe in entry.results:
-        is_trusted = probe.call == script.call or 2 * script.writers_of(probe) > len(script.tests)
-        if is_trusted and probe in script.telling:
-            return probe
-    return None
-
-
-def _reason_not_to_keep(entry: Entry, contest: Contest) -> str:
-    """Say why an entry that is not confirmed is likelier wrong than right. The text is empty if it is not."""
-    if contest.script is None or entry.passed:
-        return ""
-    if entry.crashes and entry.crashes == list(entry.results.values()):
-        return _crash_of(entry)
-    calls = [probe.call for probe in entry.results if contest.script.must_change(probe.call)]
-    if calls and not entry.changes:
-        return f"with the model's best change, `{shorten(calls[0], _LONGEST_CELL)}` gives just what it gave before"
-    if len(entry.draft.removed_lines) > _MOST_LINES_REMOVED_ON_TRUST:
-        return "the change takes out much, and no probe confirmed it"
-    if contest.support(entry) < 2:
-        return "no two of the model's changes agree, and no probe confirmed any"
-    return ""
-
-
-def _doubt(entry: Entry, contest: Contest) -> str:
-    if contest.script is None:
-        return "nothing tried the new behaviour"
-    if _has_a_rival(entry, contest):
-        return "the samples read the request in different ways, so see that this is the one you mean"
-    return _crash_of(entry) if entry.crashes else "no probe confirmed the new behaviour"
-
-
-def _crash_of(entry: Entry) -> str:
-    crash = entry.crashes[0]
-    return f"a probe of the new behaviour raised {crash.text}" + (f" at the line: {crash.line}" if crash.line else "")
-
-
-def _calls_shown(entry: Entry, contest: Contest) -> tuple[Finding, ...]:
-    """Return a table of the calls that give something new, so that a person can judge the change."""
-    if contest.script is None or not entry.changes:
-        return ()
-    rows: dict[str, tuple[str, ...]] = {}
-    for probe in sorted(entry.changes, key=lambda probe: probe not in entry.passed):
-        before = contest.script.before.results.get(probe)
-        cells = probe.call, before.text if before and before.ending != "unsound" else "", entry.changes[probe].text
-        rows.setdefault(probe.call, tuple(shorten(" ".join(cell.split("\n")), _LONGEST_CELL) for cell in cells))
-    shown = list(rows.values())[:_MOST_CALLS_SHOWN]
-    if any(before for _, before, _ in shown):
-        return (Rows(("tried", "before", "after"), tuple(shown)),)
-    return (Rows(("tried", "result"), tuple((call, after) for call, _, after in shown)),)
 
 
 def _honest(drafts: Sequence[Draft]) -> list[Draft]:
@@ -248,7 +171,7 @@ def _only_rewords_a_message(draft: Draft, request: Request) -> bool:
         return False
     before, after = map(unquoted, differing[0])
     if not PLACEHOLDER.search(after):
-        return after == request.quoted[-1]
+        return after == request.quoted[-1] and not is_a_start(after)
     # The person writes a word or an example where the code has a placeholder.
     opening = PLACEHOLDER.split(after)[0].strip()
     keeps_its_values = PLACEHOLDER.findall(before) == PLACEHOLDER.findall(after)

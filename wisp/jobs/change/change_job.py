@@ -20,6 +20,7 @@ from wisp.jobs.change.list_items import change_items
 from wisp.jobs.change.nearest_tests import joined
 from wisp.jobs.change.new_export import add_export
 from wisp.jobs.change.new_file import create_file
+from wisp.jobs.change.new_flag import add_flag
 from wisp.jobs.change.new_function import A_FUNCTION, A_PROPERTY, add_function, choose_file, role_of
 from wisp.jobs.change.new_message import change_message
 from wisp.jobs.change.new_parameter import new_parameter
@@ -201,6 +202,8 @@ async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
         parameter = await new_parameter(target, survey.request, context)
         if parameter:
             return await use_parameter(parameter, survey, context)
+    if survey.request.flags and (outcome := await add_flag(target.file, survey, context)):
+        return outcome
     if target != first and (outcome := await _change_collection(target, survey, context)):
         return outcome
     return await change_code(target, survey, context, is_a_guard=kind == "guard")

@@ -10,7 +10,7 @@ from wisp.jobs.change.drafts import Draft, sound_draft
 from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, joined, keep
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.rewrite import change_code
-from wisp.jobs.change.setting_lines import PLACEHOLDER, STRING, Setting, unquoted
+from wisp.jobs.change.setting_lines import PLACEHOLDER, STRING, Setting, is_a_start, unquoted
 from wisp.jobs.change.shortlist import Entry, pick, shortlist
 from wisp.jobs.change.targets import Target
 from wisp.jobs.code.prose import remarks_in
@@ -36,7 +36,12 @@ async def change_message(survey: Survey, context: WritingContext) -> Outcome | N
     file, old = message.file, unquoted(message.value).strip("`")
     wordings = [text for text in survey.request.quoted if text.casefold() not in old.casefold()]
     is_built_from_parts = PLACEHOLDER.search(old) or _JOINED_TO_MORE.match(message.text, _end_of(message))
-    if len(wordings) != 1 or is_built_from_parts or re.search(rf"[\\{{{message.value[-1]}]", wordings[0]):
+    if (
+        len(wordings) != 1
+        or is_a_start(wordings[0])
+        or is_built_from_parts
+        or re.search(rf"[\\{{{message.value[-1]}]", wordings[0])
+    ):
         definition = file.definition_at(message.line)
         target = Target.of(file, definition) if definition else Target(file, message.line, message.line)
         return await change_code(target, survey, context, is_a_guard=False)

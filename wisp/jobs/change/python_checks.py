@@ -1,6 +1,7 @@
 """Finding mistakes in Python code that parses, without running it. Every function here blocks."""
 
 import ast
+from collections import Counter
 from pathlib import PurePath
 
 from wisp.workspace.files import is_test
@@ -27,6 +28,9 @@ def new_mistake(path: str, before: str, after: str) -> str | None:
     if hiding:
         _, parameter = min(hiding)
         return f"{parameter} is a constant of the file, and must not become a parameter"
+    repeated = _repeated_keys(path, after) - _repeated_keys(path, before)
+    if repeated:
+        return f"it has the key {min(repeated)} twice"
     missing = _missing_members(path, after) - _missing_members(path, before)
     if missing:
         owner, member = min(missing)
@@ -86,6 +90,15 @@ def _hiding_parameters(path: str, text: str) -> set[tuple[str, str]]:
                 (function.name, name) for name in _parameters_of(function) if name.isupper() and name in constants
             }
     return hiding
+
+
+def _repeated_keys(path: str, text: str) -> set[str]:
+    repeated = set()
+    for node in _nodes_of(path, text):
+        if isinstance(node, ast.Dict):
+            keys = Counter(ast.unparse(key) for key in node.keys if key)
+            repeated |= {key for key, count in keys.items() if count > 1}
+    return repeated
 
 
 def _parameters_of(function: _Function) -> list[str]:

@@ -33,7 +33,12 @@ _MOST_LINES_WRITTEN_TWICE = 20  # A second try at a longer definition is slow, a
 
 async def change_code(target: Target, survey: Survey, context: WritingContext, *, is_a_guard: bool) -> Outcome:
     """Rewrite a definition or a passage of source, edit a line of it, or give it a guard, and keep what runs best."""
-    request = survey.request
+    rounds = await rounds_for(target, survey.request, context, is_a_guard=is_a_guard)
+    return await keep_the_best(rounds, target.name, survey, context)
+
+
+async def rounds_for(target: Target, request: Request, context: WritingContext, *, is_a_guard: bool) -> list[Round]:
+    """Return the ways to ask for a change of this code, the likeliest to work first."""
     shown = await _shown_of(target, request)
     make = partial(code_draft, shown, request=request)
     rewrites = partial(_ask_for_rewrites, "change.code", shown, make, CODE_SAMPLES, request, context)
@@ -49,7 +54,7 @@ async def change_code(target: Target, survey: Survey, context: WritingContext, *
         rounds = [lines, whole, guards]
     else:
         rounds = [whole, lines, guards]
-    return await keep_the_best([*rounds, *_second_try(rewrites, shown)], target.name, survey, context)
+    return [*rounds, *_second_try(rewrites, shown)]
 
 
 async def use_parameter(parameter: NewParameter, survey: Survey, context: WritingContext) -> Outcome:

@@ -126,3 +126,8 @@ def unquoted(value: str) -> str:
     if found:
         return found[2]
     return value
+
+
+def is_a_start(message: str) -> bool:
+    """Whether a message ends as one does that has a value to follow."""
+    return message.endswith((" ", ":"))

@@ -85,8 +85,9 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     words = words_of(task)
     if len(words) < 2:
         return NotDone("the request does not give both names", remedy="say it as: rename OLD to NEW")
-    is_bare = len(words) <= _WORDS_IN_A_BARE_REQUEST
-    if not is_bare and await is_about_behaviour(task, context):
+    names = [word for word in words if looks_like_code(word, task)]
+    gives_a_new_name = len(names) > 1 and not all(map(code.named, names))
+    if len(words) > _WORDS_IN_A_BARE_REQUEST and not gives_a_new_name and await is_about_behaviour(task, context):
         return await change_job.run(task, context)
     pairs = await _old_and_new_names(task, words, code, context)
     others = other_words(words, pairs)

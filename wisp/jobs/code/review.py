@@ -73,7 +73,9 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if isinstance(tests, TestRun) and not tests.run.passed:
         findings += [tests.shown, *changed.as_a_diff(files)]
     elif not faults:
-        findings += [*await _remark(files, context), *changed.as_a_diff(files)]
+        # A small model only says the diff again, and often wrongly.
+        remark = [] if context.model.is_small else await _remark(files, context)
+        findings += [*remark, *changed.as_a_diff(files)]
     return _verdict(f"{change.title}, in {counted(len(files), 'file')}", len(faults), tests, tuple(findings))
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
+import trio
 from attrs import evolve
 
 from wisp.base.text import counted, one_line, shorten
@@ -17,8 +18,10 @@ from wisp.privacy.redaction import mask_secrets
 from wisp.tools.query import TableWorker, shown, sql_given_in, sql_in, with_table_names
 from wisp.workspace.tables import sql_engine
 from wisp.workspace.tables.attempts import Attempt
+from wisp.workspace.tables.flaws import dropped_condition
 from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.name_words import key_words, names_in, words_of
+from wisp.workspace.tables.schema import BadQuery
 from wisp.workspace.tables.table_description import without_examples
 
 _SAMPLES = 6
@@ -71,7 +74,20 @@ async def answer(task: Task, context: JobContext, material: Material, prompt: st
         return outcome
     best = count_votes(attempts).groups[0][0]
     doubt = await _doubt_about_stand_in(attempts, context) or await _doubt_about_absence(best, context)
+    doubt = doubt or await _doubt_about_follow_up(best, task, context)
     return Unsure("", outcome.findings, doubt=doubt) if doubt else outcome
+
+
+async def _doubt_about_follow_up(attempt: Attempt, task: Task, context: JobContext) -> str | None:
+    """Doubt a query for "only the ones in May" that has forgotten which ones those were."""
+    earlier = earlier_rows(context) if task.follows or task.about else None
+    if earlier is None:
+        return None
+    _, rows = earlier
+    with suppress(BadQuery):  # The person's own query may be in another dialect.
+        if dropped := await trio.to_thread.run_sync(dropped_condition, rows.query, attempt.sql):
+            return f"the query leaves out the earlier condition {dropped}"
+    return None
 
 
 async def _doubt_about_absence(attempt: Attempt, context: JobContext) -> str | None:

@@ -16,6 +16,7 @@ from wisp.journal.outcomes import Done, NotDone, Outcome, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.files import files_named
 from wisp.workspace.search import best_lines
+from wisp.workspace.tables.schema import is_log_name
 from wisp.workspace.terms import Term, terms_of
 
 _PIPED = "the input"
@@ -71,6 +72,10 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if not any(content.strip() for content in contents.values()):
         return Done(f"There is nothing in {' or '.join(contents)}.", checked="it is empty")
     texts = await trio.to_thread.run_sync(_texts, contents, task.in_full)
+    if any(is_log_name(text.name) and not text.is_whole for text in texts):  # A few of its lines would mislead.
+        from wisp.jobs.data import log
+
+        return await log.run(task, context)
     extent = ", ".join(map(_extent, texts))
     await context.step(f"reading {extent}")
     material = "\n\n".join(text.for_model() for text in texts)

@@ -22,6 +22,7 @@ from wisp.workspace.tables.sql_tree import (
     conjuncts,
     own_tables,
     owner_of,
+    parse,
     selected_as,
     tables_in,
     use_of,
@@ -29,6 +30,7 @@ from wisp.workspace.tables.sql_tree import (
 from wisp.workspace.tables.unasked import SCALES, unasked_conditions
 
 _NUMBER = re.compile(r"(?<![\w.,:/-])\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/-]|[.,]\d)")
+_BOUNDS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _LOOK_UP_SECONDS = 10
 _MOST_BARE_NUMBERS = 20
 _MOST_WORDS_FOR_A_ROW = 2  # As in "games played".
@@ -55,6 +57,7 @@ def flaws_of(query: exp.Query, written: exp.Query, material: Material, engine: E
         *_text_used_as_number(query, database),
         *_ranking_by_name(query, database),
         *_ranking_of_one(query),
+        *_range_of_one(query),
         *_pointless_columns(query),
     ]
 
@@ -68,6 +71,25 @@ def flaws_of_result(query: exp.Query, result: Rows, database: Database) -> Itera
         owner = owner_of(query.selects[0].find(exp.Column) or query, database)
         if owner and owner[1].kind == "number":
             yield f"it lists each row's {owner[1].name}, and does not add them up"
+
+
+def dropped_condition(earlier_sql: str, sql: str) -> str | None:
+    """Find a condition of the query before that a follow-up has lost, though it has conditions of its own.
+
+    A test on the same column takes its place, as in "and for lamps?", unless both search a text.
+    """
+    earlier, tests = (_tests_in(parse(each)) for each in (earlier_sql, sql))
+    replaced = {node.name for test in tests if not test.find(exp.Like) for node in test.find_all(exp.Column)}
+    values = {node.name.lower() for test in tests for node in test.find_all(exp.Literal)}
+    for test in earlier if tests else ():
+        is_kept = values.issuperset(node.name.lower() for node in test.find_all(exp.Literal))
+        if not is_kept and replaced.isdisjoint(node.name for node in test.find_all(exp.Column)):
+            return _sql(test)
+    return None
+
+
+def _tests_in(query: exp.Query) -> list[exp.Expr]:
+    return [test for where in query.find_all(exp.Where) for test in conjuncts(where.this)]
 
 
 def unmet_conditions(query: exp.Query, material: Material, engine: Engine) -> Iterator[str]:
@@ -291,6 +313,16 @@ def _ranking_of_one(query: exp.Query) -> Iterator[str]:
         fixed = [test.this for test in tests if isinstance(test.expression, exp.Literal)]
         if all(key in fixed for key in group.expressions):
             yield f"it ranks by {_sql(group.expressions[0])}, though it keeps only one"
+
+
+def _range_of_one(query: exp.Query) -> Iterator[str]:
+    """Find `day = a AND day < b`, where the first test was meant as the start of a range."""
+    for where in query.find_all(exp.Where):
+        tests = conjuncts(where.this)
+        bounded = {node.name for test in tests if isinstance(test, _BOUNDS) for node in test.this.find_all(exp.Column)}
+        for test in tests:
+            if isinstance(test, exp.EQ) and isinstance(test.this, exp.Column) and test.this.name in bounded:
+                yield f"it keeps only {_sql(test)}, where a range seems to be meant"
 
 
 def _pointless_columns(query: exp.Query) -> Iterator[str]:
