@@ -111,6 +111,13 @@ async def test_a_catch_all_job_gives_way_to_the_jobs_of_the_similar_examples(ask
     assert tasks_of(reply)[0][0] == "table"
 
 
+async def test_a_question_that_was_planned_as_a_change_gets_a_second_opinion_on_its_job_too(ask, model):
+    model.otherwise = "42"
+    model.standing["plan.intent"] = '"know"'
+    reply = await ask("List the names of all pupils older than 9.", plans("change"), plans("find"))
+    assert tasks_of(reply)[0][0] == "table"
+
+
 async def test_a_table_beside_the_code_does_not_take_a_question_on_the_code(ask, project, monkeypatch):
     monkeypatch.setattr(offer, "JOBS", [*offer.JOBS, Job("callers", "sample_find", applies=has_source)])
     lay_out(project, {"spend.csv": "a\n1\n", "app.py": "PORT = 80\n"})

@@ -196,6 +196,18 @@ async def test_a_blind_edit_shows_the_model_the_line_and_is_kept_only_if_the_mod
     assert ((project / "steps.py").read_text() == SOURCE) != agrees
 
 
+async def test_a_slip_that_is_not_committed_is_put_right_with_no_model(model, project):
+    model.be_small()
+    sound = SOURCE.replace("value + 2", "value * 2")
+    lay_out(project, FILES | {"steps.py": sound})
+    identity = ["-c", "user.name=Ann", "-c", "user.email=a@example.com"]
+    for line in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Start"]):
+        subprocess.run(["git", *line], cwd=project, check=True)
+    lay_out(project, {"steps.py": SOURCE})
+    assert (await fix(project, UNITTEST)).passed
+    assert (project / "steps.py").read_text() == sound and not model.requests
+
+
 async def test_a_small_models_special_case_for_the_one_failing_test_is_only_suggested(model, home, project):
     model.be_small()
     store(home, ("fix", "tries"), 1)

@@ -410,6 +410,7 @@ async def test_a_review_gives_the_failing_tests_and_the_changed_line(run_job, sh
     assert isinstance(outcome, Done) and "fails: 1 of 1 test" in outcome.summary
     assert places(outcome) == ["shop/prices.py:5"] and not run_job.reply.changes
     assert "+ became -" in run_job.reply.text
+    assert "uncommitted" in (await run_job("review", "review the change", picks("the last commit"))).summary
 
 
 @pytest.mark.parametrize(

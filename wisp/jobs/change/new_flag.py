@@ -19,7 +19,8 @@ from wisp.jobs.change.shortlist import Entry, shortlist
 from wisp.jobs.change.targets import Target, pick_target
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Outcome
-from wisp.workspace.code_map import SourceFile
+from wisp.workspace.code_map import SourceFile, whole_word
+from wisp.workspace.definitions import Definition
 from wisp.workspace.text_file import as_shown, indent_of
 
 _MOST_TOKENS = 80
@@ -44,17 +45,18 @@ async def add_flag(file: SourceFile, survey: Survey, context: WritingContext) ->
         return None
     last = _last_of_the_parser_meant(declarations, request)
     names = "|".join(each.name for each in declarations if each.parser == last.parser)
-    reads = re.compile(rf"\b(\w*(?:args|opts|options))\.(?:{names})\b")
-    if not any(not reader.definition or not reader.definition.holds(last.first) for reader in _readers(file, reads)):
+    read = re.search(rf"\b(\w*(?:args|opts|options))\.(?:{names})\b", file.text)
+    declarer = file.definition_at(last.first)
+    if not read or not declarer or not _readers(file, read[1], declarer):
         return None
 
     declared = await _with_declaration(flag, last, file, request, context)
-    readers = await trio.to_thread.run_sync(_readers, declared, reads)
+    readers = await trio.to_thread.run_sync(_readers, declared, read[1], declarer)
     likely = shortlist(readers, lambda each: Entry(each.name, "\n".join(each.lines)), request)
     reader = await pick_target(likely or readers, request, context)
     if reader is None:
         return None
-    value = f"{reads.findall(''.join(reader.lines))[0]}.{_attribute_for(flag)}"
+    value = f"{read[1]}.{_attribute_for(flag)}"
     request = evolve(request, words=f"{request.words}\nThe option exists now. Use its value, {value}.")
 
     def with_the_declaration(plain: Round) -> Round:
@@ -90,9 +92,11 @@ def _last_of_the_parser_meant(declarations: list[_Declaration], request: Request
     return max(last_by_parser.values(), key=lambda each: len(request.stems_found_in(each.parser) - {"parser"}))
 
 
-def _readers(file: SourceFile, reads: re.Pattern[str]) -> list[Target]:
-    functions = [Target.of(file, each) for each in file.definitions if each.kind == "function"]
-    return [each for each in functions if any(map(reads.search, each.lines))]
+def _readers(file: SourceFile, variable: str, declarer: Definition) -> list[Target]:
+    """Return the functions that have the parsed arguments, apart from the one that declares them."""
+    functions = [each for each in file.definitions if each.kind == "function" and each.name != declarer.name]
+    targets = [Target.of(file, each) for each in functions]
+    return [each for each in targets if any(map(whole_word(variable).search, each.lines))]
 
 
 async def _with_declaration(
@@ -109,7 +113,7 @@ async def _with_declaration(
         return sound_draft(file, [*file.lines[: last.last], *added, *file.lines[last.last :]])
 
     await context.step(f"declaring {flag} in {file.path}")
-    quote = "'" if "'" in example[0] + "".join(example[1:2]) and '"' not in example[0] else '"'
+    quote = next((sign for sign in "".join(example) if sign in "'\""), '"')
     drafts = await ask_for_drafts(
         "change.flag",
         file.path,

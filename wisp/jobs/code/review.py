@@ -33,6 +33,7 @@ _MOST_FAULTS = 8
 _SHOWN_CHARACTERS = 1600
 _A_SEARCH = "a search of the code"
 _SCOPES = ("uncommitted changes", "the last commit", "the branch", _A_SEARCH)
+_A_COMMIT = re.compile(r"(?i:commit|push)|HEAD")
 _FLAGS = ("secret", "deleted-test")
 _LEFTOVERS = {
     "a conflict marker": re.compile(r"(?:<{7}|>{7}) "),
@@ -110,11 +111,13 @@ async def _change_meant(task: Task, code: CodeMap, context: JobContext) -> _Chan
         scope = await context.ask(choice("review.scope", {"words": task.words}, dict.fromkeys(_SCOPES, "")))
     if scope == _A_SEARCH:
         return None
-    if revision or scope == "the last commit":
+    files, untracked = await changed.uncommitted(paths, context)
+    # A small model takes any "change" for a commit, and would pass over the work in hand.
+    may_be_a_commit = not files or _A_COMMIT.search(task.words)
+    if revision or (scope == "the last commit" and may_be_a_commit):
         files = await changed.in_commit(revision or "HEAD", context)
         return _Change(revision or "the last commit", files, _is_in_the_files(files, code))
 
-    files, untracked = await changed.uncommitted(paths, context)
     title = "your uncommitted change"
     if scope == "the branch" and (main := await changed.main_branch(context)):
         start = await changed.git(context, "merge-base", main, "HEAD")

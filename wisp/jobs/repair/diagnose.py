@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -54,6 +55,7 @@ class Diagnosis:
     count: float
     suspects: tuple[Suspect, ...]
     selection: Selection | None
+    uncommitted_diff: str = ""
 
     @property
     def failing_traces(self) -> list[Trace]:
@@ -73,6 +75,14 @@ class Diagnosis:
         """Whether the project has a suite, and few of its tests run this code."""
         tests = [trace for trace in self.evidence.traces if trace.outcome and _lines_run(trace, span)]
         return self.has_a_suite and len(tests) < _FEWEST_TESTS_THAT_PIN_A_FUNCTION
+
+    def is_newly_edited(self, suspect: Suspect) -> bool:
+        """Whether a suspect is among a few files' changes that are not committed."""
+        return suspect.evidence["changed"] > _WEIGHT_SINCE["HEAD~1"]
+
+    def was_committed(self, line: str) -> bool:
+        """Whether the last commit had this line, and an edit since has taken it out."""
+        return f"\n-{line}\n" in self.uncommitted_diff
 
     def failure_for(self, suspect: Suspect | None = None) -> Failure:
         """Return the first failure whose stack passes through the suspect, or else the first of all."""
@@ -138,10 +148,11 @@ async def diagnose(run: CheckRun, check: Cleared, tools: ToolContext, request: s
     if run.result.exit_status in _COULD_NOT_START:  # None of the project's code is to blame for that.
         return Diagnosis(code, Evidence(failures, [], {}), count, (), None)
     traces = await _trace_tests(run, check, tools, code)
-    changed = await _recent_changes(tools, code)
-    evidence = _only_the_named_tests(Evidence(failures, traces, changed, request))
+    diffs = await _recent_diffs(tools, code)
+    evidence = _only_the_named_tests(Evidence(failures, traces, _weights_in(diffs, code), request))
     suspects = await trio.to_thread.run_sync(rank, code, evidence)
-    return Diagnosis(code, evidence, count, tuple(suspects[:_MOST_SUSPECTS]), _select_failing(failures, traces, code))
+    selection = _select_failing(failures, traces, code)
+    return Diagnosis(code, evidence, count, tuple(suspects[:_MOST_SUSPECTS]), selection, diffs.get("HEAD", ""))
 
 
 async def _trace_tests(run: CheckRun, check: Cleared, tools: ToolContext, code: CodeMap) -> list[Trace]:
@@ -208,21 +219,22 @@ def _only_the_named_tests(evidence: Evidence) -> Evidence:
     return evolve(evidence, failures=failures, traces=traces)
 
 
-async def _recent_changes(tools: ToolContext, code: CodeMap) -> dict[Line, float]:
-    """Return a weight for each line of source that git shows as changed lately.
+async def _recent_diffs(tools: ToolContext, code: CodeMap) -> dict[str, str]:
+    """Return what has changed since each of the last commits."""
+    diffs: dict[str, str] = {}
+    if await trio.to_thread.run_sync(is_in_git, Project(code.top)):
+        for commit in _WEIGHT_SINCE:
+            command = Command(f"git diff --unified=0 --relative --dst-prefix=b/ {commit} --", private=True)
+            with suppress(WispError):
+                diffs[commit] = (await tools.place.shell.run(command, tools.audit)).stdout.text
+    return diffs
 
-    The more files a change has, the less it says of each.
-    """
+
+def _weights_in(diffs: dict[str, str], code: CodeMap) -> dict[Line, float]:
+    """Return a weight for each changed line of source. The more files a change has, the less it says of each."""
     weights: dict[Line, float] = {}
-    if not await trio.to_thread.run_sync(is_in_git, Project(code.top)):
-        return weights
-    for commit, weight in _WEIGHT_SINCE.items():
-        command = Command(f"git diff --unified=0 --relative --dst-prefix=b/ {commit} --", private=True)
-        try:
-            outcome = await tools.place.shell.run(command, tools.audit)
-        except WispError:
-            continue
-        changed = _lines_in(outcome.stdout.text)
+    for commit, diff in diffs.items():
+        weight, changed = _WEIGHT_SINCE[commit], _lines_in(diff)
         lines = [(path, number) for path, number in changed if path in code.files and not is_test(path)]
         file_count = len({path for path, _ in lines})
         for line in lines:

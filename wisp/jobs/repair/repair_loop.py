@@ -180,9 +180,11 @@ class _Search:
         least_score = _LEAST_SHARE_OF_THE_BEST_SCORE * suspects[0].score
         likely = [suspect for suspect in suspects[:_SHOWN_SUSPECTS] if suspect.score >= least_score]
 
+        # An edit that is not committed yet is mostly a slip, and its line is known.
+        rounds_before_small_edits = 0 if self.diagnosis.is_newly_edited(likely[0]) else _ROUNDS_BEFORE_SMALL_EDITS
         times_asked = Counter[Span]()
         for number, rank in enumerate(_ROUNDS):
-            if number == _ROUNDS_BEFORE_SMALL_EDITS and await self._try_small_edits_and_ask(likely):
+            if number == rounds_before_small_edits and await self._try_small_edits_and_ask(likely):
                 return True
             suspect = likely[rank % len(likely)]
             if await self._try_corrections(await self._brief_on(suspect, times_asked[suspect.span])):
@@ -249,11 +251,15 @@ class _Search:
     async def _try_small_edits_and_ask(self, suspects: Sequence[Suspect]) -> bool:
         """Find a small edit that passes, and ask the model to correct that line. Return whether its reply has helped.
 
-        The edit itself is only a suggestion, since a blind edit that passes is often nonsense.
+        The edit itself is only a suggestion, since a blind edit that passes is often nonsense. One that gives the line
+        back as it was committed is a cure.
         """
         edit = await self._first_passing_small_edit(suspects)
         if edit is None:
             return False
+        if self.diagnosis.was_committed(edit.new):
+            self.cure = self.suggestion
+            return True
         brief = await self._brief_on(edit.suspect, times_asked=0)
         return await self._try_corrections(evolve(brief, form=Form.LINE, faulty_line=edit.number))
 
