@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 
 import pytest
 
@@ -42,9 +41,7 @@ def first_option(body):
 
 
 @pytest.fixture(autouse=True)
-def files(project, monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+def files(project, python_on_the_path):
     lay_out(project, {"lists.py": LISTS, "test_lists.py": TEST_LISTS, "README.md": README})
 
 

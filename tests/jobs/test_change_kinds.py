@@ -1,8 +1,6 @@
 """The change job's shortcuts and safeguards: guards, items of lists, defaults, and what a rewrite may not lose."""
 
-import os
 import shutil
-import sys
 
 import pytest
 
@@ -37,9 +35,7 @@ CAPITALS = "\n    assert country('NO') == 'Norway'"
 
 
 @pytest.fixture(autouse=True)
-def files(project, monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+def files(project, python_on_the_path):
     lay_out(project, {"codes.py": CODES, "test_codes.py": TEST_CODES})
 
 

@@ -1,8 +1,6 @@
 """How the change job chooses among drafts by what they do, and what it shows of that."""
 
-import os
 import shutil
-import sys
 from itertools import cycle
 
 import pytest
@@ -36,9 +34,7 @@ PROBES = ["\n    assert tidy('A') == 'a'"] * 4
 
 
 @pytest.fixture(autouse=True)
-def files(project, monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+def files(project, python_on_the_path):
     lay_out(project, {"tags.py": TAGS, "test_tags.py": TEST_TAGS})
 
 

@@ -67,6 +67,11 @@ class Keyword:
         american = _BRITISH.sub(lambda found: _AMERICAN[found[0]], self.word)
         return list(dict.fromkeys([self.word, american]))
 
+    @cached_property
+    def equal_stems(self) -> frozenset[str]:
+        """The stems that count as this word itself."""
+        return frozenset([*map(stem_of, self.spellings), *self.joined])
+
 
 def keywords_of(question: str) -> list[Keyword]:
     """Return the question's words but for fillers. A name such as `maxPayload` counts whole, and by its parts."""
@@ -172,11 +177,7 @@ class KeywordIndex:
 
     def _strength(self, keyword: Keyword, part: str) -> float:
         word, stem, own_stem = keyword.word.lower(), keyword.stem, stem_of(part)
-        if (
-            own_stem in map(stem_of, keyword.spellings)
-            or own_stem in keyword.joined
-            or part.replace("_", "") == word.replace("_", "")
-        ):
+        if own_stem in keyword.equal_stems or part.replace("_", "") == word.replace("_", ""):
             return 1
         if word == f"{part}s" or part == f"{word}s":
             return 1

@@ -84,7 +84,8 @@ class Request:
 
     def stems_found_in(self, text: str) -> set[str]:
         """Return those of its stems that `text` has."""
-        text = _RAISES.sub(r"\g<0> error", text)
+        if "error" in self.stems:
+            text = _RAISES.sub(r"\g<0> error", text)
         if not self.may_be_about(text):  # Most texts end here, and are never split into words.
             return set()
         return stems_in(text) & self.stems

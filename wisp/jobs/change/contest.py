@@ -47,7 +47,6 @@ class Contest:
     tests: NearestTests
     script: ProbeScript | None
     _entries: dict[Draft, Entry] = field(factory=dict)
-    _test_runs: int = 0
     _test_seconds: float = 0
 
     @property
@@ -95,6 +94,10 @@ class Contest:
 
         return max((entry for entry in self.ranking if entry.tests), key=merit)
 
+    @property
+    def _test_runs(self) -> int:
+        return sum(entry.tests is not None for entry in self._entries.values())
+
     def _may_test(self, entry: Entry) -> bool:
         allowance = 2 if entry.passed else 1
         return self._test_runs < allowance * _MOST_TEST_RUNS and self._test_seconds < allowance * _MOST_TEST_SECONDS
@@ -103,7 +106,6 @@ class Contest:
         await self.tests.context.step(f"running the tests on change {self._test_runs + 1}")
         started = trio.current_time()
         entry.tests = await self.tests.try_out(entry.draft)
-        self._test_runs += 1
         self._test_seconds += trio.current_time() - started
         if entry.is_broken and entry.passed and not entry.draft.is_derived:
             # What broke a test may be something that the model did besides, such as rewording a message.

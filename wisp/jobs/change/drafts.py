@@ -8,6 +8,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from functools import cached_property
 from pathlib import Path, PurePath
 
 from attrs import evolve, field, frozen
@@ -55,11 +56,11 @@ class Draft:
         file.check_encoding(text, may_lose="")
         return Exactly(content, file.encode(text))
 
-    @property
+    @cached_property
     def removed_lines(self) -> list[str]:
         return _lines_only_in(self.before or "", self.after)
 
-    @property
+    @cached_property
     def added_lines(self) -> list[str]:
         return _lines_only_in(self.after, self.before or "")
 

@@ -40,8 +40,10 @@ async def add_flag(file: SourceFile, survey: Survey, context: WritingContext) ->
     """Declare the request's new flag, and have the model use it. Return `None` if that is all in one function."""
     request = survey.request
     flag = next((each for each in request.flags if each.startswith("--") and each not in file.text), None)
+    if flag is None or len(request.flags) > 1:
+        return None
     declarations = await trio.to_thread.run_sync(_declarations_in, file)
-    if flag is None or not declarations or len(request.flags) > 1:
+    if not declarations:
         return None
     last = _last_of_the_parser_meant(declarations, request)
     names = "|".join(each.name for each in declarations if each.parser == last.parser)

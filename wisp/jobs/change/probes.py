@@ -174,15 +174,21 @@ async def _python_probes(reply: str, subject: Subject, request: Request) -> list
 def _python_call_in(assertion: ast.stmt) -> str:
     """Return the expression whose result an assertion is about. The text is empty if that is not plain."""
     match assertion:
-        case ast.Assert(test=ast.Compare(left=ast.Call(func=one), comparators=[ast.Call(func=other)])) if _last_name(
-            one
-        ) == _last_name(other):
-            return ast.unparse(assertion.test)
+        case ast.Assert(test=test) if _compares_two_calls_of_one(test):
+            return ast.unparse(test)
         case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq() | ast.Is()])):
             return ast.unparse(left)
         case ast.Assert(test=call) | ast.With(body=[ast.Expr(value=call) | ast.Assign(value=call)]):
             return ast.unparse(call)
     return ""
+
+
+def _compares_two_calls_of_one(test: ast.expr) -> bool:
+    """Whether a test is like `hash(a) == hash(b)`, where neither side alone is the result."""
+    match test:
+        case ast.Compare(left=ast.Call(func=one), comparators=[ast.Call(func=other)]):
+            return _last_name(one) == _last_name(other)
+    return False
 
 
 def _last_name(callee: ast.expr) -> str:

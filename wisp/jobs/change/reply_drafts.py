@@ -161,10 +161,9 @@ def _functions_in(path: str, lines: list[str]) -> set[str]:
 
 def require_same_signature(target: Target, draft: Draft, request: Request) -> None:
     """Raise `Rejected` if the name is lost, or a parameter that the request does not name is gone, moved or new."""
-    definitions = SourceFile.of(draft.path, draft.after).definitions
-    namesakes = [each for each in definitions if each.full_name == target.name]
     if not target.definition:
         return
+    namesakes = [each for each in SourceFile.of(draft.path, draft.after).definitions if each.full_name == target.name]
     if not namesakes:
         raise Rejected(f"it does not define {target.name}")
     old, new = target.definition, min(namesakes, key=lambda each: abs(each.first - target.first))

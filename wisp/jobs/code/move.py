@@ -9,7 +9,6 @@ import trio
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
-from wisp.jobs.change import change_job
 from wisp.jobs.code.edit_plan import EditPlan, apply_plan, combine, describe_tests, run_tests_before
 from wisp.jobs.code.name_pairs import ask_for_pairs, is_about_behaviour, names_passed_over, other_words
 from wisp.jobs.code.subjects import (
@@ -44,6 +43,8 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     words = words_of(task)
     names_a_file = any(is_source(Path(word)) for word in words)
     if not names_a_file and await is_about_behaviour(task, context):
+        from wisp.jobs.change import change_job
+
         return await change_job.run(task, context)
     pairs = await _what_and_where(task, words, code, context)
     others = other_words(words, pairs)

@@ -9,7 +9,6 @@ from attrs import define, field
 
 from wisp.base.text import counted
 from wisp.jobs.asking import choice
-from wisp.jobs.change import change_job
 from wisp.jobs.code import move
 from wisp.jobs.code.edit_plan import EditPlan, apply_plan, ask_person, combine, describe_tests, run_tests_before
 from wisp.jobs.code.name_pairs import ask_for_a_style, ask_for_pairs, is_about_behaviour, names_passed_over, other_words
@@ -88,8 +87,10 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     names = [word for word in words if looks_like_code(word, task)]
     gives_a_new_name = len(names) > 1 and not all(map(code.named, names))
     if len(words) > _WORDS_IN_A_BARE_REQUEST and not gives_a_new_name and await is_about_behaviour(task, context):
+        from wisp.jobs.change import change_job
+
         return await change_job.run(task, context)
-    pairs = await _old_and_new_names(task, words, code, context)
+    pairs = await _old_and_new_names(task, words, names, code, context)
     others = other_words(words, pairs)
     if await move.is_another_kind_of_file(next(iter(pairs)), code):
         return await run_a_command(task, context)
@@ -113,9 +114,10 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     return combine(outcomes, doubts)
 
 
-async def _old_and_new_names(task: Task, words: list[str], code: CodeMap, context: JobContext) -> dict[str, str]:
+async def _old_and_new_names(
+    task: Task, words: list[str], names: list[str], code: CodeMap, context: JobContext
+) -> dict[str, str]:
     """Return the new name for each old one. In a bare request, where only the first name exists, that is plain."""
-    names = [word for word in words if looks_like_code(word, task)]
     if restyled := await ask_for_a_style(names, task, code, context):
         return restyled
     if len(words) <= _WORDS_IN_A_BARE_REQUEST and len(names) == 2 and code.named(names[0]) and not code.named(names[1]):

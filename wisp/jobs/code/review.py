@@ -111,12 +111,12 @@ async def _change_meant(task: Task, code: CodeMap, context: JobContext) -> _Chan
         scope = await context.ask(choice("review.scope", {"words": task.words}, dict.fromkeys(_SCOPES, "")))
     if scope == _A_SEARCH:
         return None
-    files, untracked = await changed.uncommitted(paths, context)
     # A small model takes any "change" for a commit, and would pass over the work in hand.
-    may_be_a_commit = not files or _A_COMMIT.search(task.words)
-    if revision or (scope == "the last commit" and may_be_a_commit):
-        files = await changed.in_commit(revision or "HEAD", context)
-        return _Change(revision or "the last commit", files, _is_in_the_files(files, code))
+    if revision or (scope == "the last commit" and _A_COMMIT.search(task.words)):
+        return await _commit(revision, code, context)
+    files, untracked = await changed.uncommitted(paths, context)
+    if scope == "the last commit" and not files:
+        return await _commit(None, code, context)
 
     title = "your uncommitted change"
     if scope == "the branch" and (main := await changed.main_branch(context)):
@@ -126,6 +126,12 @@ async def _change_meant(task: Task, code: CodeMap, context: JobContext) -> _Chan
         lines = tuple(f"+{line}" for line in code.files[path].text.splitlines())
         files.append(FileDiff(path, "added", hunks=[DiffHunk(1, "", lines, range(len(lines)))], at=1))
     return _Change(title, files)
+
+
+async def _commit(revision: str | None, code: CodeMap, context: JobContext) -> _Change:
+    """Return a commit as a change. With no `revision`, it is the last one."""
+    files = await changed.in_commit(revision or "HEAD", context)
+    return _Change(revision or "the last commit", files, _is_in_the_files(files, code))
 
 
 def _is_in_the_files(files: Sequence[FileDiff], code: CodeMap) -> bool:
