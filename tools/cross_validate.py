@@ -7,7 +7,7 @@ import zlib
 
 from wisp.base.text import one_line
 from wisp.config.settings import ApprovalSettings
-from wisp.linear.regression import read_examples
+from wisp.linear.examples import read_examples
 from wisp.risk.classifier.store import LABELS, SHIPPED, opinion_of
 from wisp.risk.classifier.training import NOWHERE, family_of, train
 from wisp.risk.rating import rate_line

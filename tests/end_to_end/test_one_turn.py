@@ -3,14 +3,13 @@
 import json
 
 from tests.support.cli import logged, run_wisp
-from tests.support.jobs import plans
 from tests.support.threads import lay_out
 
 
 def test_the_turn_leaves_the_traces_that_the_manual_lists(model, home, project):
     lay_out(project, {"rows.py": "def parse(): ...\n", "app.py": "from rows import parse\n\nparse()\n"})
     run_wisp("config", "set", "jobs.plan", "always")  # The scripted model does not say that it is small.
-    model.script(plans("callers"), "callers of parse")
+    model.script("callers of parse")
 
     done = run_wisp("who calls parse?", cwd=project)
 

@@ -6,6 +6,9 @@ import pytest
 
 from tests.support.jobs import picks
 from tests.support.threads import lay_out
+from wisp.jobs.asking import Rejected
+from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.drafts import sound_draft
 from wisp.jobs.change.merge import merge_rewrite
 from wisp.jobs.change.new_parameter import with_parameter
 from wisp.jobs.change.targets import Target
@@ -368,3 +371,62 @@ async def test_an_argparse_option_is_declared_in_one_function_and_used_in_anothe
     declaration = '    parser.add_argument("--loud", action="store_true")\n'
     expected = source.replace(greet, loud).replace("    return parser", f"{declaration}    return parser")
     assert (project / "cli.py").read_text() == expected
+
+
+BASKET = """\
+class FruitBasket:
+    def __init__(self):
+        self.items = ["fig"]
+
+    def take(self):
+        return self.items.pop()
+
+    def __len__(self):
+        return 0
+
+
+default_basket = FruitBasket()
+"""
+
+
+@pytest.mark.parametrize("words", ["make `'fig' in default_basket` work", "i want to use in on a FruitBasket"])
+async def test_an_operator_on_a_class_or_its_object_becomes_a_special_method(run_job, model, project, words):
+    lay_out(project, {"basket.py": BASKET})
+    model.standing["change.special_method"] = '"__contains__"'
+    probe = "\n    assert 'fig' in FruitBasket()"
+    outcome = await run_job("change", words, "edit", *["self, item):\n    return item in self.items"] * 4, *[probe] * 4)
+    assert isinstance(outcome, Done) and "    def __contains__(self, item):" in (project / "basket.py").read_text()
+
+
+async def test_a_special_method_that_exists_is_rewritten(run_job, model, project):
+    lay_out(project, {"basket.py": BASKET})
+    model.standing["change.special_method"] = '"__len__"'
+    drafts = ["def __len__(self):\n    return len(self.items)"] * 4
+    await run_job("change", "len() of a FruitBasket is 0", "edit", *drafts, *["\n    assert len(FruitBasket())"] * 4)
+    assert (project / "basket.py").read_text() == BASKET.replace("return 0", "return len(self.items)")
+
+
+async def test_a_method_goes_in_the_class_that_the_request_describes(run_job, model, project):
+    lay_out(project, {"basket.py": BASKET})
+    model.standing["change.home"] = '"method"'
+    probe = "\n    assert FruitBasket().first() == 'fig'"
+    await run_job(
+        "change", "put a first() on baskets", "function", *["self):\n    return self.items[0]"] * 4, *[probe] * 4
+    )
+    assert "    def first(self):" in (project / "basket.py").read_text()
+
+
+def test_a_member_of_a_class_is_a_name_and_the_end_of_a_sentence_is_not():
+    assert Request("Cache.pop is slow. fix it, see example.com").names == ["Cache.pop"]
+
+
+async def test_a_change_of_behaviour_never_goes_to_a_test_that_has_its_words(run_job, model, project):
+    lay_out(project, {"test_more.py": "def test_lookup_ignores_spaces():\n    assert True\n"})
+    model.otherwise = "-"
+    await run_job("change", "the country lookup ignores spaces", "edit")
+    assert run_job.steps[0] == "rewriting country in codes.py"
+
+
+def test_a_draft_that_only_drops_a_last_comma_changes_nothing():
+    with pytest.raises(Rejected, match="changes nothing"):
+        sound_draft(SourceFile.of("a.js", "f({\n  a: 1,\n});"), ["f({", "  a: 1", "})"])

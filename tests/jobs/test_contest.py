@@ -155,3 +155,14 @@ async def test_a_message_that_a_value_must_follow_is_not_done_without_one(run_jo
 
 def test_a_draft_may_not_repeat_a_key():
     assert new_mistake("a.py", "A = {1: 2}\n", "A = {1: 3, 1: 2}\n") == "it has the key 1 twice"
+
+
+@pytest.mark.parametrize(
+    ("probe", "is_done"),
+    [("assert size(None) == 7", True), ("with pytest.raises(ValueError):\n        size(None)", False)],
+)
+async def test_samples_that_end_a_crash_alike_settle_it_unless_an_error_was_wanted(run_job, project, probe, is_done):
+    lay_out(project, {"sizes.py": "def size(text):\n    return len(text)\n"})
+    drafts = ['def size(text):\n    return len(text or "")'] * 4
+    outcome = await run_job("change", "size() chokes on None", "edit", *drafts, *[f"\n    {probe}"] * 4, *drafts)
+    assert isinstance(outcome, Done) == is_done

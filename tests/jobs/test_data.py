@@ -211,3 +211,28 @@ async def test_the_commonest_value_is_not_the_lack_of_one(run_job, project):
     top = "SELECT city, COUNT(*) FROM visits GROUP BY city ORDER BY 2 DESC LIMIT 1"
     outcome = await run_job("table", "commonest city?", *always(top))
     assert isinstance(outcome, Unsure) and "has no city" in outcome.doubt
+
+
+SHIPPING = "".join(f"10:00:0{n} INFO parcel {n} dispatched via {via}\n" for n, via in enumerate(["dhl", "ups", "dhl"]))
+
+
+async def test_the_model_names_a_logs_column_and_a_saved_result_has_it_too(model, project):
+    (project / "app.log").write_text(SHIPPING)
+    model.standing["log.column"] = "carrier"
+    model.script(*always("SELECT carrier, COUNT(*) AS n FROM log GROUP BY carrier ORDER BY n DESC"))
+    model.standing["log.kind"] = '"figures"'
+    async with conversation(project, yes=True) as thread:
+        await thread.respond("parcels for each carrier", job="log")
+        await thread.respond("save that as out.csv", job="export")
+    assert (project / "out.csv").read_text() == "carrier,n\ndhl,2\nups,1\n"
+
+
+@pytest.mark.parametrize(("source", "table", "count"), [("app.log", "log", "3"), ("customers.csv", "customers", "2")])
+async def test_a_question_whose_words_are_in_a_log_and_in_no_table_may_go_there(
+    run_job, model, project, source, table, count
+):
+    (project / "app.log").write_text(SHIPPING)
+    (project / "customers.csv").write_text(CUSTOMERS)
+    model.standing |= {"log.kind": '"figures"', "table.source": f'"{source}"'}
+    outcome = await run_job("table", "number dispatched so far", *always(f"SELECT COUNT(*) FROM {table}") * 2)
+    assert rows_of(outcome) == [((count,),)]

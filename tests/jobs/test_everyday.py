@@ -201,3 +201,39 @@ async def test_a_bug_that_no_test_shows_is_changed_even_if_it_was_planned_as_a_f
     assert "nothing was changed" in (await run_job("fix", "the tests fail, fix them")).summary
     await run_job("fix", "MAX_ITEMS is wrong, fix it to be 50", "value", *[" 50"] * 3)
     assert (project / "shop.py").read_text() == "MAX_ITEMS = 50\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "expression", "result"),
+    [
+        ("54 plus 7.5%", "54 * (1 + 7.5 / 100)", "58.05"),
+        ("0.1 and 0.2", "0.1 + 0.2", "0.3"),
+        ("2 to the 64", "2 ** 64", "18446744073709551616"),
+        ("split 1,000 in 3", "1000 / 3", "333.333333333"),
+        ("9 to the 999", "9 ** 999", "1.94207916858e+953"),
+    ],
+)
+async def test_wisp_works_out_the_models_expression(run_job, words, expression, result):
+    outcome = await run_job("calculate", words, *[expression] * 5)
+    assert outcome.verdict == "done" and outcome.summary.startswith(f"**{result}**")
+
+
+@pytest.mark.parametrize(
+    ("expressions", "verdict"),
+    [
+        (["9 * 7"] * 5, "unsure"),
+        (["9 * 8"] * 3 + ["9 + 8"] * 2, "unsure"),
+        (["9 ** 9 ** 9 ** 8", "8 / (9 - 9)", "72", "__import__('os')", "9 (8)"], "not-done"),
+    ],
+)
+async def test_arithmetic_is_not_done_without_the_requests_numbers_a_majority_and_a_result(
+    run_job, expressions, verdict
+):
+    assert (await run_job("calculate", "9 by 8", *expressions)).verdict == verdict
+
+
+async def test_tries_at_a_command_agree_whatever_they_echo_at_the_end(run_job, project):
+    lay_out(project, {"a.csv": "x"})
+    lines = [f'cp a.csv a.bak && echo "{words}"' for words in ("ok", "a copy was made", "all done here now", "saved")]
+    assert (await run_job("run", "copy a.csv as a.bak", *lines, "cp a.csv a.bak")).verdict == "done"
+    assert (project / "a.bak").read_text() == "x"

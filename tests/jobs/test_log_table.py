@@ -57,7 +57,7 @@ FORMATS = {
 
 def material_of(tmp_path, text, question=""):
     (tmp_path / "a.log.gz").write_bytes(gzip.compress(text.encode()))
-    return gather_logs([Source(tmp_path / "a.log.gz", "a.log.gz")], tmp_path, question, False, "")
+    return gather_logs([Source(tmp_path / "a.log.gz", "a.log.gz")], tmp_path, question, False, "", {})
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -106,12 +106,78 @@ def test_a_search_for_the_models_own_word_in_place_of_the_questions_is_a_flaw(tm
 
 
 @pytest.mark.parametrize("column", ["host", "text", "ip"])
-def test_lines_that_a_column_cannot_tell_apart_are_grouped_by_the_word_that_varies(tmp_path, column):
+def test_lines_that_a_column_cannot_tell_apart_are_grouped_by_the_field_that_can(tmp_path, column):
     names = ["alder", "birch", "birch"] * 3
     text = "".join(f"Mar  1 14:05:0{n} mx1 smtpd[{n}]: connect from {name}\n" for n, name in enumerate(names))
     material = material_of(tmp_path, text + "Mar  1 14:06:00 mx1 named[1]: 10.0.0.1 is up\n", "who connects most")
     sql = f"SELECT {column}, COUNT(*) FROM log WHERE text LIKE '%connect%' GROUP BY {column} ORDER BY 2 DESC LIMIT 1"
     assert try_written(material, [sql])[0].rows.rows == (("birch", "6"),)
+
+
+PRINTING = """\
+10:00:01 INFO job 71 printed on P01 for ann, 12 pages
+10:00:02 INFO job 72 printed on P12 for bo, 3 pages
+10:00:03 INFO job 73 printed on P12 for ann, 5 pages
+10:00:04 ERROR paper jam in P12
+10:00:05 WARN job 74 cancelled by bo
+10:00:06 INFO ann sent it to bo
+10:00:07 INFO bo sent it to ann
+"""
+
+
+def columns_of(material):
+    """Each column beyond those of every log, as its values from the first line to the last."""
+    names = [column.name for column in material.database.tables[0].columns[7:]]
+    rows = run_as_given(material, f"select {', '.join(names)} from log").rows.rows
+    return {name: [row[at] for row in rows] for at, name in enumerate(names)}
+
+
+def test_a_value_is_in_one_column_wherever_a_sentence_has_it(tmp_path):
+    columns = columns_of(material_of(tmp_path, PRINTING))
+    assert columns["job"] == ["71", "72", "73", None, "74", None, None]
+    assert columns["pages"] == ["12", "3", "5", None, None, None, None]
+    assert ["P01", "P12", "P12", "P12", None, None, None] in columns.values()
+    assert ["ann", "bo", "ann", None, "bo", "ann", "bo"] in columns.values()
+
+
+def test_two_values_of_one_line_are_never_in_one_column(tmp_path):
+    pairs = [("ann", "bo"), ("ann", "cy"), ("bo", "cy"), ("bo", "ann"), ("cy", "ann")]
+    text = "".join(f"10:00:01 INFO {one} sent it to {other}\n" for one, other in pairs)
+    columns = columns_of(material_of(tmp_path, text)).values()
+    assert [one for one, _ in pairs] in columns and [other for _, other in pairs] in columns
+
+
+@pytest.mark.parametrize(("sizes", "total"), [(("5 KB", "2 KB"), "7"), (("5 KB", "2 MB"), None), (("5k", "2M"), None)])
+def test_amounts_in_different_units_cannot_be_added_up(tmp_path, sizes, total):
+    columns = columns_of(material_of(tmp_path, "".join(f"10:00:01 INFO wrote a file of {size}\n" for size in sizes)))
+    sums = [
+        str(sum(map(int, values))) for values in columns.values() if all(value and value.isdigit() for value in values)
+    ]
+    assert sums == ([total] if total else [])
+
+
+def test_an_endpoint_is_a_path_without_its_ids(tmp_path):
+    paths = ["/items/7/pdf", "/items/81/pdf", "/v2/cart"]
+    text = "".join(f"10:00:01 INFO GET {path} 200 in 3ms\n" for path in paths)
+    assert columns_of(material_of(tmp_path, text))["endpoint"] == ["/items/:id/pdf", "/items/:id/pdf", "/v2/cart"]
+
+
+@pytest.mark.parametrize(
+    ("question", "sql", "rows"),
+    [
+        ("how many lines on paper", "SELECT COUNT(*) FROM log WHERE component = 'paper'", (("1",),)),
+        ("how many prints", "SELECT COUNT(*) FROM log WHERE text LIKE '%job 71 printed on%'", (("3",),)),
+        ("did job 71 print", "SELECT COUNT(*) FROM log WHERE text LIKE '%job 71 printed on%'", (("1",),)),
+    ],
+)
+def test_a_query_is_held_to_the_question_and_not_to_the_line_that_was_shown(tmp_path, question, sql, rows):
+    assert try_written(material_of(tmp_path, PRINTING, question), [sql])[0].rows.rows == rows
+
+
+def test_the_last_line_of_all_is_no_answer_to_a_question_on_some_lines(tmp_path):
+    sql = "SELECT text FROM log ORDER BY time DESC LIMIT 1"
+    assert try_written(material_of(tmp_path, PRINTING, "whats the latest entry"), [sql])[0].flaws == ()
+    assert "'abort'" in try_written(material_of(tmp_path, PRINTING, "who was the last to abort"), [sql])[0].flaws[0]
 
 
 def test_a_word_that_no_line_has_is_an_answer_though_the_model_adds_others(tmp_path):

@@ -11,10 +11,10 @@ from tests.support.jobs import picks, plans
 from tests.support.model_server import ModelServer, calls
 from tests.support.threads import conversation, lay_out
 from wisp.config.edit import store
-from wisp.jobs import offer, plan
+from wisp.jobs import known_requests, offer, plan
 from wisp.jobs.asking import Question, as_text
 from wisp.jobs.follow_up import places_of
-from wisp.jobs.job import Job, Project, has_source
+from wisp.jobs.job import AnotherJob, Job, Project
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import Done, NotDone, Place, Unsure
 from wisp.workspace.rewrites import Append
@@ -49,6 +49,14 @@ def jobs(monkeypatch, model):
         needs = ("edit_file",) if is_a_change else ("read_file",)
         rows.append(Job(run.__name__, f"sample_{run.__name__}", is_a_change, needs))
     monkeypatch.setattr(offer, "JOBS", rows)
+
+
+@pytest.fixture(autouse=True)
+def chances(monkeypatch):
+    """What the classifier says of any request. Unless a test changes that, it leaves the choice to the model."""
+    said = {"find": 0.3, "change": 0.3, "table": 0.04, "chat": 0.3}
+    monkeypatch.setattr(known_requests, "chances_of", lambda request: said)
+    return said
 
 
 @pytest.fixture
@@ -101,31 +109,49 @@ async def test_a_plan_that_wavers_takes_the_question(ask, model, project):
     assert "change" not in model.requests[2]["response_format"]["json_schema"]["schema"]["properties"]["job"]["enum"]
 
 
-@pytest.mark.parametrize(("replies", "job"), [((DO, plans("change")), "change"), ((KNOW,), "find")])
-async def test_a_change_that_was_planned_as_a_question_needs_two_opinions(ask, replies, job):
-    assert tasks_of(await ask("set the default width to 9", plans("find"), *replies))[0][0] == job
+async def test_one_plain_request_whose_job_is_sure_needs_no_plan_from_the_model(ask, chances, model):
+    chances |= {"find": 9}
+    assert tasks_of(await ask("where is the port")) == [("find", "where is the port", "done")] and not model.requests
 
 
-async def test_a_catch_all_job_gives_way_to_the_jobs_of_the_similar_examples(ask):
-    reply = await ask("List the names of all pupils older than 9.", plans("find"), "42")
-    assert tasks_of(reply)[0][0] == "table"
+async def test_the_model_still_cuts_a_request_that_may_have_parts_and_a_sure_job_overrules_it(ask, chances):
+    chances |= {"find": 9}
+    reply = await ask("get the port and get the host", plans("table", ("and get the", "chat")), "as it is")
+    assert [job for job, _, _ in tasks_of(reply)] == ["find", "find"]
 
 
-async def test_a_question_that_was_planned_as_a_change_gets_a_second_opinion_on_its_job_too(ask, model):
-    model.otherwise = "42"
-    model.standing["plan.intent"] = '"know"'
-    reply = await ask("List the names of all pupils older than 9.", plans("change"), plans("find"))
-    assert tasks_of(reply)[0][0] == "table"
+async def test_the_model_chooses_again_if_its_job_is_not_among_the_likely_ones(ask, chances, model):
+    chances |= {"change": 0.01, "chat": 0.01}
+    assert tasks_of(await ask("the port", plans("chat"), plans("find")))[0][0] == "find"
+    schema = model.requests[1]["response_format"]["json_schema"]["schema"]
+    assert schema["properties"]["job"]["enum"] == ["find", "table"]
 
 
-async def test_a_table_beside_the_code_does_not_take_a_question_on_the_code(ask, project, monkeypatch):
-    monkeypatch.setattr(offer, "JOBS", [*offer.JOBS, Job("callers", "sample_find", applies=has_source)])
-    lay_out(project, {"spend.csv": "a\n1\n", "app.py": "PORT = 80\n"})
-    assert tasks_of(await ask("where is the default timeout defined in app.py", plans("table")))[0][0] == "find"
+@pytest.mark.parametrize(("chance", "replies", "job"), [(99, (), "change"), (3, (DO,), "change"), (3, (KNOW,), "find")])
+async def test_a_change_that_is_not_certain_needs_the_models_word_on_the_intent(ask, chances, chance, replies, job):
+    chances |= {"change": chance, "find": 0.6, "table": 0, "chat": 0}
+    assert tasks_of(await ask("width 9", *replies))[0][0] == job
 
 
-async def test_what_was_taken_for_small_talk_goes_to_a_job_if_the_examples_are_sure(ask):
-    assert tasks_of(await ask("where is the timeout set", plans("chat")))[0][0] == "find"
+async def test_what_is_like_a_job_that_is_not_on_offer_is_left_to_the_model(ask, chances):
+    chances |= {"history": 9, "find": 0.5, "table": 0.1, "change": 0, "chat": 0}
+    assert tasks_of(await ask("who wrote it", plans("table"), "42"))[0][0] == "table"
+
+
+async def test_data_that_has_the_requests_words_is_favoured(ask, chances, project):
+    chances |= {"table": 0.8}
+    lay_out(project, {"stock.csv": "item,reorder_at\ntape,5\n", "app.py": ""})
+    assert tasks_of(await ask("what do i need to reorder", "42"))[0][0] == "table"
+    assert tasks_of(await ask("what do i need to install", plans("find")))[0][0] == "find"
+
+
+async def test_a_job_can_hand_its_task_to_another(ask, monkeypatch):
+    async def not_mine(task, context):
+        raise AnotherJob("calculate")
+
+    monkeypatch.setitem(sys.modules, "sample_find", SimpleNamespace(run=not_mine))
+    reply = await ask("2 by 3", plans("find"), *["2 * 3"] * 5)
+    assert tasks_of(reply) == [("calculate", "2 by 3", "done")] and "**6**" in reply.text
 
 
 @pytest.mark.parametrize(("opinion", "later"), [('"one"', []), ('"two"', [plans("find"), plans("find"), "as it is"])])
@@ -145,12 +171,6 @@ async def test_the_plan_hears_first_of_the_data_that_the_request_speaks_of(ask, 
     lay_out(project, {f"{name}.csv": "a\n1\n" for name in "abcde"} | {"users.json": '[{"a": 1}]', "app.json": "{}"})
     await ask("how many users are there", plans("table"), "42")
     assert last_message(model.requests[0]).startswith("(here: users.json, a.csv, b.csv, c.csv)")
-
-
-@pytest.mark.parametrize("words", ["where do i set the port", "whats the command to remove it", "Which port is set?"])
-async def test_what_is_like_only_questions_is_no_change_whatever_the_model_says(ask, project, words):
-    reply = await ask(words, plans("change"), plans("find"))
-    assert tasks_of(reply)[0][0] == "find" and not list(project.iterdir())
 
 
 @pytest.mark.parametrize(("opinion", "parts"), [('"one"', 1), ('"two"', 2)])

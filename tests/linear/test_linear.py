@@ -1,8 +1,9 @@
 import pytest
 
 from wisp.base.errors import UsageError, WispError
+from wisp.linear.examples import Example, read_examples, split, without_twins, write_examples
 from wisp.linear.model import LinearModel
-from wisp.linear.regression import Example, fit, read_examples, split, without_twins, write_examples
+from wisp.linear.regression import fit
 
 LABELS = ("cold", "hot")
 SAMPLES = [({"ice", "day"}, "cold"), ({"snow", "ice"}, "cold"), ({"sun", "day"}, "hot"), ({"sun", "fire"}, "hot")] * 5

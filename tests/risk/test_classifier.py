@@ -6,7 +6,7 @@ from attrs import define
 
 from wisp.base.errors import WispError
 from wisp.config.settings import ApprovalSettings
-from wisp.linear.regression import read_examples, without_twins
+from wisp.linear.examples import read_examples, without_twins
 from wisp.models.registry import open_models
 from wisp.risk.classifier import coreml
 from wisp.risk.classifier.opinion import CACHED_OPINIONS, Opinion, open_classifier

@@ -7,7 +7,7 @@ from tests.support.cli import logged, run_wisp
 from wisp import __version__
 from wisp.base.errors import WispError
 from wisp.faces.cli.classifier import command
-from wisp.linear.regression import Example
+from wisp.linear.examples import Example
 from wisp.risk.classifier.training import examples_from_audit
 
 LOCAL = f"{__version__}-local.1"

@@ -22,7 +22,7 @@ from wisp.facts.fact_file import decoded
 from wisp.journal import file as journal_file
 from wisp.journal.record import Record
 from wisp.journal.results import CommandResult
-from wisp.linear.regression import read_examples
+from wisp.linear.examples import read_examples
 from wisp.risk.classifier.store import LABELS, ClassifierStore, opinion_of
 from wisp.risk.rating import rate_line
 from wisp.workspace.history import History

@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from wisp.base.text import decode
+from wisp.linear.examples import Example, split
 from wisp.linear.model import LinearModel
-from wisp.linear.regression import Example, fit, split
+from wisp.linear.regression import fit
 from wisp.privacy.classifier import LABELS, MODEL_FILE, features_of, flags, kinds, tokens_of
 
 LINES_A_TEMPLATE = 50

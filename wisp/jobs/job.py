@@ -80,8 +80,23 @@ def has_prose_to_read(project: Project) -> bool:
     return bool(project.input.strip()) or any(not is_table(Path(path)) and not is_log_name(path) for path in named)
 
 
+def has_a_number(project: Project) -> bool:
+    return any(map(str.isdigit, project.request))
+
+
 def is_in_git(project: Project) -> bool:
     return any((folder / ".git").exists() for folder in (project.directory, *project.directory.parents))
+
+
+class AnotherJob(Exception):
+    """A job raises this, before it has changed anything, on finding that its task is one for the job `name`.
+
+    That job gets the same context, so a question can never be handed to a job that writes.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.name = name
 
 
 @frozen

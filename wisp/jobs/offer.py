@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wisp.base.text import shorten
-from wisp.jobs.job import Job, Project
+from wisp.jobs.job import Job, Project, has_source
 from wisp.jobs.plan import Offer
 from wisp.jobs.table import JOBS
 from wisp.tools.tool import Tool
+from wisp.workspace.tables.name_words import key_words, words_of
+from wisp.workspace.tables.schema import is_log_name
+from wisp.workspace.tables.table_files import words_in
 from wisp.workspace.terms import stem_of
 
 # The jobs do what these do. Their names are everyday words too, so a request that has one dictates nothing.
@@ -16,6 +19,7 @@ _COVERED = ("search", "query", "fix", "system_info", "do_job")
 # These lure a small model, so it hears of them only from a request that names them.
 _ONLY_WHEN_NAMED = ("read_file", "edit_file", "run_command", "current_date", "notify", "inspect")
 _MOST_DATA_FILES = 4
+_WEIGHT_OF_PIPED_TEXT, _WEIGHT_OF_DATA_ALONE, _WEIGHT_OF_A_WORD = 10.0, 4.0, 3.0
 
 
 def offer_for(project: Project, tools: Sequence[Tool]) -> Offer:
@@ -27,7 +31,10 @@ def offer_for(project: Project, tools: Sequence[Tool]) -> Offer:
         is_hidden = tool.name in _COVERED or (tool.name in _ONLY_WHEN_NAMED and tool.name not in words)
         if not (tool.spec.is_built_in and is_hidden) and all(job.name != tool.name for job in jobs):
             uncovered[tool.name] = shorten(tool.description.partition(". ")[0].rstrip("."), 120)
-    return Offer(jobs, uncovered, tuple(_hints(project)))
+    data = _data_files(project)
+    weights = _weights(project, data)
+    favoured = {job.name: weights[job.name] for job in jobs if job.name in weights}
+    return Offer(jobs, uncovered, tuple(_hints(project, data)), favoured)
 
 
 def jobs_with(tools: Sequence[Tool]) -> list[Job]:
@@ -36,14 +43,32 @@ def jobs_with(tools: Sequence[Tool]) -> list[Job]:
     return [job for job in JOBS if names.issuperset(job.needs)]
 
 
-def _hints(project: Project) -> Iterator[str]:
+def _data_files(project: Project) -> list[Path]:
+    """List a few tables and logs near the top of the folder. Any that the request speaks of come first."""
+    near_the_top = (Path(path) for path in project.files if path.count("/") < 2)
+    asked = set(map(stem_of, re.findall(r"\w+", project.request)))
+    data = sorted(filter(project.is_data, near_the_top), key=lambda path: stem_of(path.stem) not in asked)
+    return data[:_MOST_DATA_FILES]
+
+
+def _hints(project: Project, data: Sequence[Path]) -> Iterator[str]:
     """Name the piped input or the data files, which often tell a question on data from one on code."""
     if first_line := project.input.lstrip()[:400].partition("\n")[0]:
         yield f"piped in: {shorten(first_line.strip(), 80)}"
-        return
-    near_the_top = (Path(path) for path in project.files if path.count("/") < 2)
-    data = [path for path in near_the_top if project.is_data(path)]
-    asked = set(map(stem_of, re.findall(r"\w+", project.request)))
-    data.sort(key=lambda path: stem_of(path.stem) not in asked)  # Any that the request speaks of come first.
-    if data:
-        yield f"here: {', '.join(path.name for path in data[:_MOST_DATA_FILES])}"
+    elif data:
+        yield f"here: {', '.join(path.name for path in data)}"
+
+
+def _weights(project: Project, data: Sequence[Path]) -> dict[str, float]:
+    """Favour the jobs for piped text if there is some. Favour data if there is no code, or it has the words."""
+    if project.input.strip():
+        return dict.fromkeys(("read", "table", "log"), _WEIGHT_OF_PIPED_TEXT)
+    weights = dict.fromkeys(("table", "log"), 1.0 if has_source(project) else _WEIGHT_OF_DATA_ALONE)
+    asked = key_words(" ".join(word for word in project.request.split() if "." not in word))
+    held = {"table": set[str](), "log": set[str]()}
+    for path in data:
+        held["log" if is_log_name(str(path)) else "table"] |= asked & {
+            *words_of(path.stem),
+            *words_in(project.directory / path),
+        }
+    return {job: weight * (_WEIGHT_OF_A_WORD if held[job] else 1) for job, weight in weights.items()}

@@ -1,6 +1,8 @@
-"""From a request to its tasks. The model only names a job for each part, and quotes the words that begin a later part.
+"""From a request to its tasks. A classifier names the likely jobs, and the model chooses where it is not sure.
 
-Code does the cutting, so every word of the request is in exactly one task, whatever the model writes.
+The model also quotes the words that begin a later part. Code does the cutting, so every word of the request is in
+exactly one task, whatever the model writes.
+
 `python -m tools.plans` measures a change to this or to `resources/prompts/jobs/plan.toml`.
 """
 
@@ -8,12 +10,12 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from attrs import frozen
+from attrs import field, frozen
 
 from wisp.base.wire import Json
+from wisp.jobs import known_requests
 from wisp.jobs.asking import Question, Rejected, as_json, as_text, ask_one, prompts_of
-from wisp.jobs.job import Job, has_source
-from wisp.jobs.similar_requests import ExampleIndex
+from wisp.jobs.job import Job
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import CHAT, OTHER, Task
 from wisp.models.protocol import Model
@@ -22,9 +24,9 @@ from wisp.models.schemas import one_of, record_of, words_up_to
 _MOST_PARTS = 4
 _LONGEST_QUOTE = 60
 _LINES_AT_EACH_END = 3
-# Going by the examples, another job must have such a chance, and be so many times as likely, to displace the plan's.
-_LEAST_CHANCE, _ODDS_AGAINST_A_DOUBTED_JOB, _ODDS_AGAINST_ANY_JOB = 0.5, 5, 50
-_CHANCE_OF_A_RIVAL, _NO_CHANCE_OF_A_CHANGE, _NO_CHANCE_OF_DATA = 0.2, 0.001, 1e-6
+# The classifier's chances. A job that is sure is wrong less often than the model's choice is.
+_SURE, _CERTAIN = 0.65, 0.9
+_SHARE_OF_A_RIVAL, _SHARE_KEPT_ELSEWHERE = 0.1, 0.25
 _SHARE_OF_A_FOREIGN_REQUEST, _FEWEST_FOREIGN_WORDS, _MOST_FOREIGN_WORDS = 0.45, 4, 30
 _LONGEST_PAIR_OF_QUESTIONS = 300
 # Where a second question may begin. Only the model says whether it is one.
@@ -33,19 +35,21 @@ _TWO_QUESTIONS = re.compile(
     (?= (?:and\ |also\ )? (?:wh[a-z]+|how|is|are|does|any[a-z]*)\  ) ( (?:[^?\s]+\ ){2,} [^?\s]+ \?? )"""
 )
 _REFACTORINGS = ("rename", "move")
-_JOBS_ON_DATA = ("table", "log", "export")
+_MAY_HAVE_PARTS = re.compile(r"(?i)[,;.?!+&] +\w|\n|\b(?:and|then|also|plus)\b")
 
 
 @frozen
 class Offer:
     """What the plan may choose from: `jobs`, and `tools` that no job covers, each with its description.
 
-    `hints` are what code knows of the request's surroundings, such as the names of the project's tables.
+    `hints` are what code knows of the request's surroundings, such as the names of the project's tables. Those make
+    the `favoured` jobs so many times as likely as the request's words alone do.
     """
 
     jobs: tuple[Job, ...]
     tools: Mapping[str, str]
     hints: tuple[str, ...] = ()
+    favoured: dict[str, float] = field(factory=dict)
 
 
 @frozen
@@ -56,6 +60,8 @@ class _Step:
 
 async def make_plan(model: Model, request: str, offer: Offer) -> list[Task]:
     """Cut a request into tasks, each with its job. Raises `NoAnswer` if the model does not follow the schema."""
+    if not offer.tools and not _MAY_HAVE_PARTS.search(request.strip()) and (job := _sure_job(request, offer)):
+        return [await _reconsidered(model, Task(job, request.strip()), offer)]
     names = [*(job.name for job in offer.jobs), *offer.tools, CHAT, OTHER]
     steps = await ask_one(model, _question(request, offer, names, _MOST_PARTS))
     tasks = _cut(request, steps)
@@ -107,72 +113,62 @@ async def _job_among(names: Sequence[str], model: Model, words: str, offer: Offe
 
 
 async def _reconsidered(model: Model, task: Task, offer: Offer) -> Task:
-    """Plan a task again among fewer jobs, if a second opinion speaks against the first plan."""
+    """Plan a task again among the jobs that the classifier finds likely, unless it has one of those."""
+    if task.job in offer.tools:
+        return task
     job, words = task.job, task.words
-    if any(each.name == job for each in offer.jobs) and (english := await _in_english(model, words)):
-        words = english
-        job = await _job_among([each.name for each in offer.jobs], model, words, offer)
-    if names := await _likelier_jobs(model, Task(job, words), offer):
-        was_a_change = not _is_a_question(Task(job, words), offer)
-        job = await _job_among(names, model, words, offer)
-        # So far it is only known to be a question. Which job answers it needs a second opinion too.
-        is_now_a_question = was_a_change and _is_a_question(Task(job, words), offer)
-        if is_now_a_question and (likelier := await _likelier_jobs(model, Task(job, words), offer)):
-            job = await _job_among([name for name in likelier if name in names] or [job], model, words, offer)
+    if not _sure_job(words, offer) and (english := await _in_english(model, words)):
+        job, words = "", english
+    chances = _chances_here(words, offer)
+    if job == OTHER and max(chances.values()) < _SURE:
+        return task
+    if job not in (likely := _likely_jobs(chances)):
+        job = await _job_among(likely, model, words, offer)
+
+    # A change needs the classifier to be all but certain, or the model's word on the intent too.
+    changes = [each.name for each in offer.jobs if each.may_write]
+    if job in changes and sum(map(chances.__getitem__, changes)) < _CERTAIN and await _only_asks(model, words):
+        questions = {name: chance for name, chance in chances.items() if name not in changes}
+        job = await _job_among(_likely_jobs(questions), model, words, offer)
     return Task(job, task.words)
+
+
+def _chances_here(words: str, offer: Offer) -> dict[str, float]:
+    """Weigh the classifier's chances, which go by the words alone, by what is on offer and what the folder holds."""
+    everywhere = known_requests.chances_of(words)
+    weights = dict.fromkeys([*(job.name for job in offer.jobs), CHAT], 1.0) | offer.favoured
+    chances = {name: everywhere.get(name, 0) * weight for name, weight in weights.items()}
+    # What is most like a job that is not on offer must not look sure to be the next best.
+    elsewhere = _SHARE_KEPT_ELSEWHERE * sum(chance for name, chance in everywhere.items() if name not in weights)
+    return {name: chance / (sum(chances.values()) + elsewhere) for name, chance in chances.items()}
+
+
+def _likely_jobs(chances: Mapping[str, float]) -> list[str]:
+    """Return the one job that is sure, or else those that the model may choose from."""
+    best = max(chances.values())
+    least = best if best >= _SURE else best * _SHARE_OF_A_RIVAL
+    return [name for name, chance in chances.items() if chance >= least]
+
+
+def _sure_job(words: str, offer: Offer) -> str | None:
+    return next((name for name, chance in _chances_here(words, offer).items() if chance >= _SURE), None)
 
 
 async def _in_english(model: Model, words: str) -> str | None:
     """Translate a short request of which the examples know few words, if they know more of the translation."""
-    known = _more_examples().share_known(words)
+    known = known_requests.share_known(words)
     if known > _SHARE_OF_A_FOREIGN_REQUEST or not _FEWEST_FOREIGN_WORDS <= len(words.split()) <= _MOST_FOREIGN_WORDS:
         return None
     question = Question("plan.translate", {"words": words}, as_text, stop="\n", max_tokens=80, may_be_cut=True)
     english = await ask_one(model, question)
-    return english if _more_examples().share_known(english) > max(known, _SHARE_OF_A_FOREIGN_REQUEST) else None
-
-
-async def _likelier_jobs(model: Model, task: Task, offer: Offer) -> list[str]:
-    """Return the jobs that suit a task better than its own does, if there are any.
-
-    A change needs two opinions in its favour: the model's on the intent, and either the plan's or the examples'.
-    """
-    changes = [job.name for job in offer.jobs if job.may_write]
-    questions = [job.name for job in offer.jobs if not job.may_write]
-    if task.job in changes and await _only_asks(model, task.words):
-        return [*questions, CHAT]
-    if task.job not in (*changes, *questions, CHAT, OTHER):
-        return []
-
-    # Among the offered jobs alone, the likeliest might be far off.
-    chances = _more_examples().chances(task.words, _plan_tables())
-    if task.job in _JOBS_ON_DATA and offer.hints:
-        # The examples cannot know what the data is about, so they must all but rule it out, and there must be code.
-        is_unlike_data = sum(chances[job] for job in _JOBS_ON_DATA) < _NO_CHANCE_OF_DATA
-        if not is_unlike_data or not any(job.applies is has_source for job in offer.jobs):
-            return []
-    likeliest, best_chance = next(iter(chances.items()))
-    is_doubted_early = task.job in changes or _plan_tables()[task.job].get("catchAll")
-    odds = _ODDS_AGAINST_A_DOUBTED_JOB if is_doubted_early else _ODDS_AGAINST_ANY_JOB
-    if best_chance < _LEAST_CHANCE or best_chance < odds * chances.get(task.job, 1):
-        return []
-    rivals = [job for job, chance in chances.items() if chance >= _CHANCE_OF_A_RIVAL]
-    if likeliest in changes and (task.job in changes or not await _only_asks(model, task.words)):
-        return [job for job in rivals if job in changes]
-    if task.job in changes:  # The model has twice taken it for a change.
-        return []
-    return [job for job in rivals if job in (*questions, CHAT)]
+    return english if known_requests.share_known(english) > max(known, _SHARE_OF_A_FOREIGN_REQUEST) else None
 
 
 async def _only_asks(model: Model, words: str) -> bool:
-    """Whether the person only wants to know something. The model is asked, unless the examples leave no doubt."""
+    """Ask whether the person only wants to know something."""
     intents = {job.name: "do" if job.may_write else "know" for job in JOBS}
-    chances = _more_examples().chances(words, intents)
-    if sum(chance for job, chance in chances.items() if intents[job] == "do") < _NO_CHANCE_OF_A_CHANGE:
-        return True
-
     schema = one_of("know", "do")
-    similar = _more_examples().most_like(words, intents)
+    similar = known_requests.most_like(words, intents)
     examples = [{"words": example.words, "reply": intents[example.reply]} for example in similar]
     values = {"words": _gist(words)}
     question = Question("plan.intent", values, as_json(str), schema=schema, max_tokens=8, more_examples=examples)
@@ -195,7 +191,7 @@ def _question(request: str, offer: Offer, names: Sequence[str], most_parts: int)
     hints = [*offer.hints, *(f"tool {name}: {about}" for name, about in offer.tools.items())]
     gist = _gist(request)
     values = {"request": "".join(f"({hint})\n" for hint in hints) + gist}
-    similar = _more_examples().most_like(gist, names)
+    similar = known_requests.most_like(gist, names)
     examples = [{"request": example.request, "reply": {"job": example.reply}} for example in similar]
     schema = _schema(names, most_parts, is_first=True)
     return Question(_wording(), values, as_steps, schema=schema, max_tokens=160, more_examples=examples)
@@ -232,12 +228,6 @@ def _wording() -> Json:
     for number, example in enumerate(own["examples"], 1):
         examples.insert(number * (gap + 1) - 1, example)
     return {"system": own["system"].format(jobs=listed), "question": "{request}", "examples": examples}
-
-
-@cache
-def _more_examples() -> ExampleIndex:
-    """Return the examples that the model sees only beside a request that is like them."""
-    return ExampleIndex.of({name: table.get("moreExamples", ()) for name, table in _plan_tables().items()})
 
 
 def _plan_tables() -> dict[str, Json]:

@@ -11,7 +11,8 @@ from wisp.approval.request import NotApproved
 from wisp.base.errors import WispError
 from wisp.base.tasks import is_cancelled
 from wisp.jobs.context import JobContext, TurnAccess, WritingContext
-from wisp.jobs.job import Job
+from wisp.jobs.job import AnotherJob, Job
+from wisp.jobs.table import job_named
 from wisp.journal.outcomes import Done, NotDone, Outcome, Prose, Task, Unsure
 from wisp.models.protocol import ModelUnavailable
 from wisp.shell.shell import CommandRefused
@@ -58,7 +59,7 @@ async def run_task(job: Job, task: Task, turn: TurnAccess, conclude: Conclude, t
                 edits.keep()  # Whatever was to go has gone.
             with cleanup():
                 outcome = await tools.place.gate.masked(outcome, tools.place.directory, tools.audit)
-                await conclude(evolve(outcome, task=task))
+                await conclude(evolve(outcome, task=evolve(task, job=outcome.task.job or task.job)))
 
 
 def _transaction_for(job: Job, tools: ToolContext) -> AbstractAsyncContextManager[Transaction | None]:
@@ -77,6 +78,10 @@ async def _outcome_of(job: Job, task: Task, context: JobContext) -> Outcome:
     """Run the job, and turn a refusal or an error into an outcome."""
     try:
         return await job.run(task, context)
+    except AnotherJob as other:
+        await context.step(f"this is for the job {other.name}")
+        outcome = await _outcome_of(job_named(other.name), task, context)
+        return evolve(outcome, task=evolve(task, job=outcome.task.job or other.name))
     except ModelUnavailable:
         raise  # No other task could do better, so it ends the turn.
     except CommandRefused as refusal:

@@ -3,6 +3,7 @@
 from wisp.base.errors import UsageError, did_you_mean
 from wisp.jobs.job import (
     Job,
+    has_a_number,
     has_data,
     has_files,
     has_logs,
@@ -47,6 +48,7 @@ JOBS: tuple[Job, ...] = (
     Job("commit_message", "wisp.jobs.everyday.commit_message", needs=("run_command",), applies=is_in_git),
     Job("undo", "wisp.jobs.everyday.undo_job", may_write=True, needs=("edit_file",), is_reversible=False),
     Job("one_liner", "wisp.jobs.everyday.one_liner", needs=()),
+    Job("calculate", "wisp.jobs.everyday.calculate", needs=(), applies=has_a_number),
 )
 
 

@@ -30,14 +30,18 @@ class LinearModel:
     bias: Sequence[float]
     weights: Mapping[str, Sequence[float]]
 
-    def predict(self, features: Iterable[str]) -> Prediction:
+    def chances(self, features: Iterable[str]) -> dict[str, float]:
+        """Give each label's own probability, scaled so that they sum to one, as Core ML does for such a model."""
         rows = filter(None, map(self.weights.get, features))
-        # Each label's own probability, scaled so that they sum to one, as Core ML does for such a model.
         odds = [
             1 / (1 + math.exp(min(-sum(column), _LARGEST_EXPONENT))) for column in zip(self.bias, *rows, strict=True)
         ]
-        best = max(odds)
-        return Prediction(self.labels[odds.index(best)], best / sum(odds))
+        return {label: each / sum(odds) for label, each in zip(self.labels, odds, strict=True)}
+
+    def predict(self, features: Iterable[str]) -> Prediction:
+        chances = self.chances(features)
+        best = max(chances, key=chances.__getitem__)
+        return Prediction(best, chances[best])
 
     def strongest(self, features: Iterable[str], label: str, count: int) -> list[str]:
         """List the `count` features that speak most for `label`."""

@@ -402,6 +402,23 @@ async def test_the_changes_between_two_releases(run_job, shop, project, words):
     assert outcome.summary == "From v1.0 to v1.1, 1 commit changed 1 file:" and places(outcome) == ["b.txt"]
 
 
+async def test_a_file_between_two_releases_is_shown_with_its_diff(run_job, project):
+    for number, text in enumerate(["old", "new"]):
+        lay_out(project, {"a.txt": f"{text}\n", "b.txt": f"other {number}\n", "c.txt": "same\n"})
+        commit(project, "Release")
+        subprocess.run(["git", "tag", f"v1.{number}"], cwd=project, check=True)
+    assert places(await run_job("history", "what changed in a.txt from v1.0 to v1.1")) == ["a.txt"]
+    assert "+new" in run_job.reply.text and "other" not in run_job.reply.text
+    assert "c.txt did not change" in (await run_job("history", "c.txt between v1.0 and v1.1?")).summary
+
+
+async def test_of_a_commits_many_files_those_that_are_asked_about_come_first(run_job, project):
+    lay_out(project, {f"lib/{number}.js": "x\n" for number in range(12)} | {"test/new.js": "x\n"})
+    commit(project, "Start")
+    outcome = await run_job("history", "did the last commit add tests", picks("the last commit"))
+    assert places(outcome)[0] == "test/new.js"
+
+
 async def test_a_review_gives_the_failing_tests_and_the_changed_line(run_job, shop, project):
     commit(project, "Start")
     assert "nothing to review" in (await run_job("review", "review my change", UNCOMMITTED)).summary

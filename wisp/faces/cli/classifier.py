@@ -21,8 +21,8 @@ from wisp.faces.cli.event_loop import run
 from wisp.faces.cli.group import group_with_default
 from wisp.faces.cli.output import print_aside, print_data, print_note, print_table
 from wisp.faces.cli.sessionless import load_settings, record_events
-from wisp.linear.regression import Example, read_examples, without_twins, write_examples
-from wisp.linear.regression import split as split_examples
+from wisp.linear.examples import Example, read_examples, without_twins, write_examples
+from wisp.linear.examples import split as split_examples
 from wisp.models.registry import open_models
 from wisp.risk.classifier import training
 from wisp.risk.classifier.coreml import exported

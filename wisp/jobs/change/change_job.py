@@ -16,12 +16,13 @@ from wisp.base.errors import WispError
 from wisp.base.text import shorten
 from wisp.jobs.asking import NoAnswer, Question, Rejected
 from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.classes_meant import named_classes, special_method
 from wisp.jobs.change.list_items import change_items
 from wisp.jobs.change.nearest_tests import joined
 from wisp.jobs.change.new_export import add_export
 from wisp.jobs.change.new_file import create_file
 from wisp.jobs.change.new_flag import add_flag
-from wisp.jobs.change.new_function import A_FUNCTION, A_PROPERTY, add_function, choose_file, role_of
+from wisp.jobs.change.new_function import A_FUNCTION, A_PROPERTY, Home, add_function, choose_home, members_of, role_of
 from wisp.jobs.change.new_message import change_message
 from wisp.jobs.change.new_parameter import new_parameter
 from wisp.jobs.change.new_test import add_test
@@ -71,7 +72,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         survey = await Survey.of(_for_the_first_part(request, later_kinds), task.about, context)
         if _starts_with_a_function_that_exists(survey):
             first_kind = "edit" if first_kind == "function" else first_kind
-        elif first_kind in ("edit", "guard") and await _asks_for_a_new_function(survey, context):
+        elif first_kind in ("edit", "guard", "parameter") and await _asks_for_a_new_function(survey, context):
             first_kind = "function"
         first = await _do_part(first_kind, survey, context)
         if isinstance(first, NotDone):
@@ -164,9 +165,28 @@ async def _do_part(kind: str, survey: Survey, context: WritingContext) -> Outcom
                 return await _add_test(survey, context)
             case "docs":
                 return await _change_documents(survey, context)
+        if kind in ("edit", "guard", "function") and (outcome := await _by_a_special_method(survey, context)):
+            return outcome
         return await _by_its_kind(kind, survey, context) or await _edit(kind, survey, context)
     except NoAnswer as error:
         return NotDone(str(error), remedy="say more exactly what should change, and where")
+
+
+async def _by_a_special_method(survey: Survey, context: WritingContext) -> Outcome | None:
+    """Write or change the method behind `len(cart)` or "looping over a Cart", if the request names no other."""
+    classes = [one for one in await trio.to_thread.run_sync(named_classes, survey) if one.file.path.endswith(".py")]
+    methods = [one for name in survey.request.names for one in survey.code.named(name.rpartition(".")[2])]
+    new = [name for name in survey.request.calls if not hasattr(builtins, name) and not survey.code.named(name)]
+    if len(classes) != 1 or new or any(one.definition.kind == "function" for one in methods):
+        return None
+    name = await special_method(survey.request.words, context)
+    if name is None:
+        return None
+    file, owner = classes[0].file, classes[0].definition
+    for definition in members_of(file, owner.name):
+        if definition.name == name:
+            return await change_code(Target.of(file, definition), survey, context, is_a_guard=False)
+    return await add_function(Home(file, owner), survey, context, name)
 
 
 async def _by_its_kind(kind: str, survey: Survey, context: WritingContext) -> Outcome | None:
@@ -176,8 +196,8 @@ async def _by_its_kind(kind: str, survey: Survey, context: WritingContext) -> Ou
                 with suppress(NoAnswer):
                     return await change_value(setting, survey, context)
         case "function":
-            if file := await choose_file(survey, context):
-                return await add_function(file, survey, context)
+            if home := await choose_home(survey, context):
+                return await add_function(home, survey, context)
         case "message":
             return await change_message(survey, context)
         case "export":
@@ -187,7 +207,10 @@ async def _by_its_kind(kind: str, survey: Survey, context: WritingContext) -> Ou
 
 async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
     """Change a definition, or a passage of any other file."""
-    files = survey.candidates(lambda path: path in survey.request.files or not is_document(path))
+    # A test has the very words of a request on behaviour, and is not where that is changed.
+    named = {one.file.path for name in survey.request.names for one in survey.code.named(name)}
+    named |= {*survey.request.files, *(place.path for place in survey.recent)}
+    files = survey.candidates(lambda path: path in named or not (is_document(path) or is_test(path)))
     targets = await trio.to_thread.run_sync(likely_targets, files, survey)
     # Offered a list beside the functions that use it, the model picks one of those.
     first = targets[0] if targets and survey.request.stems_found_in(targets[0].name) else None

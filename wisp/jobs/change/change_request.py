@@ -12,8 +12,11 @@ from wisp.workspace.files import could_be_a_file, files_named
 from wisp.workspace.terms import parts_of, stem_of, terms_of
 
 _WORD = re.compile(r"\w+")
-# A call, a name in backticks, or a word that no language but code has.
-_CODE_NAME = re.compile(r"`([\w.$]+)(?:\(\))?`|([\w.$]+)\(|((?:\w+\.)*\w*(?:[^\W_]_|_[^\W_]|[a-z][A-Z])\w*)")
+# A call, a name in backticks, a word that no language but code has, or a member of a class.
+_CODE_NAME = re.compile(
+    r"`([\w.$]+)(?:\(\))?`|([\w.$]+)\(|(\b[A-Z]\w+\.[a-z_]\w+)(?![.\w(])"
+    r"|((?:\w+\.)*\w*(?:[^\W_]_|_[^\W_]|[a-z][A-Z])\w*)"
+)
 _FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*(?![\w.]*\.[A-Za-z])")
 _QUOTED = re.compile(r"""(?<!\w)(["'`])([^\n]{1,200}?)\1(?!\w)""")

@@ -26,6 +26,8 @@ from wisp.workspace.syntax import syntax_error
 from wisp.workspace.text_file import EditRefused, TextFile, indent_of
 
 _FLAG_NUMBER_OR_WORD = re.compile(r"--?[A-Za-z][\w-]*|\d+(?:\.\d+)*|\w+")
+_WITH_OPTIONAL_MARKS = (".py", ".js", ".mjs", ".cjs", ".ts")
+_IDLE_MARK = re.compile(r"(?m);$|,(?=\s*\n\s*[]}])")  # It ends a statement, or a list's last item.
 
 
 @frozen
@@ -117,7 +119,9 @@ def sound_draft(file: SourceFile, lines: list[str], imports: Sequence[str] = (),
         raise Rejected(f"it does not parse: {error}")
     if is_source(path):
         text = with_needed_imports(SourceFile.of(file.path, text), imports, file)
-    if text == file.text:
+    if text == file.text or (
+        path.suffix in _WITH_OPTIONAL_MARKS and _IDLE_MARK.sub("", text) == _IDLE_MARK.sub("", file.text)
+    ):
         raise Rejected("it changes nothing")
     mistake = new_mistake(file.path, file.text, text)
     if mistake:

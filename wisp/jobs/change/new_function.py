@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import trio
+from attrs import frozen
 
 from wisp.jobs.asking import Question, Rejected, as_json
 from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.classes_meant import described_classes, named_classes
 from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, dedented, inserted, sound_draft
 from wisp.jobs.change.nearest_tests import is_a_test
@@ -17,7 +19,7 @@ from wisp.jobs.change.new_export import with_name_listed
 from wisp.jobs.change.new_imports import split_off_imports
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.reply_drafts import ShownTarget
-from wisp.jobs.change.shortlist import Entry, pick, shortlist
+from wisp.jobs.change.shortlist import MOST_OPTIONS, Entry, pick, shortlist
 from wisp.jobs.change.targets import Target
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Outcome
@@ -43,12 +45,38 @@ async def role_of(name: str, request: Request, context: WritingContext) -> str:
     return await context.ask(Question("change.new_name", values, as_json(str), schema=one_of(*_ROLES), max_tokens=12))
 
 
-async def choose_file(survey: Survey, context: WritingContext) -> SourceFile | None:
-    """Return the source file in which a new function belongs."""
+@frozen
+class Home:
+    """Where a new definition goes: in the class `owner`, or else at the top level of the file."""
+
+    file: SourceFile
+    owner: Definition | None = None
+
+
+async def choose_home(survey: Survey, context: WritingContext) -> Home | None:
+    """Return the class that the request names or describes, or else the source file that suits it."""
+    request = survey.request
+    named = await trio.to_thread.run_sync(named_classes, survey)
+    classes = named or await trio.to_thread.run_sync(described_classes, survey)
+    if named or (classes and await _is_for_a_class(request, context)):
+        options = {}
+        for one in classes[:MOST_OPTIONS]:
+            methods = [each.name for each in members_of(one.file, one.definition.name)[:_MOST_NAMES_SHOWN]]
+            options[f"{one.definition.name} in {one.file.path}"] = Home(one.file, one.definition), ", ".join(methods)
+        if home := await pick(options, request, context):
+            return home
+    file = await _choose_file(survey, context)
+    return file and Home(file)
+
+
+async def _is_for_a_class(request: Request, context: WritingContext) -> bool:
+    question = Question("change.home", {"words": request.words}, as_json(str), schema=one_of("method", "function"))
+    return await context.ask(question) == "method"
+
+
+async def _choose_file(survey: Survey, context: WritingContext) -> SourceFile | None:
     request = survey.request
     files = survey.candidates(lambda path: is_source(Path(path)) and (path in request.files or not is_test(path)))
-
-    files = [file for file in files if survey.is_likely(file.path) and _class_named_by(request, file)] or files
 
     def entry_of(file: SourceFile) -> Entry:
         names = " ".join(definition.name for definition in file.definitions)
@@ -63,10 +91,9 @@ async def choose_file(survey: Survey, context: WritingContext) -> SourceFile | N
     return await pick(options, request, context)
 
 
-async def add_function(file: SourceFile, survey: Survey, context: WritingContext) -> Outcome:
-    """Add the function that the request asks for. It is a method if the request names one of the file's classes."""
-    request = survey.request
-    owner = _class_named_by(request, file)
+async def add_function(home: Home, survey: Survey, context: WritingContext, name: str = "") -> Outcome:
+    """Add the function or method that the request asks for. It has this `name`, or else the one in the request."""
+    request, file, owner = survey.request, home.file, home.owner
     siblings = members_of(file, owner.name if owner else "")
     shown = await trio.to_thread.run_sync(_neighbours, file, siblings, request)
     if owner:
@@ -74,18 +101,18 @@ async def add_function(file: SourceFile, survey: Survey, context: WritingContext
     else:
         values = {"text": shown, "what": "function"}
     begin = ""
-    asked_for = _name_asked_for(request, file)
+    asked_for = name or _name_asked_for(request, file)
     if asked_for.islower() and file.path.endswith(".py") and "async def" not in shown:
         begin = f"def {asked_for}("
     elif owner and file.path.endswith(".py") and not request.calls:
-        new_names = [name for name in request.names if name.isidentifier() and name not in file.text]
+        new_names = [each for each in request.names if each.isidentifier() and each not in file.text]
         if new_names and await role_of(new_names[0], request, context) == A_PROPERTY:
             begin = f"@property\ndef {new_names[0]}(self"
     names: dict[Draft, str] = {}
 
     def make(reply: str) -> Draft:
-        draft, name = _with_function(file, siblings, reply, request)
-        names[draft] = f"{owner.name}.{name}" if owner else name
+        draft, written = _with_function(file, siblings, reply, request, asked_for)
+        names[draft] = f"{owner.name}.{written}" if owner else written
         return draft
 
     async def ask(failure: str = "") -> list[Draft]:
@@ -105,9 +132,9 @@ async def add_function(file: SourceFile, survey: Survey, context: WritingContext
 
     drafts = await ask()
     # A probe calls the function by one name, so only the drafts with the commonest name can be compared.
-    [(name, _)] = Counter(names[draft] for draft in drafts).most_common(1)
-    first = Round.of([draft for draft in drafts if names[draft] == name])
-    return await keep_the_best([first, Round(ask, needs_a_failure=True), Round(ask)], name, survey, context)
+    [(commonest, _)] = Counter(names[draft] for draft in drafts).most_common(1)
+    first = Round.of([draft for draft in drafts if names[draft] == commonest])
+    return await keep_the_best([first, Round(ask, needs_a_failure=True), Round(ask)], commonest, survey, context)
 
 
 def members_of(file: SourceFile, owner: str) -> list[Definition]:
@@ -116,16 +143,6 @@ def members_of(file: SourceFile, owner: str) -> list[Definition]:
     if owner:
         return [each for each in found if each.owner == owner]
     return [each for each in found if not indent_of(file.lines[each.first - 1])]
-
-
-def _class_named_by(request: Request, file: SourceFile) -> Definition | None:
-    if file.path.endswith(".go"):  # Go's methods stand outside their type.
-        return None
-    for definition in file.definitions:
-        is_named = definition.kind == "type" and whole_word(definition.name).search(request.words)
-        if is_named and members_of(file, definition.name):
-            return definition
-    return None
 
 
 def _name_asked_for(request: Request, file: SourceFile) -> str:
@@ -163,7 +180,9 @@ def _outline_of(owner: Definition, file: SourceFile) -> str:
     return "\n".join(file.lines[each.first - 1] for each in [owner, *public[:_MOST_NAMES_SHOWN]])
 
 
-def _with_function(file: SourceFile, siblings: Sequence[Definition], reply: str, request: Request) -> tuple[Draft, str]:
+def _with_function(
+    file: SourceFile, siblings: Sequence[Definition], reply: str, request: Request, asked_for: str
+) -> tuple[Draft, str]:
     """Make a draft that has the reply's new definition after the last of its `siblings`. Return it and that name."""
     is_a_method = bool(siblings) and siblings[0].is_member
     lines, imports = split_off_imports(SourceFile.of(file.path, textwrap.dedent(reply)))
@@ -175,7 +194,6 @@ def _with_function(file: SourceFile, siblings: Sequence[Definition], reply: str,
     if not new:
         raise Rejected("it defines nothing new")
     added = next((each for each in new if request.has_word(each.name)), new[0])
-    asked_for = _name_asked_for(request, file)
     if asked_for and added.name != asked_for:
         raise Rejected(f"it is not called {asked_for}")
 

@@ -2,11 +2,12 @@
 
 from wisp.base.text import counted, shorten
 from wisp.jobs.change.contest import Contest, Entry
-from wisp.jobs.change.probe_scripts import Probe
+from wisp.jobs.change.probe_scripts import Probe, ProbeScript
 from wisp.journal.outcomes import Finding, Rows
 
 # How many samples must do the same: beside probes that pass, and with none.
 _VOTES_THAT_AGREE, _VOTES_THAT_SETTLE_IT = 3, 5
+_ERRORS_OF_TYPE = ("TypeError", "AttributeError")
 _MOST_CALLS_SHOWN, _LONGEST_CELL = 3, 70
 # A draft that no probe confirms is not kept if it takes out more lines than this.
 _MOST_LINES_REMOVED_ON_TRUST = 3
@@ -23,9 +24,25 @@ def confirmation(entry: Entry, contest: Contest) -> str:
         return f"{counted(len(entry.passed), 'probe')} failed before it and passed after"
     if support >= _VOTES_THAT_AGREE and 2 * len(entry.passed) > len(script.telling):
         return f"{support} samples agree, and pass most of the probes"
+    if support >= _VOTES_THAT_AGREE and _only_ends_crashes(entry, script):
+        return f"{support} samples give these results, where the old code crashed"
     is_settled = support >= _VOTES_THAT_SETTLE_IT and 2 * support > contest.samples
     is_plain = not script.is_of_a_new_signature and not entry.crashes and not refuting_probe(entry, contest)
     return f"{support} samples give these results" if entry.changes and is_settled and is_plain else ""
+
+
+def _only_ends_crashes(entry: Entry, script: ProbeScript) -> bool:
+    """Whether a small change only makes calls return that crashed before on the type of a value.
+
+    The model is often wrong about what such a call should return, so its probes would reject a right change.
+    """
+    if not entry.changes or entry.crashes or entry.draft.removed_lines[1:]:
+        return False
+    if script.call or script.is_of_a_new_signature or any(probe.wants_an_error for probe in entry.changes):
+        return False
+    before = [script.before.results.get(probe) for probe in entry.changes]
+    crashed = all(old and old.ending == "crashed" and old.text.startswith(_ERRORS_OF_TYPE) for old in before)
+    return crashed and all(new.ending == "returned" for new in entry.changes.values())
 
 
 def _has_a_rival(entry: Entry, contest: Contest) -> bool:

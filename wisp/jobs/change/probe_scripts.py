@@ -141,6 +141,10 @@ class Probe:
         found = re.fullmatch(r"assert (?!not ).* (?:==|is) (?!not )(.+)", self.assertion)
         return found[1] if found else ""
 
+    @property
+    def wants_an_error(self) -> bool:
+        return bool(re.search(r"\b(?:raises|throws|rejects)\(", self.assertion))
+
 
 @frozen
 class CallResult:

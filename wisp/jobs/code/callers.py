@@ -11,12 +11,12 @@ import trio
 from attrs import frozen
 
 from wisp.jobs.asking import NONE_OF_THESE, NoAnswer, Question, Rejected
-from wisp.jobs.code import find
 from wisp.jobs.code.dependents import importers, modules_meant, undefined_name, unused_definitions
 from wisp.jobs.code.edit_plan import combine
 from wisp.jobs.code.subjects import any_of, definitions_meant, looks_like_code, map_of, with_names, words_of
 from wisp.jobs.code.use_report import report_callees, report_uses
 from wisp.jobs.context import JobContext
+from wisp.jobs.job import AnotherJob
 from wisp.journal.outcomes import Done, Outcome, Task, Unsure
 from wisp.workspace.code_map import CodeMap, Symbol, split_name
 from wisp.workspace.definitions import is_source
@@ -46,7 +46,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
         paths = [path for word in words for module in modules_meant(word, code) for path in module.paths]
         return await trio.to_thread.run_sync(unused_definitions, code, paths)
     if not subjects:
-        return await find.run(task, context)
+        raise AnotherJob("find")
 
     await context.step(f"tracing the uses of {', '.join(subjects)}")
 

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import trio
 
 from wisp.base.errors import WispError
-from wisp.base.text import encode
+from wisp.base.text import counted, encode
 from wisp.condense.diffs.parse import FileDiff, parse_diff
 from wisp.condense.input import Input
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Diff, Finding, Place, Prose
 from wisp.privacy.redaction import mask_secrets
+from wisp.workspace.terms import parts_of, stem_of
 
 REVISION = re.compile(r"(?=.*\d)[0-9a-f]{7,40}|v?\d+\.\d+[\w.-]*")
 
@@ -65,8 +66,9 @@ async def since(revision: str, paths: Sequence[str], context: JobContext) -> lis
     return await trio.to_thread.run_sync(files_in, await git(context, "diff", *_DIFF_OPTIONS, revision, "--", *paths))
 
 
-async def between(older: str, newer: str, context: JobContext) -> list[FileDiff]:
-    return await trio.to_thread.run_sync(files_in, await git(context, "diff", *_DIFF_OPTIONS, older, newer, "--"))
+async def between(older: str, newer: str, paths: Sequence[str], context: JobContext) -> list[FileDiff]:
+    diff = await git(context, "diff", *_DIFF_OPTIONS, older, newer, "--", *paths)
+    return await trio.to_thread.run_sync(files_in, diff)
 
 
 async def in_commit(revision: str, context: JobContext, *paths: str) -> list[FileDiff]:
@@ -83,8 +85,11 @@ def files_in(diff: str) -> list[FileDiff]:
     return list(files.values())
 
 
-def listed(files: Sequence[FileDiff], most: int) -> list[Finding]:
-    """Return a line for each file, with how much of it changed."""
+def listed(files: Sequence[FileDiff], most: int, question: str = "") -> list[Finding]:
+    """Return a line for each file, with how much of it changed. Of many, those with the question's words come first."""
+    asked = set(map(stem_of, parts_of(question)))
+    if len(files) > most:
+        files = sorted(files, key=lambda file: -len(asked & set(map(stem_of, parts_of(f"{file.path} {file.change}")))))
     findings: list[Finding] = [
         Place(file.path, label=f"{file.change}, +{len(file.marked('+'))} -{len(file.marked('-'))}")
         for file in files[:most]
@@ -95,6 +100,10 @@ def listed(files: Sequence[FileDiff], most: int) -> list[Finding]:
 
 
 def as_a_diff(files: Sequence[FileDiff]) -> list[Finding]:
-    """Return the changes themselves, if they are few."""
+    """Return the changes themselves if they are few, or their start if they are all in one file."""
     lines = [line for file in files for hunk in file.hunks for line in (f"@@ {file.path}:{hunk.start}", *hunk.lines)]
-    return [Diff(mask_secrets("\n".join(lines)))] if 0 < len(lines) <= _MOST_DIFF_LINES else []
+    left_out = len(lines[_MOST_DIFF_LINES:])
+    if not lines or (left_out and len(files) > 1):
+        return []
+    more = [Prose(f"And {counted(left_out, 'more line')}.", by_wisp=True)] if left_out else []
+    return [Diff("\n".join(mask_secrets("\n".join(lines)).split("\n")[:_MOST_DIFF_LINES])), *more]

@@ -10,11 +10,13 @@ import trio
 from attrs import asdict, evolve, frozen
 
 from wisp.base.text import counted
+from wisp.condense.diffs.parse import FileDiff
 from wisp.jobs.asking import Question, Rejected, choice
 from wisp.jobs.code import changed
 from wisp.jobs.code.release_notes import release_notes
 from wisp.jobs.code.subjects import any_of, looks_like_code, map_of, words_of
 from wisp.jobs.context import JobContext
+from wisp.jobs.job import AnotherJob
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Rows, Task, Unsure
 from wisp.workspace.code_map import Symbol
 from wisp.workspace.files import could_be_a_file, files_named, is_changelog
@@ -46,17 +48,15 @@ async def run(task: Task, context: JobContext) -> Outcome:
     named = await trio.to_thread.run_sync(files_named, task.in_full, context.directory)
     files = [path for path, exists in named.items() if exists]
     if files and is_log_name(files[0]) and not await _commits_of(files[0], context):  # Then it is about what it says.
-        from wisp.jobs.data import log
-
-        return await log.run(task, context)
+        raise AnotherJob("log")
     for word in words_of(task):
         if looks_like_code(word, task) and word not in named and not changed.REVISION.fullmatch(word):
             return await _of_a_name(word, files, context)
     match await changed.revisions_among(words_of(task), context):
         case [revision]:
-            return await _of_a_revision(revision, context)
+            return await _of_a_revision(revision, files, task, context)
         case [one, other, *_]:
-            return await _between(one, other, context)
+            return await _between(one, other, files, task, context)
 
     files += [path for path, exists in named.items() if not exists and could_be_a_file(path)]  # It may be deleted.
     kinds = dict.fromkeys(_KINDS_FOR_A_FILE if files else _KINDS, "")
@@ -88,7 +88,7 @@ async def _of_the_kind(kind: str | None, files: list[str], task: Task, context: 
         case "a release's notes":
             return await release_notes(task, context)
         case "the last commit" if not any(map(str.isdigit, words)):  # A number asks for several.
-            return await _of_a_revision("HEAD", context)
+            return await _of_a_revision("HEAD", [], task, context)
         case "when a feature came":
             return await _of_a_name(await context.ask(_one_of("history.subject", task, any_of(words))), [], context)
         case None:
@@ -131,29 +131,40 @@ async def _listed(option: str, period: str, context: JobContext) -> Outcome:
     return Done(summary, (_table(commits, _MOST_COMMITS),), checked=checked)
 
 
-async def _of_a_revision(revision: str, context: JobContext) -> Outcome:
+async def _of_a_revision(revision: str, paths: list[str], task: Task, context: JobContext) -> Outcome:
     [commit] = await _log(context, "-1", revision, "--")
-    files = await changed.in_commit(revision, context)
+    files = await changed.in_commit(revision, context, *paths)
     title = "The last commit" if revision == "HEAD" else revision
-    findings = [*changed.listed(files, _MOST_FILES), *changed.as_a_diff(files)]
-    if revision != "HEAD" and (later := await _log(context, f"{revision}..HEAD", "--")):
+    findings = [*changed.listed(files, _MOST_FILES, task.words), *await _diff_to_show(files, context)]
+    if paths and not files:
+        findings = [Prose(f"It did not change {' or '.join(paths)}.", by_wisp=True)]
+    if revision != "HEAD" and (later := await _log(context, f"{revision}..HEAD", "--", *paths)):
         findings = [
             Prose(f"Since then, {counted(len(later), 'commit')}:", by_wisp=True),
             _table(later, 10),
-            Prose("It changed:", by_wisp=True),
+            Prose(f"In {revision} itself:", by_wisp=True),
             *findings,
         ]
     return Done(f"{title} is {commit}.", tuple(findings), checked=f"git show {revision}")
 
 
-async def _between(one: str, other: str, context: JobContext) -> Outcome:
+async def _between(one: str, other: str, paths: list[str], task: Task, context: JobContext) -> Outcome:
     """List the commits and the changed files between two revisions, which may be given in either order."""
     older, newer = (one, other) if await _log(context, "-1", f"{one}..{other}", "--") else (other, one)
-    commits = await _log(context, f"{older}..{newer}", "--")
-    files = await changed.between(older, newer, context)
+    commits = await _log(context, f"{older}..{newer}", "--", *paths)
+    files = await changed.between(older, newer, paths, context)
+    checked = " ".join([f"git log {older}..{newer}", *paths])
+    if paths and not files:
+        return Done(f"{' and '.join(paths)} did not change from {older} to {newer}.", checked=checked)
     summary = f"From {older} to {newer}, {counted(len(commits), 'commit')} changed {counted(len(files), 'file')}:"
-    findings = (_table(commits, _MOST_FILES), *changed.listed(files, _MOST_FILES))
-    return Done(summary, findings, checked=f"git log {older}..{newer}")
+    listed = changed.listed(files, _MOST_FILES, task.words)
+    return Done(summary, (_table(commits, _MOST_FILES), *listed, *await _diff_to_show(files, context)), checked=checked)
+
+
+async def _diff_to_show(files: list[FileDiff], context: JobContext) -> list[Finding]:
+    """Return a short diff, unless it would show a file that may not be read."""
+    may_show = await trio.to_thread.run_sync(all, (context.may_read(one.path) for one in files))
+    return changed.as_a_diff(files) if may_show else []
 
 
 async def _uncommitted(files: list[str], context: JobContext) -> Outcome:
@@ -166,7 +177,7 @@ async def _uncommitted(files: list[str], context: JobContext) -> Outcome:
         *(Place(path, label="untracked") for path in untracked[:_MOST_FILES]),
     ]
     summary = f"{counted(len(diffs) + len(untracked), 'file')} changed since the last commit:"
-    return Done(summary, (*findings, *changed.as_a_diff(diffs)), checked=checked)
+    return Done(summary, (*findings, *await _diff_to_show(diffs, context)), checked=checked)
 
 
 async def _authors(context: JobContext) -> Outcome:
@@ -229,8 +240,7 @@ async def _of_a_file(path: str, line: int | None, context: JobContext) -> Outcom
         )
     summary = f"{path} was last changed in {commits[0]}.\nIt was added in {commits[-1]}."
     findings: tuple[Finding, ...] = (_table(commits, _USUAL_COUNT),) if len(commits) > 2 else ()
-    if await trio.to_thread.run_sync(context.may_read, path):
-        findings += (*changed.as_a_diff(await changed.in_commit(commits[0].id, context, path)),)
+    findings += (*await _diff_to_show(await changed.in_commit(commits[0].id, context, path), context),)
     return Done(summary, (*findings, Place(path)), checked=checked)
 
 

@@ -12,10 +12,10 @@ from attrs import frozen
 
 from wisp.base.text import counted
 from wisp.jobs.asking import Question, Rejected
-from wisp.jobs.code import find
 from wisp.jobs.code.dependents import modules_meant
 from wisp.jobs.code.subjects import any_of, looks_like_code, map_of, no_such_name, some_of, with_names, words_of
 from wisp.jobs.context import JobContext
+from wisp.jobs.job import AnotherJob
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.definitions import Definition, is_source
@@ -56,7 +56,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if isinstance(scope, NotDone):
         return scope
     if selection == "certain" and not scope.is_named:
-        return await find.run(task, context)
+        raise AnotherJob("find")
 
     symbols = await with_names(code, lambda names: _symbols_of(sort, scope, task, names.lookup))
     noun = _SORTS[sort]

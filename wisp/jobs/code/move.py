@@ -25,7 +25,7 @@ from wisp.jobs.code.subjects import (
 )
 from wisp.jobs.code.testing import NoTests
 from wisp.jobs.context import WritingContext
-from wisp.jobs.everyday.run import run as run_a_command
+from wisp.jobs.job import AnotherJob
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.workspace.code_map import CodeMap
 from wisp.workspace.definitions import is_prose, is_source
@@ -43,13 +43,11 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     words = words_of(task)
     names_a_file = any(is_source(Path(word)) for word in words)
     if not names_a_file and await is_about_behaviour(task, context):
-        from wisp.jobs.change import change_job
-
-        return await change_job.run(task, context)
+        raise AnotherJob("change")
     pairs = await _what_and_where(task, words, code, context)
     others = other_words(words, pairs)
     if await is_another_kind_of_file(next(iter(pairs)), code):
-        return await run_a_command(task, context)
+        raise AnotherJob("run")
 
     doubts = names_passed_over(others, pairs, task, code)
     outcomes: list[Done | Unsure] = []

@@ -27,7 +27,7 @@ from wisp.jobs.code.subjects import (
 )
 from wisp.jobs.code.testing import NoTests, TestRun
 from wisp.jobs.context import JobContext, WritingContext
-from wisp.jobs.everyday.run import run as run_a_command
+from wisp.jobs.job import AnotherJob
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.workspace.code_map import CodeMap, split_name
 from wisp.workspace.definitions import is_prose, is_source
@@ -87,15 +87,13 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     names = [word for word in words if looks_like_code(word, task)]
     gives_a_new_name = len(names) > 1 and not all(map(code.named, names))
     if len(words) > _WORDS_IN_A_BARE_REQUEST and not gives_a_new_name and await is_about_behaviour(task, context):
-        from wisp.jobs.change import change_job
-
-        return await change_job.run(task, context)
+        raise AnotherJob("change")
     pairs = await _old_and_new_names(task, words, names, code, context)
     others = other_words(words, pairs)
     if await move.is_another_kind_of_file(next(iter(pairs)), code):
-        return await run_a_command(task, context)
+        raise AnotherJob("run")
     if any(is_source(Path(new)) and code.named(old) and not files_meant(old, code) for old, new in pairs.items()):
-        return await move.run(task, context)  # A file is no name for a definition, so it is where that should go.
+        raise AnotherJob("move")  # A file is no name for a definition, so it is where that should go.
 
     doubts = names_passed_over(others, pairs, task, code)
     outcomes: list[Done | Unsure] = []

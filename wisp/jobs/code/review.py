@@ -13,12 +13,13 @@ from wisp.base.text import counted
 from wisp.condense.diffs.flags import Review, flags_of
 from wisp.condense.diffs.parse import DiffHunk, FileDiff
 from wisp.jobs.asking import NoAnswer, Question, choice
-from wisp.jobs.code import changed, find
+from wisp.jobs.code import changed
 from wisp.jobs.code.differences import easily_missed
 from wisp.jobs.code.prose import as_sentences, unfounded
 from wisp.jobs.code.subjects import map_of, place_at, words_of
 from wisp.jobs.code.testing import NoTests, TestRun, run_the_tests
 from wisp.jobs.context import JobContext
+from wisp.jobs.job import AnotherJob
 from wisp.journal.outcomes import Done, Finding, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile, whole_word
@@ -59,7 +60,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
     change = await _change_meant(task, code, context)
     if not change:
-        return await find.run(task, context)
+        raise AnotherJob("find")
     files = change.files
     if not files:
         return Done(f"There is nothing to review: no file differs in {change.title}.", checked="git diff")

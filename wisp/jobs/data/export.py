@@ -68,7 +68,8 @@ async def _answer_to_save(question: Task, context: WritingContext) -> Outcome:
         outcome, _ = earlier
         if key_words(question.words) <= _OF_SAVING | key_words(outcome.task.in_full):
             return outcome
-    return evolve(await table_job.run(question, context), task=evolve(question, job="table"))
+    outcome = await table_job.run(question, context)
+    return evolve(outcome, task=evolve(question, job=outcome.task.job or "table"))
 
 
 def _as_csv(result: sql_engine.Rows) -> str:

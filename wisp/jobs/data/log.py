@@ -1,17 +1,19 @@
 """A question on a log: a count or a ranking, what happened at some time, or what led to its errors."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 import trio
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
-from wisp.jobs.asking import choice, sure_reply
+from wisp.jobs.asking import NoAnswer, Question, Rejected, choice, sure_reply
 from wisp.jobs.context import JobContext
 from wisp.jobs.data import timeline
 from wisp.jobs.data.answer import answer, done_with, what_it_follows, worker_for
-from wisp.jobs.data.log_material import choose_logs, gather_logs, phrase_to_count
+from wisp.jobs.data.log_material import gather_logs, phrase_to_count, rank_logs
 from wisp.jobs.data.log_times import hour_of_day
 from wisp.jobs.data.sources import cleared, named_files, piped
 from wisp.jobs.data.timeline import Event
@@ -20,40 +22,71 @@ from wisp.privacy.redaction import mask_secrets
 from wisp.tools.query import sql_given_in
 from wisp.workspace.tables.file_table import logs_in
 from wisp.workspace.tables.material import Material
-from wisp.workspace.tables.schema import Source, literal
+from wisp.workspace.tables.name_words import OF_ANY_LOG, key_words, names_in
+from wisp.workspace.tables.schema import Source, literal, plain_names
 
 _KINDS = ("figures", "events", "cause")
-_MAIN_MESSAGES = 8
+_MAIN_MESSAGES, _MOST_NAMED = 8, 4
+_NAME = "[a-z]{2,12}(_[a-z]{2,12})?"
 _CLOCK = re.compile(r"(?i)(?<![\w:.])(\d\d?)(?::(\d\d)(?::\d\d)?\s?([ap]m)?|\s?([ap]m))(?![\w:])")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
+# Loads the logs, with these names for the columns that have none.
+_Gather = Callable[[Mapping[str, str]], Awaitable[Material]]
+
 
 async def run(task: Task, context: JobContext) -> Outcome:
-    material = await material_for(task, context)
+    gather = await _gatherer(task, context)
+    material = await gather({})
     if sql_given_in(task.words):
         return await answer(task, context, material, "log.query")
     if not task.follows and (phrase := phrase_to_count(material)):
         return await _count(phrase, context, material)
     wanted = sure_reply("log.kind", task.in_full)
-    if wanted != "cause":  # The examples are trusted only for a cause, which the model takes for a look-up.
+    if wanted not in ("cause", "figures"):
         wanted = await context.ask(choice("log.kind", {"words": task.in_full}, dict.fromkeys(_KINDS, "")))
     clock = clock_in(task.words) or clock_in(task.follows)
     if wanted == "cause":
         return await _cause(task, context, material, clock)
     if wanted == "events" and clock:
         return await _around(task, context, material, clock)
-    if wanted == "events":
+    if wanted == "events" and not key_words(task.words) & (names_in(material.database.tables) - OF_ANY_LOG):
         return await _overview(context, material)
-    return await answer(task, context, material, "log.query")
+    return await answer(task, context, await _with_names(material, gather, context), "log.query")
 
 
 async def material_for(task: Task, context: JobContext) -> Material:
+    """Load the logs as a table for a query."""
+    gather = await _gatherer(task, context)
+    return await _with_names(await gather({}), gather, context)
+
+
+async def _gatherer(task: Task, context: JobContext) -> _Gather:
     logs = await _logs_for(task, context)
     if not logs:
         raise WispError("the project has no log; name the file, or pipe it in")
     await context.step(f"the lines of {', '.join(log.name for log in logs)}")
     worker, follows = worker_for(context), what_it_follows(task, context)
-    return await worker.compute(gather_logs, logs, worker.cache, task.words, worker.hides_secrets, follows)
+    return partial(worker.compute, gather_logs, logs, worker.cache, task.words, worker.hides_secrets, follows)
+
+
+async def _with_names(material: Material, gather: _Gather, context: JobContext) -> Material:
+    """Have the model name the columns that the log does not. It is not shown the question, so a name stays the same."""
+    [table] = material.database.tables
+    names: dict[str, str] = {}
+
+    async def as_a_new_name(reply: str) -> str:
+        [name] = plain_names([reply])
+        if table.column(name) or name in names.values():
+            raise Rejected(f"{name} is another column")
+        return name
+
+    for column in [each for each in table.columns if each.sample][:_MOST_NAMED]:
+        values = {"line": mask_secrets(column.sample), "values": mask_secrets(", ".join(column.examples[:3]))}
+        question = Question("log.column", values, as_a_new_name, pattern=_NAME, stop="\n", max_tokens=8, tries=2)
+        with suppress(NoAnswer):
+            names[column.name] = await context.ask(question)
+    return await gather(names) if names else material
 
 
 async def _logs_for(task: Task, context: JobContext) -> list[Source]:
@@ -63,7 +96,8 @@ async def _logs_for(task: Task, context: JobContext) -> list[Source]:
         return [await piped(context)]
     found = await trio.to_thread.run_sync(logs_in, context.directory, context.may_read)
     if len(found) > 1:
-        found = await worker_for(context).compute(choose_logs, task.in_full, found)
+        matches = await worker_for(context).compute(rank_logs, task.in_full, found)
+        found = [match.log for match in matches if match.score == matches[0].score]
     return await cleared([log.name for log in found], context, required=len(found))
 
 

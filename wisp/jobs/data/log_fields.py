@@ -7,11 +7,11 @@ applies them to the column `plain` of every line.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from attrs import frozen
 
-from wisp.condense.logs.data_words import CALENDAR, GLUE
-from wisp.condense.logs.severity import LEVELS
+from wisp.condense.logs.data_words import GLUE
 from wisp.workspace.tables.name_words import CAMEL_CASE_GAP
 from wisp.workspace.tables.schema import IPV4, literal
 
@@ -21,6 +21,7 @@ _METHOD = r"\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)"
 _STATUS = "[1-5][0-9][0-9]"
 # What follows the request in an access log: `"GET / HTTP/1.1" 200 512 "referrer" "agent"`.
 _RESPONSE = rf'" {_STATUS} [0-9-]+'
+_ID_IN_A_PATH = r"/(?:[0-9a-f][0-9a-f-]{15,}|[0-9]+)\b"
 _IPV6 = r"[0-9a-f]{1,4}:(?:[0-9a-f]{1,4}:){6}[0-9a-f]{1,4}|(?:[0-9a-f]{1,4}:){1,6}(?::[0-9a-f]{1,4}){1,6}"
 _TOP_LEVELS = "com|org|net|edu|gov|io|dev|app|info|example|test|local|lan|internal|uk|de|fr|nl|eu|cn|jp|hk|ru|br|au|ca"
 _SYSLOG_TIME = r"^(?:[A-Z][a-z]{2} +[0-9]+ [0-9:]{8}|[0-9-]{10}T[0-9:.]+(?:Z|[-+][0-9:]+))"
@@ -60,9 +61,6 @@ _ALWAYS_TRIED = "exception"
 
 _KEY = re.compile(r"(?<![^\s,;(\[])([A-Za-z_][\w.-]{0,40})=")
 _VALUE = r"""\x01?["']([^"']*)["']|\x01(\S*)|([^\s,;)\]]*)"""
-# A slot of a template, after the word that names it: `order <n>`.
-_NAMED_SLOT = re.compile(r"(?<![\w./<-])([A-Za-z][A-Za-z_]{2,30}):? [^\s=\[]{0,12}<[\w*]+>")
-_NAMING_NOTHING = re.compile(r"(?i)for|from|the|and|with|was|are|has|had|not|after|into|took|than|during|\w{3,}ed")
 
 # IIS and CloudFront list their fields in a comment, as the W3C's extended log format has it.
 _DECLARATION = "#Fields:"
@@ -79,14 +77,35 @@ _DECLARED_NAMES = {
 }
 
 
-@frozen
+@frozen(slots=False, eq=False)
 class Message:
-    """The `count` lines that share a `template`. `number` stands for it in the column `message_number`."""
+    """The `count` lines that have the same `words` after a `header` of so many words, with `*` for their data.
+
+    `number` stands for it in the column `message_number`, and `samples` are a few of its lines.
+    """
 
     number: int
-    template: str
-    example: str
+    header: int
+    words: tuple[str, ...]
+    samples: Sequence[str]
     count: int
+
+    @property
+    def example(self) -> str:
+        return self.samples[0]
+
+    @cached_property
+    def words_of_samples(self) -> list[list[str]]:
+        """The samples' own words in the place of `words`."""
+        split = (line.split()[self.header :] for line in self.samples)
+        return [words for words in split if len(words) == len(self.words)]
+
+    @cached_property
+    def usual_values(self) -> list[str]:
+        """What the usual fields find in its first sample."""
+        names = [name for name in _USUAL_FIELDS if _has_usual_field(self.example, name)]
+        found = (re.search(pattern, self.example) for name in names for pattern in _USUAL_FIELDS[name])
+        return [each[1] for each in found if each]
 
 
 def field_columns(messages: Sequence[Message]) -> dict[str, str]:
@@ -99,7 +118,7 @@ def field_columns(messages: Sequence[Message]) -> dict[str, str]:
     holders: defaultdict[str, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for message in messages:
         usual = [name for name in _USUAL_FIELDS if _has_usual_field(message.example, name)]
-        named = dict(_named_fields(message, usual))
+        named = dict(_named_fields(message))
         for name, sql in named.items():
             holders[name][sql].append(message.number)
         lines.update(dict.fromkeys([*usual, *named], message.count))
@@ -116,7 +135,15 @@ def field_columns(messages: Sequence[Message]) -> dict[str, str]:
             values, guesses = guesses, values
         first = ", ".join(f"nullif({value}, '')" for value in [*values, *guesses])
         columns[name] = f"replace(coalesce({first}), {literal(GLUE)}, ' ')"
+    if "path" in columns and any(re.search(rf"{_METHOD} \S*{_ID_IN_A_PATH}", each.example) for each in messages):
+        columns.setdefault("endpoint", f"regexp_replace({columns['path']}, {literal(_ID_IN_A_PATH)}, '/:id', 'g')")
     return columns
+
+
+def is_a_usual_value(message: Message, at: int) -> bool:
+    """Whether one of the usual fields has the value of this word of a message."""
+    word = message.words_of_samples[0][at]
+    return any(value in word and len(word) <= 2 * len(value) + 3 for value in message.usual_values)
 
 
 def _declared_fields(names: Sequence[str]) -> dict[str, str]:
@@ -133,20 +160,15 @@ def _has_usual_field(line: str, name: str) -> bool:
     return any(re.search(pattern, line) for pattern in _USUAL_FIELDS[name])
 
 
-def _named_fields(message: Message, usual: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Find the fields that a message names, as in `shop=12` or `order 12`, each with its SQL."""
-    keys = _KEY.findall(message.example)
-    for key in keys:
+def _named_fields(message: Message) -> Iterator[tuple[str, str]]:
+    """Find the fields that a message names, as in `shop=12`, each with its SQL."""
+    for key in _KEY.findall(message.example):
         pattern = literal(rf"(?:^|[\s,;(\[]){re.escape(key)}=(?:{_VALUE})")
         # Only one of the three groups matches, by how the value is quoted.
         yield (
             CAMEL_CASE_GAP.sub("_", key).lower(),
             rf"regexp_replace(regexp_extract(plain, {pattern}), {pattern}, '\1\2\3')",
         )
-    taken = {*usual, *map(str.lower, keys), *LEVELS, *map(str.lower, CALENDAR)}
-    for word in _NAMED_SLOT.findall(message.template):
-        if word.lower() not in taken and not word.isupper() and not _NAMING_NOTHING.fullmatch(word):
-            yield word.lower(), _group(rf"""\b{word}:? ["'(\[#]?([^\s"',;)\]]*[^\s"',;:.)\]])""", 1)
 
 
 def _usual_value(pattern: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from wisp.base.errors import WispError
 from wisp.base.filesystem import open_regular
@@ -26,7 +26,7 @@ _SEARCHED_BYTES = 16 * MIB
 _SHOWN_LINES = 3
 _LONGEST_SHOWN_LINE = 120
 _MOST_MESSAGES = 5000
-_STEM = 4
+_STEM, _LONGEST_STEM = 4, 6
 _MOST_WORDS = 60
 _LONGEST_PHRASE = 12
 _NEGATIONS = frozenset({"not", "no", "never", "without"})
@@ -40,45 +40,77 @@ _MOST_DENSE_FIELDS = 10
 _FIELDS_OF_A_RECORD = 6
 
 
-def choose_logs(question: str, logs: Sequence[Source]) -> list[Source]:
-    """Keep the logs whose names or lines hold most of the question's words."""
+@frozen
+class LogMatch:
+    """The `words` of a question that a log holds, and a `line` with many of them, or else its first."""
+
+    log: Source
+    words: set[str]
+    line: str
+    score: int
+
+
+def rank_logs(question: str, logs: Sequence[Source]) -> list[LogMatch]:
+    """Order the logs by how many of the question's words their names and their lines hold."""
     asked = key_words(question) - OF_ANY_LOG
-    scores = {log: 3 * len(asked & set(words_of(log.name))) + _count_words_held(log.path, asked) for log in logs}
-    return [log for log in logs if scores[log] == max(scores.values())]
+    matches = []
+    for log in logs:
+        lines = _first_lines_with(log.path, {"", *asked})
+        held = set(lines) - {""}
+        _, best = max(((sum(_stem(word) in line for word in held), line) for line in lines.values()), default=(0, ""))
+        matches.append(LogMatch(log, held, _without_time(best), 3 * len(asked & set(words_of(log.name))) + len(held)))
+    return sorted(matches, key=lambda match: -match.score)
 
 
-def _count_words_held(path: Path, words: set[str]) -> int:
-    missing = set(words)
+def _first_lines_with(path: Path, words: set[str]) -> dict[str, str]:
+    """Find for each word the first line in which a word starts as it does."""
+    lines: dict[str, str] = {}
     with suppress(OSError, WispError), open_regular(path) as file:
         start = file.read(MIB)
         given = Input(start, rest=Rest(file.fileno(), len(start)))
         for block in given.blocks():
             text = block.text.lower()
-            # The pattern begins with the word, and only then looks behind it, which is many times quicker.
-            missing = {word for word in missing if not re.search(rf"{word}(?<![^\W_]{word})(?!\d)", text)}
-            if not missing or given.source.bytes > _SEARCHED_BYTES:
+            for word in words - set(lines):
+                # The pattern begins with the word, and only then looks behind it, which is many times quicker.
+                if found := re.search(rf"{_stem(word)}(?<![^\W_]{_stem(word)})(?!\d)[^\n]*", text):
+                    lines[word] = text[text.rfind("\n", 0, found.start()) + 1 : found.end()]
+            if len(lines) == len(words) or given.source.bytes > _SEARCHED_BYTES:
                 break
-    return len(words) - len(missing)
+    return lines
 
 
-def gather_logs(logs: Sequence[Source], cache: Path, question: str, hides_secrets: bool, earlier: str) -> Material:
-    """Load the logs as one table, and describe it with the lines that share most words with the question."""
+def _stem(word: str) -> str:
+    return word[:_LONGEST_STEM] if word.isalpha() else word
+
+
+def gather_logs(
+    logs: Sequence[Source], cache: Path, question: str, hides_secrets: bool, earlier: str, names: Mapping[str, str]
+) -> Material:
+    """Load the logs as one table, and describe it with the lines that share most words with the question.
+
+    `names` are for columns that the log does not name. Of those, only the ones that are described keep their `sample`.
+    """
     source = Source(logs[0].path, ", ".join(log.name for log in logs), read=read_logs, parts=tuple(logs))
-    database = load([source], cache / "tables")
-    [table] = database.tables
+    [table] = load([source], cache / "tables").tables
+    columns = [evolve(each, name=names[each.name], sample="") if each.name in names else each for each in table.columns]
+    table = evolve(table, columns=tuple(columns))
     in_full = f"{earlier} {question}"
-    with open_engine(database) as engine:
+    with open_engine(Database((table,))) as engine:
         shares = _useful_columns(table, engine, has_several_files=len(logs) > 1)
         fields = evolve(table, columns=tuple(each for each in shares if each.name not in ("message", "text")))
         mentions = [each for each in find_mentions(engine, [fields], question) if each.is_whole]
-        lines = _lines_like(in_full, engine, _dense_fields(shares))
+        filled = _lines_with_their_fields(engine, fields.columns)
+    lines = _lines_like(in_full, list(filled), _dense_fields(shares))
     if phrase := _longest_phrase(question, lines):
         mentions = [each for each in mentions if not set(words_of(each.value)) <= set(words_of(phrase))]
         mentions.append(Mention(table.name, "text", phrase, is_whole=True, is_phrase=True))
 
-    shown = evolve(table, columns=_columns_to_show(shares, key_words(in_full), lines, mentions))
+    in_view = {each.column for each in mentions}.union(*map(filled.__getitem__, lines))
+    shown = evolve(table, columns=_columns_to_show(shares, key_words(in_full), in_view))
     description = [describe(Database((shown,)), in_full, mentions)]
     description += [f"-- log.text has {literal(_without_time(line))}" for line in lines]
+    columns = [each if shown.column(each.name) else evolve(each, sample="") for each in columns]
+    database = Database((evolve(table, columns=tuple(columns)),))
     return Material(question, database, mask_secrets("\n".join(description)), tuple(mentions), hides_secrets, earlier)
 
 
@@ -102,7 +134,7 @@ def _useful_columns(table: Table, engine: Engine, *, has_several_files: bool) ->
         hidden.add("file")
     if 5 * filled["level"] <= filled["message"]:  # A level that only a few lines state would miss most errors.
         hidden.add("level")
-    hidden |= {column.name for column in table.columns if column.name == "host" and len(column.examples) == 1}
+    hidden |= {each.name for each in table.columns if each.name in ("host", "component") and len(each.examples) == 1}
     useful = [column for column in table.columns if filled[column.name] and column.name not in hidden]
     return {column: filled[column.name] / filled["line"] for column in useful}
 
@@ -113,33 +145,33 @@ def _dense_fields(shares: Mapping[Column, float]) -> list[Column]:
     return dense[:_MOST_DENSE_FIELDS]
 
 
-def _columns_to_show(
-    shares: Mapping[Column, float], asked: set[str], lines: Sequence[str], mentions: Sequence[Mention]
-) -> tuple[Column, ...]:
+def _columns_to_show(shares: Mapping[Column, float], asked: set[str], in_view: set[str]) -> tuple[Column, ...]:
     """Pick the fields that most lines have, and those that the question may mean. A model finds a use for any other."""
-    in_view = set(words_of(" ".join([*lines, *(each.column for each in mentions)])))
     shown = []
     for column in shares:
         words = set(words_of(column.name))
         is_asked_for = bool(stems(words, _STEM) & stems(asked, _STEM)) and column.name not in _OF_EVERY_LINE
+        is_in_view = column.name in in_view and not column.doubt
         if is_asked_for or column.name in _SHOWN_WITH_EXAMPLES:
             shown.append(column)
-        elif column.name in _OF_EVERY_LINE or column in _dense_fields(shares) or _is_in_view(column, in_view):
+        elif column.name in (*_OF_EVERY_LINE, "ip", "user") or column in _dense_fields(shares) or is_in_view:
             shown.append(evolve(column, examples=()))  # The lines that are shown have its values already.
     return tuple(shown)
 
 
-def _is_in_view(column: Column, words: set[str]) -> bool:
-    """Whether the lines that have these `words` have the field too, or may well have."""
-    return column.name in ("ip", "user") or (words.issuperset(words_of(column.name)) and not column.doubt)
+def _lines_with_their_fields(engine: Engine, fields: Sequence[Column]) -> dict[str, set[str]]:
+    """Fetch a line of each message, the commonest first, with the names of the fields that the message has."""
+    cells = ", ".join(["substr(min(text), 1, 400)", *(f"count({field.name})" for field in fields)])
+    query = f"SELECT {cells} FROM log WHERE message IS NOT NULL GROUP BY message ORDER BY count(*) DESC, 1"
+    return {
+        text: {field.name for field, count in zip(fields, counts, strict=True) if count != "0"}
+        for text, *counts in engine.run(query, _MOST_MESSAGES).rows
+        if text
+    }
 
 
-def _lines_like(question: str, engine: Engine, fields: Sequence[Column]) -> list[str]:
-    """Fetch a line of each message that shares most words with the question. A rare word counts for more."""
-    query = (
-        "SELECT substr(min(text), 1, 400) FROM log WHERE message IS NOT NULL GROUP BY message ORDER BY count(*) DESC"
-    )
-    lines = [text for (text,) in engine.run(query, _MOST_MESSAGES).rows if text]
+def _lines_like(question: str, lines: list[str], fields: Sequence[Column]) -> list[str]:
+    """Pick the lines that share most words with the question. A rare word counts for more."""
     words = key_words(question) - OF_ANY_LOG - set(words_of(" ".join(field.name for field in fields)))
     asked = stems((word for word in words if not word.isdigit() and len(word) > 2), _STEM)
     shared = {line: {stem for stem in asked if re.search(rf"(?i)(?<![a-z]){stem}", line)} for line in lines}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from wisp.base.filesystem import open_regular
 from wisp.condense.input import MIB, Input, Rest
@@ -18,13 +18,16 @@ from wisp.condense.logs.header import timestamp_of
 from wisp.condense.logs.severity import LEVELS, Severity
 from wisp.condense.logs.template import template_of
 from wisp.jobs.data.log_fields import Message, field_columns
+from wisp.jobs.data.log_slots import WORDS, slot_columns
 from wisp.jobs.data.log_times import lacks_year, time_of
 from wisp.privacy.redaction import mask_private_keys
 from wisp.workspace.tables.readers import Reader
-from wisp.workspace.tables.schema import WHOLE_NUMBER, Cells, Column, Source, literal
+from wisp.workspace.tables.schema import CELL, WHOLE_NUMBER, Cells, Column, Source, literal
 
 _LONGEST_TEXT = 16_000
 _MOST_TEMPLATES = 5000
+_MOST_SAMPLES, _SAMPLES_A_BLOCK = 200, 60
+_ANY_NUMBER = f"try_cast({CELL} AS DOUBLE)"
 _GUESSED_YEAR = "the log gives no year, so that is taken from the date of its file"
 _FULL_LEVELS = {
     **dict.fromkeys(("e", "err", "erro", "eror"), "error"),
@@ -50,11 +53,12 @@ _Key = tuple[Severity, str, Pattern]
 class _Miner:
     """Reads logs into rows. A message's template is known only after the last line, so a number stands for it.
 
-    `templates`, `examples` and `counts` have each message's template and severity, first line, and number of lines.
+    `templates` has each message's template and severity, and `samples` a few of its lines.
     """
 
     templates: dict[int, tuple[str, Severity]] = field(factory=dict)
-    examples: dict[int, str] = field(factory=dict)
+    patterns: list[Pattern] = field(factory=list)
+    samples: dict[int, list[str]] = field(factory=dict)
     counts: Counter[int] = field(factory=Counter)
     notes: list[str] = field(factory=list)
 
@@ -80,8 +84,11 @@ class _Miner:
         keys: dict[int, _Key] = {}
         for key, indexes in placed.keys:
             if key not in numbers:
-                numbers[key] = len(self.examples)
-                self.examples[numbers[key]] = placed.lines[indexes[0]]
+                numbers[key] = len(self.patterns)
+                self.patterns.append(key[2])
+            samples = self.samples.setdefault(numbers[key], [])
+            if len(samples) < _MOST_SAMPLES:
+                samples += [placed.lines[index] for index in indexes[:: len(indexes) // _SAMPLES_A_BLOCK + 1]]
             self.counts[numbers[key]] += len(indexes)
             keys |= dict.fromkeys(indexes, key)
         for index, line in enumerate(text.split("\n")):
@@ -107,7 +114,7 @@ class _Miner:
 
     def commonest_messages(self) -> list[Message]:
         return [
-            Message(number, self.templates[number][0], self.examples[number], count)
+            Message(number, *self.patterns[number], self.samples[number], count)
             for number, count in self.counts.most_common(_MOST_TEMPLATES)
         ]
 
@@ -119,20 +126,28 @@ def read_logs(reader: Reader, source: Source) -> list[Cells]:
     templates = ((number, *each) for number, each in miner.templates.items())
     messages = reader.store_rows(templates, len(_OF_A_MESSAGE), source.name)
 
-    is_year_guessed = any(lacks_year(timestamp_of(line) or "") for line in miner.examples.values())
+    is_year_guessed = any(lacks_year(timestamp_of(line) or "") for line, *_ in miner.samples.values())
     fixed = [
         Column("line", "integer", WHOLE_NUMBER),
         Column("time", "timestamp", note=_GUESSED_YEAR if is_year_guessed else None),
         *map(Column, ("level", "message", "text", "severity", "file")),
     ]
-    values = {column.name: column.name for column in fixed}
-    for name, sql in field_columns(miner.commonest_messages()).items():
-        values.setdefault(name, sql)
-    values["component"] = f"coalesce({values.get('component', 'NULL')}, component)"
+    commonest = miner.commonest_messages()
+    slots = slot_columns(commonest)
+    unnamed = {f"value_{number}": slot for number, slot in enumerate((each for each in slots if not each.name), 1)}
+    values = {column.name: column.name for column in fixed} | {name: slot.sql for name, slot in unnamed.items()}
+    fields = field_columns(commonest)
+    for name, sql in [*((slot.name, slot.sql) for slot in slots if slot.name), ("component", "component")]:
+        fields[name] = f"coalesce({fields.get(name, 'NULL')}, {sql})"
+    values |= {name: sql for name, sql in fields.items() if name not in values}
+    for name, slot in unnamed.items():
+        column = Column(name, "number", _ANY_NUMBER) if slot.is_a_number else Column(name)
+        fixed.append(evolve(column, sample=slot.sample))
 
     cells = ", ".join(f"{sql} AS c{at}" for at, sql in enumerate(values.values()))
     store = reader.store_query(
-        f"SELECT {cells} FROM (SELECT *, coalesce(other_form, text) AS plain, number::INTEGER AS message_number "
+        f"SELECT {cells} FROM (SELECT *, coalesce(other_form, text) AS plain, {WORDS} AS words, "
+        "number::INTEGER AS message_number "
         f"FROM {_scan(lines, 'lines', _OF_A_LINE)} LEFT JOIN {_scan(messages, 'messages', _OF_A_MESSAGE)} "
         "USING (number)) ORDER BY file, line::BIGINT"
     )

@@ -12,6 +12,7 @@ from wisp.base.text import counted, shorten
 from wisp.jobs.asking import Question, as_text
 from wisp.jobs.context import JobContext
 from wisp.jobs.evidence import Line, lines_of_file, weigh_answer
+from wisp.jobs.job import AnotherJob
 from wisp.journal.outcomes import Done, NotDone, Outcome, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.files import files_named
@@ -73,9 +74,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
         return Done(f"There is nothing in {' or '.join(contents)}.", checked="it is empty")
     texts = await trio.to_thread.run_sync(_texts, contents, task.in_full)
     if any(is_log_name(text.name) and not text.is_whole for text in texts):  # A few of its lines would mislead.
-        from wisp.jobs.data import log
-
-        return await log.run(task, context)
+        raise AnotherJob("log")
     extent = ", ".join(map(_extent, texts))
     await context.step(f"reading {extent}")
     material = "\n\n".join(text.for_model() for text in texts)

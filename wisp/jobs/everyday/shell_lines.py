@@ -21,8 +21,8 @@ _SAMPLES, _LEAST_AGREEING = 5, 4
 _TEMPERATURE = 0.6
 _SHARE_OF_WORDS_IN_COMMON = 0.7
 _BUILT_INS = frozenset({"cd", "export", "read", "set", "source", "time", "type", "alias", "unset", "local", "command"})
-# A model likes to end by entering the folder that it has made, which does nothing.
-_LAST_CD = re.compile(r" && cd [\w./-]+$")
+# A model likes to end by entering the folder that it has made, or by saying that it is done. Neither does anything.
+_IDLE_END = re.compile(r""" && (?:cd [\w./-]+|echo (?:"[^"$`\\]*"|'[^']*'))$""")
 _PATH = re.compile(r"(?!-)[\w~-]*[./_][\w./-]*|<[\w-]+>")
 # A number, a file's name or its suffix.
 _VALUE = re.compile(r"(?<![\w.-])\d+|(?<![\w.])(?:\w[\w-]*)?\.[A-Za-z]\w+")
@@ -55,7 +55,8 @@ async def write_line(
     """
 
     def rated(line: str) -> RatedLine:
-        rating = rate_line(_LAST_CD.sub("", line.strip().removeprefix("$ ")), context.directory)
+        line = line.strip().removeprefix("$ ")
+        rating = rate_line(line if line in words else _IDLE_END.sub("", line), context.directory)
         if not rating.readable:
             raise Rejected("it is not a valid shell line")
         if check:

@@ -5,9 +5,9 @@ from functools import partial
 import trio
 from attrs import evolve
 
-from wisp.jobs.change import change_job
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.context import WritingContext
+from wisp.jobs.job import AnotherJob
 from wisp.jobs.repair.diagnose import NO_CHECK, check_meant
 from wisp.jobs.repair.repair_loop import repair
 from wisp.jobs.report import fenced
@@ -23,7 +23,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     line = await trio.to_thread.run_sync(check_meant, task.in_full, context.directory)
     if not line:
         if await _names_a_definition(task, context):  # Then the request says what is wrong, and needs no tests.
-            return await change_job.run(task, context)
+            raise AnotherJob("change")
         return NO_CHECK
     result = await _call_fix(line, context)
     notes = [Prose(f"Note: {note}", by_wisp=True) for note in result.notes]
@@ -34,8 +34,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         findings: tuple[Finding, ...] = (Diff(result.diff), *notes)
         return Done(f"`{line}` passes after this change:", findings, changes=result.changes, checked=checked)
     if await _names_a_definition(task, context):  # Then the request tells of a bug that no test shows.
-        await context.step(f"{line} passes, so this is a change and no repair")
-        return await change_job.run(task, context)
+        raise AnotherJob("change")
     summary = f"`{line}` passes; nothing was changed."
     if line in task.in_full:
         return Done(summary, tuple(notes), checked=f"`{line}` passes")

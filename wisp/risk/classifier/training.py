@@ -11,8 +11,9 @@ from attrs import frozen
 
 from wisp.audit.reader import Filter, Tail
 from wisp.base.errors import UsageError
+from wisp.linear.examples import Example
 from wisp.linear.model import LinearModel
-from wisp.linear.regression import Example, Sample, fit
+from wisp.linear.regression import Sample, fit
 from wisp.risk.classifier.features import FEATURES_VERSION, as_if_unknown, features_of
 from wisp.risk.classifier.opinion import Adviser, joined
 from wisp.risk.classifier.store import LABELS, Manifest, Measured

@@ -32,7 +32,6 @@ CREATE MACRO leading_number(x) AS coalesce(try_cast(x AS DOUBLE),
 CREATE MACRO whole_number(x) AS CASE WHEN regexp_full_match(x::VARCHAR, '-?[0-9]+') THEN x::VARCHAR::BIGINT
     ELSE trunc(leading_number(x))::BIGINT END;
 CREATE MACRO occurrences(x, words) AS len(string_split(lower(x), lower(words))) - 1;
-CREATE MACRO word(x, n) AS trim(regexp_split_to_array(trim(x), '\s+')[n], '"''()[]<>,;:.');
 CREATE MACRO version_order(x) AS regexp_extract_all(x::VARCHAR, '[0-9]+')::BIGINT[];
 CREATE MACRO sqlite_type(x) AS CASE WHEN x IS NULL THEN 'null' WHEN typeof(x) = 'VARCHAR' THEN 'text'
     WHEN typeof(x) LIKE '%INT%' THEN 'integer' ELSE 'real' END;

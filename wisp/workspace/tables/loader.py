@@ -24,7 +24,7 @@ from wisp.workspace.tables.totals import rows_to_leave_out
 
 KEPT_HOURS = 24
 # Raise this when a file would be read differently, so that no copy from before is used.
-_FORMAT = 6
+_FORMAT = 7
 _INDEX = "tables.json"
 _SAMPLED_ROWS = 2000
 _SAMPLED_CELLS = 40_000

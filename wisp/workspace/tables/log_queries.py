@@ -9,15 +9,41 @@ from sqlglot import exp
 
 from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.name_words import OF_ANY_LOG, key_words, stems, words_of
-from wisp.workspace.tables.schema import IPV4, BadQuery, literal
+from wisp.workspace.tables.schema import BadQuery, literal
 from wisp.workspace.tables.sql_engine import Engine
-from wisp.workspace.tables.sql_tree import owner_of, selected_as
+from wisp.workspace.tables.sql_tree import drop_test, owner_of
 
 _LOOK_UP_SECONDS = 10
 _STEM = 4
-_LINES_COMPARED = 2000
-_AROUND_A_WORD = "\"'()[]<>,;:."
-_NAMES_SOMETHING = re.compile(rf"[^\W\d].*|{IPV4}")
+_WORDS_IN_A_COPIED_LINE = 4
+_OF_TIME = frozenset({"latest", "earliest", "newest", "oldest", "recent", "begin", "start", "thing", "event"})
+_OF_A_LINE = ("text", "message", "level", "severity", "file")
+
+
+def drop_copied_values(query: exp.Query, material: Material) -> None:
+    """Take out of a search what the model has copied from the line that it was shown: a number, or a field's value."""
+    logs = [table for table in material.database.tables if table.is_log]
+    shown = {"method", *(each.unalias().name for each in query.selects)}.difference(_OF_A_LINE)
+    fields = [each for table in logs for each in table.columns if each.kind == "text" and each.name in shown]
+    values = {value.lower() for field in fields for value in field.examples}
+    asked = stems(material.asked, 3)
+    for test in list(query.find_all(exp.Like)) if logs else ():
+        pattern = test.expression.name
+        words = pattern.strip("% ").lower()
+        is_unasked = asked.isdisjoint(stems(words_of(words), 3))
+        if words in values and is_unasked and test.this.name in _OF_A_LINE:
+            drop_test(test)
+        elif len(words.split()) >= _WORDS_IN_A_COPIED_LINE and not isinstance(test.parent, exp.Escape):
+            general = re.sub(r"\d+", lambda number: number[0] if number[0] in material.question else "%", pattern)
+            test.set("expression", exp.Literal.string(general))
+
+
+def list_each_value_once(query: exp.Query, engine: Engine) -> None:
+    """Make a plain list of one field distinct. A log names the same thing on many lines."""
+    if _is_on_a_log(query, engine) and len(query.selects) == 1 and not query.find(exp.Order, exp.Group, exp.Limit):
+        owner = owner_of(query.selects[0].unalias(), engine.database)
+        if owner and owner[1].kind == "text" and owner[1].name != "text":
+            query.set("distinct", exp.Distinct())
 
 
 def add_neighbouring_words(query: exp.Query, material: Material, engine: Engine) -> None:
@@ -42,7 +68,10 @@ def unused_words(query: exp.Query, material: Material, engine: Engine) -> Iterat
         return
     searched = _searched_words(query)
     made_up = searched - stems(material.asked, _STEM)
+    takes_any_line = query.args.get("limit") and not query.find(exp.Where, exp.Group) and _is_ordered_by_time(query)
     for word in _words_left(query, material):
+        if takes_any_line and word not in _OF_TIME:
+            yield f"it has no condition for {word!r}"
         taken, with_word = _count(query, engine, _holding(word))
         if 0 < with_word < taken:
             yield f"only some of the lines that it takes say {word!r}"
@@ -54,43 +83,58 @@ def unused_words(query: exp.Query, material: Material, engine: Engine) -> Iterat
                 yield f"none of the lines that it takes say {word!r}, though others do"
 
 
-def group_by_what_varies(query: exp.Query, engine: Engine, notes: list[str]) -> None:
-    """If a query groups by a column that cannot tell its lines apart, group by the word in which they differ."""
-    group = query.args.get("group")
-    if not _is_on_a_log(query, engine) or not group or len(group.expressions) != 1:
+def show_what_varies(query: exp.Query, engine: Engine, notes: list[str]) -> None:
+    """If a query shows a column that cannot tell its lines apart, show the one field that can."""
+    if not _is_on_a_log(query, engine):
         return
-    assert isinstance(query, exp.Select)
-    owner = owner_of(selected_as(group.expressions[0], query) or group.expressions[0], engine.database)
-    if not owner or owner[1].kind != "text":
+    owner = owner_of(query.selects[0].unalias(), engine.database)
+    if not owner or owner[1].kind != "text" or (owner[1].name in _OF_A_LINE and not query.args.get("group")):
         return
-    name = owner[1].name
+    table, shown = owner
+    fields = [each.name for each in table.columns if each.kind == "text" and each.name not in _OF_A_LINE]
+    counts = (f"2 * count({name}) > count(*), count(DISTINCT {name})" for name in [shown.name, *fields])
     with suppress(BadQuery):
-        found = engine.run(f"SELECT text, {name} FROM log WHERE {_where(query)}", _LINES_COMPARED, _LOOK_UP_SECONDS)
-        values = [value for _, value in found.rows if value]
+        [row] = engine.run(f"SELECT {', '.join(counts)} FROM log WHERE {_where(query)}", 1, _LOOK_UP_SECONDS).rows
+        is_filled, distinct, *others = (int(cell or 0) for cell in row)
         # In a syslog, `host` is the machine that wrote it.
-        is_of_no_use = name == "text" or 10 * len(values) < len(found.rows) or (name == "host" and len({*values}) == 1)
-        position = _varying_position([text or "" for text, _ in found.rows]) if is_of_no_use else None
-        if position:
-            word = exp.Anonymous(this="word", expressions=[exp.column("text"), exp.Literal.number(position)])
-            for node in [*query.selects, *group.expressions]:
-                if node.unalias().name == name:
-                    node.unalias().replace(word.copy())
-            notes.append(f"no field tells those lines apart, so they are grouped by their word {position}")
+        if is_filled and shown.name != "text" and (distinct > 1 or shown.name not in ("host", "component")):
+            return
+        telling = [name for at, name in enumerate(fields) if others[2 * at] and others[2 * at + 1] > 1]
+        if len(telling) == 1:
+            for node in query.find_all(exp.Column):
+                if node.name == shown.name and not node.find_ancestor(exp.Where):
+                    node.set("this", exp.to_identifier(telling[0]))
+            notes.append(f"{shown.name} does not tell those lines apart, so this goes by {telling[0]}")
 
 
-def _varying_position(lines: list[str]) -> int | None:
-    """Find the one place, counted in words from 1, where the lines have one of several names that recur."""
-    positions = []
-    for position, column in enumerate(zip(*map(str.split, lines), strict=False), 1):
-        words = [word.strip(_AROUND_A_WORD) for word in column]
-        are_names = all(map(_NAMES_SOMETHING.fullmatch, words)) and not any(word.endswith("]:") for word in column)
-        if are_names and 1 < len(set(words)) <= len(words) / 2:
-            positions.append(position)
-    return positions[0] if len(positions) == 1 else None
+def search_the_text_instead(query: exp.Query, engine: Engine) -> None:
+    """Turn `component = 'P2'` into a search of the text, if that has the value and no field does."""
+    if not _is_on_a_log(query, engine):
+        return
+    [table] = engine.database.tables
+    for test in list(query.find_all(exp.EQ)):
+        owner = owner_of(test.this, engine.database)
+        if not owner or owner[1].kind != "text" or owner[1].name in _OF_A_LINE or not test.expression.is_string:
+            continue
+        value = test.expression.name
+        in_a_field = " OR ".join(f"{each.name} = {literal(value)}" for each in table.columns if each.kind == "text")
+        search = exp.RegexpLike(this=exp.column("text"), expression=exp.Literal.string(_as_a_word(value)))
+        held, found = (_count(exp.select().where(each, dialect="sqlite"), engine)[0] for each in (in_a_field, search))
+        if found and not held:
+            test.replace(search)
+
+
+def _as_a_word(text: str) -> str:
+    escaped = re.sub(r"([^\w -])", r"\\\1", text)
+    return rf"(?i)(?:^|\W){escaped}(?:$|\W)"
 
 
 def _is_on_a_log(query: exp.Query, engine: Engine) -> bool:
     return isinstance(query, exp.Select) and any(table.is_log for table in engine.database.tables)
+
+
+def _is_ordered_by_time(query: exp.Query) -> bool:
+    return all(key.this.name in ("time", "line") for key in query.find_all(exp.Ordered))
 
 
 def _where(query: exp.Query) -> str:

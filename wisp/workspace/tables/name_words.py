@@ -13,7 +13,7 @@ me more most much name no not number of on one only or other our over per she sh
 these they this those to top total under us was we were what when where which who whose with you
 avg combined different distinct max maximum mean min minimum overall unique
 above below common either every fewer fewest please return some tell use used using
-could ever just should still will would
+could ever just need should still will would
 """
 # Words that a question on a log uses for the log itself, and not for what its lines say.
 OF_ANY_LOG = frozenset({"log", "line", "file", "time", "often", "say", "message", "happened", "caused", "entry"})

@@ -61,7 +61,8 @@ class Column:
     `value` is the SQL that reads a cell. A text column that holds mostly numbers also has the SQL for its `number`.
     With a `doubt`, the file does not say what the cells mean: they can be shown, and nothing computed from them.
     `note` is what a person should know about a result that uses the column. `examples` are its commonest values, and
-    are all of them if it `is_choice`. If it `is_unique`, no value comes twice in the first rows.
+    are all of them if it `is_choice`. If it `is_unique`, no value comes twice in the first rows. A log's column
+    that has no name of its own has a `sample`, which is a line with one of its values in «».
     """
 
     name: str
@@ -74,6 +75,7 @@ class Column:
     examples: tuple[str, ...] = ()
     is_choice: bool = False
     is_unique: bool = False
+    sample: str = ""
 
     @property
     def is_numeric(self) -> bool:

@@ -101,3 +101,12 @@ def quoted_words_as_text(query: exp.Query, database: Database) -> None:
         is_unknown = not node.table and node.name.lower() not in aliases and not owner_of(node, database)
         if is_compared and is_unknown and node.this.args.get("quoted"):
             node.replace(exp.Literal.string(node.name))
+
+
+def drop_test(test: exp.Expr) -> None:
+    """Take a test out of its query, if it is the whole of a WHERE or one side of an AND."""
+    parent = test.parent
+    if isinstance(parent, exp.And):
+        parent.replace(parent.expression if test is parent.this else parent.this)
+    elif isinstance(parent, exp.Where):
+        parent.pop()

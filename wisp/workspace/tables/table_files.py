@@ -34,7 +34,7 @@ def choose_tables(question: str, named: Sequence[str], top: Path, may_read: Call
         if name not in named and _may_hold_tables(name, asked, top)
     ]
     files = sorted(filter(may_read, files), key=lambda name: not asked & _title(name))[:_MOST_CANDIDATES]
-    contents = {name: _words_in(top / name) for name in [*named, *files]}
+    contents = {name: words_in(top / name) for name in [*named, *files]}
 
     def fit(name: str) -> float:
         return 3 * len(asked & _title(name)) / (len(_title(name)) or 1) + len(asked & contents[name])
@@ -71,7 +71,7 @@ def _may_hold_tables(name: str, asked: set[str], top: Path) -> bool:
     return is_table(PurePath(name))
 
 
-def _words_in(path: Path) -> set[str]:
+def words_in(path: Path) -> set[str]:
     """Collect the words of a file's header and first rows, or of a database's names."""
     with suppress(OSError, WispError):
         if sqlite_file.is_sqlite(path):

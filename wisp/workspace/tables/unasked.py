@@ -9,7 +9,7 @@ from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.name_words import numbers_among, stems, words_of
 from wisp.workspace.tables.schema import Column, Table
 from wisp.workspace.tables.sql_rewrites import YES_AND_NO
-from wisp.workspace.tables.sql_tree import owner_of
+from wisp.workspace.tables.sql_tree import drop_test, owner_of
 
 # A question may count in thousands, minutes or megabytes where the table does not.
 SCALES = (60, 1000, 1024, 3600, 10**6, 1024**2, 10**9, 1024**3)
@@ -93,11 +93,9 @@ def _is_unasked_text(value: str, column: Column, material: Material) -> bool:
 def drop_unasked_tests(query: exp.Query, material: Material) -> None:
     """Drop a test for a value that was only an example or a placeholder, and one beside a search of a log."""
     for test, table, column in unasked_tests(query, material):
-        where, parent = test.find_ancestor(exp.Where), test.parent
+        where = test.find_ancestor(exp.Where)
         searched = [like.expression.name for like in where.find_all(exp.Like)] if where else []
         is_beside_words = table.is_log and bool(stems(material.asked, 4) & stems(words_of(" ".join(searched)), 4))
         is_copied = _is_the_example(test, column) or bool(_PLACEHOLDER.search(test.expression.name))
-        if isinstance(parent, exp.And) and (is_beside_words or is_copied):
-            parent.replace(parent.expression if test is parent.this else parent.this)
-        elif isinstance(parent, exp.Where) and is_copied:
-            parent.pop()
+        if is_copied or (is_beside_words and isinstance(test.parent, exp.And)):
+            drop_test(test)
