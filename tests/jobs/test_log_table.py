@@ -190,3 +190,18 @@ def test_lines_on_something_else_are_no_answer_to_what_the_log_never_says(tmp_pa
     material = material_of(tmp_path, TASKS, "did a task run out of memory")
     [attempt] = try_written(material, ["SELECT text FROM log WHERE text LIKE '%Finished task%'"])
     assert "no line says 'memory'" in " ".join(attempt.flaws)
+
+
+@pytest.mark.parametrize(("question", "count"), [("how many were charged", "2"), ("charged or not, how many", "3")])
+def test_a_line_that_denies_a_word_does_not_count_for_it(tmp_path, question, count):
+    text = "10:00:01 INFO bill 1 charged\n10:00:02 INFO bill 2 charged\n10:00:03 WARN bill 3 not charged\n"
+    sql = "SELECT COUNT(*) FROM log WHERE text LIKE '%charged%'"
+    assert try_written(material_of(tmp_path, text, question), [sql])[0].rows.rows == ((count,),)
+
+
+@pytest.mark.parametrize("order", ["ASC", "DESC"])
+@pytest.mark.parametrize(("question", "path"), [("the slow path", "/b"), ("the fastest path", "/a")])
+def test_a_ranking_by_duration_keeps_the_end_that_was_asked_for(tmp_path, order, question, path):
+    text = "10:00:01 INFO GET /a 200 in 3ms\n10:00:02 INFO GET /b 200 in 900ms\n"
+    sql = f"SELECT path FROM log GROUP BY path ORDER BY AVG(duration_ms) {order} LIMIT 1"
+    assert try_written(material_of(tmp_path, text, question), [sql])[0].rows.rows == ((path,),)

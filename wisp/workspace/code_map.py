@@ -26,14 +26,14 @@ from wisp.workspace.text_file import TextFile
 LARGEST_FILE = 2 << 20
 MOST_SOURCE = 64 << 20
 
-_MINIFIED_LINE = 2000
+_MINIFIED_LINE, _LONGEST_FIRST_LINE = 2000, 200
 # These modules and the queries decide what a file's outline holds. A change to any of them empties the cache.
 _OUTLINE_MODULES = ("definitions.py", "imports.py", "languages.py")
 
 
 def is_mapped(path: Path) -> bool:
-    """Tell whether the map reads this file: it is source, or a manifest that says where imports lead."""
-    return is_source(path) or path.name in MANIFESTS
+    """Tell whether the map reads this file: it is source, may be a script, or says where imports lead."""
+    return is_source(path) or path.name in MANIFESTS or "." not in path.name
 
 
 def split_name(name: str) -> list[str]:
@@ -53,7 +53,7 @@ class SourceFile:
     @classmethod
     def of(cls, path: str, text: str) -> Self:
         """Find the definitions and imports in a file's text."""
-        language = language_of(path)
+        language = language_of(path, text)
         if not language:
             return cls(path, text, tuple(definitions(Path(path), text.split("\n"))), ())
         matches = list(language.matches(language.parse(as_source(text))))
@@ -65,7 +65,11 @@ class SourceFile:
 
     @cached_property
     def language(self) -> Language | None:
-        return language_of(self.path)
+        return language_of(self.path, self.text)
+
+    @property
+    def is_source(self) -> bool:
+        return bool(self.language) or is_source(Path(self.path))
 
     @cached_property
     def family(self) -> str:
@@ -135,6 +139,8 @@ class CodeMap:
         try:
             for path in filter(is_mapped, paths):
                 checkpoint()
+                if "." not in path.name and not _is_a_script(path):
+                    continue
                 name = path.relative_to(top).as_posix()
                 text = _read(path) if room > 0 else None
                 if path.name in MANIFESTS:
@@ -146,7 +152,8 @@ class CodeMap:
                     room -= len(text)
         finally:
             cache.save()
-        return cls(top, files, Layout(frozenset(files), manifests), tuple(skipped), cache_folder)
+        scripts = {name: file.language for name, file in files.items() if not is_source(Path(name))}
+        return cls(top, files, Layout(frozenset(files), manifests, scripts), tuple(skipped), cache_folder)
 
     def symbols(self) -> Iterator[Symbol]:
         for file in self.files.values():
@@ -234,6 +241,12 @@ def _is_built(path: str, text: str) -> bool:
     """Tell whether a file is a tool's output: in `dist`, or minified."""
     in_long_lines = sum(len(line) for line in text.split("\n") if len(line) > _MINIFIED_LINE)
     return "dist" in path.split("/")[:-1] or (path.endswith("js") and in_long_lines > len(text) / 2)
+
+
+def _is_a_script(path: Path) -> bool:
+    with suppress(OSError, WispError), open_regular(path) as file:
+        return language_of(path, file.read(_LONGEST_FIRST_LINE).decode(errors="replace")) is not None
+    return False
 
 
 def _read(path: Path) -> str | None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from attrs import field, frozen
 
-from wisp.workspace.languages import Captures, first_line, language_of, last_line, text_of
+from wisp.workspace.languages import Captures, Language, first_line, language_of, last_line, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -94,10 +94,14 @@ def _use_paths(node: "Node", prefix: list[str]) -> Iterator[tuple[list[str], str
 
 @frozen(slots=False)
 class Layout:
-    """What it takes to resolve imports: the paths of a project's source files, and the text of its manifests."""
+    """What it takes to resolve imports: the paths of a project's source files, and the text of its manifests.
+
+    `scripts` has the language of each file whose name does not show it.
+    """
 
     paths: frozenset[str]
     manifests: dict[str, str]
+    scripts: dict[str, Language | None] = field(factory=dict)
     _resolved: dict[tuple[str, str, str], list[str]] = field(factory=dict, init=False, eq=False)
 
     def resolve(self, importer: str, imported: Import) -> list[str]:
@@ -107,7 +111,7 @@ class Layout:
         """
         key = importer, imported.module, imported.name
         if key not in self._resolved:
-            language = language_of(importer)
+            language = language_of(importer) or self.scripts.get(importer)
             if not language:
                 return []
             self._resolved[key] = _RESOLVERS.get(language.family, _by_path)(self, importer, imported)

@@ -3,6 +3,7 @@
 "Adding a language to the map" in `docs/architecture.md` goes through an example, and lists the queries' captures.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
@@ -130,11 +131,16 @@ LANGUAGES = (
     ),
 )
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes}
+_SUFFIX_BY_INTERPRETER = {"python": ".py", "node": ".js"}
+_INTERPRETER = re.compile(rf"#![^\n]*?[/ ]({'|'.join(_SUFFIX_BY_INTERPRETER)})[\d.]*\s")
 
 
-def language_of(path: PurePath | str) -> Language | None:
-    """Return the language of a file, going by its suffix, or None if wisp cannot parse it."""
-    return _BY_SUFFIX.get(PurePath(path).suffix.lower())
+def language_of(path: PurePath | str, text: str = "") -> Language | None:
+    """Return a file's language, or None if wisp cannot parse it. With no suffix, a script's first line may say."""
+    suffix = PurePath(path).suffix.lower()
+    if not suffix and (found := _INTERPRETER.match(text)):
+        suffix = _SUFFIX_BY_INTERPRETER[found[1]]
+    return _BY_SUFFIX.get(suffix)
 
 
 def as_source(text: str) -> bytes:

@@ -1,4 +1,4 @@
-"""What a project's manifest says of it: its description, version, licence, dependencies and authors."""
+"""What a project's manifest says of it: its description, version, licence, dependencies, authors and entry point."""
 
 import ast
 import configparser
@@ -21,6 +21,7 @@ _KEYS = {
     "dependencies": ("dependencies", "install_requires", "require"),
     "language version": ("requires-python", "python_requires", "engines", "rust-version", "go"),
     "authors": ("authors", "author", "maintainers", "developers"),
+    "entry point": ("bin", "console_scripts", "entry_points", "main"),
 }
 
 
@@ -42,7 +43,8 @@ def entries_of(name: str, text: str) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     for fact, keys in _KEYS.items():
         for key in filter(table.__contains__, keys):
-            found = re.search(rf"""(?m)^[ \t]*["'<\[]?(?:[\w.]+\.)?{key}\b""", text)
+            written = key.replace("console_", "(?:console_)?")
+            found = re.search(rf"""(?m)^[ \t]*["'<\[]?(?:[\w.]+\.)?{written}\b""", text)
             line = text.count("\n", 0, found.start()) + 1 if found else 1
             entries.setdefault(fact, Entry(line, tuple(_values(table[key])), is_known=table[key] is not None))
     return entries
@@ -65,7 +67,8 @@ def _values(value: object) -> Iterator[str]:
 def _pyproject(text: str) -> Mapping[str, object]:
     whole = tomllib.loads(text)
     project = whole.get("project", {})
-    return {**dict.fromkeys(project.get("dynamic", ())), **whole.get("tool", {}).get("poetry", {}), **project}
+    table = {**dict.fromkeys(project.get("dynamic", ())), **whole.get("tool", {}).get("poetry", {}), **project}
+    return table | ({"console_scripts": table["scripts"]} if "scripts" in table else {})
 
 
 def _package_json(text: str) -> Mapping[str, object]:

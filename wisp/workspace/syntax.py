@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import PurePath
 
 from wisp.base.text import decode, shorten
-from wisp.workspace.languages import LANGUAGES, Language, first_line
+from wisp.workspace.languages import LANGUAGES, Language, first_line, language_of
 
 _SOURCE_NAME = "<edited>"
 warnings.filterwarnings("ignore", module=_SOURCE_NAME)  # The compiler's remarks would go to wisp's own terminal.
@@ -25,6 +25,8 @@ def has_parser(path: PurePath) -> bool:
 def syntax_error(path: PurePath, content: bytes) -> str | None:
     """Where and why `content` does not parse. None if it does, or if its language is not known."""
     try:
+        if not path.suffix and (language := language_of(path, content[:200].decode(errors="replace"))):
+            path = path.with_suffix(language.suffixes[0])
         return _CHECKS[path.suffix.lower()](content) if has_parser(path) else None
     except (RecursionError, MemoryError):
         return "it is nested too deeply"

@@ -65,3 +65,56 @@ async def test_a_condition_that_is_not_followed_makes_the_list_unsure(run_job):
 async def test_a_place_that_does_not_exist_is_not_taken_for_the_whole_project(run_job, words):
     outcome = await run_job("inventory", words, "all subclasses" if "extends" in words else "all functions")
     assert isinstance(outcome, NotDone) and words.split()[-1] in outcome.summary
+
+
+PROGRAMS = {
+    "app/cli.py": """\
+import os
+HOME = os.environ.get("APP_HOME") or os.getenv('APP_ROOT')
+# os.environ["ONLY_A_REMARK"]
+parser.add_argument(
+    "-q", "--quiet", help="--not-this")
+commands.add_parser("sync")
+
+@cli.command()
+@click.option("--dry/--no-dry")
+def clean(dry): ...
+
+@cli.command(name="gh-deploy")
+def deploy(): ...
+
+@app.post("/orders/<id>")
+def order(id):
+    return session.get("/not-a-route")
+""",
+    "app/serve.js": """\
+const help = [
+  '  -p --port    Port to use',
+]
+program.option('-v, --verbose', 'Say more')
+router.get('/health', () => process.env.PORT)
+""",
+    "app/main.go": 'package main\n\nvar n = flag.Int("workers", 1, os.Getenv("APP_HOME"))\n',
+    "tests/test_env.py": 'import os\nos.environ["IN_A_TEST"]\n',
+}
+
+
+@pytest.mark.parametrize(
+    ("sort", "expected"),
+    [
+        ("environment variables", {"APP_HOME", "APP_ROOT", "PORT"}),
+        ("command-line options", {"-q --quiet", "--dry --no-dry", "-p --port", "-v --verbose", "workers"}),
+        ("commands", {"sync", "clean", "gh-deploy"}),
+        ("routes", {"post /orders/<id>", "get /health"}),
+    ],
+)
+async def test_what_a_program_offers_to_the_outside_is_listed(run_job, project, sort, expected):
+    lay_out(project, PROGRAMS)
+    outcome = await run_job("inventory", "what has it got", f"all {sort}")
+    assert isinstance(outcome, Done) and sorted(labels(outcome)) == sorted(expected)
+
+
+@pytest.mark.parametrize("wanted", ["all routes", "all other things"])
+async def test_what_no_pattern_finds_is_searched_for_and_not_denied(run_job, wanted):
+    outcome = await run_job("inventory", "the lock method", wanted)
+    assert outcome.task.job == "find" and "Pen.lock" in labels(outcome)

@@ -88,7 +88,7 @@ async def test_a_british_spelling_finds_the_american_one(run_job, shop, project)
 
 async def test_an_explanation_is_unsure_if_another_place_fits_as_well(run_job, project):
     lay_out(project, {f"{name}.py": f"def merge_{name}(a, b):\n    return a | b\n" for name in ("keys", "rows")})
-    outcome = await run_job("explain", "how does merging work", picks("merge_keys"), *["It joins a and b."] * 3)
+    outcome = await run_job("explain", "how does merging work", picks("merge_rows"), *["It joins a and b."] * 3)
     assert isinstance(outcome, Unsure) and "about equally" in outcome.doubt
 
 

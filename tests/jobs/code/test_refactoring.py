@@ -278,3 +278,13 @@ async def test_of_two_classes_that_are_named_only_the_one_that_is_meant_changes(
     lay_out(project, {"sizes.py": source})
     await run_job("rename", "get_size to area in Bag only and not in Box", "get_size -> area", picks("Bag"))
     assert (project / "sizes.py").read_text() == source.replace("get_size", "area", 1)
+
+
+async def test_a_script_with_no_suffix_is_renamed_in_and_follows_a_move(run_job, project):
+    script = "#!/usr/bin/env python3\nfrom tool.work import start\n\nstart()\n"
+    lay_out(project, {"tool/__init__.py": "", "tool/work.py": "def start():\n    pass\n", "bin/tool": script})
+    lay_out(project, {"tool/jobs.py": "SIZE = 1\n", "NOTICE": "start here\n"})
+    assert isinstance(await run_job("rename", "rename `start` to start_up"), Done)
+    assert (project / "bin/tool").read_text() == script.replace("start", "start_up")
+    await run_job("move", "move start_up to jobs.py", "start_up -> jobs.py")
+    assert "from tool.jobs import start_up" in (project / "bin/tool").read_text()

@@ -219,7 +219,7 @@ async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
     target = await pick_target(targets, survey.request, context)
     if target is None:
         return NotDone("wisp found no place where that change belongs", remedy="name the file or the function")
-    if not is_source(Path(target.file.path)):
+    if not target.file.is_source:
         return await change_text(target, survey, context)
     if kind == "parameter" and not survey.request.flags:
         parameter = await new_parameter(target, survey.request, context)

@@ -24,7 +24,7 @@ _RAISES = re.compile(r"\b(?:raise|throw)(?= \w+[ (])")  # It is what a request c
 _THOUSANDS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
 # They say nothing of the place, though some function is called `add`.
 _STEMS_OF_ANY_REQUEST = frozenset(
-    map(stem_of, ("add", "also", "give", "instead", "let", "make", "too", "want", "well"))
+    map(stem_of, ("add", "also", "change", "give", "instead", "let", "make", "too", "want", "well"))
 )
 
 

@@ -66,7 +66,7 @@ async def choose_home(survey: Survey, context: WritingContext) -> Home | None:
         if home := await pick(options, request, context):
             return home
     file = await _choose_file(survey, context)
-    return file and Home(file)
+    return Home(file) if file else None
 
 
 async def _is_for_a_class(request: Request, context: WritingContext) -> bool:

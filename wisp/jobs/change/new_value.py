@@ -3,7 +3,6 @@
 import math
 import re
 from collections import Counter
-from pathlib import Path
 
 import trio
 
@@ -13,12 +12,11 @@ from wisp.jobs.change.drafts import Draft, sound_draft
 from wisp.jobs.change.nearest_tests import NearestTests, TestResult, breaks_tests, joined, keep, suggestion
 from wisp.jobs.change.old_values import NewValue, updated_tests
 from wisp.jobs.change.project_survey import Survey, is_document
-from wisp.jobs.change.setting_lines import NUMBER, SWITCH, Setting, settings_in, unquoted, values_in
+from wisp.jobs.change.setting_lines import NUMBER, STRING, SWITCH, Setting, settings_in, unquoted, values_in
 from wisp.jobs.change.shortlist import Entry, pick, shortlist
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Place, Unsure
 from wisp.workspace.code_map import whole_word
-from wisp.workspace.definitions import is_source
 from wisp.workspace.terms import parts_of
 from wisp.workspace.text_file import as_shown, indent_of
 
@@ -113,7 +111,7 @@ def _is_plainly_meant(setting: Setting, survey: Survey) -> bool:
     """Whether the request has the setting's name, or the last or the longest word of it, or an answer just cited it."""
     if _is_another_named(setting, survey.request):
         return False
-    parts = parts_of(setting.title) or [setting.title]
+    parts = [part for part in parts_of(setting.title) if part.lower() != "default"] or [setting.title]
     main_words = stems_in(f"{parts[-1]} {max(parts, key=len)}")
     if main_words & survey.request.stems or setting.title in survey.request.words:
         return True
@@ -124,7 +122,7 @@ def _is_described(setting: Setting, request: Request) -> bool:
     """Whether a word of the request is in the setting's line, in the line above, or in a line that uses it."""
     above = setting.file.lines[max(0, setting.line - 2)]
     words = request.stems_found_in(f"{above} {setting.text} {_first_use_of(setting)}")
-    return bool(words - stems_in(f"{setting.file.path} {setting.owner}"))
+    return bool(words - stems_in(f"{setting.file.path} {setting.owner} default"))
 
 
 def _is_another_named(setting: Setting, request: Request) -> bool:
@@ -144,6 +142,10 @@ async def change_value(chosen: Setting, survey: Survey, context: WritingContext)
     if not _is_plainly_meant(chosen, survey) and not _is_the_requests(chosen.value, value, request):
         cause = f"the request names neither the likeliest setting, `{chosen.title}`, nor a value for it"
         return NotDone(cause, (chosen.place,), remedy="name the setting and its new value")
+    figures = [each for each in request.literals if each[0].isdigit()]
+    if figures and re.fullmatch(SWITCH, value) and not request.has_word(chosen.title):
+        cause = f"the likeliest setting, `{chosen.title}`, is no place for {figures[0]}"
+        return NotDone(cause, (chosen.place,), remedy="name the setting")
     values = {chosen: value} | await _other_values(chosen, value, request, context)
     lines = list(file.lines)
     overloads = await trio.to_thread.run_sync(_overloads_of, chosen)
@@ -222,7 +224,7 @@ def _also_named(chosen: Setting, request: Request) -> list[Setting]:
     others = [each for each in settings_in(chosen.file) if each.line != chosen.line and each.name != chosen.name]
     counts = Counter(each.name for each in others)
     named = [each for each in others if counts[each.name] == 1 and stems_in(each.name) <= request.stems]
-    if is_source(Path(chosen.file.path)):
+    if chosen.file.is_source:
         named = [each for each in named if each.owner == chosen.owner]
     return [each for each in named if not stems_in(each.name) <= stems_in(chosen.name)]
 
@@ -258,6 +260,8 @@ async def _ask_for_value(setting: Setting, request: Request, context: WritingCon
         if not found:
             raise Rejected("it gives no plain value")
         value = _in_the_form_of(setting.value, found[0]["value"])
+        if re.fullmatch(STRING, setting.value) and not re.fullmatch(rf"{STRING}|[^'\"]+", value):
+            raise Rejected("it gives more than one value")
         if value == setting.value:
             raise Rejected(f"it leaves {setting.name} at {setting.value}")
         return value

@@ -78,7 +78,7 @@ class Setting:
     @property
     def owner(self) -> str:
         """The name of the definition, the section or the key that the setting is under."""
-        if is_source(Path(self.file.path)):
+        if self.file.is_source:
             definition = self.file.definition_at(self.line)
             return definition.full_name if definition and definition.name != self.name else ""
         for line in reversed(self.file.lines[: self.line - 1]):
@@ -96,7 +96,7 @@ class Setting:
 
 def settings_in(file: SourceFile) -> Iterator[Setting]:
     """Yield the file's settings. An example in a docstring is not one."""
-    remarks = remarks_in(file.lines) if is_source(Path(file.path)) else set()
+    remarks = remarks_in(file.lines) if file.is_source else set()
     for number, line in enumerate(file.lines, 1):
         if number - 1 in remarks:
             continue
@@ -108,7 +108,7 @@ def values_in(line: str, path: str) -> list[re.Match[str]]:
     """Return a match with the groups `name` and `value` for each setting in a line of this file."""
     if len(line) > _LONGEST_LINE or line.lstrip().startswith(_COMMENT_MARKS):
         return []
-    if not is_source(Path(path)):
+    if not is_source(Path(path)) and not line.endswith(";"):  # With that, it is a line of a script.
         found = _IN_CONFIGURATION.match(line)
         if found:
             return [found]

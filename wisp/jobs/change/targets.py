@@ -234,7 +234,7 @@ def _targets_in(file: SourceFile) -> Iterator[Target]:
     """Yield each definition that is inside no function, and each passage of what is left. A small text is one."""
     in_a_function: set[int] = set()
     in_a_definition: set[int] = set()
-    if is_source(Path(file.path)):
+    if file.is_source:
         for definition in file.definitions:
             is_an_alias = definition.kind == "value" and _ALIAS.search(file.lines[definition.first - 1])
             if definition.first not in in_a_function and not is_an_alias:

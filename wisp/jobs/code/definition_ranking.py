@@ -13,7 +13,7 @@ from attrs import frozen
 from wisp.jobs.code.prose import remarks_in
 from wisp.jobs.code.topics import Candidate, Topic
 from wisp.workspace.code_map import SourceFile, Symbol, whole_word
-from wisp.workspace.definitions import Definition, is_source
+from wisp.workspace.definitions import Definition
 from wisp.workspace.files import is_aside
 from wisp.workspace.keywords import KeywordIndex, Strengths, strongest
 
@@ -68,7 +68,7 @@ def ranked_definitions(topic: Topic) -> list[Ranked]:
     """Return the functions, types and values that hold any keyword, the likeliest first."""
     ranked = []
     for file in topic.files:
-        if is_source(Path(file.path)):
+        if file.is_source:
             remarks = {index + 1 for index in remarks_in(file.lines)}
             held = _held_by_lines(file, topic.index)
             ranked += [_ranked(Symbol(file, one), held, remarks, topic.index) for one in _candidates(file, held)]

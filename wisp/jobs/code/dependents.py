@@ -120,7 +120,7 @@ def _mentions_of(module: Module, code: CodeMap, context: JobContext) -> list[Pla
     """Return the strings, settings and scripts that write a module's name as a path, or as a dotted name."""
     stem = posixpath.splitext(posixpath.basename(module.name.rstrip("/")))[0]
     as_a_module = re.compile(rf"""(?:["'./]|\bmod ){re.escape(stem)}["'.:;/]|\b{re.escape(stem)}\.[a-z]{{1,4}}\b""")
-    places = [*places_as_text(stem, code), *lines_outside_the_code(stem, context)]
+    places = [*places_as_text(stem, code), *lines_outside_the_code(stem, code, context)]
     return [
         place
         for place in places
@@ -148,12 +148,12 @@ def undefined_name(name: str, names: Names, context: JobContext) -> Done | Unsur
     if findings:
         return Done("", tuple(findings), checked="the name in code, not in comments or strings")
 
-    in_source, elsewhere = places_as_text(name, code), lines_outside_the_code(name, context)
+    in_source, elsewhere = places_as_text(name, code), lines_outside_the_code(name, code, context)
     if not in_source and not elsewhere:
         sentence = f"Nothing uses `{name}`: {no_such_name(name, code)}"
         return Done("", (say(sentence if sentence.endswith("?") else f"{sentence}."),), checked="no file has that name")
     places = list_places([*in_source, *elsewhere])
-    if not all(language_of(place.path) for place in in_source):
+    if not all(code.files[place.path].language for place in in_source):
         return Unsure("", (say(f"`{name}` is written here:"), *places), doubt="these were found as text")
     heading = say(f"No code defines or calls `{name}`. It is written only in strings, comments and other files:")
     return Done("", (heading, *places), checked="every text file")

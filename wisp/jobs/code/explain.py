@@ -75,6 +75,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if not named:
         doubt = _doubt_about_the_place(likeliest, held, topic) or doubt
         doubt = doubt or _doubt_about_a_mixture(likeliest, answer, code)
+    if not named and len(likeliest) > 1:  # The model did not choose the best by score.
         doubt = doubt or await trio.to_thread.run_sync(_doubt_about_a_rival, ranked, code)
     if doubt:
         return Unsure("", (Prose(answer), *places), doubt=doubt)

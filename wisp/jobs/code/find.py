@@ -6,7 +6,6 @@ Code ranks the lines, since a small model that is asked to pick one does worse.
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 import trio
 
@@ -23,12 +22,12 @@ from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Task, 
 from wisp.models.schemas import one_of
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
-from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_aside, is_test
 
 _MOST_LINES, _MOST_LOOKED_AT = 5, 40
-_MOST_USES = 8
+_MOST_USES, _MOST_GUESSED_VALUES, _LINES_OF_A_DEFINITION = 8, 3, 15
 _LONGEST_LINE = 160
+_SORT = "(?:function|method|class)"
 _NEARLY_AS_GOOD = 0.45
 # A phrase in quotes, or a run of signs such as [...].
 _QUOTATION = re.compile(r"""(?<!\w)["'`]([^"'`\n]{3,80})["'`](?!\w)|(?<!\S)[^\w\s]{3,}(?!\S)""")
@@ -52,7 +51,9 @@ async def run(task: Task, context: JobContext) -> Outcome:
         as_apt = [line for line in ranked[:_MOST_LOOKED_AT] if len(topic.lacking(line.held)) <= lacking]
         with_values = [line for line in as_apt if line.gives_a_value]
         if not with_values:
-            return Unsure("The nearest:", _without_repeats([*_places_of(best)]), doubt="none of them gives a value")
+            others = [line for line in ranked[:_MOST_LOOKED_AT] if line.gives_a_value][:_MOST_GUESSED_VALUES]
+            nearest = _without_repeats([*_places_of([*others, *best[:_MOST_GUESSED_VALUES]])])
+            return Unsure("The nearest:", nearest, doubt="no line has both a value and all of the question's words")
         best = _best_of(with_values, topic)
     places = _without_repeats([*quoted, *_places_of(best)])
     if not quoted:
@@ -82,7 +83,7 @@ async def _wants_a_value(topic: Topic, context: JobContext) -> bool:
 
 async def _answers_in_other_words(line: RankedLine, topic: Topic, context: JobContext) -> bool:
     """Ask whether a line of source answers the question, as `MAX_TIME = …` does one on "the biggest timestamp"."""
-    if not is_source(Path(line.file.path)) or is_aside(line.file.path):
+    if not line.file.is_source or is_aside(line.file.path):
         return False
     around = line.file.definition_at(line.number)
     values = {"place": around.full_name if around else line.file.path, "words": topic.question}
@@ -106,6 +107,9 @@ async def _with_uses(defined: Sequence[Symbol], code: CodeMap) -> Done:
     """Show the definitions, and then where they are used, since "where is X" can mean either."""
     name = defined[0].definition.name
     places = tuple(_statement_at(one.file, one.definition.first) for one in defined)
+    if len(defined) == 1 and defined[0].definition.kind == "function":
+        file, one = defined[0].file, defined[0].definition
+        places = (place_at(file, one.first, min(one.last - one.first + 1, _LINES_OF_A_DEFINITION)),)
     definitions = {place.location for place in places}
     others = await trio.to_thread.run_sync(places_as_text, name, code)
     findings: list[Finding] = [*places]
@@ -131,9 +135,13 @@ def _definitions_named(topic: Topic, task: Task, code: CodeMap) -> list[Symbol]:
     """Return the definitions asked for, if the question has no telling word but their name, written as code."""
     words = [keyword.word for keyword in topic.telling]
     name = ".".join(words)
-    if len(words) > 2 or not looks_like_code(name, task) or name not in task.in_full:
+    if len(words) > 2 or name not in task.in_full:
         return []
     found = [one for one in code.named(name) if not is_test(one.file.path)]
+    if not looks_like_code(name, task):  # A plain word counts if the question says what it is, as "the save function".
+        is_said = re.search(rf"\b{re.escape(name)} {_SORT}|{_SORT} {re.escape(name)}\b", task.in_full)
+        found = [one for one in found if is_said and one.definition.kind != "value"]
+        found = [one for one in found if not one.definition.owner] or found
     if any(one.definition.kind == "value" and one.definition.is_member for one in found):
         return []  # A field is declared in one place and given its value in another.
     return found[:_MOST_LINES]

@@ -1,17 +1,19 @@
-"""The job `inventory`: list, count or rank the functions, classes or tests of a project, a file or a class.
+"""The job `inventory`: list, count or rank the functions, classes, tests or options of a project, a file or a class.
 
 The model only says what sort of thing is wanted. Where to look comes from the names in the request, and the list from
-the map.
+the code.
 """
 
 import re
 from collections.abc import Sequence
 from itertools import groupby
 
+import trio
 from attrs import frozen
 
 from wisp.base.text import counted
 from wisp.jobs.asking import Question, Rejected
+from wisp.jobs.code.declarations import declarations_in, is_declared
 from wisp.jobs.code.dependents import modules_meant
 from wisp.jobs.code.subjects import any_of, looks_like_code, map_of, no_such_name, some_of, with_names, words_of
 from wisp.jobs.context import JobContext
@@ -31,7 +33,12 @@ _SORTS = {
     "constants": "constant",
     "tests": "test",
     "definitions": "definition",
+    "command-line options": "command-line option",
+    "commands": "command",
+    "routes": "route",
+    "environment variables": "environment variable",
 }
+_SOMETHING_ELSE = "other things"
 _SELECTIONS = ("all", "public", "longest", "certain")
 _MOST_PLACES, _MOST_FILES, _NAMES_OF_A_FILE, _LONGEST = 20, 20, 40, 5
 _AN_EXCEPTION = re.compile(r"Error|Exception|Warning|Throwable")
@@ -52,9 +59,13 @@ class _Scope:
 async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
     selection, sort = await _what_is_wanted(task, context)
+    if sort == _SOMETHING_ELSE:
+        raise AnotherJob("find")
     scope = _scope_of(task, sort, code)
     if isinstance(scope, NotDone):
         return scope
+    if is_declared(sort):
+        return await _declared(sort, scope, is_all=selection != "certain")
     if selection == "certain" and not scope.is_named:
         raise AnotherJob("find")
 
@@ -78,16 +89,26 @@ async def run(task: Task, context: JobContext) -> Outcome:
     return Done(summary, findings, checked=checked)
 
 
+async def _declared(sort: str, scope: _Scope, *, is_all: bool) -> Outcome:
+    symbols = await trio.to_thread.run_sync(declarations_in, scope.files, sort)
+    if not symbols:  # There are too many ways to declare one to say that there is none.
+        raise AnotherJob("find")
+    summary = f"{counted(len(symbols), _SORTS[sort])} {scope.title}:"
+    if not is_all:
+        return Unsure(summary, _listed(symbols), doubt="these are all of them, and not only those that you describe")
+    return Done(summary, _listed(symbols), checked="the usual ways to declare one; any other way is missed")
+
+
 async def _what_is_wanted(task: Task, context: JobContext) -> tuple[str, str]:
     """Return one of `_SELECTIONS` and one of `_SORTS`."""
 
     async def as_pair(reply: str) -> tuple[str, str]:
         selection, _, sort = reply.strip().partition(" ")
-        if selection not in _SELECTIONS or sort not in _SORTS:
+        if selection not in _SELECTIONS or sort not in (*_SORTS, _SOMETHING_ELSE):
             raise Rejected("reply in the form of the examples")
         return selection, sort
 
-    pattern = f"{any_of(_SELECTIONS)} {any_of(list(_SORTS))}"
+    pattern = f"{any_of(_SELECTIONS)} {any_of([*_SORTS, _SOMETHING_ELSE])}"
     values = {"words": task.in_full}
     return await context.ask(Question("inventory.which", values, as_pair, pattern=pattern, stop="\n", max_tokens=12))
 
@@ -101,8 +122,12 @@ def _scope_of(task: Task, sort: str, code: CodeMap) -> _Scope | NotDone:
     own = [file for file in own if not is_aside(file.path)] or own
     if sort == "subclasses" or (sort == "exceptions" and classes):
         if not (bases := _bases_named(task, code)):
-            return NotDone(no_such_name(names[-1], code) if names else "the request names no class of the project")
+            if not names:
+                raise AnotherJob("find")
+            return NotDone(no_such_name(names[-1], code))
         return _Scope(f"of {some_of([f'`{name}`' for name in bases])}", own, classes)
+    if is_declared(sort) and not any(is_source(code.top / word) for word in words):
+        return _everywhere(own, sort)
     if classes and sort != "tests":
         title = some_of([f"`{one.definition.name}`" for one in classes])
         return _Scope(f"in {title}, without what it inherits", [one.file for one in classes], classes)

@@ -52,6 +52,7 @@ _COMPARED_WITH_A_CONSTANT = re.compile(r" [<>]=? (?:\w+\.)*(_?[A-Z][A-Z\d_]+)\b"
 _SETS_A_LOCAL = re.compile(r"\s*(?:(?:const|let|var)\s+)?[a-z_]\w*\s*=\s")
 _TRAILING_COMMENT = re.compile(r"\s+(?:#|//) .*")
 _SETTINGS_OF_A_TOOL = re.compile(r"(?:^|/)\.(?!env)\w")  # Such as .eslintrc, or anything under .github.
+_NOT_FOR_READING = re.compile(r"(?<!\S)\S{200}")
 _IMPORT = re.compile(r"\s*(?:import|from \S+ import|#include|use)\b|.*\brequire\(")
 
 
@@ -76,7 +77,8 @@ class RankedLine(Candidate):
 
     @property
     def gives_a_value(self) -> bool:
-        statement = " ".join(statement_at(self.file, self.number))
+        opens_a_body = re.search(r"(?:\)|=>) ?\{$", self.text)
+        statement = self.text if opens_a_body else " ".join(statement_at(self.file, self.number))
         return bool(self.constant or _GIVES_A_VALUE.search(statement) or _HAS_A_FIGURE.search(self.text))
 
 
@@ -88,12 +90,17 @@ def ranked_lines(topic: Topic, code: CodeMap) -> list[RankedLine]:
         _ranked(file, number, remarks[file.path], described, topic.index, code)
         for file in topic.files
         for number in sorted(_candidates(file, remarks[file.path], topic.index))
-        if re.search(r"\w", file.lines[number - 1]) and not _IMPORT.match(file.lines[number - 1])
+        if _may_answer(file.lines[number - 1])
     ]
     by_text: dict[str, RankedLine] = {}
     for line in sorted(lines, key=lambda line: -line.score):
         by_text.setdefault(line.text, line)
     return list(by_text.values())
+
+
+def _may_answer(line: str) -> bool:
+    """Whether a line says something. An import does not, and encoded or minified text has any word by chance."""
+    return bool(re.search(r"\w", line)) and not _IMPORT.match(line) and not _NOT_FOR_READING.search(line)
 
 
 def statement_at(file: SourceFile, number: int, most_lines: int = _LONGEST_STATEMENT) -> list[str]:

@@ -119,7 +119,7 @@ async def _move_definition(
     left = [place_at(use.file, use.at.line) for use in [*move.left, *found.unsure]]
     findings = _listed("These still reach it through its old file:", left)
     doubts = []
-    outside = await trio.to_thread.run_sync(lines_outside_the_code, symbol.definition.name, context)
+    outside = await trio.to_thread.run_sync(lines_outside_the_code, symbol.definition.name, code, context)
     if scripts := [place for place in outside if may_run(place, symbol)]:
         findings += _listed("These are not code that wisp can change, and may name its old file:", scripts)
         doubts.append(f"{counted(len(scripts), 'line')} outside the code may need the new place")
@@ -193,7 +193,7 @@ async def move_file(old: str, new: str, code: CodeMap, context: WritingContext) 
 
     summary = f"Moved {source} to {target}, and updated the imports in {counted(len(texts), 'file')}."
     left = [place_at(file, number) for file, number in mentions]
-    left += await trio.to_thread.run_sync(_settings_that_name, source, context)
+    left += await trio.to_thread.run_sync(_settings_that_name, source, code, context)
     if left:
         doubt = f"these lines may name the old file, although {describe_tests(tests)}"
         return Unsure(summary, tuple(left[:_MOST_LISTED]), doubt=doubt)
@@ -226,11 +226,11 @@ def _new_package(package: str, source: str, code: CodeMap) -> str:
     return posixpath.join(folder, package.replace(".", "/"), name)
 
 
-def _settings_that_name(path: str, context: WritingContext) -> list[Place]:
+def _settings_that_name(path: str, code: CodeMap, context: WritingContext) -> list[Place]:
     """Return the lines of manifests and scripts that name a file, by its name or as a dotted module. It blocks."""
     file = Path(path)
     as_a_file = re.compile(rf"\b{re.escape(file.name)}\b|\b{re.escape(file.parent.name)}[./]{re.escape(file.stem)}\b")
-    places = lines_outside_the_code(file.stem, context)
+    places = lines_outside_the_code(file.stem, code, context)
     return [place for place in places if not is_prose(Path(place.path)) and as_a_file.search(place.lines[0])]
 
 

@@ -18,6 +18,7 @@ from wisp.jobs.code.edit_plan import combine
 from wisp.jobs.code.prose import as_sentences, unfounded
 from wisp.jobs.code.subjects import any_of, map_of, place_at, place_of
 from wisp.jobs.context import JobContext
+from wisp.jobs.job import AnotherJob
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Prose, Task, Unsure
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile
@@ -33,7 +34,8 @@ _README_CHARACTERS = 800
 _MAIN_FILES, _NAMES_OF_A_FILE = 4, 4
 _QUOTED_LINES = 14
 _MOST_TOPICS = 3
-# Where a fact stands if no manifest gives it: the start of a file's name, or a heading of the README.
+# Where a fact stands if no manifest gives it: the start of a file's name, a heading of the README, or a definition.
+_DEFINITIONS = {"version": "__version__", "entry point": "main"}
 _FILES = {
     "licence": "licen[cs]e|copying",
     "dependencies": r"requirements\.",
@@ -75,7 +77,10 @@ class _Sources:
 async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
     sources = await trio.to_thread.run_sync(_Sources.read, context)
-    outcomes = [await _answer(topic, task, sources, code, context) for topic in await _topics_of(task, context)]
+    topics = [topic for topic in await _topics_of(task, context) if topic != "something else"]
+    if not topics:
+        raise AnotherJob("explain")
+    outcomes = [await _answer(topic, task, sources, code, context) for topic in topics]
     answered = [outcome for outcome in outcomes if not isinstance(outcome, NotDone)]
     if len(outcomes) == 1 or not answered:
         return outcomes[0]
@@ -166,9 +171,9 @@ def _fact(fact: str, sources: _Sources, code: CodeMap) -> Outcome:
             summary = f"{fact.capitalize()}: {mask_secrets(shorten(', '.join(entry.values), 1200))}"
             return Done(summary, (Place(name, entry.line),), checked=name)
     place = _in_a_classifier(fact, sources) or _in_a_file(fact, sources) or _in_the_readme(fact, sources.readme)
-    if fact == "version":
-        constants = [one for one in code.named("__version__") if not is_test(one.file.path)]
-        place = place or next(map(place_of, constants), None)
+    if fact in _DEFINITIONS:
+        found = [one for one in code.named(_DEFINITIONS[fact]) if not is_test(one.file.path)]
+        place = place or next((place_of(one) for one in found if not is_aside(one.file.path)), None)
     if place:
         # An example or a command means little to someone who does not know yet what the project is.
         description = _description(sources) if fact in ("usage", "installing") else None

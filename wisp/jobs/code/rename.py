@@ -182,7 +182,7 @@ async def _rename_definition(
 async def _look_outside_the_code(rename: _Rename, task: Task, code: CodeMap, context: JobContext) -> None:
     """Note where comments, strings and other files have the name. If the request wants that, rename it in prose too."""
     found = rename.found
-    outside = await trio.to_thread.run_sync(lines_outside_the_code, rename.old, context)
+    outside = await trio.to_thread.run_sync(lines_outside_the_code, rename.old, code, context)
     rename.doubtful_lines = [place for place in outside if may_run(place, found.symbol)]
     outside = [place for place in outside if place not in rename.doubtful_lines]
     mentions = list(found.mentions)

@@ -230,13 +230,13 @@ async def unread_files(context: JobContext) -> str:
     return f"wisp did not read {shorten(', '.join(names), 100)}, which may hold secrets"
 
 
-def lines_outside_the_code(name: str, context: JobContext) -> list[Place]:
+def lines_outside_the_code(name: str, code: CodeMap, context: JobContext) -> list[Place]:
     """Return the lines of documents, settings, scripts and templates that have the name. It blocks."""
     top = context.directory
 
     def is_wanted(path: str) -> bool:
         is_data = is_table(Path(path)) or is_log_name(path)
-        return not (is_source(Path(path)) or is_made(path) or is_changelog(path) or is_data)
+        return not (is_source(Path(path)) or path in code.files or is_made(path) or is_changelog(path) or is_data)
 
     paths = (path for path in project_paths(top) if is_wanted(os.path.relpath(path, top)))
     lines = lines_with(name, paths, top, context.may_read, trio.from_thread.check_cancelled)

@@ -39,7 +39,7 @@ def report_uses(
         return Unsure("", findings, doubt="wisp does not know the scopes of this language, so these were found as text")
 
     traced = [names.references(symbol) for symbol in symbols[:_MOST_DEFINITIONS]]
-    outside = lines_outside_the_code(symbols[0].definition.name, context)
+    outside = lines_outside_the_code(symbols[0].definition.name, names.code, context)
     body: list[Finding] = []
     possible: list[Place] = []
     doubts = []

@@ -22,7 +22,7 @@ _TEMPERATURE = 0.6
 _SHARE_OF_WORDS_IN_COMMON = 0.7
 _BUILT_INS = frozenset({"cd", "export", "read", "set", "source", "time", "type", "alias", "unset", "local", "command"})
 # A model likes to end by entering the folder that it has made, or by saying that it is done. Neither does anything.
-_IDLE_END = re.compile(r""" && (?:cd [\w./-]+|echo (?:"[^"$`\\]*"|'[^']*'))$""")
+_IDLE_END = re.compile(r""" && (?:cd [\w./-]+|#[^"'\n]*|echo (?:"[^"$`\\]*"|'[^']*'))$""")
 _PATH = re.compile(r"(?!-)[\w~-]*[./_][\w./-]*|<[\w-]+>")
 # A number, a file's name or its suffix.
 _VALUE = re.compile(r"(?<![\w.-])\d+|(?<![\w.])(?:\w[\w-]*)?\.[A-Za-z]\w+")

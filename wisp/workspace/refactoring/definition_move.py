@@ -4,9 +4,11 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 
+from attrs import evolve
+
 from wisp.base.errors import WispError
 from wisp.workspace.code_map import SourceFile
-from wisp.workspace.imports import Import, Layout
+from wisp.workspace.imports import Import
 from wisp.workspace.names.uses import Names, References, Use
 from wisp.workspace.refactoring.source_draft import Draft
 from wisp.workspace.text_file import indent_of
@@ -34,7 +36,7 @@ class Move(ABC):
         self.found = found
         self.name = found.symbol.definition.name
         self.home = found.symbol.file
-        self.layout = Layout(names.code.layout.paths | {destination}, names.code.layout.manifests)
+        self.layout = evolve(names.code.layout, paths=names.code.layout.paths | {destination})
         self.drafts: dict[str, Draft] = {}
         self.source = self.draft(self.home.path)
         self.target = self.draft(destination)

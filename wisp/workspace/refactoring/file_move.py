@@ -27,7 +27,7 @@ def with_file_moved(code: CodeMap, old: str, new: str) -> tuple[dict[str, str], 
     if is_a_package or not (family in ("python", "js") or old.endswith(".h")):
         raise WispError(f"wisp cannot follow what refers to {old}; move it with git mv, and then fix the build")
 
-    layout = Layout(code.layout.paths - {old} | {new}, code.layout.manifests)
+    layout = evolve(code.layout, paths=code.layout.paths - {old} | {new})
     texts = {}
     for path in dict.fromkeys([old, *code.importers_of(old)]):
         file = code.files[path]

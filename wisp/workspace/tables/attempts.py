@@ -115,6 +115,7 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
     log_queries.list_each_value_once(query, engine)
     found_flaws = flaws.flaws_of(query, written, material, engine)
     literals.match_in_lists(query, engine, notes)
+    literals.leave_out_denials(query, material.question, engine, notes)
     literals.match_whole_words(query, engine, notes)
     notes += _merged_years(query, engine)
 

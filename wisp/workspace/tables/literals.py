@@ -204,3 +204,20 @@ def match_whole_words(query: exp.Query, engine: Engine, notes: list[str]) -> Non
             search: exp.Expr = exp.RegexpLike(this=node.copy(), expression=exp.Literal.string(rf"(?i)\b{phrase}"))
             test.replace(exp.Not(this=search) if test.args.get("negate") else search)
             notes.append(f"{example[0]!r} does not count as {words[1]!r}")
+
+
+def leave_out_denials(query: exp.Query, question: str, engine: Engine, notes: list[str]) -> None:
+    """Keep `LIKE '%charged%'` from matching "not charged", unless the question or the query has a negation."""
+    if _NEGATION.search(f"{question} {query.sql('sqlite')}".replace("n't", " not")):
+        return
+    for test in list(query.find_all(exp.Like)):
+        owner = owner_of(test.this, engine.database)
+        words = re.fullmatch(r"%(?:.*%)?([A-Za-z]{2,}ed)%", test.expression.name)
+        if not words or not owner or not owner[0].is_log or not test.find_ancestor(exp.Where):
+            continue
+        name, denial = quoted(owner[1].name), f"%not {words[1]}%"
+        searches = (f"{name} LIKE {literal(denial)}", f"{test.sql('sqlite')} AND {name} NOT LIKE {literal(denial)}")
+        with suppress(BadQuery):
+            if all(_first_cell(engine, *owner, search) is not None for search in searches):
+                test.replace(exp.paren(exp.and_(test.copy(), exp.not_(test.this.copy().like(denial)))))
+                notes.append(f"'not {words[1]}' does not count as {words[1]!r}")

@@ -16,7 +16,9 @@ above below common either every fewer fewest please return some tell use used us
 could ever just need should still will would
 """
 # Words that a question on a log uses for the log itself, and not for what its lines say.
-OF_ANY_LOG = frozenset({"log", "line", "file", "time", "often", "say", "message", "happened", "caused", "entry"})
+OF_ANY_LOG = frozenset(
+    {"log", "according", "going", "line", "file", "time", "often", "say", "message", "happened", "caused", "entry"}
+)
 NAMING_A_ROW = frozenset({"name", "title", "path"})
 FOR_AN_UNNAMED_COLUMN = frozenset({"who", "where", "when"})
 MONTHS = frozenset(name.lower() for name in [*calendar.month_name, *calendar.month_abbr] if name)
