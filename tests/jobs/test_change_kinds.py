@@ -430,3 +430,15 @@ async def test_a_change_of_behaviour_never_goes_to_a_test_that_has_its_words(run
 def test_a_draft_that_only_drops_a_last_comma_changes_nothing():
     with pytest.raises(Rejected, match="changes nothing"):
         sound_draft(SourceFile.of("a.js", "f({\n  a: 1,\n});"), ["f({", "  a: 1", "})"])
+
+
+async def test_a_default_is_changed_where_it_has_a_value_and_not_where_it_is_none(run_job, project):
+    lay_out(project, {"toolrc": "row_limit = 1000\n", "tool.py": "def show(row_limit=None):\n    pass\n"})
+    assert isinstance(await run_job("change", "raise the row limit to 5000", "value", *[" 5000"] * 3), Done)
+    assert (project / "toolrc").read_text() == "row_limit = 5000\n"
+
+
+async def test_a_switch_is_not_turned_for_a_request_that_gives_a_number(run_job, project):
+    lay_out(project, {"proxy.py": "KEEP_PORT = True\n"})
+    assert isinstance(await run_job("change", "change the port to 3000", "value", *[" False"] * 3), NotDone)
+    assert (project / "proxy.py").read_text() == "KEEP_PORT = True\n"

@@ -8,6 +8,7 @@ from wisp.base.text import shorten
 from wisp.jobs.job import Job, Project, has_source
 from wisp.jobs.plan import Offer
 from wisp.jobs.table import JOBS
+from wisp.journal.outcomes import CHAT
 from wisp.tools.tool import Tool
 from wisp.workspace.tables.name_words import key_words, words_of
 from wisp.workspace.tables.schema import is_log_name
@@ -20,6 +21,7 @@ _COVERED = ("search", "query", "fix", "system_info", "do_job")
 _ONLY_WHEN_NAMED = ("read_file", "edit_file", "run_command", "current_date", "notify", "inspect")
 _MOST_DATA_FILES = 4
 _WEIGHT_OF_PIPED_TEXT, _WEIGHT_OF_DATA_ALONE, _WEIGHT_OF_A_WORD = 10.0, 4.0, 3.0
+_WEIGHT_OF_CHAT_BESIDE_CODE = 0.3
 
 
 def offer_for(project: Project, tools: Sequence[Tool]) -> Offer:
@@ -34,6 +36,8 @@ def offer_for(project: Project, tools: Sequence[Tool]) -> Offer:
     data = _data_files(project)
     weights = _weights(project, data)
     favoured = {job.name: weights[job.name] for job in jobs if job.name in weights}
+    if has_source(project):  # A question that sounds general is then mostly about the code.
+        favoured[CHAT] = _WEIGHT_OF_CHAT_BESIDE_CODE
     return Offer(jobs, uncovered, tuple(_hints(project, data)), favoured)
 
 

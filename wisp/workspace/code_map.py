@@ -27,6 +27,8 @@ LARGEST_FILE = 2 << 20
 MOST_SOURCE = 64 << 20
 
 _MINIFIED_LINE, _LONGEST_FIRST_LINE = 2000, 200
+_START_OF_A_BUNDLE = 2000
+_BUNDLER = re.compile(r"// webpackBootstrap|\bvar __(?:webpack_modules__|commonJS|defProp)\b")
 # These modules and the queries decide what a file's outline holds. A change to any of them empties the cache.
 _OUTLINE_MODULES = ("definitions.py", "imports.py", "languages.py")
 
@@ -238,9 +240,10 @@ def _module_names(path: str) -> list[str]:
 
 
 def _is_built(path: str, text: str) -> bool:
-    """Tell whether a file is a tool's output: in `dist`, or minified."""
+    """Tell whether a file is a tool's output: in `dist`, minified, or a bundle."""
     in_long_lines = sum(len(line) for line in text.split("\n") if len(line) > _MINIFIED_LINE)
-    return "dist" in path.split("/")[:-1] or (path.endswith("js") and in_long_lines > len(text) / 2)
+    is_packed = in_long_lines > len(text) / 2 or _BUNDLER.search(text, 0, _START_OF_A_BUNDLE) is not None
+    return "dist" in path.split("/")[:-1] or (path.endswith("js") and is_packed)
 
 
 def _is_a_script(path: Path) -> bool:

@@ -117,4 +117,4 @@ async def test_what_a_program_offers_to_the_outside_is_listed(run_job, project, 
 @pytest.mark.parametrize("wanted", ["all routes", "all other things"])
 async def test_what_no_pattern_finds_is_searched_for_and_not_denied(run_job, wanted):
     outcome = await run_job("inventory", "the lock method", wanted)
-    assert outcome.task.job == "find" and "Pen.lock" in labels(outcome)
+    assert isinstance(outcome, Unsure) and "Pen.lock" in labels(outcome)

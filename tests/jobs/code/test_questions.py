@@ -535,3 +535,39 @@ async def test_a_question_like_those_on_the_purpose_gets_the_purpose(run_job, sh
 async def test_settings_for_pytest_say_how_a_project_is_tested(run_job, project):
     lay_out(project, {"setup.cfg": "[tool:pytest]\npython_files = tests.py\n", "shop/tests.py": ""})
     assert "pytest -q" in (await run_job("overview", "how are the tests run", "testing")).summary
+
+
+async def test_a_setting_is_shown_with_its_comment_and_no_bundle_or_encoded_line_is(run_job, project):
+    bundle = "(() => { // webpackBootstrap\nvar pager = true\n})()\n"
+    lay_out(project, {"toolrc": "size = 1\n\n# Off shows it all at once.\npager = on\n", "app.dev.js": bundle})
+    lay_out(project, {"icons.json": f'{{"pager": "{"A" * 300}"}}\n'})
+    outcome = await run_job("find", "where is the pager set")
+    assert places(outcome) == ["toolrc:3"] and outcome.findings[0].lines == (
+        "# Off shows it all at once.",
+        "pager = on",
+    )
+
+
+async def test_a_function_that_is_asked_for_by_a_plain_word_is_shown_whole(run_job, project):
+    lay_out(project, {"site.py": "def build():\n    return 1\n\n\nbuild_delay = 2\n"})
+    outcome = await run_job("find", "show me the build function")
+    assert outcome.findings[0].lines == ("def build():", "    return 1")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"package.json": '{"main": "lib.js", "scripts": {"test": "x"}, "bin": {"tool": "cli.js"}}'},
+        {"pyproject.toml": '[project]\nname = "a"\n[project.scripts]\ntool = "cli:run"\n'},
+        {"cli.go": "package main\n\nfunc main() {}\n"},
+    ],
+)
+async def test_the_entry_point_is_the_manifests_or_else_main(run_job, project, files):
+    lay_out(project, files)
+    assert isinstance(await run_job("overview", "where does it start", "entry point"), Done)
+    assert "cli" in run_job.reply.text
+
+
+async def test_a_setting_is_found_by_the_section_that_it_is_in(run_job, project):
+    lay_out(project, {"app.cfg": "[mail]\nenabled = true\n\n[moderation]\nenabled = false\n"})
+    assert places(await run_job("find", "is moderation enabled"))[0] == "app.cfg:5"

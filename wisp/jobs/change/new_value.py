@@ -25,6 +25,7 @@ _MOST_TOKENS = 120
 _LINES_OF_CONTEXT = 3
 _MOST_LISTED = 8
 _NAME_OF_SEVERAL_WORDS = re.compile(r"\w+(?:[-_]\w+)+|[a-z]+[A-Z]\w*")
+_NO_VALUES = ("None", "null", "nil")
 _OPPOSITES = ({"true", "false"}, {"on", "off"}, {"yes", "no"})
 # Whole numbers that are multiplied, as in `(32 * 1024lu)`, or just one.
 _PRODUCT = re.compile(r"\(?\d+[uUlL]*(?: *\* *\d+[uUlL]*)*\)?")
@@ -35,6 +36,9 @@ async def choose_setting(survey: Survey, context: WritingContext) -> Setting | N
     settings = await trio.to_thread.run_sync(_likely_settings, survey)
     fitting = [each for each in settings if _is_plainly_meant(each, survey) or _is_described(each, survey.request)]
     settings = fitting or settings
+    # A parameter's `None` only stands for the default that is given elsewhere.
+    given = {each.name for each in settings if each.value not in _NO_VALUES}
+    settings = [each for each in settings if each.value not in _NO_VALUES or each.name not in given]
     options: dict[str, tuple[Setting, str]] = {}
     for setting in settings:
         name = f"{setting.owner}.{setting.title}" if setting.owner else setting.title

@@ -27,7 +27,7 @@ _MOST_TEXT_FILES = 2000
 _RECENT_WEIGHT, _USUAL_WEIGHT, _UNLIKELY_WEIGHT = 3, 1, 0.25
 _TEXT_FILE = re.compile(
     r"\.(?:md|markdown|mdx|rst|txt|adoc|toml|ya?ml|json|ini|cfg|conf|properties|xml|html|css|sql|tf)$"
-    r"|(?:^|/)(?:README|Makefile|Dockerfile|Procfile|\.\w+rc|\.\w+ignore|\.editorconfig)$"
+    r"|(?:^|/)(?:README|Makefile|Dockerfile|Procfile|\.?\w+rc|\.\w+ignore|\.editorconfig)$"
 )
 _NOT_THE_PRODUCT = re.compile(
     r"(?:^|/)(?:dist|build|vendor|third_party|examples?|benchmarks?)/|^docs?/.*\.(?:py|js)$"

@@ -27,6 +27,7 @@ _CONSTRUCTORS = ("__init__", "constructor")
 # A request this short that ends with a name, such as "who calls parse_row", can mean only one thing.
 _MOST_WORDS_WITHOUT_ASKING = 3
 _MOST_SUBJECTS = 4
+_OF_THE_QUESTION = ("never", "ever", "still", "anywhere", "unused", "dead", "functions", "methods", "classes")
 
 
 @frozen
@@ -40,7 +41,8 @@ class _Wanted:
 async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
     words = words_of(task)
-    wanted = await _what_is_wanted(task, words, context)
+    nameable = [word for word in words if word not in _OF_THE_QUESTION or code.named(word)]
+    wanted = await _what_is_wanted(task, nameable, context)
     subjects = _subjects(wanted, task, words, code)
     if not subjects and wanted.kind == _UNUSED:
         paths = [path for word in words for module in modules_meant(word, code) for path in module.paths]

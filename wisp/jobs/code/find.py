@@ -6,6 +6,8 @@ Code ranks the lines, since a small model that is asked to pick one does worse.
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import takewhile
+from pathlib import Path
 
 import trio
 
@@ -22,11 +24,12 @@ from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Task, 
 from wisp.models.schemas import one_of
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
+from wisp.workspace.definitions import is_prose
 from wisp.workspace.files import is_aside, is_test
 
 _MOST_LINES, _MOST_LOOKED_AT = 5, 40
 _MOST_USES, _MOST_GUESSED_VALUES, _LINES_OF_A_DEFINITION = 8, 3, 15
-_LONGEST_LINE = 160
+_LONGEST_LINE, _LINES_OF_A_COMMENT = 160, 3
 _SORT = "(?:function|method|class)"
 _NEARLY_AS_GOOD = 0.45
 # A phrase in quotes, or a run of signs such as [...].
@@ -175,7 +178,9 @@ def _places_of(lines: Sequence[RankedLine]) -> Iterator[Place]:
     for line in lines:
         if line.constant:
             yield place_at(line.constant.file, line.constant.definition.first)
-        if line is lines[0] or line.text.endswith("="):
+        if line is lines[0] and not line.file.is_source and not is_prose(Path(line.file.path)):
+            yield _with_its_comment(line.file, line.number)
+        elif line is lines[0] or line.text.endswith("="):
             yield _statement_at(line.file, line.number)
         else:
             yield place_at(line.file, line.number)
@@ -191,6 +196,13 @@ def _without_repeats(places: Sequence[Place]) -> tuple[Place, ...]:
             kept.append(place)
             shown.update((place.path, first + offset) for offset in range(len(place.lines)))
     return tuple(kept)
+
+
+def _with_its_comment(file: SourceFile, number: int) -> Place:
+    """Return a line of settings with the comment above it, which says what its values mean."""
+    above = file.lines[max(0, number - 1 - _LINES_OF_A_COMMENT) : number - 1]
+    count = len(list(takewhile(lambda line: line.lstrip().startswith(("#", ";")), reversed(above))))
+    return place_at(file, number - count, count + len(statement_at(file, number)))
 
 
 def _statement_at(file: SourceFile, number: int) -> Place:

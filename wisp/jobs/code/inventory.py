@@ -13,6 +13,7 @@ from attrs import frozen
 
 from wisp.base.text import counted
 from wisp.jobs.asking import Question, Rejected
+from wisp.jobs.code import find
 from wisp.jobs.code.declarations import declarations_in, is_declared
 from wisp.jobs.code.dependents import modules_meant
 from wisp.jobs.code.subjects import any_of, looks_like_code, map_of, no_such_name, some_of, with_names, words_of
@@ -60,14 +61,14 @@ async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
     selection, sort = await _what_is_wanted(task, context)
     if sort == _SOMETHING_ELSE:
-        raise AnotherJob("find")
+        return await _by_a_search(task, context)
     scope = _scope_of(task, sort, code)
     if isinstance(scope, NotDone):
         return scope
     if is_declared(sort):
-        return await _declared(sort, scope, is_all=selection != "certain")
+        return await _declared(sort, scope, is_all=selection != "certain") or await _by_a_search(task, context)
     if selection == "certain" and not scope.is_named:
-        raise AnotherJob("find")
+        return await _by_a_search(task, context)
 
     symbols = await with_names(code, lambda names: _symbols_of(sort, scope, task, names.lookup))
     noun = _SORTS[sort]
@@ -89,10 +90,18 @@ async def run(task: Task, context: JobContext) -> Outcome:
     return Done(summary, findings, checked=checked)
 
 
-async def _declared(sort: str, scope: _Scope, *, is_all: bool) -> Outcome:
+async def _by_a_search(task: Task, context: JobContext) -> Outcome:
+    """Show the lines that have the request's words. Those are no list, so that is unsure at best."""
+    outcome = await find.run(task, context)
+    if isinstance(outcome, Done) and outcome.findings:
+        return Unsure("", outcome.findings, doubt="wisp cannot list those, so these are only lines with your words")
+    return outcome
+
+
+async def _declared(sort: str, scope: _Scope, *, is_all: bool) -> Outcome | None:
     symbols = await trio.to_thread.run_sync(declarations_in, scope.files, sort)
     if not symbols:  # There are too many ways to declare one to say that there is none.
-        raise AnotherJob("find")
+        return None
     summary = f"{counted(len(symbols), _SORTS[sort])} {scope.title}:"
     if not is_all:
         return Unsure(summary, _listed(symbols), doubt="these are all of them, and not only those that you describe")

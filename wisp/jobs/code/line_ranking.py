@@ -1,11 +1,12 @@
 """Ranking single lines by how likely each is to set or define what a question asks for. All of it blocks.
 
-A line is judged together with what describes it: the name of its definition and of its file, the comment above it, and
-any documentation of the name that it sets, such as `:param sep: The separator`.
+A line is judged together with what describes it: the name of its definition or section and of its file, the comment
+above it, and any documentation of the name that it sets, such as `:param sep: The separator`.
 """
 
 import re
 from collections.abc import Hashable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from attrs import frozen
@@ -53,6 +54,7 @@ _SETS_A_LOCAL = re.compile(r"\s*(?:(?:const|let|var)\s+)?[a-z_]\w*\s*=\s")
 _TRAILING_COMMENT = re.compile(r"\s+(?:#|//) .*")
 _SETTINGS_OF_A_TOOL = re.compile(r"(?:^|/)\.(?!env)\w")  # Such as .eslintrc, or anything under .github.
 _NOT_FOR_READING = re.compile(r"(?<!\S)\S{200}")
+_HEADING = re.compile(r"\[[\w. -]+\]\s*")
 _IMPORT = re.compile(r"\s*(?:import|from \S+ import|#include|use)\b|.*\brequire\(")
 
 
@@ -141,7 +143,21 @@ def _candidates(file: SourceFile, remarks: set[int], index: KeywordIndex) -> Ite
             statements = set(range(definition.first, definition.last + 1)) - remarks
             if len(statements) <= _SHORT_DEFINITION:
                 numbers |= statements
+    numbers |= {number for number, heading in _sections_of(file).items() if heading in matching} - remarks
     return iter(numbers)
+
+
+@lru_cache(maxsize=8)
+def _sections_of(file: SourceFile) -> dict[int, int]:
+    """For each line of a file of settings, return the number of the `[heading]` that it is under."""
+    headings: dict[int, int] = {}
+    if not file.is_source and not is_prose(Path(file.path)):
+        heading = 0
+        for number, line in enumerate(file.lines, 1):
+            heading = number if _HEADING.fullmatch(line) else heading
+            if heading:
+                headings[number] = heading
+    return headings
 
 
 def _ranked(
@@ -177,6 +193,9 @@ def _ranked(
         weight *= _WEIGHT_ASIDE
 
     own = index.in_lines(file.path, [number])
+    if name and (heading := _sections_of(file).get(number)):  # `size` under `[cache]` is the cache's size.
+        own = strongest([own, index.in_lines(file.path, [heading])])
+        name = f"{file.lines[heading - 1].strip('[] ')} {name}"
     fainter = tuple(_WEIGHT_NEARBY * strength for strength in strongest(nearby))
     in_the_name = index.share(index.in_text(name))
     score = index.share(strongest([own, fainter])) + 0.3 * in_the_name * (1 + index.share_of_name(name))
