@@ -236,3 +236,20 @@ async def test_a_question_whose_words_are_in_a_log_and_in_no_table_may_go_there(
     model.standing |= {"log.kind": '"figures"', "table.source": f'"{source}"'}
     outcome = await run_job("table", "number dispatched so far", *always(f"SELECT COUNT(*) FROM {table}") * 2)
     assert rows_of(outcome) == [((count,),)]
+
+
+BY_PRODUCT = "FROM orders GROUP BY product ORDER BY 2 DESC"
+
+
+async def test_a_whole_ranking_is_cut_to_its_top_if_the_question_wants_one(run_job, shop):
+    samples = always(f"SELECT product, SUM(total) {BY_PRODUCT}")
+    outcome = await run_job("table", "which product has the highest total in orders.csv", *samples)
+    assert isinstance(outcome, Done) and rows_of(outcome) == [(("lamp", "17805"),)]
+
+
+@pytest.mark.parametrize(("order", "verdict"), [("DESC", Done), ("ASC", Unsure)])
+async def test_a_ranking_with_the_same_top_and_another_figure_is_no_rival(run_job, shop, order, verdict):
+    best = f"SELECT product, SUM(total) {BY_PRODUCT} LIMIT 1"
+    other = f"SELECT product, MAX(total) {BY_PRODUCT.replace('DESC', order)} LIMIT 1"
+    outcome = await run_job("table", "best product?", *queries(other, other, *[best] * 4))
+    assert isinstance(outcome, verdict) and rows_of(outcome)[0] == (("lamp", "17805"),)

@@ -205,3 +205,9 @@ def test_a_ranking_by_duration_keeps_the_end_that_was_asked_for(tmp_path, order,
     text = "10:00:01 INFO GET /a 200 in 3ms\n10:00:02 INFO GET /b 200 in 900ms\n"
     sql = f"SELECT path FROM log GROUP BY path ORDER BY AVG(duration_ms) {order} LIMIT 1"
     assert try_written(material_of(tmp_path, text, question), [sql])[0].rows.rows == ((path,),)
+
+
+def test_a_noun_that_names_numbers_and_texts_gives_a_column_of_one_kind(tmp_path):
+    text = "".join(f"10:00:01 INFO Ran task {n}\n" for n in range(3)) + "10:00:02 INFO Saved task a_1\n"
+    columns = columns_of(material_of(tmp_path, text + "10:00:03 INFO Saved task b_2\n"))
+    assert columns["task"] == ["0", "1", "2", None, None]

@@ -116,6 +116,7 @@ async def _attempts_at(question: str, prompt: str, material: Material, context: 
     """Sample queries. If their vote is open, sample more, with no value in view that the model has copied."""
     # A follow-up such as "and lamps?" has no form of its own.
     guidance = Guidance() if material.earlier else guidance_for(prompt, material.question, material.description)
+    material = evolve(material, wants_one_row=guidance.wants_one_row)
     values = {"tables": material.description, "question": question}
     asking = Question(
         prompt,
@@ -127,7 +128,7 @@ async def _attempts_at(question: str, prompt: str, material: Material, context: 
         samples=_SAMPLES,
         more_examples=guidance.examples,
     )
-    attempts = await _sampled(asking, guidance, material, context)
+    attempts = await _sampled(asking, material, context)
     vote = count_votes(attempts)
     tempting = {column for each in attempts for column in each.unasked}
     may_be_steered = tempting and not vote.is_settled and not vote.stopped
@@ -137,7 +138,7 @@ async def _attempts_at(question: str, prompt: str, material: Material, context: 
         values |= {"tables": without_examples(material.wider_description or material.description, tempting)}
         asking = evolve(asking, values=values)
         with suppress(NoAnswer):
-            attempts += await _sampled(asking, guidance, material, context)
+            attempts += await _sampled(asking, material, context)
     return attempts
 
 
@@ -145,14 +146,14 @@ async def _as_query(reply: str) -> str:
     return sql_in(reply)
 
 
-async def _sampled(asking: Question[str], guidance: Guidance, material: Material, context: JobContext) -> list[Attempt]:
+async def _sampled(asking: Question[str], material: Material, context: JobContext) -> list[Attempt]:
     """Have the model write several queries at once, and try each."""
 
     def are_all_one(queries: Sequence[str]) -> bool:
         return len(queries) >= _ENOUGH_IF_ALIKE and len(set(queries)) == 1
 
     attempts = await worker_for(context).try_written(material, await context.ask_all(asking, enough=are_all_one))
-    return list(map(_held_to_one_row, attempts)) if guidance.wants_one_row else attempts
+    return list(map(_held_to_one_row, attempts)) if material.wants_one_row else attempts
 
 
 def _held_to_one_row(attempt: Attempt) -> Attempt:

@@ -83,6 +83,10 @@ def slot_columns(messages: Sequence[Message]) -> list[SlotColumn]:
             column.name = column.name or slot.name
         elif len(slot.values) > 1 and len(columns) < _MOST_COLUMNS:
             columns.append(slot)
+    # A noun may name a number in one message and a text in another. Those must not be mixed.
+    first_named = {each.name: each for each in reversed(columns)}
+    for each in columns:
+        each.name = each.name if first_named[each.name] is each else ""
     return [SlotColumn(each.name, _sql_for(each), _sample_of(each), each.is_a_number) for each in columns]
 
 

@@ -48,7 +48,8 @@ class Vote:
 
     @property
     def _against(self) -> int:
-        return max(map(len, self.groups[1:]), default=0) + self.stopped
+        rivals = [group for group in self.groups[1:] if not _name_the_same(group[0], self.groups[0][0])]
+        return max(map(len, rivals), default=0) + self.stopped
 
 
 def count_votes(attempts: Sequence[Attempt]) -> Vote:
@@ -75,6 +76,14 @@ def _grouped(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
         groups.append(sorted(alike[leader], key=lambda each: each != leader))
         rest = [each for each in rest if each not in alike[leader]]
     return groups
+
+
+def _name_the_same(one: Attempt, other: Attempt) -> bool:
+    """Whether two rankings put the same name at the top, and differ only in its figure."""
+    if not (one.picks_rows and other.picks_rows and one.rows and other.rows):
+        return False
+    names, other_names = ([row[0] for row in each.rows if len(row) > 1] for each in (one.rows, other.rows))
+    return len(names) == 1 and names == other_names and any(map(str.isalpha, names[0] or ""))
 
 
 def _agree(one: sql_engine.Rows | None, other: sql_engine.Rows | None) -> bool:

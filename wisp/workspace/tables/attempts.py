@@ -19,7 +19,7 @@ from wisp.workspace.tables.schema import BadQuery, Source, quoted
 from wisp.workspace.tables.secret_columns import has_secret_column, masked
 from wisp.workspace.tables.sql_engine import QUERY_SECONDS, Engine, OverLimit, Rows, open_engine
 from wisp.workspace.tables.sql_rewrites import rewrite
-from wisp.workspace.tables.sql_tree import owner_of, parse, quoted_words_as_text, tables_in
+from wisp.workspace.tables.sql_tree import owner_of, parse, quoted_words_as_text, selected_as, tables_in
 from wisp.workspace.tables.stand_ins import stand_in
 from wisp.workspace.tables.table_description import describe, needed_tables, ranked_tables
 from wisp.workspace.tables.ties import with_ties
@@ -138,6 +138,15 @@ def _picks_rows(query: exp.Query) -> bool:
     return bool(query.find(exp.Limit)) or any(each.find(exp.Max, exp.Min) for each in query.find_all(exp.Subquery))
 
 
+def _is_a_whole_ranking(query: exp.Query) -> bool:
+    """Whether a query lists every group, with the largest figure first."""
+    order = query.args.get("order")
+    if not isinstance(query, exp.Select) or not order or not query.args.get("group") or query.args.get("limit"):
+        return False
+    first = order.expressions[0]
+    return bool(first.args.get("desc") and (selected_as(first.this, query) or first.this).find(exp.AggFunc))
+
+
 def _corrected(query: exp.Query, material: Material) -> exp.Query:
     """Make the corrections that need no look at the rows."""
     database = material.database
@@ -146,6 +155,8 @@ def _corrected(query: exp.Query, material: Material) -> exp.Query:
     joins.correct_in_subqueries(query, database)
     identifiers.correct_columns(query, material)
     joins.join_by_keys(query, database)
+    if material.wants_one_row and _is_a_whole_ranking(query):
+        query.limit(1, copy=False)
     correct_time_order(query, material)
     query = rewrite(query, database)
     drop_unasked_tests(query, material)

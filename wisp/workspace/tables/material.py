@@ -17,6 +17,7 @@ class Material:
 
     `earlier` is the question before, if this one leans on it. With `hides_secrets`, a `password` column is masked.
     `wider_description` is for a second try, and has what `description` left out as unlikely to matter.
+    `wants_one_row` if a figure, or the top of a ranking, answers the question.
     """
 
     question: str
@@ -26,6 +27,7 @@ class Material:
     hides_secrets: bool = False
     earlier: str = ""
     wider_description: str = ""
+    wants_one_row: bool = False
 
     @property
     def asked(self) -> set[str]:
