@@ -16,11 +16,12 @@ from attrs import evolve, frozen
 from tools.evaluation.jobs.catalogue import Job
 from tools.evaluation.jobs.commands import shell
 from tools.evaluation.jobs.formats import result_of, rivals_in
+from tools.evaluation.jobs.held_out import material
 from tools.evaluation.jobs.projects import add_virtual_environment, copy_project, plant
 from tools.evaluation.jobs.tuning import bikes, ferry, gym, shop, vet
 
-_TABLES = shop.TABLES | bikes.TABLES | vet.TABLES | ferry.TABLES | gym.TABLES
-_TEXTS = shop.TEXTS | bikes.TEXTS | vet.TEXTS | ferry.TEXTS | gym.TEXTS
+_TABLES = shop.TABLES | bikes.TABLES | vet.TABLES | ferry.TABLES | gym.TABLES | material.TABLES
+_TEXTS = shop.TEXTS | bikes.TEXTS | vet.TEXTS | ferry.TEXTS | gym.TEXTS | material.TEXTS
 _BY_PRODUCTS = (".git", ".venv", "node_modules", "__pycache__", ".*_cache", ".coverage", "*.so", "build", ".aider*")
 _SERVER = """
 import http.server
