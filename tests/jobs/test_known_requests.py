@@ -33,6 +33,16 @@ def test_the_words_of_a_name_do_not_sway_it(words, job, name):
     assert likeliest(words.format(name=name)) == job
 
 
+@pytest.mark.parametrize("words", ["and for pears?", "only the ones in Graz", "who overrides it", "make that 40"])
+def test_a_follow_up_is_told_by_its_form(words):
+    assert known_requests.may_lean_on_another(words)
+
+
+@pytest.mark.parametrize("words", ["total postage cost?", "which van broke down the most", "how are dates parsed"])
+def test_a_short_question_that_is_complete_is_no_follow_up(words):
+    assert not known_requests.may_lean_on_another(words)
+
+
 @pytest.mark.parametrize("words", ["where do i set the port", "whats the command to remove it", "Which port is set?"])
 def test_a_question_with_a_word_for_a_change_is_still_a_question(words):
     assert likeliest(words) in [job.name for job in JOBS if not job.may_write]

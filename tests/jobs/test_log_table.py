@@ -211,3 +211,15 @@ def test_a_noun_that_names_numbers_and_texts_gives_a_column_of_one_kind(tmp_path
     text = "".join(f"10:00:01 INFO Ran task {n}\n" for n in range(3)) + "10:00:02 INFO Saved task a_1\n"
     columns = columns_of(material_of(tmp_path, text + "10:00:03 INFO Saved task b_2\n"))
     assert columns["task"] == ["0", "1", "2", None, None]
+
+
+def test_a_sum_of_a_field_takes_only_the_lines_that_have_it(tmp_path):
+    material = material_of(tmp_path, PRINTING, "how many pages were printed")
+    [attempt] = try_written(material, ["SELECT SUM(pages) FROM log"])
+    assert attempt.rows.rows == (("20",),) and not attempt.flaws
+
+
+@pytest.mark.parametrize(("question", "top"), [("who prints the most", "ann"), ("which one prints the most", "P12")])
+def test_who_is_a_name_and_not_a_code(tmp_path, question, top):
+    sql = "SELECT value_2 FROM log WHERE text LIKE '%printed%' GROUP BY value_2 ORDER BY COUNT(*) DESC LIMIT 1"
+    assert try_written(material_of(tmp_path, PRINTING, question), [sql])[0].rows.rows == ((top,),)

@@ -222,6 +222,14 @@ async def test_a_follow_up_has_what_the_turn_before_found(rewritten, words, foll
     assert "app.toml port = 80" in last_message(model.requests[3])
 
 
+async def test_a_complete_question_is_not_rewritten_after_another(model, project):
+    model.script(plans("find"), plans("find"))
+    async with conversation(project, yes=True) as thread:
+        await thread.respond("which port?")
+        [outcome] = (await thread.respond("where is the logo drawn")).outcomes
+    assert (outcome.task.follows, outcome.task.about, len(model.requests)) == ("", (), 2)
+
+
 async def test_a_fragment_after_a_change_keeps_that_request_if_the_model_only_rewords_it(model, project):
     model.script(plans("change"), DO, plans("change"), DO, "same in the documentation", plans("change"), DO)
     async with conversation(project, yes=True) as thread:

@@ -11,6 +11,7 @@ from wisp.audit.events.turns import JobStep
 from wisp.jobs.asking import prompts_of
 from wisp.jobs.follow_up import resolved
 from wisp.jobs.job import Job, Project
+from wisp.jobs.known_requests import may_lean_on_another
 from wisp.jobs.offer import offer_for
 from wisp.jobs.plan import make_plan
 from wisp.journal.outcomes import CHAT, OTHER, Task
@@ -44,7 +45,7 @@ async def plan_request(request: str, turn: CallRunner) -> Plan:
     """Plan a request. If it turns out to be a follow-up, plan it again with what it refers to."""
     as_written = Task("", request)
     plan = await _plan(as_written, turn)
-    if not plan.may_follow_up(plan.tasks[0]):
+    if not plan.may_follow_up(plan.tasks[0]) or not turn.journal.record.outcomes or not may_lean_on_another(request):
         return plan
     completed = await _completed(as_written, turn)
     if completed.in_full == request:

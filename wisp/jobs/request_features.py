@@ -16,7 +16,7 @@ _TOKEN = re.compile(
 _APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
 _JOINING_WORDS = re.compile(r"^(?:(?:and|then|plus) )+")  # They begin a later part, whatever it asks for.
 _FILE_NAME = re.compile(r".+\.[a-z]\w{0,6}")
-_MOST_CHARACTERS = 400
+_MOST_CHARACTERS, _WORDS_IN_A_SENTENCE = 400, 8
 _START, _PAUSE, _END = "<start>", "<pause>", "<end>"
 # The first pattern that a token matches says what sort of thing it is.
 _SORTS = {
@@ -38,6 +38,12 @@ def features_of(request: str) -> set[str]:
     words = general_words(request)
     pairs = [*pairwise([_PAUSE, *words, _END]), *pairwise([_START, *words[:1]])]
     return {*words, *(f"{first} {second}" for first, second in pairs)}
+
+
+def features_with_opening(request: str) -> set[str]:
+    """Return `features_of`, and what tells a follow-up: its very first word, and how short it is."""
+    words = request.lower().split()
+    return features_of(request) | {f"<opens> {''.join(words[:1])}", f"<words> {min(len(words), _WORDS_IN_A_SENTENCE)}"}
 
 
 def general_words(request: str) -> list[str]:

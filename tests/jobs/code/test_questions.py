@@ -571,3 +571,11 @@ async def test_the_entry_point_is_the_manifests_or_else_main(run_job, project, f
 async def test_a_setting_is_found_by_the_section_that_it_is_in(run_job, project):
     lay_out(project, {"app.cfg": "[mail]\nenabled = true\n\n[moderation]\nenabled = false\n"})
     assert places(await run_job("find", "is moderation enabled"))[0] == "app.cfg:5"
+
+
+async def test_a_review_does_not_blame_the_change_for_what_the_sandbox_refused(run_job, shop, project):
+    lay_out(project, {"tests/test_hook.py": "def test_write():\n    open('.git/hooks/made', 'w')\n"})
+    commit(project, "Start")
+    lay_out(project, {"shop/prices.py": SHOP["shop/prices.py"] + "\n# A remark.\n"})
+    outcome = await run_job("review", "review my change", UNCOMMITTED)
+    assert isinstance(outcome, Unsure) and "sandbox" in outcome.doubt

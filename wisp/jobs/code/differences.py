@@ -45,6 +45,8 @@ def _losses(old: str, new: str, written: str) -> Iterator[str]:
     raised = [name for name in _RAISED.findall(old) if not whole_word(name).search(written)]
     yield from (f"raises {name}" for name in raised)
     if not conditions and not raised:
-        yield from (f"calls {name}" for name in _CALLED.findall(old) if not whole_word(name).search(written))
+        for name in _CALLED.findall(old):
+            if not all(whole_word(part).search(written) for part in name.split(".")):
+                yield f"calls {name}"
     if new:
         yield from (f"has {number}" for number in _NUMBER.findall(old) if number not in _NUMBER.findall(new))

@@ -94,6 +94,8 @@ def _verdict(subject: str, faults: int, tests: TestRun | NoTests, findings: tupl
     summary = f"With {subject}, {tests.verdict}."
     if not tests.says_something and not tests.failures:
         return Unsure(summary, findings, doubt="no test was reached, so the cause may not be this change")
+    if notes := tests.run.result.notes:
+        return Unsure(summary, findings, doubt=f"the cause may not be this change ({notes[0]})")
     return Done(summary, findings, checked=checked)
 
 

@@ -111,7 +111,7 @@ def _try(sql: str, material: Material, engine: Engine, seconds: float) -> Attemp
     log_queries.add_neighbouring_words(query, material, engine)
     log_queries.search_the_text_instead(query, engine)
     absent = [*literals.spell_as_stored(query, engine, notes), *literals.words_not_found(query, engine)]
-    log_queries.show_what_varies(query, engine, notes)
+    log_queries.show_what_varies(query, material, engine, notes)
     log_queries.list_each_value_once(query, engine)
     found_flaws = flaws.flaws_of(query, written, material, engine)
     literals.match_in_lists(query, engine, notes)

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from wisp.workspace.tables.material import Material
 from wisp.workspace.tables.name_words import OF_ANY_LOG, key_words, stems, words_of
-from wisp.workspace.tables.schema import BadQuery, literal
+from wisp.workspace.tables.schema import BadQuery, Column, literal
 from wisp.workspace.tables.sql_engine import Engine
 from wisp.workspace.tables.sql_tree import drop_test, owner_of
 
@@ -17,6 +17,8 @@ _LOOK_UP_SECONDS = 10
 _STEM = 4
 _WORDS_IN_A_COPIED_LINE = 4
 _OF_TIME = frozenset({"latest", "earliest", "newest", "oldest", "recent", "begin", "start", "thing", "event"})
+_STANDING_FOR_A_PERSON = ("ip", "rhost", "user", "uid", "email", "account", "client", "customer", "member")
+_OF_A_PROGRAM = ("host", "component", "method", "path", "endpoint")
 _OF_A_LINE = ("text", "message", "level", "severity", "file")
 
 
@@ -83,8 +85,8 @@ def unused_words(query: exp.Query, material: Material, engine: Engine) -> Iterat
                 yield f"none of the lines that it takes say {word!r}, though others do"
 
 
-def show_what_varies(query: exp.Query, engine: Engine, notes: list[str]) -> None:
-    """If a query shows a column that cannot tell its lines apart, show the one field that can."""
+def show_what_varies(query: exp.Query, material: Material, engine: Engine, notes: list[str]) -> None:
+    """If a query shows a column that cannot tell its lines apart, or codes for "who", show the one field that can."""
     if not _is_on_a_log(query, engine):
         return
     owner = owner_of(query.selects[0].unalias(), engine.database)
@@ -97,14 +99,23 @@ def show_what_varies(query: exp.Query, engine: Engine, notes: list[str]) -> None
         [row] = engine.run(f"SELECT {', '.join(counts)} FROM log WHERE {_where(query)}", 1, _LOOK_UP_SECONDS).rows
         is_filled, distinct, *others = (int(cell or 0) for cell in row)
         # In a syslog, `host` is the machine that wrote it.
-        if is_filled and shown.name != "text" and (distinct > 1 or shown.name not in ("host", "component")):
-            return
+        tells_apart = is_filled and shown.name != "text" and (distinct > 1 or shown.name not in ("host", "component"))
         telling = [name for at, name in enumerate(fields) if others[2 * at] and others[2 * at + 1] > 1]
+        if tells_apart and {"who", "whose"} & set(words_of(material.question)) and _holds_codes(shown):
+            names = [each.name for each in table.columns if not _holds_codes(each) and each.name not in _OF_A_PROGRAM]
+            telling = [name for name in telling if name in names]
+        elif tells_apart:
+            return
         if len(telling) == 1:
             for node in query.find_all(exp.Column):
                 if node.name == shown.name and not node.find_ancestor(exp.Where):
                     node.set("this", exp.to_identifier(telling[0]))
-            notes.append(f"{shown.name} does not tell those lines apart, so this goes by {telling[0]}")
+            notes.append(f"the model asked for {shown.name}, and {telling[0]} fits those lines better")
+
+
+def _holds_codes(column: Column) -> bool:
+    """Whether its values are like `P12`, and so are things. An address or an account may stand for a person."""
+    return column.name not in _STANDING_FOR_A_PERSON and all(re.search(r"\d", value) for value in column.examples)
 
 
 def search_the_text_instead(query: exp.Query, engine: Engine) -> None:
@@ -138,8 +149,11 @@ def _is_ordered_by_time(query: exp.Query) -> bool:
 
 
 def _where(query: exp.Query) -> str:
+    """Give the test for the lines that a query takes. A sum or a count of a field takes only those that have it."""
     where = query.args.get("where")
-    return str(where.this.sql("sqlite")) if where else "1"
+    used = [each.this.find(exp.Column) for each in query.find_all(exp.AggFunc) if each.this]
+    tests = [f"({where.this.sql('sqlite')})"] if where else []
+    return " AND ".join([*tests, *(f"{column.sql('sqlite')} IS NOT NULL" for column in used if column)]) or "1"
 
 
 def _searched_words(query: exp.Query) -> set[str]:
