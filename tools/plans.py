@@ -29,7 +29,7 @@ FITTING = {
     "why": {"why_failing"},
     "replace": {"replace", "rename"},
     "repair": {"fix"},
-    "everyday": {"computer", "one_liner", "run", "commit_message", "undo"},
+    "everyday": {"computer", "one_liner", "calculate", "run", "commit_message", "undo"},
 }
 
 

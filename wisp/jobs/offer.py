@@ -22,6 +22,7 @@ _ONLY_WHEN_NAMED = ("read_file", "edit_file", "run_command", "current_date", "no
 _MOST_DATA_FILES = 4
 _WEIGHT_OF_PIPED_TEXT, _WEIGHT_OF_DATA_ALONE, _WEIGHT_OF_A_WORD = 10.0, 4.0, 3.0
 _WEIGHT_OF_CHAT_BESIDE_CODE = 0.3
+_A_DIFF, _START = re.compile(r"(?m)^@@ -\d"), 4000
 
 
 def offer_for(project: Project, tools: Sequence[Tool]) -> Offer:
@@ -34,10 +35,8 @@ def offer_for(project: Project, tools: Sequence[Tool]) -> Offer:
         if not (tool.spec.is_built_in and is_hidden) and all(job.name != tool.name for job in jobs):
             uncovered[tool.name] = shorten(tool.description.partition(". ")[0].rstrip("."), 120)
     data = _data_files(project)
-    weights = _weights(project, data)
-    favoured = {job.name: weights[job.name] for job in jobs if job.name in weights}
-    if has_source(project):  # A question that sounds general is then mostly about the code.
-        favoured[CHAT] = _WEIGHT_OF_CHAT_BESIDE_CODE
+    offered = {*(job.name for job in jobs), CHAT}
+    favoured = {name: weight for name, weight in _weights(project, data).items() if name in offered}
     return Offer(jobs, uncovered, tuple(_hints(project, data)), favoured)
 
 
@@ -66,13 +65,13 @@ def _hints(project: Project, data: Sequence[Path]) -> Iterator[str]:
 def _weights(project: Project, data: Sequence[Path]) -> dict[str, float]:
     """Favour the jobs for piped text if there is some. Favour data if there is no code, or it has the words."""
     if project.input.strip():
-        return dict.fromkeys(("read", "table", "log"), _WEIGHT_OF_PIPED_TEXT)
-    weights = dict.fromkeys(("table", "log"), 1.0 if has_source(project) else _WEIGHT_OF_DATA_ALONE)
+        readers = ("review", "commit_message") if _A_DIFF.search(project.input, 0, _START) else ("table", "log")
+        return dict.fromkeys(("read", "change", *readers), _WEIGHT_OF_PIPED_TEXT)
+    weights = dict.fromkeys(("table", "log"), _WEIGHT_OF_DATA_ALONE)
+    if has_source(project):  # A question that sounds general is then mostly about the code.
+        weights = {"table": 1, "log": 1, CHAT: _WEIGHT_OF_CHAT_BESIDE_CODE}
     asked = key_words(" ".join(word for word in project.request.split() if "." not in word))
-    held = {"table": set[str](), "log": set[str]()}
-    for path in data:
-        held["log" if is_log_name(str(path)) else "table"] |= asked & {
-            *words_of(path.stem),
-            *words_in(project.directory / path),
-        }
-    return {job: weight * (_WEIGHT_OF_A_WORD if held[job] else 1) for job, weight in weights.items()}
+    holders = [path for path in data if asked & {*words_of(path.stem), *words_in(project.directory / path)}]
+    for job in {"log" if is_log_name(str(path)) else "table" for path in holders}:
+        weights[job] *= _WEIGHT_OF_A_WORD
+    return weights

@@ -45,7 +45,7 @@ _CHANGELOG = re.compile(
     r"(?:^|/)(?:change(?:log|s)|history|news|release.?notes)(?:\.(?:md|rst|txt|d)\b|/|$)", re.IGNORECASE
 )
 _SIDE_FOLDER = re.compile(
-    r"(?:^|/)(?:vendor|third_party|examples?|samples?|bench\w*|dist|build|fixtures|etc|docs?|locales?)/"
+    r"(?:^|/)(?:vendor|third_party|examples?|extras|samples?|bench\w*|dist|build|fixtures|etc|docs?|locales?)/"
 )
 _MADE_FILE = re.compile(
     r"\.(?:lock|map|sum)$|[.-]lock\.(?:json|ya?ml|hcl)$|[.-](?:min|bundle)\.(?:[cm]?js|css)$"

@@ -579,3 +579,23 @@ async def test_a_review_does_not_blame_the_change_for_what_the_sandbox_refused(r
     lay_out(project, {"shop/prices.py": SHOP["shop/prices.py"] + "\n# A remark.\n"})
     outcome = await run_job("review", "review my change", UNCOMMITTED)
     assert isinstance(outcome, Unsure) and "sandbox" in outcome.doubt
+
+
+async def test_a_review_of_altered_logic_is_unsure_though_the_tests_pass(run_job, shop, project):
+    lay_out(project, {"shop/heads.py": "def name_of(line):\n    return line.split(':', 1)\n"})
+    commit(project, "Start")
+    lay_out(project, {"shop/heads.py": "def name_of(line):\n    return line.split(':')\n"})
+    outcome = await run_job("review", "review my change", UNCOMMITTED, "It splits.")
+    assert isinstance(outcome, Unsure) and "alter logic" in outcome.doubt and "no longer has 1" in run_job.reply.text
+
+
+async def test_a_name_means_the_products_function_and_not_an_examples(run_job, project):
+    longer = "def panic():\n    first()\n    second()\n"
+    lay_out(project, {"extras/stick.py": longer, "ports.py": "def panic():\n    mute()\n"})
+    assert places(await run_job("explain", "what does panic() do", *["It mutes."] * 3)) == ["ports.py:1"]
+
+
+async def test_a_question_that_names_an_imported_library_is_not_one_on_dead_code(run_job, project):
+    lay_out(project, {"a.py": "import warnings\n\n\ndef unused():\n    pass\n"})
+    outcome = await run_job("callers", "which files here import warnings", "list of all dead code")
+    assert places(outcome) == ["a.py:1"]

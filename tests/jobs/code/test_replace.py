@@ -129,3 +129,10 @@ async def test_half_of_an_address_is_not_taken_for_the_whole(run_job, project):
     half = {"old": "https://a.org", "new": "https://b.org"}
     outcome = await run_job("replace", "replace https://a.org/one with https://b.org/one", half, half)
     assert outcome.verdict == "not-done" and "b.org" not in (project / "a.md").read_text()
+
+
+async def test_a_limit_that_wisp_cannot_follow_does_not_matter_if_there_is_one_place(run_job, project):
+    lay_out(project, {"only.txt": "a pichwheel\n"})
+    swap = {"old": "pichwheel", "new": "pitchwheel"}
+    await run_job("replace", "typo somewhere: pichwheel should be pitchwheel", swap, "only certain places")
+    assert (project / "only.txt").read_text() == "a pitchwheel\n"

@@ -27,7 +27,7 @@ _CONSTRUCTORS = ("__init__", "constructor")
 # A request this short that ends with a name, such as "who calls parse_row", can mean only one thing.
 _MOST_WORDS_WITHOUT_ASKING = 3
 _MOST_SUBJECTS = 4
-_OF_THE_QUESTION = ("never", "ever", "still", "anywhere", "unused", "dead", "functions", "methods", "classes")
+_OF_THE_QUESTION = ("never", "ever", "still", "anywhere", "unused", "dead", "functions", "methods", "classes", "code")
 
 
 @frozen
@@ -43,6 +43,8 @@ async def run(task: Task, context: JobContext) -> Outcome:
     words = words_of(task)
     nameable = [word for word in words if word not in _OF_THE_QUESTION or code.named(word)]
     wanted = await _what_is_wanted(task, nameable, context)
+    if wanted.kind == _UNUSED and (libraries := _libraries_among(nameable, code)):
+        wanted = _Wanted(_USERS, libraries)
     subjects = _subjects(wanted, task, words, code)
     if not subjects and wanted.kind == _UNUSED:
         paths = [path for word in words for module in modules_meant(word, code) for path in module.paths]
@@ -63,6 +65,12 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if passed_over := subjects[_MOST_SUBJECTS:]:
         doubts.append(f"wisp traces {_MOST_SUBJECTS} names at a time; ask again for {', '.join(passed_over)}")
     return combine(await with_names(code, answer), doubts)
+
+
+def _libraries_among(words: Sequence[str], code: CodeMap) -> tuple[str, ...]:
+    """Return the words that name a module of another project which this one imports."""
+    imports = ((path, one) for path, file in code.files.items() for one in file.imports if one.module in words)
+    return tuple(dict.fromkeys(one.module for path, one in imports if not code.layout.resolve(path, one)))
 
 
 async def _what_is_wanted(task: Task, words: list[str], context: JobContext) -> _Wanted:

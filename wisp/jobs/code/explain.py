@@ -22,7 +22,7 @@ from wisp.journal.outcomes import Done, NotDone, Outcome, Place, Prose, Task, Un
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, Symbol
 from wisp.workspace.definitions import is_source
-from wisp.workspace.files import is_test
+from wisp.workspace.files import is_aside, is_test
 from wisp.workspace.keywords import Strengths, strongest
 from wisp.workspace.terms import FILLERS, parts_of, stem_of
 
@@ -182,7 +182,7 @@ def _named(task: Task, topic: Topic, code: CodeMap) -> list[Symbol]:
         elif is_all_that_is_asked or looks_like_code(word, task):
             symbols = [one for one in code.named(word) if _does_something(one)]
             symbols = [one for one in symbols if is_all_that_is_asked or one.definition.kind == "function"]
-            named += sorted(symbols, key=lambda one: -len(one.lines))[:1]
+            named += sorted(symbols, key=lambda one: (is_aside(one.file.path), -len(one.lines)))[:1]
     return named[:_MOST_DEFINITIONS]
 
 

@@ -76,6 +76,8 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     scope = Scope()
     if matches.found and not _is_bare(rest):
         scope = await ask_for_scope(rest, areas, context)
+    if scope.only == (UNKNOWN_LIMIT,) and not scope.excluded and len(matches.found) == 1:  # Only that can be meant.
+        scope = Scope()
     if UNKNOWN_LIMIT in (*scope.only, *scope.excluded):
         return NotDone(
             "wisp cannot tell which of these places are meant",

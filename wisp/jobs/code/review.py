@@ -78,7 +78,17 @@ async def run(task: Task, context: JobContext) -> Outcome:
         # A small model only says the diff again, and often wrongly.
         remark = [] if context.model.is_small else await _remark(files, context)
         findings += [*remark, *changed.as_a_diff(files)]
-    return _verdict(f"{change.title}, in {counted(len(files), 'file')}", len(faults), tests, tuple(findings))
+    outcome = _verdict(f"{change.title}, in {counted(len(files), 'file')}", len(faults), tests, tuple(findings))
+    if isinstance(tests, TestRun) and tests.run.passed and not faults and _alters_logic(files):
+        return Unsure(outcome.summary, outcome.findings, doubt="the marked lines alter logic, which no test may reach")
+    return outcome
+
+
+def _alters_logic(files: Sequence[FileDiff]) -> bool:
+    """Whether a change outside the tests has lost a check, a call or a number, or has swapped an operator."""
+    written = "\n".join(line for diff in files for line in diff.marked("+"))
+    code = [diff for diff in files if is_source(Path(diff.path)) and not is_test(diff.path)]
+    return any(easily_missed(hunk, written) for diff in code for hunk in diff.hunks)
 
 
 def _verdict(subject: str, faults: int, tests: TestRun | NoTests, findings: tuple[Finding, ...]) -> Outcome:

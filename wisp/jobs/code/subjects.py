@@ -73,7 +73,7 @@ def looks_like_code(word: str, task: Task) -> bool:
 
 def any_of(words: Sequence[str]) -> str:
     """Return a pattern that matches one of these texts, in the syntax that all the engines share."""
-    escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", word) for word in words)
+    escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", word).replace("\n", r"\n") for word in words)
     return f"(?:{'|'.join(escaped)})"
 
 

@@ -52,6 +52,7 @@ specified stop supported take tell thats them then they thing through turn under
 want way whether while work
 already back bit both exact far helper kept multiple otherwise package point right said say several somebody still
 stored too unless versus vs whole
+away become came chunk end gave gone got piece put quite saw swap took totally went
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 

@@ -15,6 +15,7 @@ from attrs import frozen
 from wisp.base.text import shorten
 from wisp.jobs.asking import Question, Rejected, prompts_of
 from wisp.jobs.change.drafts import Draft
+from wisp.jobs.code.subjects import any_of
 from wisp.jobs.repair.corrections import with_line_corrected, with_whole_rewritten
 from wisp.jobs.repair.failures import Failure
 from wisp.jobs.repair.suspect_code import SuspectCode
@@ -175,9 +176,8 @@ class Brief:
 
     def _opening_and_pattern(self) -> tuple[str, str]:
         """Return how a reply that replaces a line begins, and the pattern that makes it name a line of the code."""
-        old_line = "|".join(_as_a_pattern(line) for line in self._choices())
         new_lines = r"(?:[^\n`][^\n]*\n){1,6}"
-        pattern = f"{_as_a_pattern(_OLD_LINE)}(?:{old_line}){_as_a_pattern(_NEW_LINES)}{new_lines}```"
+        pattern = f"{any_of([_OLD_LINE])}{any_of(self._choices())}{any_of([_NEW_LINES])}{new_lines}```"
         if self.form is Form.REASONED_LINE:
             return _THE_BUG.rstrip(), rf"{_THE_BUG}[^\n]{{10,200}}\n{pattern}"
         return _OLD_LINE, pattern
@@ -196,8 +196,3 @@ class Brief:
 def _part(table: str, /, **values: str) -> str:
     template: str = prompts_of("fix")["parts"][table]
     return template.format(**values)
-
-
-def _as_a_pattern(text: str) -> str:
-    """Escape `text`. `re.escape` also escapes spaces and line breaks, which not every runtime accepts."""
-    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text).replace("\n", "\\n")

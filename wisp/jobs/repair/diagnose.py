@@ -80,9 +80,10 @@ class Diagnosis:
         """Whether a suspect is among a few files' changes that are not committed."""
         return suspect.evidence["changed"] > _WEIGHT_SINCE["HEAD~1"]
 
-    def was_committed(self, line: str) -> bool:
-        """Whether the last commit had this line, and an edit since has taken it out."""
-        return f"\n-{line}\n" in self.uncommitted_diff
+    def was_committed(self, path: str, line: str) -> bool:
+        """Whether the last commit had this line in this file, and an edit since has taken it out."""
+        of_the_file = self.uncommitted_diff.partition(f"\n+++ b/{path}")[2].partition("\ndiff --git ")[0]
+        return f"\n-{line}\n" in of_the_file
 
     def failure_for(self, suspect: Suspect | None = None) -> Failure:
         """Return the first failure whose stack passes through the suspect, or else the first of all."""

@@ -257,7 +257,7 @@ class _Search:
         edit = await self._first_passing_small_edit(suspects)
         if edit is None:
             return False
-        if self.diagnosis.was_committed(edit.new):
+        if self.diagnosis.was_committed(edit.suspect.span.path, edit.new):
             self.cure = self.suggestion
             return True
         brief = await self._brief_on(edit.suspect, times_asked=0)

@@ -28,7 +28,7 @@ def drop_copied_values(query: exp.Query, material: Material) -> None:
     shown = {"method", *(each.unalias().name for each in query.selects)}.difference(_OF_A_LINE)
     fields = [each for table in logs for each in table.columns if each.kind == "text" and each.name in shown]
     values = {value.lower() for field in fields for value in field.examples}
-    asked = stems(material.asked, 3)
+    asked, numbers = stems(material.asked, 3), re.findall(r"\d+", " ".join(material.asked))
     for test in list(query.find_all(exp.Like)) if logs else ():
         pattern = test.expression.name
         words = pattern.strip("% ").lower()
@@ -36,7 +36,7 @@ def drop_copied_values(query: exp.Query, material: Material) -> None:
         if words in values and is_unasked and test.this.name in _OF_A_LINE:
             drop_test(test)
         elif len(words.split()) >= _WORDS_IN_A_COPIED_LINE and not isinstance(test.parent, exp.Escape):
-            general = re.sub(r"\d+", lambda number: number[0] if number[0] in material.question else "%", pattern)
+            general = re.sub(r"\d+", lambda number: number[0] if number[0] in numbers else "%", pattern)
             test.set("expression", exp.Literal.string(general))
 
 
