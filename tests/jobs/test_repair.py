@@ -480,3 +480,8 @@ def test_the_expected_value_is_the_one_that_the_test_holds(assertion, compared, 
     run = CheckRun(CommandResult("pytest", 1, output, ""))
     [failure] = read_failures(run, CodeMap.of(project, project_files(project)))
     assert (failure.expected, failure.actual) == values
+
+
+async def test_a_bug_that_is_described_and_that_no_test_shows_goes_to_the_change_job(run_job):
+    outcome = await run_job("fix", "the heading should be bold when the list is empty")
+    assert outcome.task.job == "change"

@@ -177,7 +177,7 @@ class Brief:
     def _opening_and_pattern(self) -> tuple[str, str]:
         """Return how a reply that replaces a line begins, and the pattern that makes it name a line of the code."""
         new_lines = r"(?:[^\n`][^\n]*\n){1,6}"
-        pattern = f"{any_of([_OLD_LINE])}{any_of(self._choices())}{any_of([_NEW_LINES])}{new_lines}```"
+        pattern = f"{any_of([_OLD_LINE])}{any_of(list(self._choices()))}{any_of([_NEW_LINES])}{new_lines}```"
         if self.form is Form.REASONED_LINE:
             return _THE_BUG.rstrip(), rf"{_THE_BUG}[^\n]{{10,200}}\n{pattern}"
         return _OLD_LINE, pattern

@@ -8,6 +8,7 @@ from attrs import evolve
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.context import WritingContext
 from wisp.jobs.job import AnotherJob
+from wisp.jobs.known_requests import chances_of
 from wisp.jobs.repair.diagnose import NO_CHECK, check_meant
 from wisp.jobs.repair.repair_loop import repair
 from wisp.jobs.report import fenced
@@ -18,11 +19,13 @@ from wisp.tools.readable import code_map
 from wisp.tools.tool import ToolContext
 from wisp.workspace.files import is_test
 
+_CHANCE_OF_A_CHANGE = 0.2
+
 
 async def run(task: Task, context: WritingContext) -> Outcome:
     line = await trio.to_thread.run_sync(check_meant, task.in_full, context.directory)
     if not line:
-        if await _names_a_definition(task, context):  # Then the request says what is wrong, and needs no tests.
+        if await _tells_of_a_bug(task, context):  # Then the request says what is wrong, and needs no tests.
             raise AnotherJob("change")
         return NO_CHECK
     result = await _call_fix(line, context)
@@ -33,7 +36,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         checked = f"`{line}` fails without the change, and passes with it"
         findings: tuple[Finding, ...] = (Diff(result.diff), *notes)
         return Done(f"`{line}` passes after this change:", findings, changes=result.changes, checked=checked)
-    if await _names_a_definition(task, context):  # Then the request tells of a bug that no test shows.
+    if await _tells_of_a_bug(task, context):  # Then the request tells of a bug that no test shows.
         raise AnotherJob("change")
     summary = f"`{line}` passes; nothing was changed."
     if line in task.in_full:
@@ -53,8 +56,10 @@ async def _call_fix(line: str, context: WritingContext) -> CheckResult:
     return await context.work_as_call("fix", {"command": line}, work)
 
 
-async def _names_a_definition(task: Task, context: WritingContext) -> bool:
-    """Whether the request names something in the project's source."""
+async def _tells_of_a_bug(task: Task, context: WritingContext) -> bool:
+    """Whether the request says what is wrong: it reads much like a change, or names something in the source."""
+    if chances_of(task.words)["change"] >= _CHANCE_OF_A_CHANGE:
+        return True
     names = Request(task.in_full).names
     if not names:
         return False
