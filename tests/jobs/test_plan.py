@@ -246,7 +246,8 @@ async def test_small_talk_after_a_change_never_becomes_that_change(model, projec
     assert (project / "log.txt").read_text() == "set the port\n"
 
 
-async def test_what_is_on_offer_leaves_the_plans_examples_as_they_are(ask, model, project):
+async def test_what_is_on_offer_leaves_the_plans_examples_as_they_are(ask, chances, model, project):
+    chances |= {"change": 0.03}
     await ask("who calls notify?", plans("find"))
     lay_out(project, {"orders.csv": "a\n1\n"})
     await ask("where is the port?", plans("find"), input="a log\n")

@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -573,6 +574,7 @@ async def test_a_setting_is_found_by_the_section_that_it_is_in(run_job, project)
     assert places(await run_job("find", "is moderation enabled"))[0] == "app.cfg:5"
 
 
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 async def test_a_review_does_not_blame_the_change_for_what_the_sandbox_refused(run_job, shop, project):
     lay_out(project, {"tests/test_hook.py": "def test_write():\n    open('.git/hooks/made', 'w')\n"})
     commit(project, "Start")
