@@ -99,3 +99,8 @@ def human_size(size: float) -> str:
             break
         size /= 1024
     return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+
+
+def without_digit_groups(text: str) -> str:
+    """Write `1,250` and `1_250` as `1250`."""
+    return re.sub(r"(?<=\d)[,_](?=\d{3}\b)", "", text)

@@ -140,7 +140,8 @@ def _chances_here(words: str, offer: Offer) -> dict[str, float]:
     chances = {name: everywhere.get(name, 0) * weight for name, weight in weights.items()}
     # What is most like a job that is not on offer must not look sure to be the next best.
     elsewhere = _SHARE_KEPT_ELSEWHERE * sum(chance for name, chance in everywhere.items() if name not in weights)
-    return {name: chance / (sum(chances.values()) + elsewhere) for name, chance in chances.items()}
+    total = sum(chances.values()) + elsewhere
+    return {name: chance / total for name, chance in chances.items()}
 
 
 def _likely_jobs(chances: Mapping[str, float]) -> list[str]:

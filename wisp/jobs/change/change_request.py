@@ -8,6 +8,7 @@ from typing import Self
 
 from attrs import frozen
 
+from wisp.base.text import without_digit_groups
 from wisp.workspace.files import could_be_a_file, files_named
 from wisp.workspace.terms import parts_of, stem_of, terms_of
 
@@ -21,7 +22,6 @@ _FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*(?![\w.]*\.[A-Za-z])")
 _QUOTED = re.compile(r"""(?<!\w)(["'`])([^\n]{1,200}?)\1(?!\w)""")
 _RAISES = re.compile(r"\b(?:raise|throw)(?= \w+[ (])")  # It is what a request calls an error.
-_THOUSANDS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
 # They say nothing of the place, though some function is called `add`.
 _STEMS_OF_ANY_REQUEST = frozenset(
     map(stem_of, ("add", "also", "change", "give", "instead", "let", "make", "too", "want", "well"))
@@ -76,8 +76,8 @@ class Request:
     @cached_property
     def literals(self) -> list[str]:
         """Its numbers, flags and quoted texts, and the names of files that do not exist."""
-        numbers = _NUMBER.findall(_THOUSANDS.sub("", self._without_files))
-        quoted = [_THOUSANDS.sub("", text) for text in self.quoted]
+        numbers = _NUMBER.findall(without_digit_groups(self._without_files))
+        quoted = [without_digit_groups(text) for text in self.quoted]
         return [*numbers, *self.flags, *quoted, *self.new_files]
 
     def may_be_about(self, text: str) -> bool:
@@ -98,16 +98,16 @@ class Request:
 
     def dictates(self, text: str) -> bool:
         """Whether every word of `text` is the person's own."""
-        return all(map(self.has_word, _WORD.findall(_THOUSANDS.sub("", text))))
+        return all(map(self.has_word, _WORD.findall(without_digit_groups(text))))
 
     def missing_from(self, texts: Iterable[str]) -> list[str]:
         """Return those of its literals that none of `texts` has."""
-        whole = _THOUSANDS.sub("", "\n".join(texts))
+        whole = without_digit_groups("\n".join(texts))
         return [each for each in self.literals if not re.search(rf"(?<!\d){re.escape(each)}(?!\d)", whole)]
 
     @cached_property
     def _vocabulary(self) -> set[str]:
-        return set(_WORD.findall(_THOUSANDS.sub("", f"{self.words} {self.material}").casefold()))
+        return set(_WORD.findall(without_digit_groups(f"{self.words} {self.material}").casefold()))
 
     @cached_property
     def _without_files(self) -> str:

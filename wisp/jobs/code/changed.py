@@ -99,11 +99,16 @@ def listed(files: Sequence[FileDiff], most: int, question: str = "") -> list[Fin
     return findings
 
 
-def as_a_diff(files: Sequence[FileDiff]) -> list[Finding]:
-    """Return the changes themselves if they are few, or their start if they are all in one file."""
+async def as_a_diff(files: Sequence[FileDiff], context: JobContext) -> list[Finding]:
+    """Return the changes themselves if they are few, or their start if they are all in one file.
+
+    Nothing is shown if one of the files may not be read.
+    """
     lines = [line for file in files for hunk in file.hunks for line in (f"@@ {file.path}:{hunk.start}", *hunk.lines)]
     left_out = len(lines[_MOST_DIFF_LINES:])
     if not lines or (left_out and len(files) > 1):
+        return []
+    if not await trio.to_thread.run_sync(all, (context.may_read(file.path) for file in files)):
         return []
     more = [Prose(f"And {counted(left_out, 'more line')}.", by_wisp=True)] if left_out else []
     return [Diff("\n".join(mask_secrets("\n".join(lines)).split("\n")[:_MOST_DIFF_LINES])), *more]

@@ -10,7 +10,6 @@ import trio
 from attrs import asdict, evolve, frozen
 
 from wisp.base.text import counted
-from wisp.condense.diffs.parse import FileDiff
 from wisp.jobs.asking import Question, Rejected, choice
 from wisp.jobs.code import changed
 from wisp.jobs.code.release_notes import release_notes
@@ -135,7 +134,7 @@ async def _of_a_revision(revision: str, paths: list[str], task: Task, context: J
     [commit] = await _log(context, "-1", revision, "--")
     files = await changed.in_commit(revision, context, *paths)
     title = "The last commit" if revision == "HEAD" else revision
-    findings = [*changed.listed(files, _MOST_FILES, task.words), *await _diff_to_show(files, context)]
+    findings = [*changed.listed(files, _MOST_FILES, task.words), *await changed.as_a_diff(files, context)]
     if paths and not files:
         findings = [Prose(f"It did not change {' or '.join(paths)}.", by_wisp=True)]
     if revision != "HEAD" and (later := await _log(context, f"{revision}..HEAD", "--", *paths)):
@@ -158,13 +157,9 @@ async def _between(one: str, other: str, paths: list[str], task: Task, context: 
         return Done(f"{' and '.join(paths)} did not change from {older} to {newer}.", checked=checked)
     summary = f"From {older} to {newer}, {counted(len(commits), 'commit')} changed {counted(len(files), 'file')}:"
     listed = changed.listed(files, _MOST_FILES, task.words)
-    return Done(summary, (_table(commits, _MOST_FILES), *listed, *await _diff_to_show(files, context)), checked=checked)
-
-
-async def _diff_to_show(files: list[FileDiff], context: JobContext) -> list[Finding]:
-    """Return a short diff, unless it would show a file that may not be read."""
-    may_show = await trio.to_thread.run_sync(all, (context.may_read(one.path) for one in files))
-    return changed.as_a_diff(files) if may_show else []
+    return Done(
+        summary, (_table(commits, _MOST_FILES), *listed, *await changed.as_a_diff(files, context)), checked=checked
+    )
 
 
 async def _uncommitted(files: list[str], context: JobContext) -> Outcome:
@@ -177,7 +172,7 @@ async def _uncommitted(files: list[str], context: JobContext) -> Outcome:
         *(Place(path, label="untracked") for path in untracked[:_MOST_FILES]),
     ]
     summary = f"{counted(len(diffs) + len(untracked), 'file')} changed since the last commit:"
-    return Done(summary, (*findings, *await _diff_to_show(diffs, context)), checked=checked)
+    return Done(summary, (*findings, *await changed.as_a_diff(diffs, context)), checked=checked)
 
 
 async def _authors(context: JobContext) -> Outcome:
@@ -240,7 +235,7 @@ async def _of_a_file(path: str, line: int | None, context: JobContext) -> Outcom
         )
     summary = f"{path} was last changed in {commits[0]}.\nIt was added in {commits[-1]}."
     findings: tuple[Finding, ...] = (_table(commits, _USUAL_COUNT),) if len(commits) > 2 else ()
-    findings += (*await _diff_to_show(await changed.in_commit(commits[0].id, context, path), context),)
+    findings += (*await changed.as_a_diff(await changed.in_commit(commits[0].id, context, path), context),)
     return Done(summary, (*findings, Place(path)), checked=checked)
 
 

@@ -73,11 +73,11 @@ async def run(task: Task, context: JobContext) -> Outcome:
     at_fault = {fault.location for fault in faults}
     findings: list[Finding] = [*faults, *(one for one in _changed_places(files, code) if one.location not in at_fault)]
     if isinstance(tests, TestRun) and not tests.run.passed:
-        findings += [tests.shown, *changed.as_a_diff(files)]
+        findings += [tests.shown, *await changed.as_a_diff(files, context)]
     elif not faults:
         # A small model only says the diff again, and often wrongly.
         remark = [] if context.model.is_small else await _remark(files, context)
-        findings += [*remark, *changed.as_a_diff(files)]
+        findings += [*remark, *await changed.as_a_diff(files, context)]
     outcome = _verdict(f"{change.title}, in {counted(len(files), 'file')}", len(faults), tests, tuple(findings))
     if isinstance(tests, TestRun) and tests.run.passed and not faults and _alters_logic(files):
         return Unsure(outcome.summary, outcome.findings, doubt="the marked lines alter logic, which no test may reach")

@@ -77,7 +77,7 @@ async def _uncommitted_change_of(suspect: Suspect, context: JobContext) -> list[
     files = await changed.since("HEAD", [span.path], context)
     for file in files:
         file.hunks = [hunk for hunk in file.hunks if span.first - len(hunk.lines) < hunk.start <= span.last]
-    diff = changed.as_a_diff(files)
+    diff = await changed.as_a_diff(files, context)
     return [Prose("It has this change, which is not committed:", by_wisp=True), *diff] if diff else []
 
 

@@ -101,10 +101,14 @@ class Message:
         return [words for words in split if len(words) == len(self.words)]
 
     @cached_property
+    def usual_fields(self) -> list[str]:
+        """The usual fields that its first sample has."""
+        return [name for name in _USUAL_FIELDS if _has_usual_field(self.example, name)]
+
+    @cached_property
     def usual_values(self) -> list[str]:
         """What the usual fields find in its first sample."""
-        names = [name for name in _USUAL_FIELDS if _has_usual_field(self.example, name)]
-        found = (re.search(pattern, self.example) for name in names for pattern in _USUAL_FIELDS[name])
+        found = (re.search(pattern, self.example) for name in self.usual_fields for pattern in _USUAL_FIELDS[name])
         return [each[1] for each in found if each]
 
 
@@ -117,11 +121,10 @@ def field_columns(messages: Sequence[Message]) -> dict[str, str]:
     lines = Counter({_ALWAYS_TRIED: 0})
     holders: defaultdict[str, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for message in messages:
-        usual = [name for name in _USUAL_FIELDS if _has_usual_field(message.example, name)]
         named = dict(_named_fields(message))
         for name, sql in named.items():
             holders[name][sql].append(message.number)
-        lines.update(dict.fromkeys([*usual, *named], message.count))
+        lines.update(dict.fromkeys([*message.usual_fields, *named], message.count))
 
     columns = {}
     for name in sorted(lines, key=lambda name: (name not in _USUAL_FIELDS, -lines[name]))[:_MOST_FIELDS]:

@@ -8,6 +8,7 @@ from decimal import Context, Decimal, localcontext
 
 from attrs import frozen
 
+from wisp.base.text import without_digit_groups
 from wisp.jobs.asking import Question, Rejected
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Outcome, Task, Unsure
@@ -16,7 +17,6 @@ _SAMPLES, _LEAST_AGREEING = 5, 4
 _DIGITS, _DIGITS_OF_A_FRACTION = 60, 12
 _EXPRESSION = r"[-0-9(][-+*/%(). 0-9]{0,120}"
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
-_THOUSANDS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
 _OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -42,7 +42,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     expression = min((each.expression for each in sums if each.result == result), key=len)
     summary = f"**{result}**, from `{expression}`."
     used = set(map(Decimal, _NUMBER.findall(expression)))
-    for number in _NUMBER.findall(_THOUSANDS.sub("", task.words)):
+    for number in _NUMBER.findall(without_digit_groups(task.words)):
         if used.isdisjoint([Decimal(number), Decimal(number) / 100]):
             return Unsure(summary, doubt=f"the expression does not use {number}")
     if votes < _LEAST_AGREEING:
