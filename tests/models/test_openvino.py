@@ -70,6 +70,22 @@ async def test_it_agrees_with_llama_cpp_on_tokens_and_logits(home, tmp_path, mon
     assert error_of(evolve(shape, rope_base=50)) > 0.3
 
 
+async def test_both_runtimes_rate_a_given_reply_alike_and_write_nothing_else(home, tmp_path):
+    file = write_random_model(tmp_path / "random.gguf", "qwen3")
+    replies, chances = ["a", "xyz", 'q"r\\s, zzz?'], {}
+    for runtime in ("llama.cpp", "openvino"):
+        async with open_models(engine_with(runtime), home) as models:
+            model = await models.open(str(file))
+            assert model.info.rates_replies
+            completions = [
+                await model.generate(evolve(ASK, tools=(), begin=reply, rates_begin=True)) for reply in replies
+            ]
+        assert [each.text for each in completions] == replies
+        chances[runtime] = [each.log_chance for each in completions]
+    assert chances["openvino"] == pytest.approx(chances["llama.cpp"], rel=0.1)
+    assert max(chances["openvino"]) < 0
+
+
 @pytest.fixture(scope="module")
 def in_process(tmp_path_factory):
     """Asks a random model for replies, as the bridge does."""

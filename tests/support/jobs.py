@@ -1,5 +1,7 @@
 """Running one job on a scripted model, in a real thread with its gate, sandbox and journal."""
 
+import subprocess
+
 import jsonschema
 from attrs import define, field
 
@@ -29,6 +31,12 @@ class RunJob:
     def steps(self):
         """The lines that the job reported."""
         return [entry.event.text for entry in self.reply.audit if entry.event.kind == "job.step"]
+
+
+def commit(project, subject, author="Ann", date="2024-01-02"):
+    identity = ["-c", f"user.name={author}", "-c", "user.email=a@example.com"]
+    for line in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", subject, f"--date={date}T12:00"]):
+        subprocess.run(["git", *line], cwd=project, check=True)
 
 
 def plans(job, *later):

@@ -30,6 +30,7 @@ from wisp.base.wire import Json, Malformed, from_json, parse
 from wisp.jobs.similar_requests import ExampleIndex
 from wisp.models.protocol import Assistant, Completion, Message, Model, ModelRequest, User
 from wisp.models.sampling import sample
+from wisp.models.schemas import one_of
 
 T = TypeVar("T")
 
@@ -80,6 +81,11 @@ class Question(Generic[T]):
     takes_instructions: bool = field(default=False, kw_only=True)
     instructions: str = field(default="", kw_only=True)
     more_examples: Sequence[Json] = field(default=(), kw_only=True)
+
+
+def either(prompt: str, values: Mapping[str, object], one: str, other: str) -> Question[str]:
+    """Return a question whose reply is one of two short answers, such as "yes" and "no"."""
+    return Question(prompt, values, as_json(str), schema=one_of(one, other), max_tokens=8)
 
 
 def choice(prompt: str, values: Mapping[str, object], options: Mapping[str, str]) -> Question[str | None]:
@@ -177,6 +183,15 @@ async def ask_all(model: Model, question: Question[T], enough: Callable[[Sequenc
         again = User(wording.get("again", _AGAIN).format(problem=problems[-1]))
         request = evolve(request, messages=(*request.messages, Assistant(rejected), again))
     raise NoAnswer(problems)
+
+
+async def log_chance_of(model: Model, prompt: str, values: Mapping[str, object], reply: str) -> float:
+    """Return the logarithm of the chance that the model, which must be one that `rates_replies`, would reply so."""
+    request = _request(Question(prompt, values, as_text, begin=reply), wording_of(prompt))
+    completion = await model.generate(evolve(request, rates_begin=True))
+    if completion.log_chance is None:
+        raise NoAnswer(["the model did not rate the reply"])
+    return completion.log_chance
 
 
 def wording_of(prompt: str | Json) -> Json:

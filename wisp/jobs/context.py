@@ -6,7 +6,7 @@ the same. So receipts, facts and undo need to know nothing of jobs.
 
 import posixpath
 import shlex
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -16,6 +16,7 @@ from attrs import define, evolve, field
 
 from wisp.approval.request import NotApproved
 from wisp.audit.events.turns import JobStep
+from wisp.audit.recorder import Recorder
 from wisp.base.errors import WispError
 from wisp.base.filesystem import open_regular, real_path
 from wisp.base.text import decode, human_size
@@ -28,7 +29,7 @@ from wisp.journal.outcomes import Finding, Outcome, Task
 from wisp.journal.results import CommandResult, Failed, FileChange, Refused, Result, TextResult
 from wisp.models.protocol import ModelInfo
 from wisp.risk.rating import rate_edit, rate_line
-from wisp.shell.shell import Command, CommandRefused
+from wisp.shell.shell import Command, CommandRefused, Shell
 from wisp.tools.edit_file import change_file
 from wisp.tools.readable import project_instructions, readable_unasked
 from wisp.tools.run_command import result_of
@@ -74,6 +75,7 @@ class JobContext:
     _task: Task
     _tools: ToolContext
     findings: list[Finding] = field(factory=list, init=False)
+    passed_on_by: list[str] = field(factory=list, init=False)  # The jobs that took the task for another's.
 
     @property
     def directory(self) -> Path:
@@ -122,6 +124,10 @@ class JobContext:
     async def ask_all(self, question: Question[T], enough: Callable[[Sequence[T]], bool] = lambda _: False) -> list[T]:
         """Return the answer of each sample that passes the check, for a vote. It stops once there are `enough`."""
         return await asking.ask_all(self._tools.model, await self._instructed(question), enough)
+
+    async def log_chance_of(self, prompt: str, values: Mapping[str, object], reply: str) -> float:
+        """Return how likely the model is to give this reply, as a logarithm. Only ask one that `rates_replies`."""
+        return await asking.log_chance_of(self._tools.model, prompt, values, reply)
 
     async def _instructed(self, question: Question[T]) -> Question[T]:
         if question.takes_instructions:
@@ -186,6 +192,18 @@ class JobContext:
 
         result = await self._journaled("run_command", {"command": line}, run)
         return result, diagnoses[0] if diagnoses else None
+
+    def confined_to(self, folder: Path) -> tuple[Shell, Recorder] | None:
+        """Return a shell that is offline and can write only in `folder`, with the audit log for its commands.
+
+        The result is `None` if the thread may run no commands, or has no sandbox.
+        """
+        shell = self._tools.place.shell
+        if "run_command" not in self._tools.tools or not shell.confinement.settings.enabled:
+            return None
+        settings = evolve(shell.confinement.settings, allow_network=False)
+        confinement = evolve(shell.confinement, settings=settings, roots=(folder,), temporary=folder)
+        return evolve(shell, confinement=confinement, recording=None), self._tools.audit
 
     async def call(self, name: str, /, **arguments: object) -> Result:
         """Call one of the thread's tools. Its result is cut to the size that a model can read."""

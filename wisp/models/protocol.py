@@ -75,6 +75,7 @@ class ModelInfo:
     max_reply_tokens: int | None = None
     is_small: bool = False
     is_remote: bool = False  # It runs on another machine.
+    rates_replies: bool = False  # It follows `ModelRequest.rates_begin`.
 
 
 @frozen
@@ -137,6 +138,8 @@ class ModelRequest:
 
     `begin` is the first words of the reply, which the model continues, and `pattern` is a regular expression that the
     whole reply must match. Not every runtime honours these two, so check the reply. A `schema` overrides both.
+
+    With `rates_begin` the model writes nothing of its own, and its completion says how likely it was to begin so.
     """
 
     system: str
@@ -152,6 +155,7 @@ class ModelRequest:
     must_call: bool = False
     begin: str = ""
     pattern: str | None = None
+    rates_begin: bool = False
 
 
 @frozen
@@ -192,7 +196,7 @@ class Completion:
     """A whole response.
 
     `truncated` means that it reached `max_tokens` or the end of the window. With `by_wisp`, the text is wisp's own
-    report, and no model wrote it.
+    report, and no model wrote it. `log_chance` is the natural logarithm of the chance that `rates_begin` asks for.
     """
 
     text: str
@@ -201,6 +205,7 @@ class Completion:
     usage: Usage | None = None
     truncated: bool = False
     by_wisp: bool = False
+    log_chance: float | None = None
 
 
 @frozen

@@ -32,6 +32,10 @@ class Client:
         """Add text to some of the replies. Adding none is a way to learn whether the client is still there."""
         self.send({"choices": [{"index": index, "delta": {"content": text}} for index in replies]})
 
+    def log_chance(self, reply: int, value: float) -> None:
+        """Say how likely the model was to write a reply."""
+        self.send({"choices": [{"index": reply, "logprobs": {"content": [{"logprob": value}]}}]})
+
     def end(self, reply: int, usage: Usage | None, *, truncated: bool = False) -> None:
         """End one reply. `truncated` means that it reached its limit of tokens."""
         event: Json = {"choices": [{"index": reply, "finish_reason": "length" if truncated else "stop"}]}

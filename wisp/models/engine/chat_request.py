@@ -23,6 +23,7 @@ class ChatRequest:
     schema: Json | None
     pattern: str | None
     begin: str
+    rates_begin: bool
     think: bool | None
     sampling: Sampling
     max_tokens: int | None
@@ -45,6 +46,7 @@ class ChatRequest:
             schema=body.get("response_format", {}).get("json_schema", {}).get("schema"),
             pattern=body.get("pattern"),
             begin=begin,
+            rates_begin=bool(body.get("logprobs")),
             think=body.get("chat_template_kwargs", {}).get("enable_thinking"),
             sampling=Sampling(*(body.get(key) for key in ("temperature", "top_p", "top_k", "min_p"))),
             max_tokens=body.get("max_tokens"),
@@ -94,6 +96,11 @@ def reply_grammar(schema: Json | None, pattern: str | None, begin: str, *, after
     if not conditions:
         return None
     return f"start: {gap}REPLY\nREPLY: {' & '.join(conditions)}"
+
+
+def exact_grammar(text: str) -> str:
+    """Write the llguidance grammar of a reply that is this text and no other."""
+    return f"start: {json.dumps(text, ensure_ascii=False)}"
 
 
 def _call_schema(function: Json) -> Json:

@@ -57,7 +57,8 @@ async def open_model(name: str, host: BackendServices, report: Report, download:
         description = Description(f"gguf:{name}", "engine", window, properties.abilities, size, location=str(file))
         sampling = _sampling(name, settings)
         kind = LlamaModel if launch.runtime == "llama.cpp" else EngineModel
-        return kind(description.usable_info(), host, launch, settings.think, sampling, header.markers)
+        info = evolve(description.usable_info(), rates_replies=not launch.server_path)
+        return kind(info, host, launch, settings.think, sampling, header.markers)
 
     return await open_quickest(launch, header, host, open_on, report)
 

@@ -16,7 +16,7 @@ from attrs import evolve, frozen
 from wisp.base.text import byte_size, encode
 from wisp.base.wire import Json, compact, short_id
 from wisp.journal.usage import Usage
-from wisp.models.engine.chat_request import reply_grammar
+from wisp.models.engine.chat_request import exact_grammar, reply_grammar
 from wisp.models.engine.engine_model import EngineModel, PreparedRequest
 from wisp.models.engine.sharing import EngineFiles, RunningEngine, forget_oldest_prefixes
 from wisp.models.protocol import Capability, Fragment, ModelError, ModelRequest, User
@@ -51,6 +51,8 @@ class LlamaModel(EngineModel):
 
     def _grammar(self, request: ModelRequest) -> str | None:
         """Write a grammar for the built-in llama.cpp, whose own reading of a schema pads JSON with blank lines."""
+        if request.rates_begin:  # It rates only what it writes itself.
+            return f"%llguidance {{}}\n{exact_grammar(request.begin)}"
         constraint = request.schema or request.pattern
         if not constraint or self.launch.server_path:
             return None

@@ -6,6 +6,7 @@ Samples that agree so far are one branch, and cost as much as one. A branch spli
 import time
 from collections.abc import Iterator
 
+import numpy as np
 from attrs import define, evolve, field
 
 from wisp.journal.usage import Usage
@@ -72,6 +73,17 @@ class Decoder:
             affordable = size * _STEP_SECONDS / (time.monotonic() - started)
             size = max((each for each in _STEP_SIZES if each <= affordable), default=_STEP_SIZES[0])
         self.client.reading(done, total)
+
+    def rate(self, branch: Branch, reply: list[int]) -> None:
+        """Read a given reply in one step, tell the client how likely it was, and finish."""
+        tokens = branch.unread + reply[:-1]
+        self.cache.make_room(branch.held, len(tokens))
+        [logits] = self.network.read([Span(tokens, len(branch.held.tokens), branch.held.blocks, len(reply))])
+        branch.held.tokens += tokens
+        logits = logits - logits.max(axis=1, keepdims=True)
+        each = logits[np.arange(len(reply)), reply] - np.log(np.exp(logits).sum(axis=1))
+        self.client.log_chance(0, float(each.sum()))
+        self._finish(branch, truncated=False)
 
     def step(self) -> None:
         """Take each branch one token further, and past as much of its draft as the model agrees with."""

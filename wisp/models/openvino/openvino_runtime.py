@@ -73,10 +73,11 @@ class OpenVinoRuntime:
         """Read what is new in the request's prompt, and write its samples to `client` a step at a time."""
         text = self._vocabulary.render(request.messages, request.tools, request.think)
         prompt = self._vocabulary.encode(text)
-        room = self._window - len(prompt)
+        rated = self._vocabulary.encode_reply(request.begin) if request.rates_begin else []
+        room = self._window - len(prompt) - len(rated)
         if room <= 0:
-            raise Overflow(self._window, len(prompt))
-        guide = Guide.of(request, self._vocabulary, self._calls, text)
+            raise Overflow(self._window, len(prompt) + len(rated))
+        guide = Guide() if request.rates_begin else Guide.of(request, self._vocabulary, self._calls, text)
         samples = list(range(request.count))
         if text.rstrip().endswith("<think>"):
             client.text(samples, "<think>")
@@ -98,6 +99,8 @@ class OpenVinoRuntime:
             decoder.end_finished()
             if decoder.branches:
                 decoder.read_prompt(branch)
+            if rated:
+                decoder.rate(branch, rated)
             while decoder.branches:
                 decoder.step()
         finally:

@@ -55,6 +55,10 @@ class Vocabulary:
         tokens: list[int] = self.tokenizer.tokenize_str(text, parse_special=True)
         return tokens if tokens[:1] == self._first else self._first + tokens
 
+    def encode_reply(self, text: str) -> list[int]:
+        tokens: list[int] = self.tokenizer.tokenize_str(text)
+        return tokens
+
     def bytes_of(self, token: int) -> bytes:
         """Give what a token adds to a reply's text, which may be a part of a character."""
         if token in self._hidden:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import count
 
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
 from wisp.base.wire import Json, compact
 from wisp.journal.usage import Usage
@@ -108,6 +108,7 @@ def _standard_fields(request: ModelRequest) -> Json:
         "max_tokens": request.max_tokens,
         "temperature": request.temperature,
         "stop": request.stop and [request.stop],
+        "logprobs": request.rates_begin or None,
     }
 
 
@@ -160,6 +161,7 @@ class _ChunkReader:
     _relays: dict[int, Relay] = field(factory=dict)
     _endings: dict[int, str] = field(factory=dict)
     _delivered: set[int] = field(factory=set)
+    _log_chances: dict[int, float] = field(factory=dict)
     _usage: Usage | None = None
 
     def read(self, chunk: Json) -> None:
@@ -199,6 +201,8 @@ class _ChunkReader:
             arguments = function.get("arguments") or ""
             text = arguments if isinstance(arguments, str) else compact(arguments)
             relay.call(str(function.get("name") or ""), text, id=call.get("id"), index=call.get("index"))
+        for token in (choice.get("logprobs") or {}).get("content") or ():
+            self._log_chances[index] = self._log_chances.get(index, 0) + token["logprob"]
         if ending := choice.get("finish_reason"):
             self._endings[index] = ending
             if ending not in _FAILED_ENDINGS and len(self._delivered) < self.count - 1:
@@ -212,7 +216,8 @@ class _ChunkReader:
     def _deliver(self, index: int) -> None:
         self._delivered.add(index)
         usage, self._usage = self._usage, None
-        self.deliver(self._relay(index).finish(usage, truncated=self._endings.get(index) == "length"))
+        completion = self._relay(index).finish(usage, truncated=self._endings.get(index) == "length")
+        self.deliver(evolve(completion, log_chance=self._log_chances.get(index)))
 
 
 def _usage_in(chunk: Json) -> Usage:
