@@ -49,7 +49,7 @@ _SIDE_FOLDER = re.compile(
 )
 _MADE_FILE = re.compile(
     r"\.(?:lock|map|sum)$|[.-]lock\.(?:json|ya?ml|hcl)$|[.-](?:min|bundle)\.(?:[cm]?js|css)$"
-    r"|\.egg-info/|(?:^|/)(?:PKG-INFO|npm-shrinkwrap\.json)$"
+    r"|\.egg-info/|(?:^|/)\.idea/|(?:^|/)(?:PKG-INFO|npm-shrinkwrap\.json)$"
 )
 _WILDCARD = re.compile(r"[*?\[\\]")
 _FILE_LIKE = re.compile(r"[\w.~/-]*(?:/[\w.-]*\w|\.[A-Za-z]\w*)")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -81,6 +82,12 @@ def stem_of(word: str) -> str:
 def parts_of(name: str) -> list[str]:
     """Split a name into words: `parseHTTP_header` is `parse`, `HTTP` and `header`. `URLs` is one word."""
     return re.findall(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)
+
+
+def worth_of_each(stem_sets: Sequence[set[str]]) -> list[float]:
+    """Score each set of stems. A stem is worth 1, which the sets that have it share."""
+    holders = Counter(stem for stems in stem_sets for stem in stems)
+    return [sum(1 / holders[stem] for stem in stems) for stems in stem_sets]
 
 
 def rarity(holders: int, total: int) -> float:

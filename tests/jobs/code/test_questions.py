@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import wisp
-from tests.support.jobs import picks
+from tests.support.jobs import commit, picks
 from tests.support.threads import conversation, lay_out
 from wisp.condense.diffs.parse import DiffHunk
 from wisp.jobs.code.differences import easily_missed
@@ -31,14 +31,13 @@ def shop(project):
     lay_out(project, SHOP)
 
 
+@pytest.fixture(autouse=True)
+def no_probes(model):
+    model.standing["change.python_probe"] = "-"
+
+
 def places(outcome):
     return [finding.location for finding in outcome.findings if isinstance(finding, Place)]
-
-
-def commit(project, subject, author="Ann", date="2024-01-02"):
-    identity = ["-c", f"user.name={author}", "-c", "user.email=a@example.com"]
-    for line in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", subject, f"--date={date}T12:00"]):
-        subprocess.run(["git", *line], cwd=project, check=True)
 
 
 async def test_callers_come_from_the_map_with_no_question_to_the_model(run_job, shop):
@@ -403,6 +402,30 @@ async def test_the_changes_between_two_releases(run_job, shop, project, words):
     assert outcome.summary == "From v1.0 to v1.1, 1 commit changed 1 file:" and places(outcome) == ["b.txt"]
 
 
+@pytest.mark.parametrize(("reach", "shown", "left_out"), [("after it", "b.py", "a.py"), ("that one", "a.py", "b.py")])
+async def test_a_release_is_told_from_what_came_after_it(run_job, model, project, reach, shown, left_out):
+    lay_out(project, {"a.py": "size = 1\n"})
+    commit(project, "Start")
+    subprocess.run(["git", "tag", "v1.0"], cwd=project, check=True)
+    lay_out(project, {"b.py": "size = 2\n"})
+    commit(project, "Grow")
+    model.standing["history.reach"] = picks(reach)
+    await run_job("history", "the changes, going by v1.0")
+    assert shown in run_job.reply.text and left_out not in run_job.reply.text
+
+
+async def test_between_two_releases_the_changelogs_new_items_are_quoted_the_aptest_first(run_job, project):
+    lay_out(project, {"NEWS": "1.0\n\n- The start.\n"})
+    commit(project, "Start")
+    subprocess.run(["git", "tag", "v1.0"], cwd=project, check=True)
+    lay_out(project, {"NEWS": "2.0\n\n- Quicker.\n- Dropped Python 3.7.\n\n1.0\n\n- The start.\n"})
+    commit(project, "Grow")
+    subprocess.run(["git", "tag", "v2.0"], cwd=project, check=True)
+    outcome = await run_job("history", "which python did we lose from v1.0 to v2.0")
+    quoted = [line for each in outcome.findings if isinstance(each, Place) for line in each.lines]
+    assert quoted == ["- Dropped Python 3.7.", "- Quicker."]
+
+
 async def test_a_file_between_two_releases_is_shown_with_its_diff(run_job, project):
     for number, text in enumerate(["old", "new"]):
         lay_out(project, {"a.txt": f"{text}\n", "b.txt": f"other {number}\n", "c.txt": "same\n"})
@@ -541,6 +564,7 @@ async def test_settings_for_pytest_say_how_a_project_is_tested(run_job, project)
 async def test_a_setting_is_shown_with_its_comment_and_no_bundle_or_encoded_line_is(run_job, project):
     bundle = "(() => { // webpackBootstrap\nvar pager = true\n})()\n"
     lay_out(project, {"toolrc": "size = 1\n\n# Off shows it all at once.\npager = on\n", "app.dev.js": bundle})
+    lay_out(project, {".idea/workspace.xml": '<pager set="1"/>\n', "logo.svg": '<g pager="1"/>\n'})
     lay_out(project, {"icons.json": f'{{"pager": "{"A" * 300}"}}\n'})
     outcome = await run_job("find", "where is the pager set")
     assert places(outcome) == ["toolrc:3"] and outcome.findings[0].lines == (

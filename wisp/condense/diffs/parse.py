@@ -40,6 +40,11 @@ class DiffHunk:
     lines: tuple[str, ...]
     numbers: Sequence[int]
 
+    def old_and_new(self) -> tuple[list[str], list[str]]:
+        """Return the lines as they were and as they are now, without their marks."""
+        old, new = ([line[1:] for line in self.lines if line[0] != mark] for mark in "+-")
+        return old, new
+
     def added_lines(self) -> Iterator[tuple[int, int, str]]:
         """Yield each added line, after its number in the diff and its number in the new file."""
         number = self.start

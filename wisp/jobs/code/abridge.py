@@ -3,9 +3,10 @@
 import re
 import textwrap
 
-from wisp.jobs.code.prose import remarks_in
+from wisp.jobs.code.prose import remarks_in, stems_in
 from wisp.workspace.code_map import Symbol
 from wisp.workspace.keywords import KeywordIndex
+from wisp.workspace.terms import worth_of_each
 from wisp.workspace.text_file import indent_of
 
 _LONGEST_LINE = 140
@@ -44,9 +45,15 @@ def abridged(symbol: Symbol, index: KeywordIndex, room: int) -> str:
     return "\n".join(shown)
 
 
-def best_stretch(symbol: Symbol, index: KeywordIndex, count: int) -> range:
-    """Return the numbers of the `count` lines in a row that bear most on the question, for a person to read."""
-    worths = _worths(symbol, index)
+def best_stretch(symbol: Symbol, index: KeywordIndex, count: int, answer: str) -> range:
+    """Return the numbers of the `count` lines in a row that bear most on the question and its answer, for a person."""
+    said = stems_in(answer)
+    by_the_answer = worth_of_each([stems_in(line) & said for line in symbol.lines])
+    by_the_question = _worths(symbol, index)
+    worths = [
+        one / (sum(by_the_answer) or 1) + other / (sum(by_the_question) or 1)
+        for one, other in zip(by_the_answer, by_the_question, strict=True)
+    ]
     heading = symbol.definition.first - symbol.definition.top
     starts = range(heading, max(heading, len(worths) - count) + 1)
     start = max(starts, key=lambda start: sum(worths[start : start + count]))

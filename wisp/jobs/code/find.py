@@ -1,18 +1,18 @@
-"""The job `find`: where something is, or what it is set to. It shows the likeliest lines as they are.
+"""The job `find`: where something is, or what it is set to. It shows the likeliest lines as they are."""
 
-Code ranks the lines, since a small model that is asked to pick one does worse.
-"""
-
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 import trio
+from attrs import evolve
 
 from wisp.base.text import counted, shorten
-from wisp.jobs.asking import Question, as_json
+from wisp.jobs.asking import either
+from wisp.jobs.code.best_fit import PIECE_CHARACTERS, Fit, Piece, fits_of
 from wisp.jobs.code.line_ranking import RankedLine, ranked_lines, statement_at
 from wisp.jobs.code.passages import best_passage
 from wisp.jobs.code.prose import remarks_in
@@ -21,7 +21,6 @@ from wisp.jobs.code.topics import Topic, ranked_with_guesses, topic_of
 from wisp.jobs.code.use_report import list_places, places_as_text, say
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Task, Unsure
-from wisp.models.schemas import one_of
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.definitions import is_prose
@@ -30,6 +29,7 @@ from wisp.workspace.files import is_aside, is_test
 _MOST_LINES, _MOST_LOOKED_AT = 5, 40
 _MOST_USES, _MOST_GUESSED_VALUES, _LINES_OF_A_DEFINITION = 8, 3, 15
 _LONGEST_LINE, _LINES_OF_A_COMMENT = 160, 3
+_WEIGHED_LINES, _WEIGHED_VALUES = 6, 4
 _SORT = "(?:function|method|class)"
 _NEARLY_AS_GOOD = 0.45
 # A phrase in quotes, or a run of signs such as [...].
@@ -48,6 +48,9 @@ async def run(task: Task, context: JobContext) -> Outcome:
     ranked, _ = await ranked_with_guesses(partial(ranked_lines, code=code), topic, task, code, context)
     if not ranked and not quoted:
         return NotDone("nothing in the project has the question's words", remedy="try a name from the code")
+    fits: dict[Hashable, Fit] = {}
+    if context.model.rates_replies and not quoted:
+        ranked, fits = await _weighed(ranked, topic, context)
     best = _best_of(ranked, topic)
     if best and not quoted and not best[0].gives_a_value and await _wants_a_value(topic, context):
         lacking = len(topic.lacking(best[0].held))
@@ -60,27 +63,70 @@ async def run(task: Task, context: JobContext) -> Outcome:
         best = _best_of(with_values, topic)
     places = _without_repeats([*quoted, *_places_of(best)])
     if not quoted:
-        held = [line.held for line in best]
-        doubt = topic.doubt or topic.shortfall(held)
-        if doubt and not await _answers_in_other_words(best[0], topic, context):
+        fit = fits.get(best[0].key)
+        if doubt := await _doubt_about(best, fit, topic, context):
             documented = await trio.to_thread.run_sync(_documented, topic, places)
             return Unsure(f"{_what_is_lacking(topic)} The nearest:", (*places, *documented), doubt=doubt)
-        if words := [each.word for each in topic.only_in_documents]:
+        words = [each.word for each in topic.only_in_documents]
+        if words and not (fit and fit.is_close):
             return Unsure("The nearest:", places, doubt=f"the documents say {words[0]}, and no code or settings do")
     checked = "these lines fit the question's words best, in this order"
     return Done("", (*places, *_other_lines(ranked, places, topic)), checked=checked)
 
 
+async def _weighed(
+    ranked: list[RankedLine], topic: Topic, context: JobContext
+) -> tuple[list[RankedLine], dict[Hashable, Fit]]:
+    """Rank the first few lines, and the first that give a value, by how well they fit. All others come after them."""
+    with_values = [line for line in ranked[:_MOST_LOOKED_AT] if line.gives_a_value][:_WEIGHED_VALUES]
+    lines = {line.key: line for line in (*ranked[:_WEIGHED_LINES], *with_values)}
+    fits = dict(zip(lines, await fits_of(list(map(_as_a_piece, lines.values())), topic.question, context), strict=True))
+    # A chance goes with the square of a score.
+    rescored = [evolve(line, score=math.sqrt(fits[line.key].chance) if line.key in fits else 0) for line in ranked]
+    return sorted(rescored, key=lambda line: -line.score), fits
+
+
+def _as_a_piece(line: RankedLine) -> Piece:
+    """Return a line's statement, after its comment and the constant that gives it its value."""
+    constant = [line.constant.heading] if line.constant else []
+    text = "\n".join(each.strip() for each in (*constant, *_with_its_comment(line.file, line.number).lines))
+    return Piece(_what_holds(line), shorten(text, PIECE_CHARACTERS), line.score)
+
+
+def _what_holds(line: RankedLine) -> str:
+    around = line.file.definition_at(line.number)
+    return around.full_name if around else line.file.path
+
+
+async def _doubt_about(best: Sequence[RankedLine], fit: Fit | None, topic: Topic, context: JobContext) -> str:
+    """Doubt lines that lack the question's words, unless the model finds that the first has them in other words."""
+    doubt = topic.doubt or topic.shortfall([line.held for line in best])
+    if fit is None:
+        return "" if doubt and await _answers_in_other_words(best[0], topic, context) else doubt
+    if fit.is_poor and (lacking := topic.lacking(best[0].held)):
+        return doubt or f"the likeliest place does not have {' or '.join(keyword.word for keyword in lacking)}"
+    return "" if fit.is_close or (not topic.doubt and _defines_an_apt_name(best[0], topic)) else doubt
+
+
+def _defines_an_apt_name(line: RankedLine, topic: Topic) -> bool:
+    """Whether a line defines a name with several of the question's words. "The list of ssh keys" is `SSH_KEYS`."""
+    around = line.file.definition_at(line.number)
+    if not around or around.first != line.number or not line.file.is_source:
+        return False
+    return len(topic.telling) - len(topic.lacking(topic.index.in_text(around.name))) >= 2
+
+
 def _what_is_lacking(topic: Topic) -> str:
-    if not topic.absent:
+    absent = [f"`{each.word}`" for each in topic.absent if each.word in topic.question]  # Not the model's synonyms.
+    if not absent:
         return "No line has all of that."
-    return f"No file has {' or '.join(f'`{each.word}`' for each in topic.absent)}, so there may be no such thing."
+    return f"No file has {' or '.join(absent)}, so there may be no such thing."
 
 
 async def _wants_a_value(topic: Topic, context: JobContext) -> bool:
     """Ask whether the question is after a figure or a default. A function's name, however apt, is then no answer."""
     values = {"words": topic.question}
-    question = Question("find.wants", values, as_json(str), schema=one_of("a value", "a place"), max_tokens=8)
+    question = either("find.wants", values, "a value", "a place")
     return await context.ask(question) == "a value"
 
 
@@ -88,10 +134,9 @@ async def _answers_in_other_words(line: RankedLine, topic: Topic, context: JobCo
     """Ask whether a line of source answers the question, as `MAX_TIME = …` does one on "the biggest timestamp"."""
     if not line.file.is_source or is_aside(line.file.path):
         return False
-    around = line.file.definition_at(line.number)
-    values = {"place": around.full_name if around else line.file.path, "words": topic.question}
+    values = {"place": _what_holds(line), "words": topic.question}
     values["line"] = mask_secrets(shorten(line.text, _LONGEST_LINE))
-    question = Question("find.answers", values, as_json(str), schema=one_of("yes", "no"), max_tokens=8)
+    question = either("find.answers", values, "yes", "no")
     return await context.ask(question) == "yes"
 
 
@@ -199,9 +244,9 @@ def _without_repeats(places: Sequence[Place]) -> tuple[Place, ...]:
 
 
 def _with_its_comment(file: SourceFile, number: int) -> Place:
-    """Return a line of settings with the comment above it, which says what its values mean."""
+    """Return a statement with the comment above it, which in settings says what the values mean."""
     above = file.lines[max(0, number - 1 - _LINES_OF_A_COMMENT) : number - 1]
-    count = len(list(takewhile(lambda line: line.lstrip().startswith(("#", ";")), reversed(above))))
+    count = len(list(takewhile(lambda line: line.lstrip().startswith(("#", ";", "/", "*")), reversed(above))))
     return place_at(file, number - count, count + len(statement_at(file, number)))
 
 

@@ -10,9 +10,9 @@ import trio
 from attrs import asdict, evolve, frozen
 
 from wisp.base.text import counted
-from wisp.jobs.asking import Question, Rejected, choice
+from wisp.jobs.asking import Question, Rejected, choice, either
 from wisp.jobs.code import changed
-from wisp.jobs.code.release_notes import release_notes
+from wisp.jobs.code.release_notes import notes_added, release_notes
 from wisp.jobs.code.subjects import any_of, looks_like_code, map_of, words_of
 from wisp.jobs.context import JobContext
 from wisp.jobs.job import AnotherJob
@@ -52,6 +52,8 @@ async def run(task: Task, context: JobContext) -> Outcome:
         if looks_like_code(word, task) and word not in named and not changed.REVISION.fullmatch(word):
             return await _of_a_name(word, files, context)
     match await changed.revisions_among(words_of(task), context):
+        case [revision] if await _asks_what_came_after(revision, task, context):
+            return await _between(revision, "HEAD", files, task, context)
         case [revision]:
             return await _of_a_revision(revision, files, task, context)
         case [one, other, *_]:
@@ -130,6 +132,13 @@ async def _listed(option: str, period: str, context: JobContext) -> Outcome:
     return Done(summary, (_table(commits, _MOST_COMMITS),), checked=checked)
 
 
+async def _asks_what_came_after(revision: str, task: Task, context: JobContext) -> bool:
+    if not await _log(context, "-1", f"{revision}..HEAD", "--"):
+        return False
+    question = either("history.reach", {"words": task.in_full}, "that one", "after it")
+    return await context.ask(question) == "after it"
+
+
 async def _of_a_revision(revision: str, paths: list[str], task: Task, context: JobContext) -> Outcome:
     [commit] = await _log(context, "-1", revision, "--")
     files = await changed.in_commit(revision, context, *paths)
@@ -138,12 +147,7 @@ async def _of_a_revision(revision: str, paths: list[str], task: Task, context: J
     if paths and not files:
         findings = [Prose(f"It did not change {' or '.join(paths)}.", by_wisp=True)]
     if revision != "HEAD" and (later := await _log(context, f"{revision}..HEAD", "--", *paths)):
-        findings = [
-            Prose(f"Since then, {counted(len(later), 'commit')}:", by_wisp=True),
-            _table(later, 10),
-            Prose(f"In {revision} itself:", by_wisp=True),
-            *findings,
-        ]
+        findings += [Prose(f"Since then, {counted(len(later), 'commit')}:", by_wisp=True), _table(later, _USUAL_COUNT)]
     return Done(f"{title} is {commit}.", tuple(findings), checked=f"git show {revision}")
 
 
@@ -156,10 +160,10 @@ async def _between(one: str, other: str, paths: list[str], task: Task, context: 
     if paths and not files:
         return Done(f"{' and '.join(paths)} did not change from {older} to {newer}.", checked=checked)
     summary = f"From {older} to {newer}, {counted(len(commits), 'commit')} changed {counted(len(files), 'file')}:"
+    notes = await trio.to_thread.run_sync(notes_added, files, task.words, context)
     listed = changed.listed(files, _MOST_FILES, task.words)
-    return Done(
-        summary, (_table(commits, _MOST_FILES), *listed, *await changed.as_a_diff(files, context)), checked=checked
-    )
+    findings = (_table(commits, _MOST_FILES), *notes, *listed, *await changed.as_a_diff(files, context))
+    return Done(summary, findings, checked=checked)
 
 
 async def _uncommitted(files: list[str], context: JobContext) -> Outcome:

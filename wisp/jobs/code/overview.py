@@ -14,6 +14,7 @@ from attrs import evolve, frozen
 from wisp.base.errors import WispError
 from wisp.base.text import counted, shorten
 from wisp.jobs.asking import Question, Rejected, prompts_of, sure_reply
+from wisp.jobs.code.definition_ranking import is_declaration_only
 from wisp.jobs.code.edit_plan import combine
 from wisp.jobs.code.prose import as_sentences, unfounded
 from wisp.jobs.code.subjects import any_of, map_of, place_at, place_of
@@ -247,7 +248,7 @@ def _opening(readme: SourceFile) -> Place | None:
 def _main_files(code: CodeMap) -> list[SourceFile]:
     """Return the files with the most in them, and that the most other files import."""
     own = [file for file in code.files.values() if _main_names(file) and not is_test(file.path)]
-    own = [file for file in own if not is_aside(file.path)] or own
+    own = [file for file in own if not is_aside(file.path) and not is_declaration_only(file.path)] or own
     return sorted(own, key=lambda file: -len(file.lines) * (3 + len(code.importers_of(file.path))))[:_MAIN_FILES]
 
 

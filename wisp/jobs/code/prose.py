@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from wisp.jobs.asking import Rejected
+from wisp.workspace.terms import FILLERS, parts_of, stem_of
 
 _NAME = re.compile(r"`([^`\n]+)`|(\b\w+_\w+\b|\b[a-z]+[A-Z]\w+)")
 _FIGURE = re.compile(r"(?<![\w.])\d{2,}(?:\.\d+)?")
@@ -26,6 +27,11 @@ def remarks_in(lines: Sequence[str]) -> set[int]:
         if line.count('"""') % 2:
             is_open = not is_open
     return remarks
+
+
+def stems_in(text: str) -> set[str]:
+    """Return the stems of a text's words, without those that any sentence has."""
+    return {stem_of(word) for word in parts_of(text) if word.lower() not in FILLERS}
 
 
 async def as_sentences(reply: str) -> str:

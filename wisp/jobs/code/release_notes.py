@@ -1,19 +1,26 @@
 """What is new in a release, in the words of the project's changelog."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 import trio
 
 from wisp.base.errors import WispError
+from wisp.base.text import counted
+from wisp.condense.diffs.parse import FileDiff
 from wisp.jobs.code.subjects import place_at
+from wisp.jobs.code.use_report import list_places, say
 from wisp.jobs.context import JobContext
-from wisp.journal.outcomes import Done, NotDone, Outcome, Task
+from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Task
+from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.files import first_files, is_changelog
+from wisp.workspace.terms import parts_of, stem_of, terms_of
 from wisp.workspace.text_file import text_blocks
 
-_MOST_LINES = 25
+_MOST_LINES, _MOST_ITEMS = 25, 5
+_ITEM = re.compile(r"\s*[-*+] +\S")
 _VERSION = re.compile(r"\d+(?:\.\d+)+")
 # Such as `## [1.2.0] - 2024-01-02`, `Version 1.2` or `- 1.2.0: …`. An indented line belongs to the release above it.
 _HEADING = re.compile(rf"[#*=\[ -]{{0,6}}?(?<! {{2}})(?:[A-Za-z][\w-]* )?\[?v?({_VERSION.pattern})")
@@ -38,6 +45,22 @@ async def release_notes(task: Task, context: JobContext) -> Outcome:
     if end - start > _MOST_LINES:
         summary = f"The first {_MOST_LINES} of the changelog's {end - start} lines on {version}:"
     return Done(summary, (place_at(changelog, start, min(end - start, _MOST_LINES), ""),), checked=changelog.path)
+
+
+def notes_added(files: Sequence[FileDiff], question: str, context: JobContext) -> list[Finding]:
+    """Return the items that a change adds to the changelog, those with the question's words first. It blocks."""
+    asked = {stem_of(term.word) for term in terms_of(question) if term.word.isalpha()}
+    items = [
+        Place(diff.path, number, (mask_secrets(line.strip()),))
+        for diff in files
+        if is_changelog(diff.path) and context.may_read(diff.path)
+        for number, line in diff.added_lines()
+        if _ITEM.match(line)
+    ]
+    items.sort(key=lambda item: -len(asked.intersection(map(stem_of, parts_of(item.lines[0])))))
+    if not items:
+        return []
+    return [say(f"The changelog gains {counted(len(items), 'item')}:"), *list_places(items, _MOST_ITEMS)]
 
 
 def _changelog(context: JobContext) -> SourceFile | None:

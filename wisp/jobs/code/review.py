@@ -1,4 +1,4 @@
-"""The job `review`: what the tests say of a change, what rules find on its lines, and what the model makes of it."""
+"""The job `review`: what the tests say of a change, what rules find on its lines, and which calls it alters."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,10 @@ from wisp.condense.diffs.flags import Review, flags_of
 from wisp.condense.diffs.parse import DiffHunk, FileDiff
 from wisp.jobs.asking import NoAnswer, Question, choice
 from wisp.jobs.code import changed
-from wisp.jobs.code.differences import easily_missed
+from wisp.jobs.code.before_and_after import differences_in
+from wisp.jobs.code.differences import alters_code, code_of, easily_missed, renames_in, without_renames
 from wisp.jobs.code.prose import as_sentences, unfounded
-from wisp.jobs.code.subjects import map_of, place_at, words_of
+from wisp.jobs.code.subjects import map_of, place_at, some_of, words_of
 from wisp.jobs.code.testing import NoTests, TestRun, run_the_tests
 from wisp.jobs.context import JobContext
 from wisp.jobs.job import AnotherJob
@@ -56,6 +57,16 @@ class _Change:
     in_the_files: bool = True
 
 
+@frozen
+class _Found:
+    """What the verdict goes by. The change `differs` if some call was seen to give something else."""
+
+    faults: int
+    tests: TestRun | NoTests
+    alters_logic: bool
+    differs: bool
+
+
 async def run(task: Task, context: JobContext) -> Outcome:
     code = await map_of(context)
     change = await _change_meant(task, code, context)
@@ -70,37 +81,55 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if change.in_the_files:
         tests = await run_the_tests([one.path for one in files], context)
 
+    renames, shown = await trio.to_thread.run_sync(_apart_from_renames, files, code)
+    sources = [diff for diff in shown if diff.path in code.files and not is_test(diff.path)]
+    altered = [(diff, hunk) for diff in sources for hunk in diff.hunks if alters_code(hunk)]
+    differences = await differences_in(altered, files, code, context) if altered and change.in_the_files else []
+
     at_fault = {fault.location for fault in faults}
-    findings: list[Finding] = [*faults, *(one for one in _changed_places(files, code) if one.location not in at_fault)]
+    findings: list[Finding] = [*faults, *(Prose(each.sentence, by_wisp=True) for each in differences)]
+    findings += [one for one in _changed_places(shown, code) if one.location not in at_fault]
+    if renames:
+        findings.append(Prose(f"It also renames {some_of(renames, _MOST_PLACES)}, which is not shown.", by_wisp=True))
     if isinstance(tests, TestRun) and not tests.run.passed:
-        findings += [tests.shown, *await changed.as_a_diff(files, context)]
+        findings += [tests.shown, *await changed.as_a_diff(shown, context)]
     elif not faults:
         # A small model only says the diff again, and often wrongly.
         remark = [] if context.model.is_small else await _remark(files, context)
-        findings += [*remark, *await changed.as_a_diff(files, context)]
-    outcome = _verdict(f"{change.title}, in {counted(len(files), 'file')}", len(faults), tests, tuple(findings))
-    if isinstance(tests, TestRun) and tests.run.passed and not faults and _alters_logic(files):
-        return Unsure(outcome.summary, outcome.findings, doubt="the marked lines alter logic, which no test may reach")
-    return outcome
+        findings += [*remark, *await changed.as_a_diff(shown, context)]
+    subject = f"{change.title}, in {counted(len(files), 'file')}"
+    found = _Found(len(faults), tests, any(code_of(hunk, "-").strip() for _, hunk in altered), bool(differences))
+    return _verdict(subject, found, tuple(findings))
 
 
-def _alters_logic(files: Sequence[FileDiff]) -> bool:
-    """Whether a change outside the tests has lost a check, a call or a number, or has swapped an operator."""
-    written = "\n".join(line for diff in files for line in diff.marked("+"))
-    code = [diff for diff in files if is_source(Path(diff.path)) and not is_test(diff.path)]
-    return any(easily_missed(hunk, written) for diff in code for hunk in diff.hunks)
+def _apart_from_renames(files: Sequence[FileDiff], code: CodeMap) -> tuple[list[str], list[FileDiff]]:
+    """Return the renames of variables, in words, and the change without them. It blocks."""
+    said, rest = [], []
+    for diff in files:
+        renames = renames_in(diff, code.files[diff.path]) if diff.path in code.files else {}
+        said += [f"`{old}` to `{new}`" for old, new in renames.items()]
+        rest.append(without_renames(diff, renames))
+    return said, rest
 
 
-def _verdict(subject: str, faults: int, tests: TestRun | NoTests, findings: tuple[Finding, ...]) -> Outcome:
-    rules = f"rules found {counted(faults, 'fault') if faults else 'no fault'}"
+def _verdict(subject: str, found: _Found, findings: tuple[Finding, ...]) -> Outcome:
+    tests = found.tests
+    rules = f"rules found {counted(found.faults, 'fault') if found.faults else 'no fault'}"
+    if found.differs and (isinstance(tests, NoTests) or tests.run.passed):
+        of_the_tests = f"no test ran, as {tests.why}" if isinstance(tests, NoTests) else tests.verdict
+        checked = f"these calls were run before and after the change; {of_the_tests}"
+        return Done(f"With {subject}, the behaviour changes. See that you mean this:", findings, checked=checked)
     if isinstance(tests, NoTests):
         summary = f"In {subject}, {rules}."
-        if faults:
+        if found.faults:
             return Done(summary, findings, checked=f"rules on the changed lines; no test ran, as {tests.why}")
         return Unsure(summary, findings, doubt=f"no test ran, as {tests.why}")
     checked = "the tests and rules; logic that no test reaches is not checked"
-    if faults or tests.run.passed:
-        return Done(f"With {subject}, {tests.verdict}, and {rules}.", findings, checked=checked)
+    if found.faults or tests.run.passed:
+        summary = f"With {subject}, {tests.verdict}, and {rules}."
+        if found.alters_logic and not found.faults:
+            return Unsure(summary, findings, doubt="these lines alter logic, which no test may reach")
+        return Done(summary, findings, checked=checked)
     summary = f"With {subject}, {tests.verdict}."
     if not tests.says_something and not tests.failures:
         return Unsure(summary, findings, doubt="no test was reached, so the cause may not be this change")

@@ -15,11 +15,10 @@ from attrs import evolve, frozen
 from wisp.base.errors import WispError
 from wisp.base.resources import resource_text
 from wisp.base.text import counted
-from wisp.jobs.asking import Question, Rejected, as_json, as_text
+from wisp.jobs.asking import Question, Rejected, as_text, either
 from wisp.jobs.code.subjects import any_of, files_meant, looks_like_code, unread_files, words_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Task, Unsure
-from wisp.models.schemas import one_of
 from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.definitions import is_prose, is_source
 from wisp.workspace.files import is_changelog, is_made, is_test, paths_for
@@ -262,6 +261,8 @@ def _paths_to_search(question: str, top: Path) -> Iterator[str]:
         elif is_test(relative):
             if "test" in asked:
                 yield path
+        elif name.endswith(".svg"):  # A picture, in which any word stands by chance.
+            continue
         elif not (is_changelog(relative) or is_made(relative) or _LICENCE.match(name) or is_table(Path(name))):
             yield path
 
@@ -324,7 +325,7 @@ async def _under_other_words(
 async def _names_a_technology(keyword: Keyword, context: JobContext) -> bool:
     """Whether a word is a name such as Redis or PDF. Code that dealt with one could hardly avoid saying it."""
     values = {"word": keyword.word.lower()}
-    question = Question("find.is_a_name", values, as_json(str), schema=one_of("name", "word"), max_tokens=8)
+    question = either("find.is_a_name", values, "name", "word")
     return await context.ask(question) == "name"
 
 

@@ -8,12 +8,11 @@ import trio
 from attrs import evolve
 
 from wisp.base.text import counted, one_line, shorten
-from wisp.jobs.asking import NoAnswer, Question, as_json, choice
+from wisp.jobs.asking import NoAnswer, Question, choice, either
 from wisp.jobs.context import JobContext
 from wisp.jobs.data.vote import count_votes
 from wisp.jobs.data.worked_queries import Guidance, guidance_for
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Prose, Rows, Task, Unsure
-from wisp.models.schemas import one_of
 from wisp.privacy.redaction import mask_secrets
 from wisp.tools.query import TableWorker, shown, sql_given_in, sql_in, with_table_names
 from wisp.workspace.tables import sql_engine
@@ -106,7 +105,7 @@ async def _doubt_about_stand_in(attempts: Sequence[Attempt], context: JobContext
         return None
     [((column, wanted), _)] = stand_ins.most_common(1)
     values = {"column": column, "wanted": wanted}
-    reply = await context.ask(Question("table.same", values, as_json(str), schema=one_of("yes", "no"), max_tokens=8))
+    reply = await context.ask(either("table.same", values, "yes", "no"))
     if reply == "yes":
         return None
     return f"no column holds the {wanted}, and the query takes {column} for it"
