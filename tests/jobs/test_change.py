@@ -91,6 +91,125 @@ async def test_a_test_that_failed_before_is_no_reason_to_refuse(run_job, project
     assert isinstance(outcome, Done) and "no others" in outcome.checked
 
 
+async def test_a_bug_that_a_failing_test_shows_is_repaired_against_that_test(run_job, project):
+    test = "def test_empty_string():\n    assert lists.in_words([]) == ''\n"
+    (project / "test_lists.py").write_text(f"{TEST_LISTS}\n\n{test}")
+    outcome = await run_job("change", EMPTY, "edit", *["\n" + GUARDED.partition("\n")[2]] * 2)
+    assert isinstance(outcome, Done) and outcome.task.job == "fix" and "fails without the change" in outcome.checked
+    assert (project / "lists.py").read_text() == GUARDED_LISTS
+
+
+async def test_a_bug_that_the_usual_check_does_not_run_comes_back_as_a_change(run_job, project):
+    test = "def test_empty_string():\n    assert lists.in_words([]) == ''\n"
+    lay_out(project, {"test_lists.py": f"{TEST_LISTS}\n\n{test}", "Makefile": "test:\n\ttrue\n"})
+    outcome = await run_job("change", EMPTY, "edit", "edit", *[GUARDED] * 4, *[PROBE] * 4)
+    assert isinstance(outcome, Done) and (project / "lists.py").read_text() == GUARDED_LISTS
+
+
+async def test_a_probe_need_not_know_where_to_import_the_function_from(run_job):
+    probe = "\n    from words import in_words\n    import os\n    assert in_words([]) == os.sep[:0]"
+    outcome = await run_job("change", "in_words should take an empty list", "edit", *[GUARDED] * 4, *[probe] * 4)
+    assert isinstance(outcome, Done)
+
+
+async def test_a_new_property_is_no_setting_and_is_kept_though_its_probes_cannot_be_set_up(run_job, model, project):
+    lay_out(
+        project, {"bag.py": "class Bag:\n    full = False\n\n    def put(self, count):\n        raise ValueError\n"}
+    )
+    model.standing |= {"change.new_name": '"a new function"', "change.member": '"property"'}
+    probe = "\n    bag = Bag()\n    bag.put(1)\n    assert bag.is_full == True"
+    written = [*["):\n    return self.full"] * 4, *[probe] * 4, *["):\n    return self.full"] * 4]
+    outcome = await run_job("change", "Bag needs an is_full property", "value", *written)
+    assert isinstance(outcome, Unsure) and "@property\n    def is_full(self):" in (project / "bag.py").read_text()
+
+
+async def test_an_error_that_the_project_lacks_is_no_function_to_write(run_job, model):
+    model.standing["change.new_name"] = '"a new function"'
+    await run_job("change", "throw a RangeError if in_words gets no items", "guard", *["-"] * 30)
+    assert "writing a guard for in_words in lists.py" in run_job.steps
+
+
+async def test_of_drafts_that_do_the_same_the_commonest_is_kept_and_not_the_shortest(run_job, project):
+    longer = GUARDED.replace("not items", "items is None or len(items) == 0")
+    await run_job("change", EMPTY, "edit", GUARDED, *[longer] * 3, *[PROBE] * 4)
+    assert "len(items) == 0" in (project / "lists.py").read_text()
+
+
+async def test_a_bug_in_words_that_no_code_has_is_found_by_its_test(run_job, project):
+    test = "def test_no_guests():\n    assert lists.in_words([]) == ''  # A party of nobody.\n"
+    lay_out(project, {"test_lists.py": f"{TEST_LISTS}\n\n{test}"})
+    outcome = await run_job(
+        "change",
+        "a party with no guests blows up",
+        "edit",
+        picks("none of these"),
+        *["\n" + GUARDED.partition("\n")[2]] * 2,
+    )
+    assert isinstance(outcome, Done) and (project / "lists.py").read_text() == GUARDED_LISTS
+
+
+async def test_the_models_own_words_in_settings_that_were_not_named_are_only_suggested(run_job, project):
+    lay_out(project, {"app.toml": "[party]\nguests = []\n"})
+    outcome = await run_job("change", "a party with no guests blows up", "edit", *["[party]\nguests = ['Someone']"] * 4)
+    assert isinstance(outcome, NotDone) and not outcome.findings[0].applied
+    assert (project / "app.toml").read_text() == "[party]\nguests = []\n"
+
+
+async def test_a_tested_bug_with_a_later_part_stays_a_change(run_job, project):
+    test = "def test_empty_string():\n    assert lists.in_words([]) == ''\n"
+    (project / "test_lists.py").write_text(f"{TEST_LISTS}\n\n{test}")
+    outcome = await run_job("change", f"{EMPTY}, docs too", "edit and docs", *[GUARDED] * 4, *[PROBE] * 4, *["-"] * 9)
+    assert outcome.task.job == "change" and (project / "lists.py").read_text() == GUARDED_LISTS
+
+
+async def test_behaviour_is_not_changed_in_a_file_of_types(run_job, project):
+    lay_out(project, {"lists.pyi": "def in_words(items: list[str]) -> str: ...\n"})
+    assert isinstance(await run_job("change", EMPTY, "edit", *[GUARDED] * 4, *[PROBE] * 4), Done)
+    assert [change.path for change in run_job.reply.changes] == ["lists.py"]
+
+
+async def test_a_change_with_no_effect_in_a_place_that_was_guessed_is_only_suggested(run_job, project):
+    idle = "\n    assert in_words(['a', 'b']) == 'a and b'"
+    outcome = await run_job("change", "join no items to nothing", "edit", first_option, *[GUARDED] * 4, *[idle] * 4)
+    assert isinstance(outcome, NotDone) and "does not name this place" in outcome.summary
+    assert (project / "lists.py").read_text() == LISTS
+
+
+async def test_the_documents_stay_if_the_request_turns_out_not_to_ask_for_them(run_job, model, project):
+    model.standing["change.docs_too"] = '"no"'
+    outcome = await run_job("change", EMPTY, "edit and docs", *[GUARDED] * 4, *[PROBE] * 4)
+    assert isinstance(outcome, Done) and (project / "README.md").read_text() == README
+
+
+async def test_the_requests_number_in_the_wrong_branch_is_not_what_it_spells_out(run_job, project):
+    lay_out(project, {"sizes.py": "IS_BIG = False\nBUFFER_SIZE = 9 * 9 if IS_BIG else 64 * 9\n"})
+    wrong = "BUFFER_SIZE = 256 * 9 if IS_BIG else 9 * 9"
+    outcome = await run_job("change", "BUFFER_SIZE from 64 to 256", "edit", *[wrong] * 4, *["-"] * 20)
+    assert isinstance(outcome, Unsure)
+
+
+async def test_a_new_flag_goes_where_flags_are_declared_and_not_where_they_are_passed(run_job, project):
+    tasks = "def release(session):\n    session.run('build', '--version', '--flag')\n"
+    lay_out(project, {"tasks.py": tasks, "cli.py": "def main(parser):\n    parser.add_argument('--flag')\n"})
+    await run_job("change", "it needs a --version flag", "edit", *["-"] * 30)
+    assert "cli.py" in run_job.steps[0]
+
+
+async def test_a_place_is_named_by_a_function_inside_it(run_job, project):
+    source = "def makers():\n    def fill_gaps(items):\n        return items\n    return fill_gaps\n"
+    lay_out(project, {"makers.py": source})
+    new = source.replace("return items", "return items or []")
+    run_job.model_server.standing["change.where"] = picks("makers in makers.py")
+    outcome = await run_job("change", "fill_gaps(None) should be empty", "edit", *[new] * 4, *["-"] * 9)
+    assert isinstance(outcome, Unsure) and (project / "makers.py").read_text() == new
+
+
+async def test_a_guard_goes_in_a_function_and_not_in_a_value_with_the_same_words(run_job, project):
+    lay_out(project, {"lists.py": LISTS + "\n\nWORDS = (\n    None\n)\n"})
+    await run_job("change", "words for no items should be nothing", "guard", *["-"] * 30)
+    assert "writing a guard for in_words in lists.py" in run_job.steps
+
+
 async def test_a_probe_that_passes_anyway_proves_nothing_and_cannot_write_in_the_project(
     each_sandbox, run_job, project
 ):

@@ -287,7 +287,7 @@ async def test_a_rewrite_may_not_put_a_new_parameter_before_an_old_one(run_job):
 
 async def test_a_property_is_written_as_one(run_job, model, project):
     lay_out(project, {"box.py": "class Box:\n    def __init__(self, size):\n        self.size = size\n"})
-    model.standing["change.new_name"] = '"a property"'
+    model.standing["change.member"] = '"property"'
     probe = "\n    assert Box(0).is_empty() is True\n    assert Box(2).is_empty is False\n    assert Box().is_empty"
     replies = [*["):\n    return self.size == 0"] * 4, *[probe] * 4]
     outcome = await run_job("change", "Box needs an is_empty property", "function", *replies)

@@ -244,6 +244,39 @@ async def test_why_a_test_fails_is_shown_with_the_code_at_fault_and_nothing_chan
     assert "No test fails" in (await run_job("why_failing", "why does it fail?")).summary
 
 
+@needs_make
+async def test_a_test_that_fails_in_a_helper_is_shown_by_its_own_line(run_job, model, project):
+    helper = "    def check(self, *values):\n        self.assertEqual(*values)\n\n    def test_a"
+    suite = SUITE.replace("self.assertEqual(", "self.check(").replace("    def test_a", helper)
+    lay_out(project, FILES | {"test_steps.py": suite})
+    model.be_small()
+    outcome = await run_job("why_failing", "why does test_b fail?")
+    assert "[12, 22, 10]" in outcome.findings[1].lines[0]
+
+
+@needs_make
+async def test_of_lines_that_the_same_tests_run_the_one_with_the_requests_words_comes_first(run_job, model, project):
+    source = "def tidy(url):\n    url = url.strip()\n    url = url.lower()\n    return url\n"
+    suite = "import unittest\nfrom urls import tidy\n\n\nclass T(unittest.TestCase):\n    def test_a(self):\n"
+    lay_out(
+        project,
+        {"Makefile": FILES["Makefile"], "urls.py": source, "test_urls.py": suite + "        assert tidy('A') == 'A'\n"},
+    )
+    model.be_small()
+    assert (await run_job("why_failing", "why is it lowercased?")).findings[0].location == "urls.py:3"
+
+
+async def test_a_function_that_refuses_the_tests_arguments_may_get_other_parameters(model, project):
+    lay_out(
+        project,
+        {"steps.py": SOURCE.replace("+ 2", "* 2"), "test_steps.py": SUITE.replace("step, 3)", "step, 3, by=0)")},
+    )
+    model.be_small()
+    fixed = "def apply(step, value, by=0):\n    return [first, second, third][step](value) + by"
+    model.script(*[f"\n{fixed}"] * 8)
+    assert (await fix(project, UNITTEST)).passed and fixed in (project / "steps.py").read_text()
+
+
 @pytest.mark.parametrize(
     ("best", "rival", "is_clear"),
     [

@@ -24,7 +24,6 @@ _ANSWERED_IN = {"elicitation": "the client's dialog", "cli": "wisp approvals", "
 _EARLIER_APPROVALS = {
     "cached": "allowed for this session",
     "cached-turn": "allowed for this turn",
-    "allow-edits": "allowed by --allow-edits",
     "cached-project": "allowed by your standing approval",
     "cached-always": "allowed by your standing approval",
 }

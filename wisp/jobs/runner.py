@@ -80,6 +80,7 @@ async def _outcome_of(job: Job, task: Task, context: JobContext) -> Outcome:
         return await job.run(task, context)
     except AnotherJob as other:
         await context.step(f"this is for the job {other.name}")
+        context.passed_on_by.append(job.name)
         outcome = await _outcome_of(job_named(other.name), task, context)
         return evolve(outcome, task=evolve(task, job=outcome.task.job or other.name))
     except ModelUnavailable:

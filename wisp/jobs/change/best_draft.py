@@ -60,7 +60,15 @@ class Round:
         return cls(written)
 
 
-async def keep_the_best(rounds: Sequence[Round], name: str, survey: Survey, context: WritingContext) -> Outcome:
+async def keep_the_best(
+    rounds: Sequence[Round],
+    name: str,
+    survey: Survey,
+    context: WritingContext,
+    tests: NearestTests | None = None,
+    *,
+    place_is_a_guess: bool = False,
+) -> Outcome:
     """Get drafts of the definition `name` until one is confirmed, and keep the best that breaks no test."""
     later_rounds = iter(rounds)
     written = await _first_drafts(later_rounds)
@@ -69,7 +77,7 @@ async def keep_the_best(rounds: Sequence[Round], name: str, survey: Survey, cont
         return NotDone("the model's change would get round the tests", (suggestion(written[0]),))
     ranking = by_votes(drafts)
     likeliest, _ = ranking[0]
-    tests = await NearestTests.of(likeliest.path, name.rpartition(".")[2], survey, context)
+    tests = tests or await NearestTests.of(likeliest.path, name.rpartition(".")[2], survey, context)
     dictated = [draft for draft, votes in ranking if votes >= CODE_SAMPLES / 2 and _is_dictated(draft, survey.request)]
     if dictated:
         result = await tests.try_out(dictated[0])
@@ -93,7 +101,10 @@ async def keep_the_best(rounds: Sequence[Round], name: str, survey: Survey, cont
     checked = confirmation(winner, contest)
     if subject and not can_probe(likeliest.path) and await _a_new_test_confirms(winner.draft, subject, tests, survey):
         checked = "a new test failed before it and passed after"
-    if not checked and (cause := reason_not_to_keep(winner, contest)):
+    cause = reason_not_to_keep(winner, contest)
+    if place_is_a_guess and not winner.changes and not winner.passed:
+        cause = cause or "the request does not name this place, and nothing showed that the change has an effect"
+    if not checked and cause:
         remedy = "apply it if it is what you meant, or say more exactly what should change"
         return NotDone(cause, (suggestion(winner.draft), *calls), remedy=remedy)
     await keep(winner.draft, context)
@@ -156,7 +167,13 @@ def _is_dictated(draft: Draft, request: Request) -> bool:
         return False
     removed, added = draft.changed_tokens
     spelled_out = " ".join(request.literals).split()
-    return bool(added) and all(token in spelled_out for token in (*removed, *added))
+    # The same words in another order are another change.
+    old, new = (
+        [word for word in re.findall(r"\w+", " ".join(lines)) if word not in (*removed, *added)]
+        for lines in (draft.removed_lines, draft.added_lines)
+    )
+    is_in_order = old == new or len(old) != len(new)
+    return bool(added) and is_in_order and all(token in spelled_out for token in (*removed, *added))
 
 
 def _only_rewords_a_message(draft: Draft, request: Request) -> bool:

@@ -14,26 +14,27 @@ from attrs import evolve
 
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
-from wisp.jobs.asking import NoAnswer, Question, Rejected
+from wisp.jobs.asking import NoAnswer, Question, Rejected, either
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.classes_meant import named_classes, special_method
 from wisp.jobs.change.list_items import change_items
-from wisp.jobs.change.nearest_tests import joined
+from wisp.jobs.change.nearest_tests import NearestTests, joined
 from wisp.jobs.change.new_export import add_export
 from wisp.jobs.change.new_file import create_file
 from wisp.jobs.change.new_flag import add_flag
-from wisp.jobs.change.new_function import A_FUNCTION, A_PROPERTY, Home, add_function, choose_home, members_of, role_of
+from wisp.jobs.change.new_function import Home, add_function, choose_home, is_to_be_written, members_of
 from wisp.jobs.change.new_message import change_message
 from wisp.jobs.change.new_parameter import new_parameter
 from wisp.jobs.change.new_test import add_test
 from wisp.jobs.change.new_value import change_value, choose_setting
 from wisp.jobs.change.old_values import new_values, update_documents, with_stale_documents
 from wisp.jobs.change.project_survey import Survey, is_document
-from wisp.jobs.change.rewrite import change_code, change_text, use_parameter
+from wisp.jobs.change.rewrite import change_code, change_text, pass_on_a_tested_bug, use_parameter
 from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.subject import Subject
 from wisp.jobs.change.table_entries import add_entry
 from wisp.jobs.change.targets import Target, choose_target, likely_targets, pick_target
+from wisp.jobs.code.definition_ranking import is_declaration_only
 from wisp.jobs.context import WritingContext
 from wisp.jobs.report import report
 from wisp.journal.outcomes import Done, NotDone, Outcome, Task, Unsure
@@ -43,6 +44,7 @@ from wisp.workspace.files import is_test, no_such_file
 from wisp.workspace.history import History
 from wisp.workspace.text_file import text_blocks
 from wisp.workspace.transaction import one_fix_at_a_time
+from wisp.workspace.usual_check import usual_check
 
 _KINDS = r"(value|guard|edit|parameter|message|function|export|file)( and test)?( and docs)?|test|docs"
 _KIND_TOKENS = 12
@@ -56,6 +58,8 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     request = await trio.to_thread.run_sync(Request.of, task.in_full, context.directory, piped)
     question = Question("change.kind", {"words": task.words}, _as_kinds, pattern=_KINDS, max_tokens=_KIND_TOKENS)
     first_kind, *later_kinds = await context.ask(question)
+    if "docs" in later_kinds and not await _asks_for_the_documents(request, context):
+        later_kinds.remove("docs")
     first_kind = _possible_kind(first_kind, _for_the_first_part(request, later_kinds))
     is_a_follow_up = bool(task.about or task.follows) and bool(context.earlier)
     if first_kind == "edit" and _is_a_new_value_for_what_was_cited(task):
@@ -70,10 +74,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
 
     async with one_fix_at_a_time(History.of(context.tools.place.home, context.directory)):
         survey = await Survey.of(_for_the_first_part(request, later_kinds), task.about, context)
-        if _starts_with_a_function_that_exists(survey):
-            first_kind = "edit" if first_kind == "function" else first_kind
-        elif first_kind in ("edit", "guard", "parameter") and await _asks_for_a_new_function(survey, context):
-            first_kind = "function"
+        first_kind = await _new_function_or_not(first_kind, survey, context)
         first = await _do_part(first_kind, survey, context)
         if isinstance(first, NotDone):
             return first
@@ -84,6 +85,15 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     if "docs" not in (first_kind, *later_kinds):
         first = await with_stale_documents(first, survey, context)
     return _as_one([first, *later])
+
+
+async def _asks_for_the_documents(request: Request, context: WritingContext) -> bool:
+    """Ask a second time, since a model adds "and docs" to a long request that says nothing of them."""
+    if any(map(is_document, request.files)):
+        return True
+    values = {"words": request.words}
+    question = either("change.docs_too", values, "yes", "no")
+    return await context.ask(question) == "yes"
 
 
 def _is_a_new_value_for_what_was_cited(task: Task) -> bool:
@@ -106,7 +116,7 @@ def _for_the_first_part(request: Request, later_kinds: list[str]) -> Request:
 
     files = tuple(path for path in request.files if not is_for_later(path))
     new_files = tuple(path for path in request.new_files if not is_for_later(path))
-    return evolve(request, files=files, new_files=new_files)
+    return evolve(request, files=files, new_files=new_files, has_later_parts=bool(later_kinds))
 
 
 def _possible_kind(kind: str, request: Request) -> str:
@@ -118,6 +128,15 @@ def _possible_kind(kind: str, request: Request) -> str:
     return kind
 
 
+async def _new_function_or_not(kind: str, survey: Survey, context: WritingContext) -> str:
+    """Correct the model's kind where it has mixed up a new function and a change to one."""
+    if _starts_with_a_function_that_exists(survey):
+        return "edit" if kind == "function" else kind
+    if kind in ("edit", "guard", "parameter", "value") and await _asks_for_a_new_function(survey, context):
+        return "function"
+    return kind
+
+
 async def _asks_for_a_new_function(survey: Survey, context: WritingContext) -> bool:
     """Whether the first name in the request is that of a function to be written.
 
@@ -125,14 +144,14 @@ async def _asks_for_a_new_function(survey: Survey, context: WritingContext) -> b
     """
     request = survey.request
     name = request.names[0].rpartition(".")[2] if request.names else ""
-    if not name or hasattr(builtins, name):
+    if not name or hasattr(builtins, name) or name.endswith(("Error", "Exception")):  # That is to be raised.
         return False
     mentions = await trio.to_thread.run_sync(survey.code.mentioning, name)
     if mentions:
         return False
     if re.search(rf"{re.escape(name)}\([A-Za-z_]\w*[,:=)]", request.words):  # It is written with its parameters.
         return True
-    return await role_of(name, request, context) in (A_FUNCTION, A_PROPERTY)
+    return await is_to_be_written(name, request, context)
 
 
 def _starts_with_a_function_that_exists(survey: Survey) -> bool:
@@ -211,12 +230,19 @@ async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
     named = {one.file.path for name in survey.request.names for one in survey.code.named(name)}
     named |= {*survey.request.files, *(place.path for place in survey.recent)}
     files = survey.candidates(lambda path: path in named or not (is_document(path) or is_test(path)))
+    # A file of types has the very names of the code, and none of its behaviour.
+    files = [file for file in files if file.path in survey.request.files or not is_declaration_only(file.path)]
     targets = await trio.to_thread.run_sync(likely_targets, files, survey)
     # Offered a list beside the functions that use it, the model picks one of those.
     first = targets[0] if targets and survey.request.stems_found_in(targets[0].name) else None
     if first and (outcome := await _change_collection(first, survey, context)):
         return outcome
+    if kind == "guard":  # It checks what a function is given.
+        targets = [one for one in targets if not one.definition or one.definition.kind != "value"] or targets
     target = await pick_target(targets, survey.request, context)
+    if not survey.request.files and not (target and target.file.is_source):  # A bug may be told in other words.
+        line = await trio.to_thread.run_sync(usual_check, context.directory)
+        await pass_on_a_tested_bug(NearestTests(context, line), survey)
     if target is None:
         return NotDone("wisp found no place where that change belongs", remedy="name the file or the function")
     if not target.file.is_source:

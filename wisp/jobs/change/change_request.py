@@ -39,6 +39,7 @@ class Request:
     files: tuple[str, ...] = ()
     new_files: tuple[str, ...] = ()
     material: str = ""
+    has_later_parts: bool = False  # Such as a test or the documents.
 
     @classmethod
     def of(cls, words: str, directory: Path, material: str = "") -> Self:

@@ -57,7 +57,7 @@ class Contest:
             # If nothing is seen to change, an addition is likelier to be idle than an edit is.
             is_idle = not entry.changes and not entry.draft.removed_lines
             behaviour = len(entry.passed), -len(entry.crashes), bool(entry.changes)
-            return *behaviour, self.support(entry), not is_idle, -entry.draft.size
+            return *behaviour, self.support(entry), not is_idle, entry.votes, -entry.draft.size
 
         return sorted(self._entries.values(), key=merit, reverse=True)
 
@@ -119,5 +119,11 @@ class Contest:
             run = await script.run()
         steady = {probe: result for probe, result in run.results.items() if probe not in script.unsteady}
         results = {probe: result for probe, result in steady.items() if result.ending != "unsound"}
+        if script.is_of_a_new_signature:  # An error that was there before it existed is one in the probe's set-up.
+            results = {
+                probe: each
+                for probe, each in results.items()
+                if each.ending == "returned" or each != script.before.results.get(probe)
+            }
         changes = {probe: result for probe, result in results.items() if result != script.before.results.get(probe)}
         return Entry(draft, 0, run.passed & script.telling, results, changes)

@@ -28,7 +28,7 @@ from wisp.workspace.usual_check import usual_check
 
 _TEST_SECONDS = 60
 _MOST_TEST_FILES = 25
-_NAMED_FAILURES = 3
+_NAMED_FAILURES, _LONGEST_COMMAND = 3, 40
 _SETTINGS_SUFFIXES = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg")
 
 
@@ -113,7 +113,8 @@ class TestResult:
         if not self.run.passed:
             return "the tests that failed before fail still, and no others"
         if self.run.tests is None:
-            return f"`{shorten(self.run.result.command, 60)}` passes"
+            command = self.run.result.command
+            return f"`{command}` passes" if len(command) <= _LONGEST_COMMAND else "the nearest tests pass"
         return f"{counted(self.run.tests.passed, 'test')} passed"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import trio
 from attrs import frozen
 
-from wisp.jobs.asking import Question, Rejected, as_json
+from wisp.jobs.asking import Question, Rejected, as_json, either
 from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.classes_meant import described_classes, named_classes
@@ -29,9 +29,8 @@ from wisp.workspace.definitions import Definition, is_source
 from wisp.workspace.files import is_test
 from wisp.workspace.text_file import as_shown, indent_of
 
-A_FUNCTION, A_PROPERTY = "a new function", "a property"
-
-_ROLES = (A_FUNCTION, A_PROPERTY, "a parameter", "a variable", "a library's function")
+_NEW_ROLES = ("a new function", "a property")
+_ROLES = (*_NEW_ROLES, "a parameter", "a variable", "a library's function")
 _MOST_TOKENS = 220
 _MOST_NEIGHBOURS = 2
 _LONGEST_NEIGHBOUR = 14  # Lines.
@@ -39,10 +38,11 @@ _MOST_NAMES_SHOWN, _MOST_FILES_SHOWN = 6, 6
 _METHODS_NEED_A_CLASS = (".js", ".mjs", ".cjs", ".ts", ".java")
 
 
-async def role_of(name: str, request: Request, context: WritingContext) -> str:
-    """Ask what a name that the project lacks is to be, such as `A_FUNCTION`."""
+async def is_to_be_written(name: str, request: Request, context: WritingContext) -> bool:
+    """Ask whether a name that the project lacks is that of a new function or property."""
     values = {"name": name, "words": request.words}
-    return await context.ask(Question("change.new_name", values, as_json(str), schema=one_of(*_ROLES), max_tokens=12))
+    question = Question("change.new_name", values, as_json(str), schema=one_of(*_ROLES), max_tokens=12)
+    return await context.ask(question) in _NEW_ROLES
 
 
 @frozen
@@ -72,6 +72,12 @@ async def choose_home(survey: Survey, context: WritingContext) -> Home | None:
 async def _is_for_a_class(request: Request, context: WritingContext) -> bool:
     question = Question("change.home", {"words": request.words}, as_json(str), schema=one_of("method", "function"))
     return await context.ask(question) == "method"
+
+
+async def _is_a_property(name: str, request: Request, context: WritingContext) -> bool:
+    values = {"name": name, "words": request.words}
+    question = either("change.member", values, "method", "property")
+    return await context.ask(question) == "property"
 
 
 async def _choose_file(survey: Survey, context: WritingContext) -> SourceFile | None:
@@ -106,7 +112,7 @@ async def add_function(home: Home, survey: Survey, context: WritingContext, name
         begin = f"def {asked_for}("
     elif owner and file.path.endswith(".py") and not request.calls:
         new_names = [each for each in request.names if each.isidentifier() and each not in file.text]
-        if new_names and await role_of(new_names[0], request, context) == A_PROPERTY:
+        if new_names and await _is_a_property(new_names[0], request, context):
             begin = f"@property\ndef {new_names[0]}(self"
     names: dict[Draft, str] = {}
 

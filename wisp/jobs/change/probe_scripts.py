@@ -9,7 +9,7 @@ import re
 import textwrap
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Literal
 
 import trio
@@ -118,11 +118,40 @@ globalThis[{alias}] = await import({url}).then((m) => m[{name}] ?? m.default?.[{
 # A CommonJS module's private function is reached by running the module's text once more, with a line that hands it out.
 _PRIVATE_BINDING = """\
 try {{
-    const text = (await import('node:fs')).readFileSync(new URL({url}), 'utf8').replace(/^#!.*/, '');
+    const saved = (await import('node:fs')).readFileSync({path}, 'utf8');
+    const text = (globalThis._standIns?.[{path}] ?? saved).replace(/^#!.*/, '');
     const require = (await import('node:module')).createRequire({url});
     globalThis.{name} = new Function('require', 'module', 'exports', text + '\\n;return {name};')(
         require, {{ exports: {{}} }}, {{}});
 }} catch {{}}
+"""
+# These have a script load other texts in the place of some files.
+_PYTHON_STAND_INS = """\
+import importlib.machinery as _machinery, os as _os
+
+def _get_code(loader, name, usual=_machinery.SourceFileLoader.get_code, texts={texts!r}):
+    text = texts.get(_os.path.realpath(loader.path))
+    return usual(loader, name) if text is None else compile(text, loader.path, "exec", dont_inherit=True)
+
+_machinery.SourceFileLoader.get_code = _get_code
+"""
+_JAVASCRIPT_STAND_INS = """\
+{{
+    const texts = {texts};
+    const {{ default: Module, register }} = await import('node:module');
+    const compile = Module.prototype._compile;
+    Module.prototype._compile = function (text, file, ...rest) {{
+        return compile.call(this, texts[file] ?? text, file, ...rest);
+    }};
+    register?.('data:text/javascript,' + encodeURIComponent(`
+        const texts = ${{JSON.stringify(texts)}};
+        export async function load(url, context, next) {{
+            const loaded = await next(url, context);
+            const source = texts[decodeURIComponent(new URL(url).pathname)];
+            return source && loaded.format === 'module' ? {{ ...loaded, source }} : loaded;
+        }}`));
+    globalThis._standIns = texts;
+}}
 """
 
 
@@ -214,6 +243,13 @@ class ProbeScript:
         wanted = [self.telling.intersection(test) for test in self.tests]
         return is_varied or any(probes and probes <= passed for probes in wanted)
 
+    def with_texts(self, texts: Mapping[Path, str]) -> "ProbeScript":
+        """Return the script as it would run if these files, given by their real paths, had these texts."""
+        by_name = {str(path): text for path, text in texts.items()}
+        if self.is_python:
+            return evolve(self, header=_PYTHON_STAND_INS.format(texts=by_name) + self.header)
+        return evolve(self, header=_JAVASCRIPT_STAND_INS.format(texts=json.dumps(by_name)) + self.header)
+
     async def with_its_run_before(self) -> "ProbeScript":
         """Run the probes on the files as they are now, twice, to learn which results are chance."""
         first, second = await self.run(), await self.run()
@@ -302,6 +338,7 @@ def javascript_header(subject: Subject, test_file: SourceFile | None, code: Code
         url = (code.top / path).as_uri()
         header += _JAVASCRIPT_BINDING.format(alias=json.dumps(alias), url=json.dumps(url), name=json.dumps(name))
     if own_name.isidentifier() and not subject.is_exported and "module.exports" in subject.file.text:
-        header += _PRIVATE_BINDING.format(url=json.dumps((code.top / subject.file.path).as_uri()), name=own_name)
+        own = code.top / subject.file.path
+        header += _PRIVATE_BINDING.format(url=json.dumps(own.as_uri()), path=json.dumps(str(own)), name=own_name)
         return header, list(dict.fromkeys([*wanted, own_name]))
     return header, list(wanted)

@@ -158,7 +158,7 @@ async def _python_probes(reply: str, subject: Subject, request: Request) -> list
     for statement in function.body:
         if isinstance(statement, ast.Try):  # As a model writes it, such a test mostly passes either way.
             body += _tests_that_it_raises(statement, subject, request)
-        else:
+        elif not _imports(statement, subject):  # The script has it already, and the model only guesses its module.
             body.append(ast.unparse(statement))
         match statement:
             case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()])):
@@ -169,6 +169,10 @@ async def _python_probes(reply: str, subject: Subject, request: Request) -> list
         return probes
     # Only a probe that gives a flag can show that the flag works.
     return [probe for probe in probes if any(flag in probe.set_up + probe.assertion for flag in request.flags)]
+
+
+def _imports(statement: ast.stmt, subject: Subject) -> bool:
+    return isinstance(statement, ast.ImportFrom) and [each.name for each in statement.names] == [subject.top_name]
 
 
 def _python_call_in(assertion: ast.stmt) -> str:

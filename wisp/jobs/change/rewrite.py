@@ -11,30 +11,63 @@ from attrs import evolve
 from wisp.base.errors import WispError
 from wisp.jobs.asking import Rejected
 from wisp.jobs.change.best_draft import Round, keep_the_best
-from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.change_request import Request, stems_in
 from wisp.jobs.change.draft_question import CODE_SAMPLES, TEXT_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, by_votes
 from wisp.jobs.change.guards import ask_for_guards
 from wisp.jobs.change.line_edits import ask_for_line_edits
-from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, joined, keep
+from wisp.jobs.change.nearest_tests import NearestTests, breaks_tests, joined, keep, suggestion
 from wisp.jobs.change.new_parameter import NewParameter
-from wisp.jobs.change.project_survey import Survey
+from wisp.jobs.change.project_survey import Survey, is_document
 from wisp.jobs.change.reply_drafts import ShownTarget, code_draft, text_draft
 from wisp.jobs.change.subject import header_of
 from wisp.jobs.change.targets import Target, narrowed
 from wisp.jobs.context import WritingContext
-from wisp.journal.outcomes import Done, Outcome, Unsure
+from wisp.jobs.job import AnotherJob
+from wisp.jobs.repair.failures import read_failures
+from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
 
 _ROOM_TO_GROW = 120  # The tokens that a reply may have beyond those of what it rewrites.
 _CHARACTERS_A_TOKEN = 2.5
 _LONGEST_REWRITE = 4000  # Characters.
 _MOST_LINES_WRITTEN_TWICE = 20  # A second try at a longer definition is slow, and seldom better.
+_WORDS_THAT_TIE_A_TEST = 2
 
 
 async def change_code(target: Target, survey: Survey, context: WritingContext, *, is_a_guard: bool) -> Outcome:
     """Rewrite a definition or a passage of source, edit a line of it, or give it a guard, and keep what runs best."""
+    tests = await NearestTests.of(target.file.path, target.name.rpartition(".")[2], survey, context)
+    await pass_on_a_tested_bug(tests, survey, target.name)
     rounds = await rounds_for(target, survey.request, context, is_a_guard=is_a_guard)
-    return await keep_the_best(rounds, target.name, survey, context)
+    return await keep_the_best(
+        rounds, target.name, survey, context, tests, place_is_a_guess=not _is_named(target, survey)
+    )
+
+
+def _is_named(target: Target, survey: Survey) -> bool:
+    """Whether the request names the definition, one inside it, its class or its file, or follows an answer on that."""
+    request, file = survey.request, target.file
+    if file.path in (*request.files, *(place.path for place in survey.recent)):
+        return True
+    inside = {one.name for one in file.definitions if target.first <= one.first <= target.last}
+    return any(map(request.has_word, target.name.split("."))) or not inside.isdisjoint(request.names)
+
+
+async def pass_on_a_tested_bug(tests: NearestTests, survey: Survey, name: str = "") -> None:
+    """Hand the task to `fix`, which sees what a test runs, if most tests that fail now have the request's words.
+
+    The `name` of the definition in question does not count, since any test of it has that.
+    """
+    if survey.request.has_later_parts or "fix" in tests.context.passed_on_by:  # `fix` would leave those parts out.
+        return
+    run = await tests.before()
+    if run is None or run.passed or run.result.timed_out:
+        return
+    failures = await trio.to_thread.run_sync(read_failures, run, survey.code)
+    texts = [f"{each.name} {each.test} {each.message}" for each in failures if each.test]
+    related = sum(len(survey.request.stems_found_in(text) - stems_in(name)) >= _WORDS_THAT_TIE_A_TEST for text in texts)
+    if 2 * related >= len(failures):
+        raise AnotherJob("fix")
 
 
 async def rounds_for(target: Target, request: Request, context: WritingContext, *, is_a_guard: bool) -> list[Round]:
@@ -104,6 +137,9 @@ async def change_text(target: Target, survey: Survey, context: WritingContext) -
     dictated = [draft for draft in drafts if _is_in_the_persons_words(draft, request)]
     draft, votes = by_votes(dictated or drafts)[0]
 
+    if not dictated and not is_document(draft.path) and draft.path not in request.files and not survey.recent:
+        cause = f"the request names neither {draft.path} nor these words, and nothing can check them"
+        return NotDone(cause, (suggestion(draft),), remedy="apply it if it is what you meant, or name the place")
     tests = await NearestTests.of(draft.path, target.name, survey, context)
     result = await tests.try_out(draft)
     if result.broken:

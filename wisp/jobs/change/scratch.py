@@ -8,10 +8,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import trio
-from attrs import define, evolve, field
+from attrs import define, field
 
+from wisp.audit.recorder import Recorder
 from wisp.base.text import encode
-from wisp.jobs.context import WritingContext
+from wisp.jobs.context import JobContext
 from wisp.shell.shell import Cleared, Command, CommandRefused, Outcome, Shell
 
 _SECONDS = 15
@@ -24,8 +25,9 @@ class Scratch:
     A command is approved once, however often its script is rewritten.
     """
 
-    context: WritingContext
+    context: JobContext
     shell: Shell
+    audit: Recorder
     folder: Path
     _cleared: dict[str, Cleared | None] = field(factory=dict)
 
@@ -38,20 +40,20 @@ class Scratch:
 
         `program` is as it would be run in the project's folder. With `in_project` it starts there, to read its files.
         """
-        directory, audit = self.context.directory, self.context.tools.audit
+        directory = self.context.directory
         program = re.sub(r"\.?venv/bin/\w+", lambda found: shlex.quote(str(directory / found[0])), program)
         line = f"{program} {shlex.quote(str(self.folder / name))}"
         await trio.to_thread.run_sync(self._prepare, name, text)
         if line not in self._cleared:
             command = Command(line, str(directory if in_project else self.work), _SECONDS, is_routine=True)
             try:
-                self._cleared[line] = await self.shell.clear(command, audit)
+                self._cleared[line] = await self.shell.clear(command, self.audit)
             except CommandRefused:
                 self._cleared[line] = None
         cleared = self._cleared[line]
         if cleared is None:
             return None
-        return await self.shell.run(cleared, audit)
+        return await self.shell.run(cleared, self.audit)
 
     def _prepare(self, name: str, text: str) -> None:
         (self.folder / name).write_bytes(encode(text))
@@ -60,16 +62,11 @@ class Scratch:
 
 
 @asynccontextmanager
-async def open_scratch(context: WritingContext) -> AsyncIterator[Scratch | None]:
+async def open_scratch(context: JobContext) -> AsyncIterator[Scratch | None]:
     """Make a scratch folder for the block. It is `None` if the thread may run no commands, or has no sandbox."""
-    shell = context.tools.place.shell
-    if "run_command" not in context.tools.tools or not shell.confinement.settings.enabled:
-        yield None
-        return
     with tempfile.TemporaryDirectory(prefix="wisp-probe-", ignore_cleanup_errors=True) as name:
         folder = Path(await trio.Path(name).resolve())
         work = folder / "work"
         await trio.Path(work).mkdir()
-        settings = evolve(shell.confinement.settings, allow_network=False)
-        confinement = evolve(shell.confinement, settings=settings, roots=(work,), temporary=work)
-        yield Scratch(context, evolve(shell, confinement=confinement, recording=None), folder)
+        confined = context.confined_to(work)
+        yield Scratch(context, *confined, folder) if confined else None

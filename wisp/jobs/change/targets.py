@@ -1,7 +1,6 @@
 """Finding the definition or the passage in which a change belongs. A function here blocks unless it is `async`."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from wisp.jobs.context import JobContext
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.definitions import Definition, is_source
 from wisp.workspace.languages import as_source, first_line, last_line
+from wisp.workspace.terms import worth_of_each
 
 _MOST_SHOWN_LINES, _PASSAGE_LINES = 45, 12
 _WHOLE_FILE_LINES, _WHOLE_FILE_CHARACTERS = 40, 1200
@@ -26,6 +26,7 @@ _WEIGHT_OF_A_REMARK = 0.5
 _NO_TEXT = re.compile(r"\s*|\[[^\]]+\]: http\S+|\.\. _[^:]+: http\S+")  # A blank line, or the address of a link.
 _ALIAS = re.compile(r"\.(\w+) = \1;?$")  # Such as `exports.parse = parse`.
 _FLAG_AS_A_STRING = re.compile(r"""["']--[a-z]""")
+_DECLARES_A_FLAG = re.compile(r"""(?:add_argument|[oO]ption)\(\s*["']-""")
 
 
 @frozen
@@ -214,7 +215,8 @@ def _in_command_line_code(targets: Sequence[Target], survey: Survey) -> list[Tar
         for path, file in files.items()
         if is_source(Path(path)) and survey.is_likely(path) and _FLAG_AS_A_STRING.search(file.text)
     }
-    return [target for target in targets if target.file.path in with_flags]
+    declaring = {path for path in with_flags if _DECLARES_A_FLAG.search(files[path].text)}  # Others only pass flags on.
+    return [target for target in targets if target.file.path in (declaring or with_flags)]
 
 
 def _with_a_flag_of_the_request(targets: Sequence[Target], survey: Survey) -> list[Target]:
@@ -266,15 +268,13 @@ def _passages(file: SourceFile, last: int, taken: set[int]) -> Iterator[Target]:
 def _most_telling_line(target: Target, request: Request) -> int:
     """Return the line that has the request's flags, or else those of its words that are rarest in the target."""
     lines = target.lines
-    matches = [request.stems_found_in(line) for line in lines]
-    holders = Counter(stem for stems in matches for stem in stems)
-
+    worths = worth_of_each([request.stems_found_in(line) for line in lines])
     remarks = remarks_in(lines) if target.definition else set()
 
     def score(index: int) -> tuple[int, float]:
         flags = sum(flag in lines[index] for flag in request.flags if flag.startswith("--"))
         weight = _WEIGHT_OF_A_REMARK if index in remarks else 1
-        return flags, weight * sum(1 / holders[stem] for stem in matches[index])
+        return flags, weight * worths[index]
 
     return target.first + max(range(len(lines)), key=score)
 

@@ -31,6 +31,9 @@ _LONGEST_PURPOSE, _LONGEST_SUMMARY = 1000, 200
 _SHORT_CODE = 600  # Characters. Eight samples of more take a small model over half a minute on two cores.
 _FULL_DESCRIPTION = 80  # Characters.
 _LACKS_AN_IMPORT = re.compile(r"is not defined|implicit declaration|undeclared")
+_REFUSES_ITS_ARGUMENTS = re.compile(
+    r"(\w+)\(\) (?:got an unexpected keyword|takes \w+ .*positional|missing \d+ required)"
+)
 
 _END_OF_CODE = "\n```\n"  # What a model goes on to say costs as much as the code.
 _THE_BUG = "The bug: "
@@ -52,12 +55,14 @@ class Form(Enum):
         return self in (Form.LINE, Form.REASONED_LINE)
 
 
-def forms_for(code: SuspectCode, *, is_small_model: bool, has_a_suite: bool, is_thinly_tested: bool) -> list[Form]:
+def forms_for(
+    code: SuspectCode, failure: Failure, *, is_small_model: bool, has_a_suite: bool, is_thinly_tested: bool
+) -> list[Form]:
     """Return the ways to ask about a suspect, in the order to try them.
 
     A model that is asked for the whole function twice repeats itself. Its single lines vary, and are the quickest.
     """
-    if not code.choices():
+    if not code.choices() or (code.is_complete and _has_the_wrong_parameters(code, failure)):
         return [Form.WHOLE, Form.REASONED_WHOLE]
     if not code.is_complete or (is_small_model and len(code.text) > _SHORT_CODE):
         return [Form.LINE, Form.LINE, Form.REASONED_LINE, Form.LINE]
@@ -71,6 +76,12 @@ def forms_for(code: SuspectCode, *, is_small_model: bool, has_a_suite: bool, is_
     if is_a_plain_function and len(code.purpose) >= _FULL_DESCRIPTION and not is_thinly_tested:
         return [first, Form.FROM_DESCRIPTION, second, Form.REASONED_WHOLE, Form.FROM_DESCRIPTION, Form.LINE]
     return [first, second, Form.LINE, Form.REASONED_WHOLE, Form.LINE]
+
+
+def _has_the_wrong_parameters(code: SuspectCode, failure: Failure) -> bool:
+    """Whether Python refused a call of the suspect, so that its first line must change too."""
+    refused = _REFUSES_ITS_ARGUMENTS.search(failure.message)
+    return refused is not None and refused[1] == code.name
 
 
 @frozen
@@ -188,7 +199,11 @@ class Brief:
             return "", _END_OF_CODE + "\n"  # Without the blank line, a block that opens with a bare fence would end it.
         fence = f"```{self._language}\n"
         first_line, _, others = self.code.text.partition("\n")
-        if not others or _LACKS_AN_IMPORT.search(self.failure.message):
+        if (
+            not others
+            or _LACKS_AN_IMPORT.search(self.failure.message)
+            or _has_the_wrong_parameters(self.code, self.failure)
+        ):
             return fence, _END_OF_CODE
         return fence + first_line, _END_OF_CODE
 

@@ -9,6 +9,7 @@ from attrs import frozen
 from wisp.base.text import first_bytes, shorten
 from wisp.condense.builds.findings import Finding
 from wisp.condense.builds.reading import find_failures
+from wisp.jobs.change.nearest_tests import is_a_test
 from wisp.privacy.redaction import mask_secrets
 from wisp.tools.tool import CheckRun
 from wisp.workspace.code_map import CodeMap, SourceFile
@@ -93,10 +94,16 @@ def _failure_of(finding: Finding, code: CodeMap) -> Failure:
 
     test_place, test = None, ""
     if in_tests:
-        path, line = test_place = in_tests[0]
+        # An assertion in a helper shows nothing of the test's input.
+        path, line = test_place = next((each for each in in_tests if _is_in_a_test(*each, code)), in_tests[0])
         test = _test_up_to(code.files[path], line)
     expected, actual = map(mask_secrets, _expected_and_actual(finding, test))
     return Failure(finding.location or "", _message_of(finding), expected, tuple(in_source), test_place, test, actual)
+
+
+def _is_in_a_test(path: str, line: int, code: CodeMap) -> bool:
+    definition = code.files[path].definition_at(line)
+    return definition is not None and is_a_test(definition)
 
 
 def _expected_and_actual(finding: Finding, test: str) -> tuple[str, str]:

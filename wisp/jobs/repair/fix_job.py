@@ -58,7 +58,7 @@ async def _call_fix(line: str, context: WritingContext) -> CheckResult:
 
 async def _tells_of_a_bug(task: Task, context: WritingContext) -> bool:
     """Whether the request says what is wrong: it reads much like a change, or names something in the source."""
-    if chances_of(task.words)["change"] >= _CHANCE_OF_A_CHANGE:
+    if "change" in context.passed_on_by or chances_of(task.words)["change"] >= _CHANCE_OF_A_CHANGE:
         return True
     names = Request(task.in_full).names
     if not names:

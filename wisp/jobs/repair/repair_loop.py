@@ -194,8 +194,10 @@ class _Search:
 
     async def _brief_on(self, suspect: Suspect, times_asked: int) -> Brief:
         code = self.diagnosis.code_of(suspect, SHORT_FUNCTION if self._is_small_model else _LARGE_MODEL_LINES)
+        failure = self.diagnosis.failure_for(suspect)
         forms = forms_for(
             code,
+            failure,
             is_small_model=self._is_small_model,
             has_a_suite=self.diagnosis.has_a_suite,
             is_thinly_tested=self.diagnosis.is_thinly_tested(suspect.span),
@@ -209,7 +211,7 @@ class _Search:
             tried = self._failed_tries.get(suspect.span.label, [])[-_TRIES_TOLD_TO_THE_MODEL:]
         return Brief(
             code,
-            self.diagnosis.failure_for(suspect),
+            failure,
             form=forms[min(times_asked, len(forms) - 1)],
             request=self.request,
             instructions="\n\n".join(text for text in instructions if text),

@@ -11,11 +11,12 @@ from pathlib import PurePath
 
 from attrs import frozen
 
+from wisp.jobs.change.merge import is_comment
 from wisp.jobs.repair.failures import Failure, is_in_an_inline_test
 from wisp.jobs.repair.traced_run import Trace
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.files import is_test
-from wisp.workspace.terms import parts_of, rarity, stem_of
+from wisp.workspace.terms import parts_of, rarity, stem_of, worth_of_each
 
 SHORT_FUNCTION = 35  # Lines.
 
@@ -25,6 +26,7 @@ _MOST_CALLED = 200
 _FEW_FUNCTIONS = 8
 _SHORTEST_WORD = 3
 _LENGTH_PENALTY = 0.5  # As in BM25: a long function has any word more easily.
+_WEIGHT_OF_A_LINES_WORDS = 0.2
 _NAME = re.compile(r"[A-Za-z_$][\w$]*")
 
 WEIGHTS = {
@@ -91,7 +93,8 @@ def rank(code: CodeMap, evidence: Evidence) -> list[Suspect]:
     stack = _stack_scores(evidence.failures)
     called = _call_scores(code, evidence.failures)
     reached = _reached_lines(code, coverage, stack, called)
-    words = _word_scores(code, list(reached), evidence)
+    said = _stems(" ".join([evidence.request, *(each.name for each in evidence.failures)]))
+    words = _word_scores(code, list(reached), evidence, said)
 
     line_scores = Counter[Line]()
     for scores in (coverage, stack, evidence.changed):
@@ -106,6 +109,7 @@ def rank(code: CodeMap, evidence: Evidence) -> list[Suspect]:
             "called": called.get(span, 0),
             "size": min(1, math.log(len(lines), SHORT_FUNCTION)),
         }
+        line_scores.update(_word_scores_of_lines(code, lines, said))
         suspects.append(Suspect(span, scores_by_kind, _by_likelihood(lines, line_scores)))
     return sorted(suspects, key=lambda suspect: -suspect.score)
 
@@ -121,11 +125,14 @@ def _reached_lines(
             continue
         # The first line of a function runs when it is defined, whether or not it is ever called.
         is_a_header = line[1] == span.first and span.first < span.last
-        if line in stack or not is_a_header:
+        # Node.js counts a comment as run, with the block that it is in.
+        is_a_comment = is_comment(code.files[span.path].lines[line[1] - 1], span.path)
+        if line in stack or not (is_a_header or is_a_comment):
             reached.setdefault(span, []).append(line)
-    # With no trace, calls are all there is to go by. And a trace does not show which constants were read.
+    # With no trace, or a call that was refused, calls are all there is to go by. And a trace shows no constants.
+    is_untraced = not coverage or not reached
     for span in [*called, *_constants_used(code, reached)]:
-        if not coverage or _is_a_value(code, span):
+        if is_untraced or _is_a_value(code, span):
             reached.setdefault(span, span.lines)
     return reached
 
@@ -267,14 +274,14 @@ def _span_at(code: CodeMap, line: Line, *, only_definitions: bool) -> Span | Non
     return Span(path, first, min(len(file.lines), number + _LINES_AROUND), first)
 
 
-def _word_scores(code: CodeMap, spans: Sequence[Span], evidence: Evidence) -> dict[Span, float]:
+def _word_scores(code: CodeMap, spans: Sequence[Span], evidence: Evidence, said: set[str]) -> dict[Span, float]:
     """Score each span by the words that it shares with the failures and the request, as a share of the best.
 
     A word counts for more the fewer spans have it, and for more in a name than in a body.
     """
     wanted = Counter[str]()  # A word of a failing test's name counts twice.
     wanted.update(_stems(" ".join(f"{each.name} {each.test} {each.message}" for each in evidence.failures)))
-    wanted.update(_stems(" ".join([evidence.request, *(each.name for each in evidence.failures)])))
+    wanted.update(said)
     bodies = {span: _stems("\n".join(code.files[span.path].lines[span.top - 1 : span.last])) for span in spans}
     names = {span: _stems(f"{span.name} {PurePath(span.path).name.partition('.')[0]}") for span in spans}
     holders = Counter(stem for span in spans for stem in bodies[span] | names[span])
@@ -288,6 +295,17 @@ def _word_scores(code: CodeMap, spans: Sequence[Span], evidence: Evidence) -> di
         scores[span] = in_the_body + sum(weights[stem] for stem in names[span])
     best = max(scores.values(), default=0) or 1
     return {span: score / best for span, score in scores.items()}
+
+
+def _word_scores_of_lines(code: CodeMap, lines: Sequence[Line], said: set[str]) -> dict[Line, float]:
+    """Score a suspect's lines by the rare words that they share with what is `said` of the failure.
+
+    Most of a function's lines are run by the same tests, so nothing else tells them apart.
+    """
+    stem_sets = (_stems(code.files[path].lines[number - 1]) for path, number in lines)
+    shared = [{stem for stem in stems if any(word.startswith(stem) for word in said)} for stems in stem_sets]
+    worths = zip(lines, worth_of_each(shared), strict=True)
+    return {line: _WEIGHT_OF_A_LINES_WORDS * min(1, worth / 2) for line, worth in worths}
 
 
 def _stems(text: str) -> set[str]:
