@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from wisp.jobs.known_requests import FOLDER, LABELS, LEANS, examples
-from wisp.jobs.request_features import features_of, features_with_opening
+from wisp.jobs.request_features import features_with_mood, features_with_opening
 from wisp.linear.model import LinearModel
 from wisp.linear.regression import fit
 
@@ -34,7 +34,7 @@ def train(samples: Sequence[tuple[set[str], str]], labels: tuple[str, ...]) -> L
 
 def main() -> None:
     requests = examples()
-    jobs = train([(features_of(each.words), each.reply) for each in requests], LABELS)
+    jobs = train([(features_with_mood(each.words), each.reply) for each in requests], LABELS)
     (FOLDER / "model.json").write_bytes(jobs.to_bytes())
 
     lines = (FOLDER / "follow-ups.txt").read_text("utf-8").splitlines()

@@ -26,6 +26,7 @@ def test_it_has_been_fitted_to_the_examples_as_they_are_now():
         ("rename {name} to other_name", "rename"),
         ("{name} should raise a KeyError for an empty list", "change"),
         ("whats the point of {name}", "explain"),
+        ("if {name} is missing just return an empty dict", "change"),
     ],
 )
 @pytest.mark.parametrize("name", ["delete_rows", "runTests", "`move`", "git.log_history"])

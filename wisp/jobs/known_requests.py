@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import cache
 
 from wisp.base.resources import RESOURCES
-from wisp.jobs.request_features import features_of, features_with_opening, general_words
+from wisp.jobs.request_features import features_with_mood, features_with_opening, general_words
 from wisp.jobs.similar_requests import Example, ExampleIndex
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import CHAT
@@ -23,7 +23,7 @@ _LEAST_CHANCE_OF_LEANING = 0.1
 
 def chances_of(request: str) -> dict[str, float]:
     """Return the chance that each job is the one for a request, going by its words alone."""
-    return _model("model.json").chances(features_of(request))
+    return _model("model.json").chances(features_with_mood(request))
 
 
 def may_lean_on_another(request: str) -> bool:

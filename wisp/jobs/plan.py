@@ -14,7 +14,7 @@ from attrs import field, frozen
 
 from wisp.base.wire import Json
 from wisp.jobs import known_requests
-from wisp.jobs.asking import Question, Rejected, as_json, as_text, ask_one, prompts_of
+from wisp.jobs.asking import Question, Rejected, as_json, as_text, ask_one, either, prompts_of
 from wisp.jobs.job import Job
 from wisp.jobs.table import JOBS
 from wisp.journal.outcomes import CHAT, OTHER, Task
@@ -100,7 +100,7 @@ def _may_be_one(first: Task, second: Task, request: str, offer: Offer) -> bool:
 async def _are_two(model: Model, first: str, second: str) -> bool:
     """Whether the second part asks for something of its own, as "in two lines" does not."""
     values = {"words": f"{first} | {second}"}
-    question = Question("plan.second_part", values, as_json(str), schema=one_of("one", "two"), max_tokens=8)
+    question = either("plan.second_part", values, "one", "two")
     return await ask_one(model, question) == "two"
 
 

@@ -30,6 +30,11 @@ _SORTS = {
     "<error>": re.compile(r"[A-Z]\w*(?:Error|Exception)"),
     "<test>": re.compile(r"`?test_\w*`?"),
 }
+_NO_QUESTION = "<no question>"
+_SIGN_OF_A_QUESTION = re.compile(
+    r"(?i)\?|\b(?:what|which|how|why|who|where|whether)(?:'?s)?\b"
+    r"|(?:^(?:when )?|\b(?=\w+ (?:it|there|i|we|they|that)\b))(?:is|are|was|were|do|does|did|can|will|has|have)\b"
+)
 _NAME_IN_CODE = re.compile(r"[_.`]|[a-z][A-Z]")
 
 
@@ -38,6 +43,13 @@ def features_of(request: str) -> set[str]:
     words = general_words(request)
     pairs = [*pairwise([_PAUSE, *words, _END]), *pairwise([_START, *words[:1]])]
     return {*words, *(f"{first} {second}" for first, second in pairs)}
+
+
+def features_with_mood(request: str) -> set[str]:
+    """Return `features_of`, and whether it asks nothing. Only that marks "if it is empty skip it" as an order."""
+    if _SIGN_OF_A_QUESTION.search(request[:_MOST_CHARACTERS]):
+        return features_of(request)
+    return features_of(request) | {_NO_QUESTION, *(f"{_NO_QUESTION} {word}" for word in general_words(request)[:1])}
 
 
 def features_with_opening(request: str) -> set[str]:
