@@ -87,6 +87,15 @@ async def test_a_move_goes_to_the_file_that_has_that_name(run_job, project):
     assert "def with_tax" in changed(project)["shop/cart.py"] and not (project / "cart.py").exists()
 
 
+@pytest.mark.parametrize("keeps", ["yes", "no"])
+async def test_a_moved_name_stays_exported_from_its_old_file_on_request(run_job, model, project, keeps):
+    lay_out(project, {"web/text.js": "function trim (s) {}\nfunction pad (s) {}\nmodule.exports = { trim, pad }\n"})
+    model.standing["move.old_place"] = f'"{keeps}"'
+    await run_job("move", "pad should live in web/pad.js, but see what becomes of the old export")
+    assert "function pad" in (project / "web/pad.js").read_text()
+    assert ("module.exports = { trim, pad }" in (project / "web/text.js").read_text()) == (keeps == "yes")
+
+
 async def test_a_module_is_renamed_with_its_imports_or_not_at_all(run_job, project):
     lay_out(project, {"test_more.py": "import os\ndef test_it():\n    assert 'prices.py' in os.listdir('shop')\n"})
     assert isinstance(await run_job("rename", "rename prices.py to tax.py", "prices.py -> tax.py"), NotDone)

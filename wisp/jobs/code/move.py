@@ -9,6 +9,7 @@ import trio
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
+from wisp.jobs.asking import either
 from wisp.jobs.code.edit_plan import EditPlan, apply_plan, combine, describe_tests, run_tests_before
 from wisp.jobs.code.name_pairs import ask_for_pairs, is_about_behaviour, names_passed_over, other_words
 from wisp.jobs.code.subjects import (
@@ -36,6 +37,7 @@ from wisp.workspace.refactoring.file_move import with_file_moved
 from wisp.workspace.refactoring.move_plan import Moved, moved
 
 _MOST_LISTED = 8
+_WORDS_OF_A_PLAIN_MOVE = 4  # Beside the name and the destination, as in "move the function … from …".
 
 
 async def run(task: Task, context: WritingContext) -> Outcome:
@@ -50,6 +52,9 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         raise AnotherJob("run")
 
     doubts = names_passed_over(others, pairs, task, code)
+    keeps_exports = False
+    if len(others) > _WORDS_OF_A_PLAIN_MOVE:
+        keeps_exports = await context.ask(either("move.old_place", {"words": task.in_full}, "yes", "no")) == "yes"
     outcomes: list[Done | Unsure] = []
     for name, destination in pairs.items():
         if outcomes:
@@ -59,7 +64,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
                 destination += "/"
             outcome = await move_file(name, destination, code, context)
         else:
-            outcome = await _move_definition(name, destination, others, code, context)
+            outcome = await _move_definition(name, destination, others, code, context, keeps_its_export=keeps_exports)
         if isinstance(outcome, NotDone):
             return outcome
         outcomes.append(outcome)
@@ -92,7 +97,13 @@ async def _what_and_where(task: Task, words: list[str], code: CodeMap, context: 
 
 
 async def _move_definition(
-    name: str, destination: str, others: Sequence[str], code: CodeMap, context: WritingContext
+    name: str,
+    destination: str,
+    others: Sequence[str],
+    code: CodeMap,
+    context: WritingContext,
+    *,
+    keeps_its_export: bool,
 ) -> Outcome:
     def plan_the_move(names: Names) -> tuple[References, str, Moved] | NotDone:
         symbol = the_one_meant(name, others, names)
@@ -100,7 +111,7 @@ async def _move_definition(
             return symbol
         path = _destination(destination, symbol.file.path, code)
         found = names.references(symbol)
-        return found, path, moved(names, found, path)
+        return found, path, moved(names, found, path, keeps_its_export=keeps_its_export)
 
     await context.step(f"moving {name} to {destination}")
     planned = await with_names(code, plan_the_move)

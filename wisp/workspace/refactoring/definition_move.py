@@ -28,10 +28,11 @@ class Move(ABC):
 
     `home` is the old file as it was. `source` and `target` are the drafts of the old file and the new one. `moving` has
     the definition's name, and then those of the helpers that go with it. `left` are the uses that will still reach the
-    definition through its old file.
+    definition through its old file. With `keeps_its_export`, a module goes on offering the name whoever uses it.
     """
 
-    def __init__(self, names: Names, found: References, destination: str) -> None:
+    def __init__(self, names: Names, found: References, destination: str, keeps_its_export: bool) -> None:
+        self.keeps_its_export = keeps_its_export
         self.names = names
         self.found = found
         self.name = found.symbol.definition.name

@@ -40,7 +40,8 @@ class ModuleMove(Move):
         self._retarget_importers()
         # The old file goes on offering the name if something may still look for it there.
         is_kept_at_home = bool(self.left or self.found.unsure) or (is_exported and self._is_the_entry())
-        is_unlisted = self._must_be_unlisted()
+        is_kept_at_home = is_kept_at_home or self.keeps_its_export
+        is_unlisted = not self.keeps_its_export and self._must_be_unlisted()
         self._choose_what_goes_along(is_kept_at_home, is_unlisted)
         self._require_the_same_folder_if_it_matters()
 
@@ -173,6 +174,7 @@ class ModuleMove(Move):
             is_still_offered = False
             if is_a_helper or is_kept_at_home:
                 is_still_offered = was_exported_inline or self._is_imported_elsewhere(name)
+                is_still_offered = is_still_offered or (self.keeps_its_export and not is_a_helper)
             is_wanted_at_home = is_still_offered or bool(source.uses(name))
 
             exports_itself = not is_a_helper and self.found.symbol.definition.owner == "exports"

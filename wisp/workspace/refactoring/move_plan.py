@@ -26,14 +26,14 @@ class Moved:
     left: tuple[Use, ...]
 
 
-def moved(names: Names, found: References, destination: str) -> Moved:
+def moved(names: Names, found: References, destination: str, *, keeps_its_export: bool = False) -> Moved:
     """Plan a definition's move to the file `destination`, which may be new. Raises a `WispError` if it cannot move."""
     home = found.symbol.file
     if home.family == "java":
         raise WispError("in Java, wisp moves only a whole class to another package; use your editor's refactoring")
     if home.family not in _MOVES:
         raise WispError(f"wisp cannot move definitions in the language of {home.path}; use your editor's refactoring")
-    move = _MOVES[home.family](names, found, destination)
+    move = _MOVES[home.family](names, found, destination, keeps_its_export)
     move.check()
     move.make()
     texts = {}
