@@ -373,8 +373,8 @@ QUERY = " author, COUNT(*) AS commits FROM changes WHERE path = 'shop/fees.py' G
         ("what did the last commit do", [picks("the last commit")], r"\(Add a fee\), by Bo(?s:.*)shop/fees.py"),
         ("who added cart.py", [picks("a file's history")], "added in .* by Ann on 2024-01-02"),
         ("who made fees.py", [picks("who added a file")], r"^shop/fees.py was added in .* by Bo"),
-        ("when did the fee come", [picks("when a feature came"), "fee"], "by Bo"),
-        ("when was kafka added", [picks("when a feature came"), "kafka"], "No commit has `kafka`"),
+        ("when did the fee come", [picks("when something came or went"), "fee"], "by Bo"),
+        ("when was kafka added", [picks("when something came or went"), "kafka"], "No commit has `kafka`"),
         ("my edits?", [picks("uncommitted changes")], "Nothing has changed"),
         ("who works on this", [picks("contributors")], "2 authors"),
         ("how old is it", [picks("the first commit")], r"first of 2 commits is .* \(Start\), by Ann on 2024-01-02"),
@@ -390,6 +390,44 @@ async def test_history_runs_the_right_git(run_job, shop, project, words, replies
     commit(project, "Add a fee", "Bo", "2024-03-04")
     assert isinstance(await run_job("history", words, *replies), Done)
     assert re.search(expected, run_job.reply.text)
+
+
+@pytest.mark.parametrize(
+    ("words", "replies", "expected"),
+    [
+        (
+            "Fee used to have to_text, which version lost it",
+            [],
+            r"`to_text` was removed in .*, first in v2.0(?s:.*)\+.*as_row",
+        ),
+        (
+            "what became of the old folder",
+            [picks("when something came or went"), "old"],
+            r"removed in .*Tidy(?s:.*)to new/tax.py",
+        ),
+        ("when did old/tax.py go", [], r"old/tax.py was removed in .*Tidy"),
+        ("which release has as_row", [], r"was added in .*Tidy.*, first in v2.0"),
+        ("whats new since v1.0", [], "New command-line options: `-q --quiet`."),
+    ],
+)
+async def test_history_knows_what_has_gone_and_in_which_release(run_job, project, words, replies, expected):
+    fee = "class Fee:\n    def to_text(self):\n        pass\n\n\nparser.add_argument('--all')\n"
+    lay_out(project, {"fee.py": fee, "old/tax.py": "RATE = 2\n"})
+    commit(project, "Start")
+    subprocess.run(["git", "tag", "v1.0"], cwd=project, check=True)
+    (project / "old").rename(project / "new")
+    lay_out(project, {"fee.py": fee.replace("to_text", "as_row") + "parser.add_argument('-q', '--quiet')\n"})
+    commit(project, "Tidy")
+    subprocess.run(["git", "tag", "v2.0"], cwd=project, check=True)
+    run_job.model_server.standing["history.reach"] = '"after it"'
+    assert isinstance(await run_job("history", words, *replies), Done)
+    assert re.search(expected, run_job.reply.text)
+
+
+async def test_a_features_name_is_only_a_verb_beside_a_code_that_the_project_has(run_job, project):
+    lay_out(project, {"codes.py": 'OUR_CODES = {"E501": "W1"}\n'})
+    outcome = await run_job("find", "where is E501 translated", *["E501"] * 5)
+    assert places(outcome)[0] == "codes.py:1"
 
 
 @pytest.mark.parametrize("words", ["what changed between 1.0 and 1.1", "v1.1 against v1.0?"])

@@ -8,9 +8,9 @@ from wisp.jobs.code.prose import remarks_in
 from wisp.workspace.code_map import SourceFile, Symbol
 from wisp.workspace.definitions import Definition
 
+OPTIONS = "command-line options"
+
 _PATTERNS = "declarations.toml"
-# A program's help is often in a docstring, where any other declaration is only an example.
-_MAY_BE_IN_PROSE = "command-line options"
 
 
 def is_declared(sort: str) -> bool:
@@ -24,7 +24,8 @@ def declarations_in(files: Iterable[SourceFile], sort: str) -> list[Symbol]:
     symbols: dict[str, Symbol] = {}
     for file in files:
         matches = [found for pattern in patterns for found in pattern.finditer(file.text)]
-        remarks = remarks_in(file.lines) if matches and sort != _MAY_BE_IN_PROSE else set()
+        # A program's help is often in a docstring, where any other declaration is only an example.
+        remarks = remarks_in(file.lines) if matches and sort != OPTIONS else set()
         for found in sorted(matches, key=re.Match.start):
             line = file.text.count("\n", 0, found.start()) + 1
             name = " ".join(filter(None, found.groups()))

@@ -38,6 +38,7 @@ _WEIGHT_OF_A_GENERAL_WORD, _WEIGHT_OF_A_GUESS = 0.35, 0.5
 _GUESSING_SAMPLES, _MOST_GUESSES = 3, 8
 _ENOUGH_OF_THE_QUESTION = 0.6
 _NOTES = (".org", ".adoc")
+_CODE = re.compile(r"[A-Z]+\d+")
 _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying|notice)\b")
 # Any question about code may have these words, whatever it is about.
 _GENERAL_WORDS = """
@@ -52,6 +53,7 @@ want way whether while work
 already back bit both exact far helper kept multiple otherwise package point right said say several somebody still
 stored too unless versus vs whole
 away become came chunk end gave gone got piece put quite saw swap took totally went
+didnt ours wont wasnt guess idea wondering sometimes
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
 
@@ -139,7 +141,9 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
             translated = await _search(english, (), task, code, context)
             if len(translated.absent) < len(topic.absent) or not topic.present:
                 topic = translated
-    if features := [each for each in (*topic.absent, *topic.only_in_documents) if each.stem in _stems_of_features()]:
+    features = [each for each in (*topic.absent, *topic.only_in_documents) if each.stem in _stems_of_features()]
+    # Beside a name or a code that the project has, as in "where is E501 translated", such a word is only a verb.
+    if features and not any(looks_like_code(each.word, task) or _CODE.fullmatch(each.word) for each in topic.present):
         return await _under_other_words(features[0], topic, task, code, context)
     if not topic.absent:
         return topic
@@ -219,28 +223,37 @@ async def _with_guessed_words(topic: Topic, task: Task, code: CodeMap, context: 
 
 
 async def _search(question: str, added: Sequence[Keyword], task: Task, code: CodeMap, context: JobContext) -> Topic:
-    keywords = _weighted(keywords_of(question), code)
+    keywords = weighted_keywords(question, code)
     if added:
         await context.step(f"searching also for {' '.join(keyword.word for keyword in added)}")
     else:
         await context.step(f"searching for {' '.join(keyword.word for keyword in keywords if keyword.weight == 1)}")
-    keywords += added
 
     def search() -> Topic:
-        checkpoint = trio.from_thread.check_cancelled
-        terms = terms_of(" ".join(spelling for keyword in keywords for spelling in keyword.spellings))
-        paths, searched = likeliest_files(terms, _paths_to_search(question, code.top), code.top, checkpoint)
-        files = list(_read(paths, code, context))
+        topic = search_for(question, [*keywords, *added], code, context.may_read, trio.from_thread.check_cancelled)
         named = {path for word in words_of(task) if is_source(Path(word)) for path in files_meant(word, code)}
-        index = KeywordIndex(keywords, files, checkpoint)
-        files = [file for file in files if file.path in named] or files
-        return Topic(question, files, index, searched, has_code=bool(code.files))
+        return evolve(topic, files=[file for file in topic.files if file.path in named] or topic.files)
 
     return await trio.to_thread.run_sync(search)
 
 
-def _weighted(keywords: list[Keyword], code: CodeMap) -> list[Keyword]:
-    """Give less weight to the project's name and to the words that any question has, unless this one has no others."""
+def search_for(
+    question: str,
+    keywords: Sequence[Keyword],
+    code: CodeMap,
+    may_read: Callable[[str], bool] = lambda _: False,
+    checkpoint: Callable[[], None] = lambda: None,
+) -> Topic:
+    """Index the files that have most of the keywords: the source, and any other that it `may_read`. It blocks."""
+    terms = terms_of(" ".join(spelling for keyword in keywords for spelling in keyword.spellings))
+    paths, searched = likeliest_files(terms, _paths_to_search(question, code.top), code.top, checkpoint)
+    files = list(_read(paths, code, may_read))
+    return Topic(question, files, KeywordIndex(keywords, files, checkpoint), searched, has_code=bool(code.files))
+
+
+def weighted_keywords(question: str, code: CodeMap) -> list[Keyword]:
+    """Return a question's keywords. The project's name and the words that any question has weigh less than others."""
+    keywords = keywords_of(question)
     general = _GENERAL_STEMS | ({stem_of(code.top.name)} if not code.named(code.top.name) else set())
     if all(keyword.stem in general for keyword in keywords):
         return keywords
@@ -267,13 +280,13 @@ def _paths_to_search(question: str, top: Path) -> Iterator[str]:
             yield path
 
 
-def _read(paths: Sequence[str], code: CodeMap, context: JobContext) -> Iterator[SourceFile]:
+def _read(paths: Sequence[str], code: CodeMap, may_read: Callable[[str], bool]) -> Iterator[SourceFile]:
     """Yield the first of these files, as many as there is room for. The map has the source files already."""
     room = _MOST_CHARACTERS
     for path in paths:
         relative = path.removeprefix(f"{code.top}/")
         file = code.files.get(relative)
-        if not file and not is_source(Path(path)) and context.may_read(path):
+        if not file and not is_source(Path(path)) and may_read(path):
             with suppress(OSError, BinaryFile):
                 if os.path.getsize(path) <= _LARGEST_OTHER_FILE:
                     file = SourceFile.of(relative, "".join(block for _, block in text_blocks(Path(path))))
