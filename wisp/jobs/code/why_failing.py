@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import trio
 
-from wisp.base.text import counted, shorten
+from wisp.base.text import counted, one_line, shorten
 from wisp.jobs.asking import NoAnswer, Question, as_text
 from wisp.jobs.code import changed
 from wisp.jobs.code.line_ranking import statement_at
@@ -21,6 +21,7 @@ _SHOWN_SUSPECTS = 3
 # How many times the next suspect's score, or its share of the coverage, the first must have to be named as the cause.
 _CLEAR_LEAD, _CLEAR_LEAD_IN_COVERAGE = 1.5, 2
 _MOST_TOKENS = 90
+_LONGEST_VALUE = 90
 
 
 async def run(task: Task, context: JobContext) -> Outcome:
@@ -38,8 +39,9 @@ async def run(task: Task, context: JobContext) -> Outcome:
     what_fails = f"`{shorten(failure.name or line, 120)}` fails"
     if others := len(diagnosis.evidence.failures) - 1:
         what_fails += f", with {counted(others, 'other failure')}"
+    what_fails += _what_went_wrong(failure)
     if not suspects:
-        return Unsure(f"{what_fails}.", (output,), doubt="the output points to no source of the project but its tests")
+        return Unsure(what_fails, (output,), doubt="the output points to no source of the project but its tests")
 
     best, *others_suspected = map(diagnosis.place_of, suspects)
     context.found(output, best)
@@ -49,10 +51,19 @@ async def run(task: Task, context: JobContext) -> Outcome:
     findings += [*_failing_statement(failure, diagnosis.code), output]
     if others_suspected:
         findings += [Prose("Less likely:", by_wisp=True), *others_suspected]
-    summary = f"{what_fails}. The likeliest fault is in `{suspects[0].span.name or best.location}`:"
+    summary = f"{what_fails}\nThe likeliest fault is in `{suspects[0].span.name or best.location}`:"
     if not _is_clear(suspects):
         return Unsure(summary, tuple(findings), doubt="the evidence does not single out one function")
     return Done(summary, tuple(findings), checked=f"a run of `{line}`")
+
+
+def _what_went_wrong(failure: Failure) -> str:
+    """End the sentence that a test fails: with what it got and wanted, or else with the start of its message."""
+    if failure.actual and failure.expected:
+        got, wanted = (shorten(one_line(each), _LONGEST_VALUE) for each in (failure.actual, failure.expected))
+        return f". It gets `{got}`, where it expects `{wanted}`."
+    first_line = failure.message.strip().partition("\n")[0]
+    return f": {shorten(first_line, 2 * _LONGEST_VALUE)}" if failure.name and first_line else "."
 
 
 def _is_clear(suspects: tuple[Suspect, ...]) -> bool:
