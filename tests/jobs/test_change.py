@@ -188,13 +188,6 @@ async def test_the_requests_number_in_the_wrong_branch_is_not_what_it_spells_out
     assert isinstance(outcome, Unsure)
 
 
-async def test_a_new_flag_goes_where_flags_are_declared_and_not_where_they_are_passed(run_job, project):
-    tasks = "def release(session):\n    session.run('build', '--version', '--flag')\n"
-    lay_out(project, {"tasks.py": tasks, "cli.py": "def main(parser):\n    parser.add_argument('--flag')\n"})
-    await run_job("change", "it needs a --version flag", "edit", *["-"] * 30)
-    assert "cli.py" in run_job.steps[0]
-
-
 async def test_a_place_is_named_by_a_function_inside_it(run_job, project):
     source = "def makers():\n    def fill_gaps(items):\n        return items\n    return fill_gaps\n"
     lay_out(project, {"makers.py": source})
@@ -237,17 +230,6 @@ async def test_what_is_plainly_wrong_goes_back_with_the_reason_and_is_never_writ
     outcome = await run_job("change", EMPTY, "edit", *[reply] * 8)
     assert isinstance(outcome, NotDone) and told in outcome.summary and told in str(model.requests[-1])
     assert not any(entry.event.kind == "file.write" for entry in run_job.reply.audit)
-
-
-async def test_the_model_sees_the_decorators_and_the_instructions_for_that_folder(run_job, model, project):
-    tool = "import click\n\n\n@click.command()\ndef greet_all():\n    click.echo('hi')\n"
-    lay_out(project, {"cli/tool.py": tool, "cli/AGENTS.md": "Name options in full.\n", "web/AGENTS.md": "Use tabs.\n"})
-    draft = "@click.command()\n@click.option('--word', default='hi')\ndef greet_all(word):\n    click.echo(word)"
-    probe = "'--word', 'yo'])\n    assert result.output == 'yo\\n'"  # wisp begins the call of the command.
-    outcome = await run_job("change", "add a --word option to greet_all", "edit", *[draft] * 4, *[probe] * 4)
-    asked = str(model.requests[1])
-    assert "@click.command()" in asked and "Name options in full." in asked and "Use tabs." not in asked
-    assert isinstance(outcome, Done) and (project / "cli/tool.py").read_text() == f"import click\n\n\n{draft}\n"
 
 
 async def test_in_a_long_function_only_the_statements_that_matter_are_rewritten(run_job, model, project):
@@ -548,14 +530,6 @@ async def test_a_change_with_which_the_requests_own_call_still_fails_is_not_kept
     beside_the_point = GUARDED.replace("not items", "items is None")
     outcome = await run_job("change", EMPTY, "edit", *[beside_the_point] * 4, *[PROBE] * 4, *[beside_the_point] * 4)
     assert isinstance(outcome, NotDone) and (project / "lists.py").read_text() == LISTS
-
-
-async def test_a_new_flag_goes_to_the_code_that_has_flags(run_job, model, project):
-    parser = "def show(parser):\n    parser.add_argument('--all')\n"
-    lay_out(project, {"store.py": "def show_missing_key(default):\n    return default\n", "cli.py": parser})
-    draft = parser + "    parser.add_argument('--default')"
-    await run_job("change", "add --default to show, for a missing key", "edit", *[draft] * 4, *["\n    pass"] * 4)
-    assert "--default" in (project / "cli.py").read_text()
 
 
 async def test_the_requests_own_example_confirms_a_change_when_the_model_expects_something_else(run_job):

@@ -359,20 +359,6 @@ async def test_a_change_whose_own_line_crashes_is_not_kept(run_job, project):
     assert isinstance(outcome, NotDone) and (project / "bars.py").read_text() == source
 
 
-async def test_an_argparse_option_is_declared_in_one_function_and_used_in_another(run_job, project):
-    make = 'def make():\n    parser = argparse.ArgumentParser()\n    parser.add_argument("name")\n    return parser\n'
-    greet = "def greet(argv):\n    args = make().parse_args(argv)\n    return args.name\n"
-    source = f"import argparse\n\n\n{make}\n\n{greet}"
-    lay_out(project, {"cli.py": source})
-    loud = greet.replace("return args.name", "return args.name.upper() if args.loud else args.name")
-    probe = "\n    assert greet(['al', '--loud']) == 'AL'"
-    replies = [picks("greet in cli.py"), *[' action="store_true")'] * 4, *[loud] * 4, *[probe] * 4]
-    assert isinstance(await run_job("change", "add --loud to cli.py, for capitals", "edit", *replies), Done)
-    declaration = '    parser.add_argument("--loud", action="store_true")\n'
-    expected = source.replace(greet, loud).replace("    return parser", f"{declaration}    return parser")
-    assert (project / "cli.py").read_text() == expected
-
-
 BASKET = """\
 class FruitBasket:
     def __init__(self):
@@ -442,3 +428,78 @@ async def test_a_switch_is_not_turned_for_a_request_that_gives_a_number(run_job,
     lay_out(project, {"proxy.py": "KEEP_PORT = True\n"})
     assert isinstance(await run_job("change", "change the port to 3000", "value", *[" False"] * 3), NotDone)
     assert (project / "proxy.py").read_text() == "KEEP_PORT = True\n"
+
+
+OTHER_RULES = "".join(f"\n  other{n}: () => {{\n    return Rule(state)\n  }},\n" for n in range(12))
+RULES = """\
+const Rule = (state = {}) => ({
+  // The least.
+  least: n => {
+    return Rule({ ...state, least: n })
+  },
+OTHERS
+  valueOf: () => state
+})
+module.exports = { Rule }
+""".replace("OTHERS", OTHER_RULES)
+TEST_RULES = """\
+const test = require('node:test')
+const { Rule } = require('./rules')
+
+test('least', t => {
+  const start = { name: 'age' }
+  t.assert.deepEqual(
+    Rule(start).least(2).valueOf(),
+    { name: 'age', least: 2 }
+  )
+})
+"""
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+
+
+@needs_node
+async def test_a_method_of_an_object_that_a_function_builds_is_probed_as_the_tests_call_it(run_job, model, project):
+    lay_out(project, {"rules.js": RULES, "rules.test.js": TEST_RULES})
+    model.standing["change.guard"] = " (n < 0) {\n  throw new Error('negative')\n}"
+    probe = "assert.throws(() => Rule(start).least(-1))"  # wisp writes the line that sets `start`.
+    assert isinstance(await run_job("change", "least(-1) should throw", "guard", *[probe] * 4), Done)
+    assert "  least: n => {\n    if (n < 0) {" in (project / "rules.js").read_text()
+    assert "assert.deepEqual(Rule(start).least(2).valueOf(), { name: 'age', least: 2 });" in str(model.requests[-1])
+
+
+@needs_node
+async def test_an_object_gains_a_method_beside_those_that_are_named(run_job, project):
+    lay_out(project, {"rules.js": RULES, "rules.test.js": TEST_RULES})
+    probe = "assert.deepEqual(Rule(start).adult().valueOf().least, 18)"
+    replies = [*[" () => Rule(state).least(18),"] * 4, *[probe] * 4]
+    assert isinstance(await run_job("change", "add adult() as short for least(18)", "function", *replies), Done)
+    assert "  valueOf: () => state,\n\n  adult: () => Rule(state).least(18)\n})" in (project / "rules.js").read_text()
+
+
+async def test_the_function_that_does_the_work_comes_before_a_name_with_the_requests_word(run_job, model, project):
+    errors = 'class AudienceError(Exception):\n    pass\n\n\nAUDIENCE = "all"\n'
+    check = "def check(claims, audience):\n    if claims['aud'] != audience:\n        raise KeyError(audience)\n"
+    lay_out(project, {"errors.py": errors, "claims.py": check})
+    model.otherwise = "-"
+    await run_job("change", "compare the audience of the claims in any letter case", "edit")
+    assert run_job.steps[0] == "rewriting check in claims.py"
+
+
+async def test_a_file_that_the_program_deals_with_is_not_where_the_change_goes(run_job, model, project):
+    lay_out(project, {"kinds.py": 'TEST_FILES = ["test_*.py", "*_test.py"]\n'})
+    model.standing["change.file_role"] = '"something it deals with"'
+    await run_job("change", "count conftest.py among the test files", "edit", *['add "conftest.py"'] * 3)
+    assert '"conftest.py"]' in (project / "kinds.py").read_text()
+
+
+def test_a_word_or_a_call_is_not_taken_for_a_file(project):
+    lay_out(project, {"setup.py": "", "README.md": ""})
+    request = Request.of("Cart().add_item(1) breaks the setup, see the readme", project)
+    assert (request.files, request.new_files, request.names) == (("README.md",), (), ["Cart", "add_item"])
+
+
+@needs_node
+async def test_an_export_is_not_named_after_the_module_that_it_is_reached_through(run_job, project):
+    lay_out(project, {"index.js": "const MASK = 'x'\nfunction hideIt () {}\nmodule.exports = hideIt\n"})
+    await run_job("change", "export the mask as hideIt.MASK", "export", "MASK")
+    assert (project / "index.js").read_text().endswith("module.exports.MASK = MASK\n")

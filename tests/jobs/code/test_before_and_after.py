@@ -107,3 +107,21 @@ async def test_an_added_return_is_tried_and_a_new_function_is_not(run_job, proje
     )
     await review(run_job, project, "ages.py", AGES, new, CALL)
     assert "`is_adult(100)` now returns `None`" in run_job.reply.text and "writing probes of other" not in run_job.steps
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "probe"),
+    [
+        ("ends.py", "def last(items):\n    return list(items).pop()\n", "\n    assert last([1, 2]) == 2"),
+        (
+            "ends.js",
+            "exports.last = function (items) {\n  return list(items).pop()\n}\nconst list = Array.from\n",
+            "assert.equal(last([1, 2]), 2)",
+        ),
+    ],
+)
+async def test_an_argument_that_is_now_changed_in_place_is_shown(run_job, project, path, source, probe):
+    if path.endswith(".js") and not shutil.which("node"):
+        pytest.skip("needs Node.js")
+    await review(run_job, project, path, source, source.replace("list(items)", "items"), probe)
+    assert "`last([1, 2])` now modifies its argument in place" in run_job.reply.text

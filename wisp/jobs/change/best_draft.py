@@ -203,7 +203,7 @@ def _subject_in(draft: Draft, name: str) -> Subject | None:
     found = [each for each in file.definitions if each.full_name == name]
     # A new function may turn out to be a method, as `Cart.prototype.clear = function () {}` is.
     found = found or [each for each in file.definitions if each.name == name]
-    return Subject(file, found[0]) if found else None
+    return Subject.reaching(file, found[0]) if found else None
 
 
 async def _a_new_test_confirms(draft: Draft, subject: Subject, tests: NearestTests, survey: Survey) -> bool:

@@ -17,6 +17,7 @@ from wisp.base.text import shorten
 from wisp.jobs.asking import NoAnswer, Question, Rejected, either
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.classes_meant import named_classes, special_method
+from wisp.jobs.change.command_line import program_meant, targets_at_a_crash, with_command_probes
 from wisp.jobs.change.list_items import change_items
 from wisp.jobs.change.nearest_tests import NearestTests, joined
 from wisp.jobs.change.new_export import add_export
@@ -58,14 +59,15 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     request = await trio.to_thread.run_sync(Request.of, task.in_full, context.directory, piped)
     question = Question("change.kind", {"words": task.words}, _as_kinds, pattern=_KINDS, max_tokens=_KIND_TOKENS)
     first_kind, *later_kinds = await context.ask(question)
-    if "docs" in later_kinds and not await _asks_for_the_documents(request, context):
-        later_kinds.remove("docs")
+    later_kinds = [kind for kind in later_kinds if await _is_asked_for(kind, request, context)]
     first_kind = _possible_kind(first_kind, _for_the_first_part(request, later_kinds))
     is_a_follow_up = bool(task.about or task.follows) and bool(context.earlier)
     if first_kind == "edit" and _is_a_new_value_for_what_was_cited(task):
         first_kind = "value"
     if first_kind in ("file", "docs") and is_a_follow_up and not piped:
         request = evolve(request, material=shorten(report(context.earlier[-1]), _LONGEST_MATERIAL))
+    if first_kind in ("edit", "guard", "parameter"):
+        request = await _without_files_that_are_data(request, later_kinds, context)
     missing = [path for path in _for_the_first_part(request, later_kinds).new_files if is_source(Path(path))]
     if missing and not request.files and first_kind in ("edit", "guard", "parameter"):
         raise await trio.to_thread.run_sync(no_such_file, missing[0], context.directory)
@@ -87,13 +89,25 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     return _as_one([first, *later])
 
 
-async def _asks_for_the_documents(request: Request, context: WritingContext) -> bool:
-    """Ask a second time, since a model adds "and docs" to a long request that says nothing of them."""
-    if any(map(is_document, request.files)):
+async def _is_asked_for(part: str, request: Request, context: WritingContext) -> bool:
+    """Ask a second time, since a model adds "and docs" or "and test" to a long request that says nothing of them."""
+    if any(map(is_document if part == "docs" else is_test, request.files)):
         return True
-    values = {"words": request.words}
-    question = either("change.docs_too", values, "yes", "no")
-    return await context.ask(question) == "yes"
+    return await context.ask(either(f"change.{part}_too", {"words": request.words}, "yes", "no")) == "yes"
+
+
+async def _without_files_that_are_data(request: Request, later_kinds: list[str], context: WritingContext) -> Request:
+    """Ask about each named file that is no plain source of the project. In "skip conftest.py too", it is no place."""
+    first_part = _for_the_first_part(request, later_kinds)
+    unusual = [path for path in first_part.files if is_test(path) or not (is_source(Path(path)) or is_document(path))]
+    data = []
+    for path in [*unusual, *(path for path in first_part.new_files if is_source(Path(path)))]:
+        values = {"words": request.words, "path": Path(path).name if path not in request.words else path}
+        question = either("change.file_role", values, "the place to edit", "something it deals with")
+        if await context.ask(question) != "the place to edit":
+            data.append(path)
+    files, new_files = ([path for path in paths if path not in data] for paths in (request.files, request.new_files))
+    return evolve(request, files=tuple(files), new_files=tuple(new_files))
 
 
 def _is_a_new_value_for_what_was_cited(task: Task) -> bool:
@@ -225,20 +239,28 @@ async def _by_its_kind(kind: str, survey: Survey, context: WritingContext) -> Ou
 
 
 async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
-    """Change a definition, or a passage of any other file."""
+    """Add an option to the project's command line, or else change a definition or a passage."""
+    program = await program_meant(survey, context)
+    async with with_command_probes(program, survey, context) as probed:
+        if program and (outcome := await add_flag(program.file, probed, context)):
+            return outcome
+        return await _edit_one_place(kind, probed, context)
+
+
+async def _edit_one_place(kind: str, survey: Survey, context: WritingContext) -> Outcome:
     # A test has the very words of a request on behaviour, and is not where that is changed.
-    named = {one.file.path for name in survey.request.names for one in survey.code.named(name)}
+    named = {one.file.path for one in survey.named}
     named |= {*survey.request.files, *(place.path for place in survey.recent)}
     files = survey.candidates(lambda path: path in named or not (is_document(path) or is_test(path)))
     # A file of types has the very names of the code, and none of its behaviour.
     files = [file for file in files if file.path in survey.request.files or not is_declaration_only(file.path)]
-    targets = await trio.to_thread.run_sync(likely_targets, files, survey)
+    targets = targets_at_a_crash(survey) or await trio.to_thread.run_sync(likely_targets, files, survey)
     # Offered a list beside the functions that use it, the model picks one of those.
-    first = targets[0] if targets and survey.request.stems_found_in(targets[0].name) else None
+    first = next((one for one in targets if one.is_a_value and survey.request.stems_found_in(one.name)), None)
     if first and (outcome := await _change_collection(first, survey, context)):
         return outcome
     if kind == "guard":  # It checks what a function is given.
-        targets = [one for one in targets if not one.definition or one.definition.kind != "value"] or targets
+        targets = [one for one in targets if not one.is_a_value] or targets
     target = await pick_target(targets, survey.request, context)
     if not survey.request.files and not (target and target.file.is_source):  # A bug may be told in other words.
         line = await trio.to_thread.run_sync(usual_check, context.directory)
@@ -251,8 +273,6 @@ async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
         parameter = await new_parameter(target, survey.request, context)
         if parameter:
             return await use_parameter(parameter, survey, context)
-    if survey.request.flags and (outcome := await add_flag(target.file, survey, context)):
-        return outcome
     if target != first and (outcome := await _change_collection(target, survey, context)):
         return outcome
     return await change_code(target, survey, context, is_a_guard=kind == "guard")

@@ -9,6 +9,7 @@ from typing import Self
 from attrs import frozen
 
 from wisp.base.text import without_digit_groups
+from wisp.workspace.definitions import is_source
 from wisp.workspace.files import could_be_a_file, files_named
 from wisp.workspace.terms import parts_of, stem_of, terms_of
 
@@ -18,7 +19,7 @@ _CODE_NAME = re.compile(
     r"`([\w.$]+)(?:\(\))?`|([\w.$]+)\(|(\b[A-Z]\w+\.[a-z_]\w+)(?![.\w(])"
     r"|((?:\w+\.)*\w*(?:[^\W_]_|_[^\W_]|[a-z][A-Z])\w*)"
 )
-_FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
+_FLAG = re.compile(r"(?<![\w-])(?<!python )(?<!python3 )--?[A-Za-z][\w-]*")  # `python -m` only starts a program.
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*(?![\w.]*\.[A-Za-z])")
 _QUOTED = re.compile(r"""(?<!\w)(["'`])([^\n]{1,200}?)\1(?!\w)""")
 _RAISES = re.compile(r"\b(?:raise|throw)(?= \w+[ (])")  # It is what a request calls an error.
@@ -45,8 +46,11 @@ class Request:
     def of(cls, words: str, directory: Path, material: str = "") -> Self:
         """Read a request, and look up the files that it names. It blocks."""
         named = files_named(words, directory)
-        files = tuple(path.removeprefix("./") for path, exists in named.items() if exists)
-        new_files = tuple(path for path, exists in named.items() if not exists and could_be_a_file(path))
+        # "The readme" means a file, but "setup" or "index" is more often a word than `setup.py` or `index.js`.
+        meant = [path for path in named if not is_source(Path(path)) or Path(path).name.lower() in words.lower()]
+        files = tuple(path.removeprefix("./") for path in meant if named[path])
+        missing = [path for path in meant if not named[path] and f"{path}(" not in words]
+        new_files = tuple(filter(could_be_a_file, missing))
         return cls(words, files, new_files, material)
 
     @cached_property

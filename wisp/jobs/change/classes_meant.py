@@ -35,6 +35,13 @@ def named_classes(survey: Survey) -> list[Symbol]:
     return list(dict.fromkeys(named))
 
 
+def class_of_the_methods_named(survey: Survey) -> list[Symbol]:
+    """Return the one class, if there is one, that has every function which the request names. It blocks."""
+    functions = [one for one in survey.named if one.definition.kind == "function" and survey.is_likely(one.file.path)]
+    owners = {(one.file.path, one.definition.owner) for one in functions}
+    return [one for one in _classes(survey) if {(one.file.path, one.definition.name)} == owners]
+
+
 def described_classes(survey: Survey) -> list[Symbol]:
     """Return the few classes whose last word the request has, as "on carts" has that of `ShopCart`. It blocks.
 
@@ -57,11 +64,20 @@ async def special_method(words: str, context: JobContext) -> str | None:
 
 
 def _classes(survey: Survey) -> list[Symbol]:
-    """Return the product's classes that have members. Go's methods stand outside their type, so it has none."""
+    """Return the product's classes that have members, and the functions that build an object with several methods.
+
+    Go's methods stand outside their type, so it has none.
+    """
     wanted = survey.candidates(lambda path: path in survey.request.files or survey.is_likely(path))
     files = [file for file in wanted if file.path in survey.code.files and not file.path.endswith(".go")]
     classes = []
     for file in files:
-        owners = {each.owner for each in file.definitions if each.kind in ("function", "type")}
-        classes += [Symbol(file, each) for each in file.definitions if each.kind == "type" and each.name in owners]
+        methods = [each for each in file.definitions if each.kind != "value" and each.is_member]
+        owners = {each.owner for each in methods}
+        for owner in (each for each in file.definitions if each.name in owners):
+            if (
+                owner.kind == "type"
+                or sum(each.owner == owner.name and owner.holds(each.first) for each in methods) > 1
+            ):
+                classes.append(Symbol(file, owner))
     return classes

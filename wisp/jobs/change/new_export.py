@@ -26,7 +26,8 @@ _ALL = re.compile(r"^(?:__all__ = [\[(]|module\.exports = \{)(?P<gap>\s*)(?=[^\s
 
 async def add_export(survey: Survey, context: WritingContext) -> Outcome | None:
     """Export the definition that the request names. Return `None` if it names none that could be."""
-    words = list(dict.fromkeys(re.findall(r"[A-Za-z_$][\w$]*", survey.request.words)))
+    # In "export it as api.LIMIT", `api` is only how the module is reached.
+    words = list(dict.fromkeys(re.findall(r"[A-Za-z_$][\w$]*\b(?!\.\w)", survey.request.words)))
     homes = {word: home for word in words if (home := _home_of(word, survey))}
     if not homes:
         return None

@@ -1,5 +1,6 @@
 """Adding a function, a method or a class to the file where others of its kind are."""
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from attrs import frozen
 from wisp.jobs.asking import Question, Rejected, as_json, either
 from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
-from wisp.jobs.change.classes_meant import described_classes, named_classes
+from wisp.jobs.change.classes_meant import class_of_the_methods_named, described_classes, named_classes
 from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, dedented, inserted, sound_draft
 from wisp.jobs.change.nearest_tests import is_a_test
@@ -57,6 +58,7 @@ async def choose_home(survey: Survey, context: WritingContext) -> Home | None:
     """Return the class that the request names or describes, or else the source file that suits it."""
     request = survey.request
     named = await trio.to_thread.run_sync(named_classes, survey)
+    named = named or await trio.to_thread.run_sync(class_of_the_methods_named, survey)
     classes = named or await trio.to_thread.run_sync(described_classes, survey)
     if named or (classes and await _is_for_a_class(request, context)):
         options = {}
@@ -110,6 +112,8 @@ async def add_function(home: Home, survey: Survey, context: WritingContext, name
     asked_for = name or _name_asked_for(request, file)
     if asked_for.islower() and file.path.endswith(".py") and "async def" not in shown:
         begin = f"def {asked_for}("
+    elif asked_for and _are_in_an_object(siblings, file):  # Left to itself, a model writes a plain function.
+        begin = f"{asked_for}:" if re.match(r"\s*\w+:", file.lines[siblings[-1].first - 1]) else asked_for
     elif owner and file.path.endswith(".py") and not request.calls:
         new_names = [each for each in request.names if each.isidentifier() and each not in file.text]
         if new_names and await _is_a_property(new_names[0], request, context):
@@ -152,10 +156,10 @@ def members_of(file: SourceFile, owner: str) -> list[Definition]:
 
 
 def _name_asked_for(request: Request, file: SourceFile) -> str:
-    """Return the first name that the request writes as a call, unless the file has that name already."""
-    if request.calls and not whole_word(request.calls[0]).search(file.text):
-        return request.calls[0]
-    return ""
+    """Return the first name that the request writes as a call, unless the file calls or defines that already."""
+    name = request.calls[0] if request.calls else ""
+    is_known = re.search(rf"\b{re.escape(name)}\(", file.text) or any(each.name == name for each in file.definitions)
+    return "" if is_known else name
 
 
 def _neighbours(file: SourceFile, siblings: Sequence[Definition], request: Request) -> str:
@@ -192,7 +196,8 @@ def _with_function(
     """Make a draft that has the reply's new definition after the last of its `siblings`. Return it and that name."""
     is_a_method = bool(siblings) and siblings[0].is_member
     lines, imports = split_off_imports(SourceFile.of(file.path, textwrap.dedent(reply)))
-    written = _parsed(lines, file.path, is_a_method=is_a_method)
+    is_in_an_object = _are_in_an_object(siblings, file)
+    written = _parsed(lines, file.path, "const _ = {" if is_in_an_object else "class _ {" if is_a_method else "")
     taken = {each.name for each in siblings} | {each.owner for each in siblings}
     new = [each for each in written.definitions if each.kind in ("function", "type") and each.name not in taken]
     if not is_test(file.path):
@@ -203,15 +208,28 @@ def _with_function(
     if asked_for and added.name != asked_for:
         raise Rejected(f"it is not called {asked_for}")
 
-    lines = inserted(file, siblings[-1] if siblings else None, dedented(Target.of(written, added).lines))
+    body = dedented(Target.of(written, added).lines)
+    last = siblings[-1] if siblings else None
+    if last and is_in_an_object:
+        end = file.lines[last.last - 1]
+        body[-1] = body[-1].rstrip(",;") + ("," if end.endswith(",") else "")
+        lines = inserted(file, last, body)
+        lines[last.last - 1] = f"{end.removesuffix(',')},"
+    else:
+        lines = inserted(file, last, body)
     if not is_a_method:
         lines = with_name_listed("\n".join(lines), added.name).split("\n")
     return sound_draft(file, lines, imports), added.name
 
 
-def _parsed(lines: list[str], path: str, *, is_a_method: bool) -> SourceFile:
-    """Parse a reply. In JavaScript and Java a method is a definition only inside a class, so it is put in one."""
-    if is_a_method and path.endswith(_METHODS_NEED_A_CLASS) and not lines[0].startswith(("class ", "export ")):
-        wrapped = SourceFile.of(path, "\n".join(["class _ {", *lines, "}"]))
+def _are_in_an_object(siblings: Sequence[Definition], file: SourceFile) -> bool:
+    """Whether these are the methods of an object in JavaScript, which commas part."""
+    return file.family == "js" and any(each.is_member and file.lines[each.last - 1].endswith(",") for each in siblings)
+
+
+def _parsed(lines: list[str], path: str, opening: str) -> SourceFile:
+    """Parse a reply. In JavaScript and Java a method is a definition only inside what this `opening` begins."""
+    if opening and path.endswith(_METHODS_NEED_A_CLASS) and not lines[0].startswith(("class ", "export ")):
+        wrapped = SourceFile.of(path, "\n".join([opening, *lines, "}"]))
         return SourceFile(path, wrapped.text, wrapped.definitions[1:], ())
     return SourceFile.of(path, "\n".join(lines))

@@ -72,7 +72,7 @@ async def new_parameter(target: Target, request: Request, context: JobContext) -
 
 
 def with_parameter(target: Target, name: str, default: str) -> NewParameter | None:
-    """Add the parameter after all that a caller may give by position. It blocks."""
+    """Add the parameter after all that a caller may give by position. `default` may be empty. It blocks."""
     file, definition = target.file, target.definition
     assert file.language and definition
     source = as_source(file.text)
@@ -92,6 +92,8 @@ def with_parameter(target: Target, name: str, default: str) -> NewParameter | No
         at, written = old[-1].start_byte, f"{written},{gap}"
     else:
         at, written = old[-1].end_byte, f",{gap}{written}"
+    if not default and any("default" in node.type for node in old):
+        written = written.replace(name, f"{name}=None")
     changed = SourceFile.of(file.path, source[:at].decode() + written + source[at:].decode())
     same = next(each for each in changed.definitions if (each.first, each.name) == (definition.first, definition.name))
     return NewParameter(name, default == "False", Target.of(changed, same), file.text)
@@ -106,6 +108,8 @@ def _parameters_at(node: "Node", line: int) -> "Node | None":
 
 
 def _as_written(name: str, default: str, path: str, *, is_typed: bool) -> str:
+    if not default:
+        return name
     if not path.endswith(".py"):
         return f"{name} = {_IN_JAVASCRIPT.get(default, default)}"
     kind = _TYPES.get(type(ast.literal_eval(default)))

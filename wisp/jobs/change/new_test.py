@@ -42,7 +42,8 @@ _MOST_TOKENS = 150
 _LONGEST_SUBJECT = 15  # Lines. Of a longer definition, the model sees only the signature.
 _LONGEST_SIGNATURE = 160  # Characters.
 _LINES_OF_AN_OPENING, _LINES_OF_AN_ENDING = 3, 2
-_ASSERTION = re.compile(r"assert|expect|raises|\bs?t\.\w+\(", re.IGNORECASE)
+_TITLE = re.compile(r"""\s*(?P<start>[\w.]+\((['"])).*(?P<end>\2, .*\{)$""")
+_ASSERTION = re.compile(r"assert|expect|raises|\b(?:s?t\.\w+|is|ok|same|equal|throws)\(", re.IGNORECASE)
 
 
 async def add_test(subject: Subject, survey: Survey, context: WritingContext, purpose: str = "") -> Outcome:
@@ -102,6 +103,8 @@ async def draft_tests(
     begin = ""
     if file.path.endswith(".py"):
         begin = opening_of_test(_free_name(f"test_{name.strip('_').lower()}", file), test)
+    elif test and (title := _TITLE.match(test.lines[0])):  # Left to itself, a model writes for Jest.
+        begin = f"{title['start']}{_free_name(name, file)}{title['end']}"
 
     def make(reply: str) -> Draft:
         # The model guesses the module, and `imports` has the right one.

@@ -43,15 +43,63 @@ for _name in [{module!r}, *{helpers!r}]:
     globals().update(each for each in _names if not each[0].lower().startswith(("_", "test")))
 globals()[{name!r}] = getattr(_module, {name!r}, None)
 vars(_sys.modules[{module!r}.partition(".")[0]]).setdefault({name!r}, globals()[{name!r}])
-if "click" in _sys.modules:
-    from click.testing import CliRunner
 try:
     import pytest
 except ImportError:
     pass
 """
+# It gives the probes `run`, which starts a program in this process, as a shell would in the probe's own folder.
+_COMMAND_HEADER = """\
+import collections as _collections, importlib as _importlib, io as _io, pathlib as _pathlib, re as _re, runpy as _runpy
+import shlex as _shlex, sys as _sys
+_sys.path.insert(0, {root!r})
+
+class _Ran(_collections.namedtuple("_Ran", "status stdout stderr files")):
+    def __repr__(self):
+        shown = [f"{{name}} {{value!r}}" for name, value in zip(self._fields[1:], self[1:]) if value]
+        return ", ".join([f"exit {{self.status}}", *shown])
+
+def run(line, files={{}}, stdin=""):
+    for name, text in files.items():
+        _pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
+        _pathlib.Path(name).write_text(text)
+    usual = _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr
+    streams = [_io.TextIOWrapper(_io.BytesIO(each.encode()), "utf-8", write_through=True) for each in (stdin, "", "")]
+    _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr = _shlex.split(line), *streams
+    try:
+        if {function!r}:
+            _sys.exit(getattr(_importlib.import_module({module!r}), {function!r})())
+        _runpy.run_module({module!r}, run_name="__main__")
+        status = 0
+    except SystemExit as end:
+        status = end.code or 0
+        if not isinstance(status, int):
+            print(status, file=_sys.stderr)
+            status = 1
+    finally:
+        _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr = usual
+    stdout, stderr = (each.buffer.getvalue().decode(errors="replace") for each in streams[1:])
+    stderr = _re.sub(r"(?i)^usage: .*\\n( .*\\n)*", "", stderr)
+    now = {{str(path): path.read_text(errors="replace") for path in _pathlib.Path().rglob("*") if path.is_file()}}
+    return _Ran(int(status), stdout, stderr, {{name: text for name, text in now.items() if files.get(name) != text}})
+
+# The line of usage that --help prints, without its options.
+def usage_of(command):
+    usage = _re.search(r"(?i)usage: +(.*(\\n .*)*)", run(f"{{command}} --help").stdout)[1]
+    return " ".join(_re.sub(r"\\[-(?:[^][]|\\[[^]]*\\])*\\]", "", usage).split())
+"""
 _PYTHON_REPORTER = """
 import contextlib as _contextlib, json as _json, os as _os, tempfile as _tempfile, traceback as _traceback
+
+_altered = []
+
+def _watched(function):
+    def call(*values, **named):
+        before = [repr(each) for each in (*values, *named.values())]
+        result = function(*values, **named)
+        _altered.extend(repr(each) for each, old in zip((*values, *named.values()), before) if repr(each) != old)
+        return result
+    return call
 
 @_contextlib.contextmanager
 def _reported(number):
@@ -61,9 +109,12 @@ def _reported(number):
         is_not_called_yet = hasattr(values[0], "__code__")
         result = {{"text": repr(values[0])[:{longest}], "ending": "unsound" if is_not_called_yet else "returned"}}
     except Exception as error:
-        frame = _traceback.extract_tb(error.__traceback__)[-1]
+        *_, frame = frames = _traceback.extract_tb(error.__traceback__)
         ending = "unsound" if frame.filename == __file__ else "raised" if frame.line.startswith("raise") else "crashed"
         result = {{"text": repr(error)[:{longest}], "ending": ending, "line": frame.line}}
+        result["stack"] = [(each.filename, each.lineno) for each in frames[:40]]
+    result["altered"] = _altered.pop()[:{longest}] if _altered else ""
+    _altered.clear()
     _os.write(1, f"\\n{mark}{{number}} {{_json.dumps(result)}}\\n".encode())
 """
 _PYTHON_PROBE = """
@@ -88,10 +139,20 @@ _JAVASCRIPT_REPORTER = """
 import {{ mkdirSync as _mark }} from 'node:fs';
 import {{ inspect as _inspect }} from 'node:util';
 
+const _text = (value) => _inspect(value, {{ breakLength: Infinity, depth: 4 }}).slice(0, {longest});
+let _altered;
+
+const _watched = (called) => (...values) => {{
+    const before = values.map(_text), result = called(...values);
+    _altered = values.map(_text).find((text, index) => text !== before[index]);
+    return result;
+}};
+
 async function _report(number, call) {{
     let result;
+    _altered = undefined;
     try {{
-        result = {{ text: _inspect(await call(), {{ breakLength: Infinity }}).slice(0, {longest}) }};
+        result = {{ text: _text(await call()), altered: _altered }};
     }} catch (error) {{
         const frame = String(error?.stack).split('\\n').find((line) => /^ +at /.test(line)) ?? '';
         const isAccident = /is not (?:defined|a function|iterable)|^Cannot /.test(error?.message);
@@ -163,6 +224,7 @@ class Probe:
     assertion: str
     call: str
     fixtures: str = ""
+    watched: str = ""  # A function in the call, whose arguments are compared before and after.
 
     @property
     def expected(self) -> str:
@@ -180,12 +242,16 @@ class CallResult:
     """What a call returned, or the error that it ended in.
 
     An error is `raised` on purpose, or else the code has `crashed`, in Python at that `line`. If the probe itself is at
-    fault, as with too many arguments, it is `unsound`.
+    fault, as with too many arguments, it is `unsound`. `stack` has the paths and lines of Python's traceback.
+
+    `altered` is an argument that a call changed in place, as it is afterwards. It is known only for a `watched` probe.
     """
 
     text: str
     ending: Literal["returned", "raised", "crashed", "unsound"] = "returned"
     line: str = field(default="", eq=False)
+    stack: tuple[tuple[str, int], ...] = field(default=(), eq=False)
+    altered: str = ""
 
 
 @frozen
@@ -262,13 +328,16 @@ class ProbeScript:
         reporter = _PYTHON_REPORTER if self.is_python else _JAVASCRIPT_REPORTER
         text = self.header + reporter.format(mark=_RESULT_MARK, longest=_LONGEST_RESULT)
         for number, (probe, mark) in enumerate(marks.items()):
+            call = probe.call or "0"
+            if probe.watched:
+                call = re.sub(rf"(?<![\w$.]){re.escape(probe.watched)}(?=\()", r"_watched(\g<0>)", call, count=1)
             text += (_PYTHON_PROBE if self.is_python else _JAVASCRIPT_PROBE).format(
                 number=number,
                 fixtures=probe.fixtures,
                 set_up=textwrap.indent(probe.set_up, " " * 4),
                 set_up_in_a_block=textwrap.indent(probe.set_up, " " * 8),
                 assertion=textwrap.indent(probe.assertion, " " * 4),
-                call=probe.call or "0",
+                call=call,
                 mark=json.dumps(str(mark)),
             )
         outcome = await self._run_script(text)
@@ -293,7 +362,12 @@ def _results_in(printed: str) -> dict[int, CallResult]:
         with suppress(Malformed):
             result = from_json(parse(report), CallResult)
             text = mask_secrets(shorten(_ADDRESS.sub("", result.text), _LONGEST_RESULT))
-            results[int(number)] = evolve(result, text=text, line=mask_secrets(result.line))
+            results[int(number)] = evolve(
+                result,
+                text=text,
+                line=mask_secrets(result.line),
+                altered=mask_secrets(_ADDRESS.sub("", result.altered)),
+            )
     return results
 
 
@@ -307,6 +381,11 @@ def export_probe(scratch: Scratch, name: str, path: str, code: CodeMap) -> Probe
     header = f"{_JAVASCRIPT_HEADER}const m = await import({json.dumps((code.top / path).as_uri())});\n"
     call = f"(m.{name} ?? m.default?.{name}) !== undefined"
     return ProbeScript(scratch, False, header, ((Probe("", f"assert({call});", call),),))
+
+
+def command_header(root: str, module: str, function: str) -> str:
+    """Return the start of a script that can run a module as a program, or else call its `function` as one."""
+    return _COMMAND_HEADER.format(root=root, module=module, function=function)
 
 
 def python_header(subject: Subject, test_file: SourceFile | None, code: CodeMap) -> str:

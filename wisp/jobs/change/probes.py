@@ -7,7 +7,6 @@ a call and poor at working out its result, so code adds probes that take the res
 import ast
 import copy
 import re
-import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -18,6 +17,7 @@ from attrs import evolve
 
 from wisp.jobs.asking import NoAnswer, Question, Rejected, as_code
 from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.javascript_usage import Use, assertion_like, best_use
 from wisp.jobs.change.nearest_tests import nearest_test_files
 from wisp.jobs.change.probe_scripts import Probe, ProbeScript, javascript_header, python_header
 from wisp.jobs.change.project_survey import Survey
@@ -27,27 +27,24 @@ from wisp.jobs.change.scratch import Scratch
 from wisp.jobs.change.subject import Subject, example_test, header_of, opening_of_test
 from wisp.jobs.change.targets import Target
 from wisp.jobs.change.usage import usage_of
-from wisp.workspace.code_map import SourceFile, Symbol, whole_word
+from wisp.jobs.code.subjects import any_of
+from wisp.workspace.code_map import SourceFile, Symbol
 from wisp.workspace.languages import as_source, language_of, text_of
-from wisp.workspace.text_file import indent_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _SAMPLES = 4
 _MOST_TOKENS = 110
-_LONGEST_OLD_CODE, _LONGEST_EXAMPLE_LINE = 600, 160  # Characters.
+_LONGEST_OLD_CODE = 600  # Characters.
 _FILES_WITH_AN_EXAMPLE = 3
 _PROBED_SUFFIXES = (".py", ".js", ".mjs", ".cjs")
 _END_OF_BLOCK = "\n```"
 # One short function with no comments, since every token takes time.
 _SHORT_TEST = r"```python\ndef [^\n]*\n( +[^ #\n][^#\n]*\n\n?){1,8}```"
-_CLICK_COMMAND = re.compile(r"^@click\.(?:command|option|argument)\b", re.MULTILINE)
 _ASSERTS = re.compile(r"\bassert|\braises\(")
 _PROVES_NOTHING = re.compile(r"assert True\b|\bexcept\b|\bcatch\b")
 _NAME_OF_AN_ERROR = re.compile(r"\w*[a-z](?:Error|Exception)\b")
-_CALL_OF_THE_TEST_RUNNER = re.compile(r"\s*t\.")
-_JAVASCRIPT_ASSERTION = re.compile(r"\s*(?:\w+\.)+(?P<method>\w*[eE]qual)\((?P<arguments>.*\(.*)\);?")
 
 
 def can_probe(path: str) -> bool:
@@ -56,6 +53,8 @@ def can_probe(path: str) -> bool:
 
 async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> ProbeScript | None:
     """Ask for a few probes, and run them before the change. Return `None` if the model writes none that could pass."""
+    if survey.command_probes:
+        return survey.command_probes
     request, is_python = survey.request, subject.file.path.endswith(".py")
     paths = await trio.to_thread.run_sync(nearest_test_files, subject.file.path, subject.called_as, survey)
     files = [survey.code.files[path] for path in paths[:_FILES_WITH_AN_EXAMPLE]]
@@ -69,14 +68,12 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
         header = python_header(subject, example.file if example else test_file, survey.code)
         question = _python_question(values, subject, request, example, call)
     else:
-        header, names = javascript_header(subject, test_file, survey.code)
-        example_line = await trio.to_thread.run_sync(_example_assertion, test_file, names, request)
-        if subject.definition.is_member:
-            example_line = await trio.to_thread.run_sync(_example_with_set_up, files, subject, request) or example_line
-        values |= {"names": ", ".join(names), "example": example_line}
+        use = await trio.to_thread.run_sync(_javascript_use, subject, files, survey)
+        header, names = javascript_header(subject, use.file if use else test_file, survey.code)
+        shown = f"A test that passes already:\n```js\n{use.text}\n```\n" if use else ""
+        values |= {"names": ", ".join(names), "example": shown}
         call = call if subject.called_as in names else None
-        begin = f"```js\nassert.deepStrictEqual({call}," if call else "```js\n"
-        question = Question("change.javascript_probe", values, _javascript_probes, begin=begin, stop=_END_OF_BLOCK)
+        question = _javascript_question(values, subject, use, call)
 
     await scratch.context.step(f"writing probes of {subject.called_as}")
     try:
@@ -119,17 +116,11 @@ def _python_question(
     if call:  # Then all that the model has to write is the result.
         return Question("change.python_probe", values, check, begin=f"{begin}\n    assert {call} ==", stop="\n")
 
-    # A test of the project is worth reading if it shows a fixture, or how a command is run.
     prompt = "change.python_probe"
-    if example and not example.definition.owner and (request.flags or "()" not in example.lines[0]):
-        prompt = "change.command_probe" if request.flags else "change.probe_by_example"
-        flags = " and ".join(f'"{flag}"' for flag in request.flags)
-        values = values | {"example": "\n".join(example.lines), "flags": flags}
+    if example and not example.definition.owner and "()" not in example.lines[0]:  # It shows a fixture.
+        prompt = "change.probe_by_example"
+        values = values | {"example": "\n".join(example.lines)}
         begin = f"```python\n{opening_of_test('test_change', example)}"
-    elif _CLICK_COMMAND.search(subject.signature):  # Left to itself, a model calls a command as a plain function.
-        prompt = "change.click_probe"
-        values = values | {"before": values["before"] or f"```\n{subject.signature}\n```\n"}
-        begin += f"\n    result = CliRunner().invoke({subject.called_as}, ["
     return Question(prompt, values, check, begin=begin, pattern=_SHORT_TEST, stop=_END_OF_BLOCK)
 
 
@@ -237,35 +228,43 @@ def _text_defaults(subject: Subject) -> dict[str, str]:
 # JavaScript.
 
 
-def _example_assertion(test_file: SourceFile | None, names: list[str], request: Request) -> str:
-    """Show how the project's tests call it: the assertion that is most like the request, in the form of Node's own."""
-    if test_file is None:
-        return ""
-    lines = []
-    for line in test_file.lines:
-        found = _JAVASCRIPT_ASSERTION.fullmatch(line)
-        if found and len(line) <= _LONGEST_EXAMPLE_LINE and any(whole_word(name).search(line) for name in names):
-            lines.append(f"assert.{found['method']}({found['arguments']});")
-    if not lines:
-        return ""
-    best = max(lines, key=lambda line: len(request.stems_found_in(line)))
-    return f"A test that passes already:\n```js\n{best}\n```\n"
+def _javascript_use(subject: Subject, files: list[SourceFile], survey: Survey) -> Use | None:
+    """Return how the tests call the subject. For a method that they never call, it is how they call another."""
+    if not files:
+        return None
+    _, names = javascript_header(subject, files[0], survey.code)
+    alike = assertion_like(survey.request, files[0], names)
+    if not subject.definition.is_member:
+        resolve = survey.code.layout.resolve
+        aliases = [
+            one.bound
+            for file in files
+            for one in file.imports
+            if not one.name and subject.file.path in resolve(file.path, one)
+        ]
+        uses = [alike, best_use([subject.called_as, *aliases], files, survey.request)]
+        return max(filter(None, uses), key=lambda use: use.words_of(survey.request), default=None)
+    others = [each.name for each in subject.file.definitions if each.owner == subject.definition.owner]
+    others.sort(key=lambda name: not survey.request.has_word(name))
+    return best_use([subject.called_as, *others], files, survey.request) or alike
 
 
-def _example_with_set_up(files: list[SourceFile], subject: Subject, request: Request) -> str:
-    """Show a short test up to its first assertion. A method cannot be tried without knowing how its object is made."""
-    test = example_test(files, subject.called_as, request)
-    if test is None:
-        return ""
-    lines = []
-    for line in textwrap.dedent("\n".join(test.lines[1:-1])).split("\n"):
-        found = _JAVASCRIPT_ASSERTION.fullmatch(line)
-        if found and not indent_of(line):
-            lines.append(f"assert.{found['method']}({found['arguments']});")
-            return "A test that passes already:\n```js\n{}\n```\n".format("\n".join(lines))
-        if line.strip() and not _CALL_OF_THE_TEST_RUNNER.match(line):
-            lines.append(line)
-    return ""
+def _javascript_question(
+    values: dict[str, str], subject: Subject, use: Use | None, call: str | None
+) -> Question[list[Probe]]:
+    begin, pattern = "```js\n", None
+    if call:
+        begin += f"assert.deepStrictEqual({call},"
+    elif use and use.receiver and subject.definition.is_member and subject.called_as == subject.definition.name:
+        # The model cannot tell how the object is made, so it only fills in the arguments and the result.
+        begin += use.set_up
+        method = any_of([f"{use.receiver}.{subject.called_as}("])
+        assertion = rf"assert\.(?:throws\(\(\) => |deepEqual\(){method}[^\n]+\n"
+        for_its_effect = rf"{method}[^\n]+\nassert\.[^\n]+\n"
+        pattern = rf"{any_of([begin])}(?:(?:{assertion}){{1,2}}|{for_its_effect})```"
+    return Question(
+        "change.javascript_probe", values, _javascript_probes, begin=begin, pattern=pattern, stop=_END_OF_BLOCK
+    )
 
 
 async def _javascript_probes(reply: str) -> list[Probe]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import trio
 from attrs import evolve, frozen
@@ -17,10 +17,13 @@ from wisp.jobs.change.change_request import Request
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Place
 from wisp.tools.readable import code_map
-from wisp.workspace.code_map import CodeMap, SourceFile
+from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.definitions import is_prose
 from wisp.workspace.files import is_changelog, is_test, project_files
 from wisp.workspace.text_file import TextFile
+
+if TYPE_CHECKING:
+    from wisp.jobs.change.probe_scripts import ProbeScript
 
 _LARGEST_NAMED, _LARGEST_FOUND = 1 << 20, 256 << 10
 _MOST_TEXT_FILES = 2000
@@ -39,13 +42,15 @@ _NOT_THE_PRODUCT = re.compile(
 class Survey:
     """The project as one request sees it. `files` has its source, its settings and its documents.
 
-    `recent` are the places that the task before this one found or changed.
+    `recent` are the places that the task before this one found or changed. A request about the project's command line
+    has `command_probes`, which take the place of any others.
     """
 
     code: CodeMap
     files: dict[str, SourceFile]
     request: Request
     recent: tuple[Place, ...] = ()
+    command_probes: "ProbeScript | None" = None
 
     @classmethod
     async def of(cls, request: Request, recent: tuple[Place, ...], context: WritingContext) -> Self:
@@ -61,6 +66,16 @@ class Survey:
                 real_path = await context.clear_read(path)
                 files[path] = await trio.to_thread.run_sync(_text_file, path, real_path, _LARGEST_NAMED)
         return cls(code, files, request, recent)
+
+    @property
+    def named(self) -> list[Symbol]:
+        """The definitions that the request names. A test's options and stand-ins only repeat the product's names."""
+        symbols = [symbol for name in self.request.names for symbol in self.code.named(name)]
+        return [
+            one
+            for one in symbols
+            if not is_test(one.file.path) or not one.definition.is_member or one.definition.name.startswith("test")
+        ]
 
     def candidates(self, wanted: Callable[[str], bool]) -> list[SourceFile]:
         """Return the wanted files that the request names. If it names none, return all of them but a changelog."""

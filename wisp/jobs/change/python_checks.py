@@ -63,6 +63,21 @@ def parameters_in(lines: list[str], path: str) -> list[str]:
     return []
 
 
+def unread_options(path: str, text: str) -> set[str]:
+    """Return the long options that a file gives to argparse, and whose attribute it never names."""
+    nodes = _nodes_of(path, text)
+    named = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    named |= {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
+    unread = set()
+    for node in nodes:
+        match node:
+            case ast.Call(func=ast.Attribute(attr="add_argument"), args=[*_, ast.Constant(value=str(flag))]):
+                acts_by_itself = any(each.arg in ("dest", "version") for each in node.keywords)
+                if flag.startswith("--") and flag[2:].replace("-", "_") not in named and not acts_by_itself:
+                    unread.add(flag)
+    return unread
+
+
 def _nodes_of(path: str, text: str) -> list[ast.AST]:
     return [node for statement in statements_of(text.split("\n"), path) for node in ast.walk(statement)]
 

@@ -12,7 +12,7 @@ from wisp.jobs.change.change_request import Request, stems_in
 from wisp.jobs.change.drafts import Draft, dedented, indented, sound_draft
 from wisp.jobs.change.merge import docstring_in, is_comment, merge_rewrite, require_no_placeholder
 from wisp.jobs.change.new_imports import blank_lines_between_definitions, split_off_imports
-from wisp.jobs.change.python_checks import parameters_in
+from wisp.jobs.change.python_checks import parameters_in, unread_options
 from wisp.jobs.change.targets import Target
 from wisp.workspace.code_map import SourceFile, whole_word
 from wisp.workspace.definitions import Definition
@@ -85,6 +85,8 @@ def code_draft(shown: ShownTarget, reply: str, request: Request) -> Draft:
     for flag in request.flags:
         if flag not in draft.after and flag not in file.text:
             raise Rejected(f"it does not have {flag}")
+    if unread := unread_options(file.path, draft.after) - unread_options(file.path, file.text):
+        raise Rejected(f"it never reads the option {min(unread)}")
     return draft
 
 

@@ -45,9 +45,12 @@ async def change_code(target: Target, survey: Survey, context: WritingContext, *
 
 
 def _is_named(target: Target, survey: Survey) -> bool:
-    """Whether the request names the definition, one inside it, its class or its file, or follows an answer on that."""
+    """Whether the request names the definition, one inside it, its class or its file, or follows an answer on that.
+
+    A place where its own case crashes is as good as named.
+    """
     request, file = survey.request, target.file
-    if file.path in (*request.files, *(place.path for place in survey.recent)):
+    if target.focus or file.path in (*request.files, *(place.path for place in survey.recent)):
         return True
     inside = {one.name for one in file.definitions if target.first <= one.first <= target.last}
     return any(map(request.has_word, target.name.split("."))) or not inside.isdisjoint(request.names)

@@ -24,10 +24,16 @@ class Subject:
     file: SourceFile
     definition: Definition
 
+    @classmethod
+    def reaching(cls, file: SourceFile, definition: Definition) -> "Subject":
+        """Return the definition as a subject, or if no test can call it, the nearest one around it that a test can."""
+        around = [one for one in file.definitions if one.holds(definition.first) and not one.is_local]
+        return cls(file, around[-1] if definition.is_local and around else definition)
+
     @property
     def top_name(self) -> str:
         """The name that a test must import: that of the definition, or of the class that it is in."""
-        if self.definition.is_member and self.definition.owner:
+        if self.definition.is_member and self.definition.owner not in ("", "exports"):
             return self.definition.owner
         return self.definition.name
 
@@ -52,9 +58,10 @@ class Subject:
 
         owner = self.top_name
         wanted = {owner, f"{owner}.__init__", f"{owner}.constructor"} - {self.definition.full_name}
-        lines = [
-            line for each in self.file.definitions if each.full_name in wanted for line in header_of(self.file, each)
-        ]
+        making = [each for each in self.file.definitions if each.full_name in wanted]
+        if any(each.kind != "type" and each.holds(self.definition.first) for each in making):
+            return text  # A function builds the object, and its parameters would pass for the method's.
+        lines = [line for each in making for line in header_of(self.file, each)]
         return "\n".join([*lines, textwrap.indent(text, "    ")])
 
     def as_used_in(self, test: str) -> str:

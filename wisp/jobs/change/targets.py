@@ -1,7 +1,9 @@
 """Finding the definition or the passage in which a change belongs. A function here blocks unless it is `async`."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import trio
@@ -12,9 +14,12 @@ from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.shortlist import MOST_OPTIONS, Entry, pick, shortlist
 from wisp.jobs.change.subject import header_of
+from wisp.jobs.code.declarations import OPTIONS, declarations_in
+from wisp.jobs.code.definition_ranking import ranked_definitions
 from wisp.jobs.code.prose import remarks_in
+from wisp.jobs.code.topics import search_for, weighted_keywords
 from wisp.jobs.context import JobContext
-from wisp.workspace.code_map import SourceFile
+from wisp.workspace.code_map import SourceFile, whole_word
 from wisp.workspace.definitions import Definition, is_source
 from wisp.workspace.languages import as_source, first_line, last_line
 from wisp.workspace.terms import worth_of_each
@@ -22,21 +27,27 @@ from wisp.workspace.terms import worth_of_each
 _MOST_SHOWN_LINES, _PASSAGE_LINES = 45, 12
 _WHOLE_FILE_LINES, _WHOLE_FILE_CHARACTERS = 40, 1200
 _MOST_WITH_THE_FLAG = 2
-_WEIGHT_OF_A_REMARK = 0.5
+_WEIGHT_OF_A_REMARK, _WEIGHT_OF_THE_SHORTLIST, _WEIGHT_OF_WHAT_WAS_CITED = 0.5, 0.45, 0.8
+_NEARLY_AS_GOOD = 0.7
 _NO_TEXT = re.compile(r"\s*|\[[^\]]+\]: http\S+|\.\. _[^:]+: http\S+")  # A blank line, or the address of a link.
 _ALIAS = re.compile(r"\.(\w+) = \1;?$")  # Such as `exports.parse = parse`.
+_SENTENCE = re.compile(r"""["'](?:[^"' ]+ ){4}""")  # Such as a text of help, which has many words by chance.
+_COLLECTION = re.compile(r"= *(?:(?:new |Object\.)?(?i:\w*(?:set|dict|map|freeze))\()?[\[({]")
 _FLAG_AS_A_STRING = re.compile(r"""["']--[a-z]""")
-_DECLARES_A_FLAG = re.compile(r"""(?:add_argument|[oO]ption)\(\s*["']-""")
 
 
 @frozen
 class Target:
-    """Lines of a file, counted from 1. They are all or a part of `definition`, or else a passage."""
+    """Lines of a file, counted from 1. They are all or a part of `definition`, or else a passage.
+
+    `focus` is the line that matters, if a run has shown that.
+    """
 
     file: SourceFile
     first: int
     last: int
     definition: Definition | None = None
+    focus: int | None = None
 
     @classmethod
     def of(cls, file: SourceFile, definition: Definition) -> "Target":
@@ -56,6 +67,19 @@ class Target:
         if self.definition:
             return f"{self.name} in {self.file.path}"
         return f"{self.file.path}:{self.first}"
+
+    @property
+    def is_a_value(self) -> bool:
+        return bool(self.definition and self.definition.kind == "value")
+
+    @property
+    def is_a_collection(self) -> bool:
+        return bool(
+            self.definition and self.is_a_value and _COLLECTION.search(self.file.lines[self.definition.first - 1])
+        )
+
+    def holds(self, line: int) -> bool:
+        return self.first <= line <= self.last
 
     @property
     def is_whole(self) -> bool:
@@ -117,27 +141,75 @@ def likely_targets(files: Sequence[SourceFile], survey: Survey) -> list[Target]:
     if named and not classes:
         return named[:MOST_OPTIONS]
 
-    def entry_of(target: Target) -> Entry:
-        text = "\n".join([target.file.path, *target.lines])
-        return Entry(target.name or _heading_of(target), text, survey.weight_of(target.file.path))
-
     if classes:
         # A class is seldom changed all over. People name a class when they mean its constructor.
         members = _members_of(classes, every)
         constructors = [target for target in members if target.name.endswith((".__init__", ".constructor"))]
         others = [target for target in named if target not in classes]
-        found = _distinct([*others, *constructors, *shortlist(members, entry_of, request)])
-        if found:
+        best = _best_by_words(members, survey)
+        if found := _distinct([*others, *best[: MOST_OPTIONS - 1], *constructors, *best]):
             return found[:MOST_OPTIONS]
     if request.flags:
         every = _in_command_line_code(every, survey) or every
     with_the_flag = _with_a_flag_of_the_request(every, survey)[:_MOST_WITH_THE_FLAG]
-    found = _distinct([*with_the_flag, *shortlist(every, entry_of, request)])[:MOST_OPTIONS]
+    found = _distinct([*with_the_flag, *_best_by_words(every, survey)])[:MOST_OPTIONS]
     if len(every) <= MOST_OPTIONS:  # A request need not use the code's words.
         return _distinct([*found, *every])
     if len(files) == 1 and not is_source(Path(files[0].path)):  # An addition may belong at the end.
         return _distinct([*found[: MOST_OPTIONS - 1], every[-1]])
     return found
+
+
+def _best_by_words(targets: Sequence[Target], survey: Survey) -> list[Target]:
+    """Return the best target and its near rivals. Offered any worse one, the model loses more than it gains.
+
+    Two rankings are added up. The one for a question on behaviour finds the function that does the work, and the
+    shortlist favours an apt name. Only that has lists, tables and passages too, so its best of those is kept.
+    """
+
+    def entry_of(target: Target) -> Entry:
+        text = "\n".join([target.file.path, *target.lines])
+        return Entry(target.name or _heading_of(target), text, survey.weight_of(target.file.path))
+
+    request, targets = survey.request, [target for target in targets if not _is_a_plain_value(target)]
+    scores = _scores_by_behaviour(targets, survey)
+    best_score = max(scores.values(), default=0) or 1
+    listed = shortlist(targets, entry_of, request)
+    for rank, target in enumerate(listed):
+        scores[target] += best_score * _WEIGHT_OF_THE_SHORTLIST / (1 + rank / 2)
+    for place in survey.recent[:1]:  # A follow-up is mostly about what was just shown.
+        cited = [one for one in targets if one.file.path == place.path and one.holds(place.line or 0)]
+        for target in cited[-1:]:
+            scores[target] += best_score * _WEIGHT_OF_WHAT_WAS_CITED
+    ranked = sorted(scores, key=lambda target: -scores[target])
+    rivals = [target for target in ranked if scores[target] >= _NEARLY_AS_GOOD * scores[ranked[0]]]
+    passages = [target for target in listed[:1] if not target.definition]
+    others = passages or _collections_for([*rivals[:1], *listed], targets, survey)
+    return _distinct([*rivals[:1], *others[:1], *rivals])[:MOST_OPTIONS]
+
+
+def _collections_for(likely: Sequence[Target], targets: Sequence[Target], survey: Survey) -> list[Target]:
+    """Return the lists and tables among the likely targets, and those with an apt name that the first of them uses."""
+    code = "\n".join(likely[0].lines) if likely else ""
+    used = [
+        one
+        for one in targets
+        if one.is_a_collection and one.definition and whole_word(one.definition.name).search(code)
+    ]
+    found = [one for one in likely if one.is_a_collection] + [
+        one for one in used if survey.request.stems_found_in(one.name)
+    ]
+    return sorted(found, key=lambda one: not survey.request.stems_found_in(one.name))
+
+
+def _scores_by_behaviour(targets: Sequence[Target], survey: Survey) -> defaultdict[Target, float]:
+    request, scores = survey.request, defaultdict[Target, float](float)
+    by_place = {(target.file.path, target.definition): target for target in targets}
+    if keywords := [one for one in weighted_keywords(request.words, survey.code) if request.may_be_about(one.word)]:
+        for one in ranked_definitions(search_for(request.words, keywords, survey.code)):
+            if target := by_place.get((one.symbol.file.path, one.symbol.definition)):
+                scores[target] = one.score * math.sqrt(survey.weight_of(target.file.path))
+    return scores
 
 
 def _is_only_for_show(target: Target, request: Request) -> bool:
@@ -151,9 +223,13 @@ def _distinct(targets: list[Target]) -> list[Target]:
 
 def _named_by_the_request(targets: Sequence[Target], survey: Survey) -> list[Target]:
     """Return the definitions that the request names as code does. Those in tests count only if there is no other."""
-    symbols = [symbol for name in survey.request.names for symbol in survey.code.named(name)]
+    symbols = survey.named
     wanted = {(symbol.file.path, symbol.definition) for symbol in symbols}
     found = [target for target in targets if (target.file.path, target.definition) in wanted]
+    if not found:  # It may be inside a short function.
+        found = [
+            one for one in targets for each in symbols if one.file is each.file and one.holds(each.definition.first)
+        ]
     if not found:  # `Stack.pop` is `stack_pop` in C, and a person may misremember a name's style.
         spellings = {_letters_of(name) for name in survey.request.names}
         found = [target for target in targets if target.name and _letters_of(target.name) in spellings]
@@ -198,25 +274,29 @@ def _is_a_long_class(target: Target) -> bool:
 
 def _members_of(classes: Sequence[Target], targets: Sequence[Target]) -> list[Target]:
     owners = {(each.file.path, each.name) for each in classes}
-    members = [each for each in targets if each.definition and (each.file.path, each.definition.owner) in owners]
-    # A plain value is changed as a setting. Offered beside the methods, it is picked for the words of its name.
-    return [each for each in members if len(each.lines) > 1 or not values_in(each.lines[0], each.file.path)]
+    return [each for each in targets if each.definition and (each.file.path, each.definition.owner) in owners]
+
+
+def _is_a_plain_value(target: Target) -> bool:
+    """Whether it is changed as a setting. Offered beside the functions, it is picked for the words of its name."""
+    return target.is_a_value and len(target.lines) == 1 and bool(values_in(target.lines[0], target.file.path))
 
 
 def _letters_of(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
+def files_with_options(files: Iterable[SourceFile], survey: Survey) -> list[SourceFile]:
+    """Keep the product's source files that declare some command-line option."""
+    own = [file for file in files if file.is_source and survey.is_likely(file.path) and "-" in file.text]
+    return [file for file in own if declarations_in([file], OPTIONS)]
+
+
 def _in_command_line_code(targets: Sequence[Target], survey: Survey) -> list[Target]:
-    """Keep the places in source files that have some flag as a string, which is where another flag belongs."""
-    files = {target.file.path: target.file for target in targets}
-    with_flags = {
-        path
-        for path, file in files.items()
-        if is_source(Path(path)) and survey.is_likely(path) and _FLAG_AS_A_STRING.search(file.text)
-    }
-    declaring = {path for path in with_flags if _DECLARES_A_FLAG.search(files[path].text)}  # Others only pass flags on.
-    return [target for target in targets if target.file.path in (declaring or with_flags)]
+    """Keep the places in files that declare options, or if none does, in source that has some flag as a string."""
+    files = {target.file for target in targets if target.file.is_source and survey.is_likely(target.file.path)}
+    chosen = files_with_options(files, survey) or [file for file in files if _FLAG_AS_A_STRING.search(file.text)]
+    return [target for target in targets if target.file in chosen]
 
 
 def _with_a_flag_of_the_request(targets: Sequence[Target], survey: Survey) -> list[Target]:
@@ -233,18 +313,21 @@ def _heading_of(target: Target) -> str:
 
 
 def _targets_in(file: SourceFile) -> Iterator[Target]:
-    """Yield each definition that is inside no function, and each passage of what is left. A small text is one."""
-    in_a_function: set[int] = set()
+    """Yield each definition, and each passage of what is left. A small text is one.
+
+    What is inside a function counts only if that is too long to rewrite whole.
+    """
+    in_a_short_function: set[int] = set()
     in_a_definition: set[int] = set()
     if file.is_source:
         for definition in file.definitions:
             is_an_alias = definition.kind == "value" and _ALIAS.search(file.lines[definition.first - 1])
-            if definition.first not in in_a_function and not is_an_alias:
+            if definition.first not in in_a_short_function and not is_an_alias:
                 yield Target.of(file, definition)
             lines = range(definition.top, definition.last + 1)
             in_a_definition.update(lines)
-            if definition.kind != "type":
-                in_a_function.update(lines)
+            if definition.kind != "type" and len(lines) <= _MOST_SHOWN_LINES:
+                in_a_short_function.update(lines)
 
     last = len(file.text.rstrip("\n").split("\n"))
     if not in_a_definition and last <= _WHOLE_FILE_LINES and len(file.text) <= _WHOLE_FILE_CHARACTERS:
@@ -267,13 +350,15 @@ def _passages(file: SourceFile, last: int, taken: set[int]) -> Iterator[Target]:
 
 def _most_telling_line(target: Target, request: Request) -> int:
     """Return the line that has the request's flags, or else those of its words that are rarest in the target."""
+    if target.focus:
+        return target.focus
     lines = target.lines
     worths = worth_of_each([request.stems_found_in(line) for line in lines])
     remarks = remarks_in(lines) if target.definition else set()
 
     def score(index: int) -> tuple[int, float]:
         flags = sum(flag in lines[index] for flag in request.flags if flag.startswith("--"))
-        weight = _WEIGHT_OF_A_REMARK if index in remarks else 1
+        weight = _WEIGHT_OF_A_REMARK if index in remarks or _SENTENCE.search(lines[index]) else 1
         return flags, weight * worths[index]
 
     return target.first + max(range(len(lines)), key=score)

@@ -44,7 +44,12 @@ class Difference:
         did = "returned" if self.before.ending == "returned" else "raised"
         does = "returns" if self.after.ending == "returned" else "raises"
         set_up = shorten("; ".join(map(str.strip, self.probe.set_up.splitlines())), _LONGEST_CALL)
-        return f"{f'After `{set_up}`, ' if set_up else ''}`{call}` now {does} `{after}`, where it {did} `{before}`."
+        start = f"After `{set_up}`, `{call}`" if set_up else f"`{call}`"
+        if before != after:
+            return f"{start} now {does} `{after}`, where it {did} `{before}`."
+        if self.after.altered:
+            return f"{start} now modifies its argument in place, to `{shorten(self.after.altered, _LONGEST_RESULT)}`."
+        return f"{start} no longer modifies its argument in place."
 
 
 async def differences_in(
@@ -72,7 +77,8 @@ async def _differences_of(
     written = await write_probes(subject, Survey(code, code.files, Request(words)), scratch)
     if written is None:
         return []
-    sound = [evolve(probe, assertion="0") for probe, each in written.before.results.items() if each.ending != "unsound"]
+    sound = [probe for probe, each in written.before.results.items() if each.ending != "unsound"]
+    sound = [evolve(probe, assertion="0", watched=subject.called_as) for probe in sound]
     variants = chain.from_iterable(zip_longest(*(_variants(probe, f"{old}\n{new}") for probe in sound)))
     probes = tuple(islice(dict.fromkeys([*sound, *filter(None, variants)]), _MOST_CALLS))
     if not probes:
@@ -92,11 +98,11 @@ async def _differences_of(
 
 
 def _function_of(diff: FileDiff, hunk: DiffHunk, code: CodeMap) -> Subject | None:
-    """Return the outermost function that holds a hunk's first change."""
+    """Return the function that holds a hunk's first change, or the nearest around it that can be called."""
     file = code.files.get(diff.path)
     number = hunk.start + next(index for index, line in enumerate(hunk.lines) if line[0] != " ")
     around = [one for one in file.definitions if one.kind == "function" and one.holds(number)] if file else []
-    return Subject(file, min(around, key=lambda one: one.first)) if file and around else None
+    return Subject.reaching(file, around[-1]) if file and around else None
 
 
 def _is_new(subject: Subject, diff: FileDiff) -> bool:

@@ -94,21 +94,25 @@ def _held_by_lines(file: SourceFile, index: KeywordIndex) -> dict[int, Strengths
 def _candidates(file: SourceFile, matching: Container[int]) -> Iterator[Definition]:
     inside_until = 0
     for definition in file.definitions:
-        if definition.last <= inside_until:
+        if definition.last <= inside_until and not _is_a_method(definition):
             continue
         if definition.kind == "function" and definition.last - definition.first < _LONGEST_OUTER_FUNCTION:
-            inside_until = definition.last
+            inside_until = max(inside_until, definition.last)
         if any(number in matching for number in range(definition.top, definition.last + 1)):
             yield definition
+
+
+def _is_a_method(definition: Definition) -> bool:
+    """Whether it is a function of a class or an object. In JavaScript a function often builds such an object."""
+    return definition.kind == "function" and definition.is_member
 
 
 def _ranked(symbol: Symbol, by_line: dict[int, Strengths], remarks: set[int], index: KeywordIndex) -> Ranked:
     file, definition = symbol.file, symbol.definition
     with_words = [n for n in range(definition.top, definition.last + 1) if re.search(r"\w", file.lines[n - 1])]
     statement_count = sum(number > definition.first and number not in remarks for number in with_words)
-    if definition.kind == "type":  # Its methods are ranked by themselves.
-        methods = [one for one in file.definitions if one.kind == "function" and definition.holds(one.first)]
-        with_words = [number for number in with_words if not any(method.holds(number) for method in methods)]
+    methods = [one for one in file.definitions if _is_a_method(one) and definition.first < one.first <= definition.last]
+    with_words = [n for n in with_words if not any(one.holds(n) for one in methods)]  # They are ranked by themselves.
     statements = [number for number in with_words if number > definition.first and number not in remarks]
     comments = [n for n in with_words if n in remarks and n > definition.first and _is_comment(file.lines[n - 1])]
     documentation = [number for number in with_words if number in remarks and number not in comments]

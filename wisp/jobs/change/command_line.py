@@ -1,0 +1,184 @@
+"""Probing a change to a Python program through its command line, as its users would try it.
+
+Such probes need no definition to call. So they can be run before the place is chosen, and a crash then shows it.
+"""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import PurePath
+
+import trio
+from attrs import evolve, frozen
+
+from wisp.jobs.asking import NoAnswer, Question, Rejected, as_code, either
+from wisp.jobs.change.change_request import Request
+from wisp.jobs.change.probe_scripts import Probe, ProbeScript, command_header
+from wisp.jobs.change.project_survey import Survey
+from wisp.jobs.change.python_checks import statements_of
+from wisp.jobs.change.scratch import Scratch, open_scratch
+from wisp.jobs.change.subject import module_of
+from wisp.jobs.change.targets import Target, files_with_options
+from wisp.jobs.code.declarations import declarations_in
+from wisp.jobs.context import JobContext
+from wisp.workspace.code_map import SourceFile, Symbol
+
+_SAMPLES, _MOST_TOKENS = 4, 110
+_WORDS_THAT_TIE_A_CRASH = 2
+_RUNS_AS_A_SCRIPT = re.compile(r"""^if __name__ == ["']__main__["']:""", re.MULTILINE)
+_CLICK_COMMAND = re.compile(r"@click\.(?:group|command)\b")
+_RUN = r"""run\("([^"\\\n]|\\.)*"(, files=\{[^\n]*\})?(, stdin="[^\n]*")?\)"""
+_ONE_RUN = rf"```python\nresult = {_RUN}\n(assert [^\n#]+\n){{1,2}}```"
+
+
+@frozen
+class Program:
+    """A command line whose options are in `file`. It starts at a `function` of the file `start`, or at its top.
+
+    With no `start`, wisp cannot tell how it is run.
+    """
+
+    file: SourceFile
+    start: SourceFile | None = None
+    function: str = ""
+
+
+async def program_meant(survey: Survey, context: JobContext) -> Program | None:
+    """Return the project's command line, if it has one and the request is about that."""
+    request = survey.request
+    program = await trio.to_thread.run_sync(_program_of, survey)
+    if program is None or request.flags:
+        return program
+    if survey.named or program.start is None:
+        return None
+    question = either("change.through", {"words": request.words}, "command line", "other")
+    return program if await context.ask(question) == "command line" else None
+
+
+def _program_of(survey: Survey) -> Program | None:
+    request, code = survey.request, survey.code
+
+    def fitness(file: SourceFile) -> tuple[bool, bool, int]:
+        has_a_flag = any(flag in file.text for flag in request.flags)
+        return file.path in request.files, has_a_flag, len(request.stems_found_in(f"{file.path} {file.text}"))
+
+    python = [file for path, file in code.files.items() if path.endswith(".py")]
+    file = max(files_with_options(python, survey), key=fitness, default=None)
+    if file is None:
+        return None
+    for start in [file, *(code.files[path] for path in code.importers_of(file.path) if survey.is_likely(path))]:
+        if start.path.endswith("__main__.py") or _RUNS_AS_A_SCRIPT.search(start.text):
+            return Program(file, start)
+        for one in start.definitions:
+            decorators = "\n".join(start.lines[one.top - 1 : one.first])
+            if one.full_name == "main" or _CLICK_COMMAND.search(decorators):
+                return Program(file, start, one.name)
+    return Program(file)
+
+
+@asynccontextmanager
+async def with_command_probes(program: Program | None, survey: Survey, context: JobContext) -> AsyncIterator[Survey]:
+    """Yield the survey with probes of the program, if there is one that can be run here."""
+    if program is None or program.start is None:
+        yield survey
+        return
+    async with open_scratch(context) as scratch:
+        yield evolve(survey, command_probes=await _probes_of(program, survey, scratch) if scratch else None)
+
+
+async def _probes_of(program: Program, survey: Survey, scratch: Scratch) -> ProbeScript | None:
+    assert program.start
+    request = survey.request
+    folder, module = module_of(program.start.path, survey.code)
+    name = module.partition(".")[0] or PurePath(folder).name
+    script = ProbeScript(scratch, True, command_header(folder, module, program.function), ())
+    commands = await trio.to_thread.run_sync(declarations_in, [program.file], "commands")
+    usage = await text_given_by(f"usage_of({' '.join([name, *_first_named(commands, request)])!r})", script)
+    if not usage:
+        return None
+    if "--version" in request.flags and "--version" not in program.file.text:  # wisp writes and tries that itself.
+        return script
+
+    async def as_probes(reply: str) -> tuple[Probe, ...]:
+        return _probes_in(await as_code(reply), request)
+
+    await scratch.context.step(f"writing probes of the command {name}")
+    question = Question(
+        "change.command_probe",
+        {"usage": usage, "words": request.words},
+        as_probes,
+        begin=f'```python\nresult = run("{name}',
+        pattern=_ONE_RUN,
+        stop="\n```",
+        max_tokens=_MOST_TOKENS,
+        samples=_SAMPLES,
+    )
+    try:
+        tests = tuple(await scratch.context.ask_all(question))
+    except NoAnswer:
+        return None
+    is_new = any(flag not in program.file.text for flag in request.flags)
+    script = await _with_missing_files(evolve(script, tests=tests, is_of_a_new_signature=is_new), request)
+    return await script.with_its_run_before()
+
+
+def _first_named(commands: list[Symbol], request: Request) -> list[str]:
+    names = {one.definition.name for one in commands}
+    return [word for word in re.findall(r"[\w-]+", request.words) if word in names][:1]
+
+
+async def _with_missing_files(script: ProbeScript, request: Request) -> ProbeScript:
+    """Try the runs without their files too, and take those if they crash in the request's words.
+
+    Even when it is told that a file is missing, a small model makes that file.
+    """
+
+    def without_files(probe: Probe) -> Probe:
+        call = re.sub(r", files=\{.*\}", "", probe.call)
+        return evolve(probe, call=call, assertion=probe.assertion.replace(probe.call, call))
+
+    bare = evolve(script, tests=tuple(tuple(map(without_files, test)) for test in script.tests))
+    if bare.tests == script.tests or script.is_of_a_new_signature:
+        return script
+    crashes = [f"{each.text} {each.line}" for each in (await bare.run()).results.values() if each.stack]
+    is_meant = any(len(request.stems_found_in(crash)) >= _WORDS_THAT_TIE_A_CRASH for crash in crashes)
+    return bare if is_meant else script
+
+
+async def text_given_by(call: str, script: ProbeScript) -> str:
+    """Return the text that one call gives in a script's surroundings. It is empty if the call fails."""
+    probe = Probe("", "pass", call)
+    result = (await evolve(script, tests=((probe,),)).run()).results.get(probe)
+    return result.text.strip("'\"") if result and result.ending == "returned" else ""
+
+
+def _probes_in(code: str, request: Request) -> tuple[Probe, ...]:
+    """Make a probe of each assertion about one run. Only a run with a flag of the request can show that it works."""
+    match statements_of(code.split("\n"), "probe.py"):
+        case [ast.Assign(value=ast.Call() as run), *assertions] if assertions:
+            run.keywords = [each for each in run.keywords if each.arg in ("files", "stdin")]
+            call = ast.unparse(run)
+            if request.flags and not any(flag in call for flag in request.flags):
+                raise Rejected(f"it does not give {request.flags[-1]}")
+            return tuple(Probe("", f"result = {call}\n{ast.unparse(each)}", call) for each in assertions)
+    raise Rejected("write one run, and assert what it gives")
+
+
+def targets_at_a_crash(survey: Survey) -> list[Target]:
+    """If half of the runs end in one traceback, return its first and last function in the project, with their lines."""
+    script = survey.command_probes
+    if script is None:
+        return []
+    results = [script.before.results.get(test[0]) for test in script.tests]
+    stacks = Counter(result.stack for result in results if result and result.stack)
+    [(stack, count)] = stacks.most_common(1) or [((), 0)]
+    if 2 * count < len(results):
+        return []
+    targets = []
+    for path, line in stack:
+        symbol = survey.code.at(path.removeprefix(f"{survey.code.top}/"), line)
+        if symbol and symbol.definition.kind == "function":
+            targets.append(evolve(Target.of(symbol.file, symbol.definition), focus=line))
+    return list(dict.fromkeys(targets[:1] + targets[-1:]))
