@@ -103,6 +103,7 @@ class ModelServer:
             "change.file_role": '"the place to edit"',
             "move.old_place": '"no"',
             "change.test_too": '"yes"',
+            "explain.sort": '"an overview"',
             "change.member": '"method"',
             "change.docs_too": '"yes"',
             "log.column": "thing",

@@ -424,6 +424,18 @@ async def test_history_knows_what_has_gone_and_in_which_release(run_job, project
     assert re.search(expected, run_job.reply.text)
 
 
+async def test_a_small_models_answer_on_one_case_is_unsure_and_follows_a_real_run(
+    run_job, model, project, python_on_the_path
+):
+    lay_out(project, {"names.py": "def first_of(names):\n    return names[0] if names else 'nobody'\n"})
+    model.be_small()
+    model.standing["explain.sort"] = '"a result"'
+    probe = "\n    assert first_of(list()) == None"
+    outcome = await run_job("explain", "what does first_of give for no names", *[probe] * 4, *["It gives `names`."] * 3)
+    assert isinstance(outcome, Unsure) and outcome.summary == "`first_of(list())` returns `'nobody'`."
+    assert "often wrong about a result" in outcome.doubt
+
+
 async def test_a_features_name_is_only_a_verb_beside_a_code_that_the_project_has(run_job, project):
     lay_out(project, {"codes.py": 'OUR_CODES = {"E501": "W1"}\n'})
     outcome = await run_job("find", "where is E501 translated", *["E501"] * 5)

@@ -25,7 +25,7 @@ from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, whole_word
 
 _MOST_FUNCTIONS, _MOST_CALLS, _MOST_SHOWN = 2, 150, 2
-_LONGEST_CHANGE, _LONGEST_CALL, _LONGEST_RESULT = 300, 140, 90
+_LONGEST_CHANGE, _LONGEST_RESULT = 300, 90
 _LITERAL = re.compile(r"""(?P<quote>["'])(?P<text>(?:\\.|(?!(?P=quote)).)*)(?P=quote)|(?<![\w.])\d+(?![\w.])""")
 
 
@@ -39,12 +39,10 @@ class Difference:
 
     @property
     def sentence(self) -> str:
-        call = shorten(one_line(self.probe.call), _LONGEST_CALL)
+        start = self.probe.in_words
         before, after = (shorten(mask_secrets(each.text), _LONGEST_RESULT) for each in (self.before, self.after))
         did = "returned" if self.before.ending == "returned" else "raised"
         does = "returns" if self.after.ending == "returned" else "raises"
-        set_up = shorten("; ".join(map(str.strip, self.probe.set_up.splitlines())), _LONGEST_CALL)
-        start = f"After `{set_up}`, `{call}`" if set_up else f"`{call}`"
         if before != after:
             return f"{start} now {does} `{after}`, where it {did} `{before}`."
         if self.after.altered:

@@ -9,16 +9,18 @@ from pathlib import Path
 import trio
 from attrs import evolve
 
-from wisp.jobs.asking import Question
+from wisp.jobs.asking import Question, as_json
 from wisp.jobs.code.abridge import abridged, best_stretch
 from wisp.jobs.code.definition_ranking import ranked_definitions
 from wisp.jobs.code.passages import Passage, best_passage
 from wisp.jobs.code.prose import admits_to_guessing, as_sentences, stems_in, unfounded
 from wisp.jobs.code.subjects import map_of, place_at, place_of
 from wisp.jobs.code.topics import Topic, ranked_with_guesses, topic_of
+from wisp.jobs.code.tried_case import try_the_case
 from wisp.jobs.code.what_to_read import are_related, choose, with_helpers
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Place, Prose, Task, Unsure
+from wisp.models.schemas import one_of
 from wisp.privacy.redaction import mask_secrets
 from wisp.workspace.code_map import CodeMap, Symbol
 from wisp.workspace.keywords import Strengths, strongest
@@ -31,6 +33,7 @@ _WORDS_THAT_SETTLE_A_PLACE = 2
 _SAMPLES, _TEMPERATURE = 3, 0.4
 _LEAST_AGREEMENT = 0.65
 _NOT_THERE = "NOT THERE"
+_IN_GENERAL, _A_CASE = "an overview", "a result"
 
 
 async def run(task: Task, context: JobContext) -> Outcome:
@@ -56,7 +59,10 @@ async def run(task: Task, context: JobContext) -> Outcome:
     quoted = [passage.place] if passage and symbols else []
     constants = await trio.to_thread.run_sync(_constants_in, pieces, code)
     background = [*(f"# The manual\n{place.lines[0]}" for place in quoted), *(each.lines[0] for each in constants)]
-    material = "\n\n".join([*background, *texts])
+    sort = await _sort_of(task, context) if context.model.is_small and symbols else _IN_GENERAL
+    runs = await try_the_case(task.in_full, symbols[0], code, context) if sort == _A_CASE and chosen.is_named else []
+    ran = "\n".join(runs)
+    material = "\n\n".join([*background, *texts, *([f"# What a run gave\n{ran}"] if ran else [])])
     answer, doubt = await _best_answer(material, task, context)
 
     shown, *cited = await trio.to_thread.run_sync(_places, pieces, answer, wider)
@@ -67,10 +73,21 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if not chosen.is_named:
         doubt = _doubt_about_the_place(chosen.symbols, held, topic) or doubt
         doubt = doubt or _doubt_about_a_mixture(chosen.symbols, answer, code) or chosen.doubt
+    if sort != _IN_GENERAL:
+        whose = "the rest is" if ran else "this is"
+        doubt = doubt or f"{whose} the model's own working, and a small model is often wrong about {sort}"
     if doubt:
-        return Unsure("", (Prose(answer), *places), doubt=doubt)
+        return Unsure(ran, (Prose(answer), *places), doubt=doubt)
     checked = "the model's words on these places; its names and figures are in them"
     return Done("", (Prose(answer), *places), checked=checked)
+
+
+async def _sort_of(task: Task, context: JobContext) -> str:
+    """Ask what sort of question it is. A small model can put code into words, but cannot work out what follows."""
+    sorts = one_of(_IN_GENERAL, _A_CASE, "a difference")
+    return await context.ask(
+        Question("explain.sort", {"words": task.in_full}, as_json(str), schema=sorts, max_tokens=8)
+    )
 
 
 def _doubt_about_the_place(likeliest: list[Symbol], held: Strengths, topic: Topic) -> str:
