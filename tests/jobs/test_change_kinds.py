@@ -503,3 +503,11 @@ async def test_an_export_is_not_named_after_the_module_that_it_is_reached_throug
     lay_out(project, {"index.js": "const MASK = 'x'\nfunction hideIt () {}\nmodule.exports = hideIt\n"})
     await run_job("change", "export the mask as hideIt.MASK", "export", "MASK")
     assert (project / "index.js").read_text().endswith("module.exports.MASK = MASK\n")
+
+
+async def test_a_probe_that_gives_a_text_for_a_path_is_tried_with_a_path(run_job, model, project):
+    lay_out(project, {"kinds.py": 'def is_source(path):\n    return path.suffix == ".py"\n'})
+    model.standing["change.guard"] = ' path.suffix == ".pyi":\n    return True'
+    probe = "\n    assert is_source('a.pyi')"
+    assert isinstance(await run_job("change", "is_source should take stubs too", "guard", *[probe] * 4), Done)
+    assert "is_source(Path('a.pyi'))" in run_job.reply.text

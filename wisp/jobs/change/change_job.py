@@ -69,7 +69,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     if first_kind in ("edit", "guard", "parameter"):
         request = await _without_files_that_are_data(request, later_kinds, context)
     missing = [path for path in _for_the_first_part(request, later_kinds).new_files if is_source(Path(path))]
-    if missing and not request.files and first_kind in ("edit", "guard", "parameter"):
+    if missing and not request.files and not task.about and first_kind in ("edit", "guard", "parameter"):
         raise await trio.to_thread.run_sync(no_such_file, missing[0], context.directory)
     if first_kind == "file":
         request = await trio.to_thread.run_sync(_with_files_as_material, request, context)
@@ -341,7 +341,7 @@ def _latest_changes(context: WritingContext) -> list[FileChange]:
 
 
 def _changed_definition(changes: list[FileChange], survey: Survey) -> Subject | None:
-    """Return the first function or class outside the tests that has a line which these changes added."""
+    """Return the first function or class outside the tests that these changes added a line to, or what they export."""
     for change in changes:
         file = survey.code.files.get(change.path)
         if file is None or is_test(file.path):
@@ -351,6 +351,9 @@ def _changed_definition(changes: list[FileChange], survey: Survey) -> Subject | 
                 definition = file.definition_at(number)
                 if definition and definition.kind != "value":
                     return Subject(file, definition)
+                if definition and definition.owner == "exports":
+                    same = (one for one in file.definitions if one.name == definition.name)
+                    return Subject(file, next(same))
     return None
 
 

@@ -20,8 +20,8 @@ from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.python_checks import statements_of
 from wisp.jobs.change.scratch import Scratch, open_scratch
 from wisp.jobs.change.subject import module_of
-from wisp.jobs.change.targets import Target, files_with_options
-from wisp.jobs.code.declarations import declarations_in
+from wisp.jobs.change.targets import Target, command_line_files
+from wisp.jobs.code.declarations import COMMANDS, declarations_in
 from wisp.jobs.context import JobContext
 from wisp.workspace.code_map import SourceFile, Symbol
 
@@ -65,7 +65,7 @@ def _program_of(survey: Survey) -> Program | None:
         return file.path in request.files, has_a_flag, len(request.stems_found_in(f"{file.path} {file.text}"))
 
     python = [file for path, file in code.files.items() if path.endswith(".py")]
-    file = max(files_with_options(python, survey), key=fitness, default=None)
+    file = max(command_line_files(python, survey), key=fitness, default=None)
     if file is None:
         return None
     for start in [file, *(code.files[path] for path in code.importers_of(file.path) if survey.is_likely(path))]:
@@ -93,8 +93,10 @@ async def _probes_of(program: Program, survey: Survey, scratch: Scratch) -> Prob
     request = survey.request
     folder, module = module_of(program.start.path, survey.code)
     name = module.partition(".")[0] or PurePath(folder).name
-    script = ProbeScript(scratch, True, command_header(folder, module, program.function), ())
-    commands = await trio.to_thread.run_sync(declarations_in, [program.file], "commands")
+    is_new = any(flag not in program.file.text for flag in request.flags)
+    header = command_header(folder, module, program.function, makes_missing_files=is_new)
+    script = ProbeScript(scratch, True, header, (), is_of_a_new_signature=is_new)
+    commands = await trio.to_thread.run_sync(declarations_in, [program.file], COMMANDS)
     usage = await text_given_by(f"usage_of({' '.join([name, *_first_named(commands, request)])!r})", script)
     if not usage:
         return None
@@ -119,8 +121,7 @@ async def _probes_of(program: Program, survey: Survey, scratch: Scratch) -> Prob
         tests = tuple(await scratch.context.ask_all(question))
     except NoAnswer:
         return None
-    is_new = any(flag not in program.file.text for flag in request.flags)
-    script = await _with_missing_files(evolve(script, tests=tests, is_of_a_new_signature=is_new), request)
+    script = await _with_missing_files(evolve(script, tests=tests), request)
     return await script.with_its_run_before()
 
 

@@ -83,7 +83,8 @@ async def _name_and_alias(
         name, _, alias = reply.strip().partition(" as ")
         if name not in names or (alias or name) not in words:
             raise Rejected(f"name one of: {', '.join(names)}")
-        return name, alias or name
+        is_given_after_it = alias and words.index(alias) > words.index(name)  # Any other is a word like "default".
+        return name, alias if is_given_after_it else name
 
     pattern = f"{any_of(names)}(?: as {any_of(words)})?"
     values = {"words": survey.request.words}

@@ -31,6 +31,7 @@ from wisp.workspace.code_map import SourceFile, whole_word
 from wisp.workspace.text_file import as_shown, indent_of
 
 _MOST_TOKENS = 80
+_DEFAULT = re.compile(r""", default=("[^"]+"|'[^']+'|False(?!.*is_flag))""")
 _CLICK_COMMAND = re.compile(r"^\s*@\w+\.(?:command|group)\b", re.MULTILINE)
 
 
@@ -105,6 +106,8 @@ async def _commonest_declaration(
     def checked(reply: str) -> Draft:
         if len(statements_of(reply.removeprefix("@").split("\n"), path)) != 1 or "dest=" in reply:
             raise Rejected("write one call, with no dest")
+        # A default that the request does not give would change what happens without the flag.
+        reply = _DEFAULT.sub(lambda found: found[0] if request.dictates(found[1]) else "", reply)
         return make(reply.split("\n"))
 
     await context.step(f"declaring {request.flags[-1]} in {path}")

@@ -15,7 +15,7 @@ from typing import Literal
 import trio
 from attrs import evolve, field, frozen
 
-from wisp.base.text import shorten
+from wisp.base.text import one_line, shorten
 from wisp.base.wire import Malformed, from_json, parse
 from wisp.jobs.change.nearest_tests import pytest_of, python_of
 from wisp.jobs.change.scratch import Scratch
@@ -26,13 +26,14 @@ from wisp.workspace.code_map import CodeMap, SourceFile
 from wisp.workspace.imports import DEFAULT
 
 _RESULT_MARK = "a probe's call gave "
-_LONGEST_RESULT = 200
+_LONGEST_RESULT, _LONGEST_CALL = 200, 140
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 # It imports the changed definition, and all that the nearest tests and their fixtures can use. A model expects to find
 # a new function in the package, like those that the tests use, so it is put there too.
 _PYTHON_HEADER = """\
 import importlib as _importlib, sys as _sys
+from pathlib import Path
 _sys.path[:0] = {roots!r}
 _module = _importlib.import_module({module!r})
 for _name in [{module!r}, *{helpers!r}]:
@@ -81,12 +82,22 @@ def run(line, files={{}}, stdin=""):
     stdout, stderr = (each.buffer.getvalue().decode(errors="replace") for each in streams[1:])
     stderr = _re.sub(r"(?i)^usage: .*\\n( .*\\n)*", "", stderr)
     now = {{str(path): path.read_text(errors="replace") for path in _pathlib.Path().rglob("*") if path.is_file()}}
-    return _Ran(int(status), stdout, stderr, {{name: text for name, text in now.items() if files.get(name) != text}})
+    written = {{name: text for name, text in now.items() if files.get(name, "") != text}}
+    return _Ran(int(status), stdout, stderr, written)
 
 # The line of usage that --help prints, without its options.
 def usage_of(command):
     usage = _re.search(r"(?i)usage: +(.*(\\n .*)*)", run(f"{{command}} --help").stdout)[1]
     return " ".join(_re.sub(r"\\[-(?:[^][]|\\[[^]]*\\])*\\]", "", usage).split())
+"""
+_MISSING_FILES = """
+def _make_what_is_read(event, values):
+    if event == "open" and isinstance(values[0], str) and values[1] in ("r", "rb"):
+        path = _pathlib.Path(values[0]).absolute()
+        if path.parent == _pathlib.Path.cwd():
+            path.touch()
+
+_sys.addaudithook(_make_what_is_read)
 """
 _PYTHON_REPORTER = """
 import contextlib as _contextlib, json as _json, os as _os, tempfile as _tempfile, traceback as _traceback
@@ -231,6 +242,13 @@ class Probe:
         """The value that an assertion in Python compares with, if it is of that form."""
         found = re.fullmatch(r"assert (?!not ).* (?:==|is) (?!not )(.+)", self.assertion)
         return found[1] if found else ""
+
+    @property
+    def in_words(self) -> str:
+        """The call with its set-up, to begin a sentence."""
+        call = shorten(one_line(self.call), _LONGEST_CALL)
+        set_up = shorten("; ".join(map(str.strip, self.set_up.splitlines())), _LONGEST_CALL)
+        return f"After `{set_up}`, `{call}`" if set_up else f"`{call}`"
 
     @property
     def wants_an_error(self) -> bool:
@@ -383,9 +401,13 @@ def export_probe(scratch: Scratch, name: str, path: str, code: CodeMap) -> Probe
     return ProbeScript(scratch, False, header, ((Probe("", f"assert({call});", call),),))
 
 
-def command_header(root: str, module: str, function: str) -> str:
-    """Return the start of a script that can run a module as a program, or else call its `function` as one."""
-    return _COMMAND_HEADER.format(root=root, module=module, function=function)
+def command_header(root: str, module: str, function: str, *, makes_missing_files: bool) -> str:
+    """Return the start of a script that can run a module as a program, or else call its `function` as one.
+
+    With `makes_missing_files`, any file that it tries to read in its own folder is there, and empty.
+    """
+    header = _COMMAND_HEADER.format(root=root, module=module, function=function)
+    return header + _MISSING_FILES if makes_missing_files else header
 
 
 def python_header(subject: Subject, test_file: SourceFile | None, code: CodeMap) -> str:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trio
@@ -39,6 +40,7 @@ _MOST_TOKENS = 110
 _LONGEST_OLD_CODE = 600  # Characters.
 _FILES_WITH_AN_EXAMPLE = 3
 _PROBED_SUFFIXES = (".py", ".js", ".mjs", ".cjs")
+_NOT_OF_A_TEXT = re.compile(r"'str' object has no attribute '(\w+)'")
 _END_OF_BLOCK = "\n```"
 # One short function with no comments, since every token takes time.
 _SHORT_TEST = r"```python\ndef [^\n]*\n( +[^ #\n][^#\n]*\n\n?){1,8}```"
@@ -85,7 +87,22 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
     # A quoted text or a text as a default adds probes of wisp's own, which seldom pass together with the model's.
     has_own_probes = bool(request.quoted) or any(map(request.has_word, _text_defaults(subject)))
     script = ProbeScript(scratch, is_python, header, tuple(map(tuple, samples)), call, is_new and not has_own_probes)
-    return await script.with_its_run_before()
+    script = await script.with_its_run_before()
+    return await _with_paths_for_texts(script, subject.called_as)
+
+
+async def _with_paths_for_texts(script: ProbeScript, name: str) -> ProbeScript:
+    """If the function takes a `Path` and the model gave it a text, add the same probes with a `Path`."""
+    lacking = [_NOT_OF_A_TEXT.search(result.text) for result in script.before.results.values()]
+    if not any(found and hasattr(Path, found[1]) for found in lacking):
+        return script
+    with_a_path = partial(re.compile(rf"(\b{re.escape(name)}\()('[^'\n]*')").sub, r"\1Path(\2)")
+
+    def mended(probe: Probe) -> Probe:
+        return evolve(probe, assertion=with_a_path(probe.assertion), call=with_a_path(probe.call))
+
+    tests = tuple((*test, *map(mended, test)) for test in script.tests)
+    return await evolve(script, tests=tests).with_its_run_before()
 
 
 def _before_the_change(subject: Subject, survey: Survey) -> Target | None:

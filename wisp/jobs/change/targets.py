@@ -14,7 +14,7 @@ from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.shortlist import MOST_OPTIONS, Entry, pick, shortlist
 from wisp.jobs.change.subject import header_of
-from wisp.jobs.code.declarations import OPTIONS, declarations_in
+from wisp.jobs.code.declarations import COMMANDS, OPTIONS, declarations_in
 from wisp.jobs.code.definition_ranking import ranked_definitions
 from wisp.jobs.code.prose import remarks_in
 from wisp.jobs.code.topics import search_for, weighted_keywords
@@ -286,16 +286,16 @@ def _letters_of(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-def files_with_options(files: Iterable[SourceFile], survey: Survey) -> list[SourceFile]:
-    """Keep the product's source files that declare some command-line option."""
-    own = [file for file in files if file.is_source and survey.is_likely(file.path) and "-" in file.text]
-    return [file for file in own if declarations_in([file], OPTIONS)]
+def command_line_files(files: Iterable[SourceFile], survey: Survey) -> list[SourceFile]:
+    """Keep the product's source files that declare some command-line option, or some command."""
+    own = [file for file in files if file.is_source and survey.is_likely(file.path)]
+    return [file for file in own if declarations_in([file], OPTIONS) or declarations_in([file], COMMANDS)]
 
 
 def _in_command_line_code(targets: Sequence[Target], survey: Survey) -> list[Target]:
     """Keep the places in files that declare options, or if none does, in source that has some flag as a string."""
     files = {target.file for target in targets if target.file.is_source and survey.is_likely(target.file.path)}
-    chosen = files_with_options(files, survey) or [file for file in files if _FLAG_AS_A_STRING.search(file.text)]
+    chosen = command_line_files(files, survey) or [file for file in files if _FLAG_AS_A_STRING.search(file.text)]
     return [target for target in targets if target.file in chosen]
 
 

@@ -8,7 +8,7 @@ from wisp.jobs.code.prose import remarks_in
 from wisp.workspace.code_map import SourceFile, Symbol
 from wisp.workspace.definitions import Definition
 
-OPTIONS = "command-line options"
+OPTIONS, COMMANDS = "command-line options", "commands"
 
 _PATTERNS = "declarations.toml"
 

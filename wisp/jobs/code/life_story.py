@@ -2,13 +2,14 @@
 
 import re
 import shlex
+from collections import Counter
 from pathlib import Path
 
 from attrs import evolve
 
 from wisp.jobs.code import changed
 from wisp.jobs.code.commits import Commit, log, table_of, with_its_release
-from wisp.jobs.code.subjects import map_of
+from wisp.jobs.code.subjects import map_of, some_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Unsure
 from wisp.workspace.code_map import Symbol, whole_word
@@ -44,10 +45,10 @@ async def removal_of(path: str, context: JobContext) -> Done | None:
     )
     moves = [line.split("\t")[1:] for line in statuses.splitlines() if line.startswith("R")]
     went_to = [new for old, new in moves if f"/{path}/" in f"/{old}/"]
-    folders = list(dict.fromkeys(f"{Path(new).parent}/" for new in went_to))
+    folders = [folder for folder, _ in Counter(f"{Path(new).parent}/" for new in went_to).most_common()]
     summary = f"{path} was removed in {await with_its_release(commits[0], context)}."
     if went_to:
-        summary += f"\nThat commit moved it to {went_to[0] if len(went_to) == 1 else ' and '.join(folders[:3])}."
+        summary += f"\nThat commit moved it to {some_of(folders if went_to[1:] else went_to)}."
     return Done(f"{summary}\nIt was added in {commits[-1]}.", checked=f"git log {path}")
 
 
