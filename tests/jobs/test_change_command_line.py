@@ -123,3 +123,13 @@ async def test_a_traceback_shows_the_lines_to_change_in_a_long_function(run_job,
 async def test_click_prints_the_version_by_its_own_decorator(run_job, project):
     lay_out(project, {"shout.py": 'import click\n\n__version__ = "3"\n\n\n@click.command()\ndef shout():\n    pass\n'})
     assert (await run_job("change", "add -V/--version", "edit")).checked.endswith(", version 3")
+
+
+async def test_a_crash_that_the_request_does_not_speak_of_does_not_give_the_place(run_job, model, project):
+    source = SHOUT.replace("file.read()", "parse(file.read())") + "\n\ndef parse(text):\n    return int(text)\n"
+    source += "".join(f"\n\ndef other{n}():\n    pass\n" for n in range(4))
+    lay_out(project, {"shout.py": source.replace('if __name__ == "__main__":\n    main()\n', "")})
+    model.otherwise = "-"
+    probe = ' a --twice", files={"a": "x"})\nassert result.stdout'
+    await run_job("change", "--twice should print a gap", "edit", *[probe] * 4)
+    assert run_job.steps[1].endswith(" main in shout.py")

@@ -511,3 +511,20 @@ async def test_a_probe_that_gives_a_text_for_a_path_is_tried_with_a_path(run_job
     probe = "\n    assert is_source('a.pyi')"
     assert isinstance(await run_job("change", "is_source should take stubs too", "guard", *[probe] * 4), Done)
     assert "is_source(Path('a.pyi'))" in run_job.reply.text
+
+
+async def test_an_item_goes_in_its_list_though_the_model_calls_it_a_value(run_job, project):
+    source = 'PREFIXES = {"van", "de"}\n\n\ndef as_row(name):\n    return {"last": name.last or ""}\n'
+    lay_out(project, {"names.py": source})
+    await run_job("change", "add ter to the last name prefixes", "value", *['add "ter"'] * 3)
+    assert (project / "names.py").read_text() == source.replace('"de"', '"de", "ter"')
+
+
+@needs_node
+async def test_a_method_goes_beside_those_of_a_prototype_and_not_in_an_example(run_job, model, project):
+    methods = "".join(f"\nCart.prototype.{name} = function () {{\n  return 1\n}}\n" for name in ("add", "pay"))
+    lay_out(project, {"index.js": f"function Cart () {{}}\n{methods}", "example.js": "const cart = 1\n"})
+    model.standing["change.home"] = '"method"'
+    model.otherwise = "Cart.prototype.size = function () {\n  return 0\n}"
+    await run_job("change", "the cart needs a size() method", "function")
+    assert run_job.steps[0] == "writing a function for index.js"

@@ -430,8 +430,8 @@ async def test_a_small_models_answer_on_one_case_is_unsure_and_follows_a_real_ru
     lay_out(project, {"names.py": "def first_of(names):\n    return names[0] if names else 'nobody'\n"})
     model.be_small()
     model.standing["explain.sort"] = '"a result"'
-    probe = "\n    assert first_of(list()) == None"
-    outcome = await run_job("explain", "what does first_of give for no names", *[probe] * 4, *["It gives `names`."] * 3)
+    model.standing["change.python_probe"] = "\n    assert first_of(list()) == None"
+    outcome = await run_job("explain", "what does first_of give for no names", *["It gives `names`."] * 3)
     assert isinstance(outcome, Unsure) and outcome.summary == "`first_of(list())` returns `'nobody'`."
     assert "often wrong about a result" in outcome.doubt
 

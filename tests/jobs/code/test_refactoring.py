@@ -96,6 +96,13 @@ async def test_a_moved_name_stays_exported_from_its_old_file_on_request(run_job,
     assert ("module.exports = { trim, pad }" in (project / "web/text.js").read_text()) == (keeps == "yes")
 
 
+async def test_a_new_value_in_a_named_file_is_handed_on_and_not_moved_there(run_job, model, project):
+    lay_out(project, {"limits.js": "const limits = {\n  pageSize: 10\n}\n"})
+    model.standing["rename.changes"] = '"behaviour"'
+    await run_job("move", "increase pageSize to 30 in limits.js", "value", *["pageSize: 30"] * 3)
+    assert "pageSize: 30" in (project / "limits.js").read_text()
+
+
 async def test_a_module_is_renamed_with_its_imports_or_not_at_all(run_job, project):
     lay_out(project, {"test_more.py": "import os\ndef test_it():\n    assert 'prices.py' in os.listdir('shop')\n"})
     assert isinstance(await run_job("rename", "rename prices.py to tax.py", "prices.py -> tax.py"), NotDone)

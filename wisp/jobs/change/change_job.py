@@ -225,6 +225,8 @@ async def _by_a_special_method(survey: Survey, context: WritingContext) -> Outco
 async def _by_its_kind(kind: str, survey: Survey, context: WritingContext) -> Outcome | None:
     match kind:
         case "value":
+            if outcome := await _change_an_apt_collection(await _places_for(survey), survey, context):
+                return outcome
             if setting := await choose_setting(survey, context):
                 with suppress(NoAnswer):
                     return await change_value(setting, survey, context)
@@ -247,17 +249,25 @@ async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
         return await _edit_one_place(kind, probed, context)
 
 
-async def _edit_one_place(kind: str, survey: Survey, context: WritingContext) -> Outcome:
+async def _places_for(survey: Survey) -> list[Target]:
+    """Return the few places that may hold the behaviour which the request speaks of."""
     # A test has the very words of a request on behaviour, and is not where that is changed.
-    named = {one.file.path for one in survey.named}
-    named |= {*survey.request.files, *(place.path for place in survey.recent)}
+    named = {one.file.path for one in survey.named} | {*survey.request.files, *(place.path for place in survey.recent)}
     files = survey.candidates(lambda path: path in named or not (is_document(path) or is_test(path)))
     # A file of types has the very names of the code, and none of its behaviour.
     files = [file for file in files if file.path in survey.request.files or not is_declaration_only(file.path)]
-    targets = targets_at_a_crash(survey) or await trio.to_thread.run_sync(likely_targets, files, survey)
-    # Offered a list beside the functions that use it, the model picks one of those.
-    first = next((one for one in targets if one.is_a_value and survey.request.stems_found_in(one.name)), None)
-    if first and (outcome := await _change_collection(first, survey, context)):
+    return targets_at_a_crash(survey) or await trio.to_thread.run_sync(likely_targets, files, survey)
+
+
+async def _change_an_apt_collection(targets: list[Target], survey: Survey, context: WritingContext) -> Outcome | None:
+    """Try a list or a table whose name has the request's words. The model would pick the code that uses it."""
+    apt = [one for one in targets if one.is_a_collection and survey.request.stems_found_in(one.name)]
+    return await _change_collection(apt[0], survey, context) if apt else None
+
+
+async def _edit_one_place(kind: str, survey: Survey, context: WritingContext) -> Outcome:
+    targets = await _places_for(survey)
+    if kind != "value" and (outcome := await _change_an_apt_collection(targets, survey, context)):
         return outcome
     if kind == "guard":  # It checks what a function is given.
         targets = [one for one in targets if not one.is_a_value] or targets
@@ -273,7 +283,9 @@ async def _edit_one_place(kind: str, survey: Survey, context: WritingContext) ->
         parameter = await new_parameter(target, survey.request, context)
         if parameter:
             return await use_parameter(parameter, survey, context)
-    if target != first and (outcome := await _change_collection(target, survey, context)):
+    if not survey.request.stems_found_in(target.name) and (
+        outcome := await _change_collection(target, survey, context)
+    ):
         return outcome
     return await change_code(target, survey, context, is_a_guard=kind == "guard")
 

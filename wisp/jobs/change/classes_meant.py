@@ -75,9 +75,6 @@ def _classes(survey: Survey) -> list[Symbol]:
         methods = [each for each in file.definitions if each.kind != "value" and each.is_member]
         owners = {each.owner for each in methods}
         for owner in (each for each in file.definitions if each.name in owners):
-            if (
-                owner.kind == "type"
-                or sum(each.owner == owner.name and owner.holds(each.first) for each in methods) > 1
-            ):
+            if owner.kind == "type" or sum(each.owner == owner.name for each in methods) > 1:
                 classes.append(Symbol(file, owner))
     return classes

@@ -5,7 +5,6 @@ Such probes need no definition to call. So they can be run before the place is c
 
 import ast
 import re
-from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import PurePath
@@ -15,7 +14,7 @@ from attrs import evolve, frozen
 
 from wisp.jobs.asking import NoAnswer, Question, Rejected, as_code, either
 from wisp.jobs.change.change_request import Request
-from wisp.jobs.change.probe_scripts import Probe, ProbeScript, command_header
+from wisp.jobs.change.probe_scripts import CallResult, Probe, ProbeRun, ProbeScript, command_header
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.python_checks import statements_of
 from wisp.jobs.change.scratch import Scratch, open_scratch
@@ -131,7 +130,7 @@ def _first_named(commands: list[Symbol], request: Request) -> list[str]:
 
 
 async def _with_missing_files(script: ProbeScript, request: Request) -> ProbeScript:
-    """Try the runs without their files too, and take those if they crash in the request's words.
+    """Take the runs without their files, if that ends a crash which is not the request's, or gives one that is.
 
     Even when it is told that a file is missing, a small model makes that file.
     """
@@ -143,9 +142,21 @@ async def _with_missing_files(script: ProbeScript, request: Request) -> ProbeScr
     bare = evolve(script, tests=tuple(tuple(map(without_files, test)) for test in script.tests))
     if bare.tests == script.tests or script.is_of_a_new_signature:
         return script
-    crashes = [f"{each.text} {each.line}" for each in (await bare.run()).results.values() if each.stack]
-    is_meant = any(len(request.stems_found_in(crash)) >= _WORDS_THAT_TIE_A_CRASH for crash in crashes)
-    return bare if is_meant else script
+    with_files, without = _crashes_in(await script.run()), _crashes_in(await bare.run())
+    if any(_is_the_requests(crash, request) for crash in with_files):
+        return script
+    return (
+        bare if any(_is_the_requests(crash, request) for crash in without) or (with_files and not without) else script
+    )
+
+
+def _crashes_in(run: ProbeRun) -> list[CallResult]:
+    return [result for result in run.results.values() if result.stack]
+
+
+def _is_the_requests(crash: CallResult, request: Request) -> bool:
+    """Whether a crash has the request's words. Any other is most likely the fault of the probe."""
+    return len(request.stems_found_in(f"{crash.text} {crash.line}")) >= _WORDS_THAT_TIE_A_CRASH
 
 
 async def text_given_by(call: str, script: ProbeScript) -> str:
@@ -168,15 +179,9 @@ def _probes_in(code: str, request: Request) -> tuple[Probe, ...]:
 
 
 def targets_at_a_crash(survey: Survey) -> list[Target]:
-    """If half of the runs end in one traceback, return its first and last function in the project, with their lines."""
-    script = survey.command_probes
-    if script is None:
-        return []
-    results = [script.before.results.get(test[0]) for test in script.tests]
-    stacks = Counter(result.stack for result in results if result and result.stack)
-    [(stack, count)] = stacks.most_common(1) or [((), 0)]
-    if 2 * count < len(results):
-        return []
+    """If a run crashes as the request says, return the traceback's first and last function, each with its line."""
+    crashes = _crashes_in(survey.command_probes.before) if survey.command_probes else []
+    stack = next((each.stack for each in crashes if _is_the_requests(each, survey.request)), ())
     targets = []
     for path, line in stack:
         symbol = survey.code.at(path.removeprefix(f"{survey.code.top}/"), line)

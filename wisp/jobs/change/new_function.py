@@ -25,7 +25,7 @@ from wisp.jobs.change.targets import Target
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Outcome
 from wisp.models.schemas import one_of
-from wisp.workspace.code_map import SourceFile, whole_word
+from wisp.workspace.code_map import SourceFile, Symbol, whole_word
 from wisp.workspace.definitions import Definition, is_source
 from wisp.workspace.files import is_test
 from wisp.workspace.text_file import as_shown, indent_of
@@ -64,11 +64,18 @@ async def choose_home(survey: Survey, context: WritingContext) -> Home | None:
         options = {}
         for one in classes[:MOST_OPTIONS]:
             methods = [each.name for each in members_of(one.file, one.definition.name)[:_MOST_NAMES_SHOWN]]
-            options[f"{one.definition.name} in {one.file.path}"] = Home(one.file, one.definition), ", ".join(methods)
+            options[f"{one.definition.name} in {one.file.path}"] = _home_in(one), ", ".join(methods)
         if home := await pick(options, request, context):
             return home
     file = await _choose_file(survey, context)
     return Home(file) if file else None
+
+
+def _home_in(owner: Symbol) -> Home:
+    """Return a class as a home. If its methods stand outside it, as a prototype's do, the new one goes beside them."""
+    members = members_of(owner.file, owner.definition.name)
+    is_around_them = all(owner.definition.holds(each.first) for each in members)
+    return Home(owner.file, owner.definition if is_around_them else None)
 
 
 async def _is_for_a_class(request: Request, context: WritingContext) -> bool:

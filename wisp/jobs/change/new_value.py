@@ -58,7 +58,7 @@ def _likely_settings(survey: Survey) -> list[Setting]:
     files = survey.candidates(lambda path: not is_document(path))
     if not request.files:
         files = [file for file in files if request.may_be_about(file.text)]
-    settings = [setting for file in files for setting in settings_in(file)]
+    settings = [setting for file in files for setting in settings_in(file) if "__repr__" not in setting.owner]
     if not request.files:
         settings = _without_mere_uses(settings, survey)
     settings = [each for each in settings if _is_named_with_its_owner(each, request)] or settings

@@ -52,8 +52,11 @@ except ImportError:
 # It gives the probes `run`, which starts a program in this process, as a shell would in the probe's own folder.
 _COMMAND_HEADER = """\
 import collections as _collections, importlib as _importlib, io as _io, pathlib as _pathlib, re as _re, runpy as _runpy
-import shlex as _shlex, sys as _sys
+import shlex as _shlex, sys as _sys, warnings as _warnings
 _sys.path.insert(0, {root!r})
+_warnings.filterwarnings("ignore", module="runpy")
+# Every run has the same streams, since a logger keeps the one that it first saw.
+_streams = [_io.TextIOWrapper(_io.BytesIO(), "utf-8", write_through=True) for _ in range(3)]
 
 class _Ran(_collections.namedtuple("_Ran", "status stdout stderr files")):
     def __repr__(self):
@@ -65,8 +68,9 @@ def run(line, files={{}}, stdin=""):
         _pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
         _pathlib.Path(name).write_text(text)
     usual = _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr
-    streams = [_io.TextIOWrapper(_io.BytesIO(each.encode()), "utf-8", write_through=True) for each in (stdin, "", "")]
-    _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr = _shlex.split(line), *streams
+    for stream, text in zip(_streams, (stdin, "", "")):
+        stream.seek(0), stream.truncate(), stream.write(text), stream.seek(0)
+    _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr = _shlex.split(line), *_streams
     try:
         if {function!r}:
             _sys.exit(getattr(_importlib.import_module({module!r}), {function!r})())
@@ -79,7 +83,7 @@ def run(line, files={{}}, stdin=""):
             status = 1
     finally:
         _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr = usual
-    stdout, stderr = (each.buffer.getvalue().decode(errors="replace") for each in streams[1:])
+    stdout, stderr = (each.buffer.getvalue().decode(errors="replace") for each in _streams[1:])
     stderr = _re.sub(r"(?i)^usage: .*\\n( .*\\n)*", "", stderr)
     now = {{str(path): path.read_text(errors="replace") for path in _pathlib.Path().rglob("*") if path.is_file()}}
     written = {{name: text for name, text in now.items() if files.get(name, "") != text}}

@@ -34,6 +34,7 @@ _TEXT_FILE = re.compile(
 )
 _NOT_THE_PRODUCT = re.compile(
     r"(?:^|/)(?:dist|build|vendor|third_party|examples?|benchmarks?)/|^docs?/.*\.(?:py|js)$"
+    r"|^(?:examples?|bench(?:marks?)?)\.\w+$"
     r"|[.-](?:lock|min|d)\.\w+$|\.pyi$|(?:^|/)_?deprecated\b"
 )
 

@@ -59,7 +59,7 @@ class Subject:
         owner = self.top_name
         wanted = {owner, f"{owner}.__init__", f"{owner}.constructor"} - {self.definition.full_name}
         making = [each for each in self.file.definitions if each.full_name in wanted]
-        if any(each.kind != "type" and each.holds(self.definition.first) for each in making):
+        if ".prototype." in text or any(each.kind != "type" and each.holds(self.definition.first) for each in making):
             return text  # A function builds the object, and its parameters would pass for the method's.
         lines = [line for each in making for line in header_of(self.file, each)]
         return "\n".join([*lines, textwrap.indent(text, "    ")])

@@ -44,7 +44,8 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     code = await map_of(context)
     words = words_of(task)
     names_a_file = any(is_source(Path(word)) for word in words)
-    if not names_a_file and await is_about_behaviour(task, context):
+    names_what_moves = sum(is_source(Path(word)) or bool(code.named(word)) for word in words) > 1
+    if not (names_a_file and names_what_moves) and await is_about_behaviour(task, context):
         raise AnotherJob("change")
     pairs = await _what_and_where(task, words, code, context)
     others = other_words(words, pairs)
