@@ -528,3 +528,13 @@ async def test_a_method_goes_beside_those_of_a_prototype_and_not_in_an_example(r
     model.otherwise = "Cart.prototype.size = function () {\n  return 0\n}"
     await run_job("change", "the cart needs a size() method", "function")
     assert run_job.steps[0] == "writing a function for index.js"
+
+
+async def test_only_the_quoted_part_of_a_message_is_reworded_and_its_test_is_not_written_twice(run_job, project):
+    source = 'def put(size):\n    raise ValueError("box: value too large")\n'
+    test = "import pytest, box\ndef test_put():\n    pytest.raises(ValueError, box.put, 10).match('value too large')\n"
+    lay_out(project, {"box.py": source, "test_box.py": test})
+    words = '"value too large" should read "no room", tests too'
+    assert isinstance(await run_job("change", words, "message and test", picks("put:2")), Done)
+    assert '"box: no room"' in (project / "box.py").read_text()
+    assert (project / "test_box.py").read_text() == test.replace("value too large", "no room")

@@ -436,6 +436,12 @@ async def test_a_small_models_answer_on_one_case_is_unsure_and_follows_a_real_ru
     assert "often wrong about a result" in outcome.doubt
 
 
+async def test_a_list_that_the_best_line_uses_is_shown_too(run_job, project):
+    check = "def check_colour(colour):\n    assert colour in COLOURS.values(), 'not an allowed colour'\n"
+    lay_out(project, {"paint.py": f"from names import COLOURS\n\n\n{check}", "names.py": "COLOURS = dict(\n  r=red)\n"})
+    assert "names.py:1" in places(await run_job("find", "where is the allowed colour checked"))
+
+
 async def test_a_features_name_is_only_a_verb_beside_a_code_that_the_project_has(run_job, project):
     lay_out(project, {"codes.py": 'OUR_CODES = {"E501": "W1"}\n'})
     outcome = await run_job("find", "where is E501 translated", *["E501"] * 5)

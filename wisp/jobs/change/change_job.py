@@ -316,6 +316,8 @@ async def _change_documents(survey: Survey, context: WritingContext) -> Outcome:
 
 async def _add_test(survey: Survey, context: WritingContext) -> Outcome:
     """Test what this task has changed, or else what the request names, or else what the task before has changed."""
+    if any(is_test(change.path) for change in context.changes):  # A new value or message has taken its tests along.
+        return Done("", checked="")
     subject = _changed_definition(context.changes, survey)
     names_a_function = any(
         survey.request.has_word(symbol.definition.name)

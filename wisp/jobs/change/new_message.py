@@ -47,6 +47,8 @@ async def change_message(survey: Survey, context: WritingContext) -> Outcome | N
         return await change_code(target, survey, context, is_a_guard=False)
 
     [new] = wordings
+    # If the request quotes the old words too, the rest of the message stays.
+    old = next((text for text in survey.request.quoted if text in old and " " in text), old)
     await context.step(f"rewording the message at {message.place.location}")
     lines = list(file.lines)
     lines[message.line - 1] = message.with_value(message.value.replace(old, new, 1))

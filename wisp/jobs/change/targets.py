@@ -33,6 +33,7 @@ _NO_TEXT = re.compile(r"\s*|\[[^\]]+\]: http\S+|\.\. _[^:]+: http\S+")  # A blan
 _ALIAS = re.compile(r"\.(\w+) = \1;?$")  # Such as `exports.parse = parse`.
 _SENTENCE = re.compile(r"""["'](?:[^"' ]+ ){4}""")  # Such as a text of help, which has many words by chance.
 _COLLECTION = re.compile(r"= *(?:(?:new |Object\.)?(?i:\w*(?:set|dict|map|freeze))\()?[\[({]")
+_CONDITIONAL = re.compile(r" if .* else | \? ")
 _FLAG_AS_A_STRING = re.compile(r"""["']--[a-z]""")
 
 
@@ -279,7 +280,8 @@ def _members_of(classes: Sequence[Target], targets: Sequence[Target]) -> list[Ta
 
 def _is_a_plain_value(target: Target) -> bool:
     """Whether it is changed as a setting. Offered beside the functions, it is picked for the words of its name."""
-    return target.is_a_value and len(target.lines) == 1 and bool(values_in(target.lines[0], target.file.path))
+    is_one_line = len(target.lines) == 1 and not _CONDITIONAL.search(target.lines[0])
+    return target.is_a_value and is_one_line and bool(values_in(target.lines[0], target.file.path))
 
 
 def _letters_of(name: str) -> str:

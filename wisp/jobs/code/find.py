@@ -13,6 +13,7 @@ from attrs import evolve
 from wisp.base.text import counted, shorten
 from wisp.jobs.asking import either
 from wisp.jobs.code.best_fit import PIECE_CHARACTERS, Fit, Piece, fits_of
+from wisp.jobs.code.definition_ranking import is_declaration_only
 from wisp.jobs.code.line_ranking import RankedLine, ranked_lines, statement_at
 from wisp.jobs.code.passages import best_passage
 from wisp.jobs.code.prose import remarks_in
@@ -32,6 +33,7 @@ _LONGEST_LINE, _LINES_OF_A_COMMENT = 160, 3
 _WEIGHED_LINES, _WEIGHED_VALUES = 6, 4
 _SORT = "(?:function|method|class)"
 _NEARLY_AS_GOOD = 0.45
+_CONSTANT = re.compile(r"\b_?[A-Z][A-Z\d_]{3,}\b")
 # A phrase in quotes, or a run of signs such as [...].
 _QUOTATION = re.compile(r"""(?<!\w)["'`]([^"'`\n]{3,80})["'`](?!\w)|(?<!\S)[^\w\s]{3,}(?!\S)""")
 
@@ -61,7 +63,9 @@ async def run(task: Task, context: JobContext) -> Outcome:
             nearest = _without_repeats([*_places_of([*others, *best[:_MOST_GUESSED_VALUES]])])
             return Unsure("The nearest:", nearest, doubt="no line has both a value and all of the question's words")
         best = _best_of(with_values, topic)
-    places = _without_repeats([*quoted, *_places_of(best)])
+    places = _without_repeats(
+        [*quoted, *_places_of(best[:1]), *_apt_constants(best[:2], topic, code), *_places_of(best)]
+    )
     if not quoted:
         fit = fits.get(best[0].key)
         if doubt := await _doubt_about(best, fit, topic, context):
@@ -229,6 +233,16 @@ def _places_of(lines: Sequence[RankedLine]) -> Iterator[Place]:
             yield _statement_at(line.file, line.number)
         else:
             yield place_at(line.file, line.number)
+
+
+def _apt_constants(lines: Sequence[RankedLine], topic: Topic, code: CodeMap) -> Iterator[Place]:
+    """Yield the definition of each constant that these statements use and whose name has a word of the question."""
+    for line in lines:
+        for name in dict.fromkeys(_CONSTANT.findall(" ".join(statement_at(line.file, line.number)))):
+            values = [one for one in code.named(name) if one.definition.kind == "value" and not one.definition.owner]
+            values = [one for one in values if not is_aside(one.file.path) and not is_declaration_only(one.file.path)]
+            if len(values) == 1 and topic.lacking(topic.index.in_text(name)) != topic.telling:
+                yield _statement_at(values[0].file, values[0].definition.first)
 
 
 def _without_repeats(places: Sequence[Place]) -> tuple[Place, ...]:

@@ -21,7 +21,7 @@ _SHOWN_SUSPECTS = 3
 # How many times the next suspect's score, or its share of the coverage, the first must have to be named as the cause.
 _CLEAR_LEAD, _CLEAR_LEAD_IN_COVERAGE = 1.5, 2
 _MOST_TOKENS = 90
-_LONGEST_VALUE = 90
+_LONGEST_VALUE, _LINES_OF_A_REST = 90, 12
 
 
 async def run(task: Task, context: JobContext) -> Outcome:
@@ -45,7 +45,10 @@ async def run(task: Task, context: JobContext) -> Outcome:
 
     best, *others_suspected = map(diagnosis.place_of, suspects)
     context.found(output, best)
-    findings: list[Finding] = [best, *await _uncommitted_change_of(suspects[0], context)]
+    findings: list[Finding] = [
+        _to_its_end(best, suspects[0], diagnosis.code),
+        *await _uncommitted_change_of(suspects[0], context),
+    ]
     if not context.model.is_small:  # A small model's reason is nearly always wrong, and sounds right.
         findings += await _explanation(suspects[0], diagnosis, context)
     findings += [*_failing_statement(failure, diagnosis.code), output]
@@ -64,6 +67,14 @@ def _what_went_wrong(failure: Failure) -> str:
         return f". It gets `{got}`, where it expects `{wanted}`."
     first_line = failure.message.strip().partition("\n")[0]
     return f": {shorten(first_line, 2 * _LONGEST_VALUE)}" if failure.name and first_line else "."
+
+
+def _to_its_end(place: Place, suspect: Suspect, code: CodeMap) -> Place:
+    """Show the likeliest line with the rest of its function, if that is short. A wrong value is mostly made there."""
+    line, last = suspect.lines[0], suspect.span.last
+    if last - line >= _LINES_OF_A_REST:
+        return place
+    return place_at(code.files[suspect.span.path], line, last - line + 1, place.label)
 
 
 def _is_clear(suspects: tuple[Suspect, ...]) -> bool:
