@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.threads import lay_out
-from wisp.journal.outcomes import Done, NotDone, Unsure
+from wisp.journal.outcomes import Done, NotDone
 
 pytestmark = pytest.mark.usefixtures("python_on_the_path")
 
@@ -97,10 +97,27 @@ async def test_version_needs_no_model_and_goes_where_flags_are_declared(run_job,
     assert "version=__version__" in (project / "shout/__main__.py").read_text()
 
 
-async def test_a_version_that_nothing_could_try_is_unsure(run_job, project):
+async def test_a_version_that_nothing_could_try_is_only_suggested(run_job, project):
     lay_out(project, {"shout.py": "def add_options(parser):\n    parser.add_argument('--all')\n"})
-    assert isinstance(await run_job("change", "it needs --version", "edit"), Unsure)
-    assert "metadata.version('shout')" in (project / "shout.py").read_text()
+    assert isinstance(await run_job("change", "it needs --version", "edit"), NotDone)
+    assert "metadata.version('shout')" in run_job.reply.text and "version" not in (project / "shout.py").read_text()
+
+
+async def test_a_plain_script_gets_an_option(run_job, project):
+    script = 'import argparse\n\nparser = argparse.ArgumentParser()\nparser.add_argument("word")\n'
+    rest = "args = parser.parse_args()\nprint(args.word)"
+    lay_out(project, {"shout.py": f"{script}{rest}\n"})
+    loud = rest.replace("args.word", "args.word.upper() if args.loud else args.word")
+    probe = ' hi --loud")\nassert "HI" in result.stdout'
+    outcome = await run_job("change", "add --loud for capitals", "edit", *[probe] * 4, *[SWITCH] * 4, *[loud] * 4)
+    assert isinstance(outcome, Done) and (project / "shout.py").read_text().endswith(f"{loud}\n")
+
+
+async def test_a_flag_for_another_program_is_no_new_option(run_job, model, project):
+    lay_out(project, {"copies.py": "def clone_repo(url):\n    return ['git', 'clone', url]\n"})
+    model.otherwise = "def clone_repo(url):\n    return ['git', 'clone', '--bare', url]"
+    await run_job("change", "clone_repo should use --bare", "edit")
+    assert "--bare" in (project / "copies.py").read_text() and (project / "shout.py").read_text() == SHOUT
 
 
 async def test_a_traceback_shows_the_lines_to_change_in_a_long_function(run_job, model, project):

@@ -87,8 +87,8 @@ async def keep_the_best(
 
     subject = await trio.to_thread.run_sync(_subject_in, likeliest, name)
     async with open_scratch(context) as scratch:
-        contest = Contest(tests, None)
-        if scratch and subject and can_probe(likeliest.path):
+        contest = Contest(tests, survey.command_probes)
+        if not contest.script and scratch and subject and can_probe(likeliest.path):
             contest.script = await write_probes(subject, survey, scratch)
         await contest.enter(drafts)
         await _hold_later_rounds(later_rounds, contest)

@@ -17,25 +17,21 @@ from wisp.base.text import shorten
 from wisp.jobs.asking import NoAnswer, Question, Rejected, either
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.classes_meant import named_classes, special_method
-from wisp.jobs.change.command_line import program_meant, targets_at_a_crash, with_command_probes
-from wisp.jobs.change.list_items import change_items
-from wisp.jobs.change.nearest_tests import NearestTests, joined
+from wisp.jobs.change.edit import edit, edit_a_collection
+from wisp.jobs.change.nearest_tests import joined
 from wisp.jobs.change.new_export import add_export
 from wisp.jobs.change.new_file import create_file
-from wisp.jobs.change.new_flag import add_flag
 from wisp.jobs.change.new_function import Home, add_function, choose_home, is_to_be_written, members_of
 from wisp.jobs.change.new_message import change_message
-from wisp.jobs.change.new_parameter import new_parameter
 from wisp.jobs.change.new_test import add_test
 from wisp.jobs.change.new_value import change_value, choose_setting
 from wisp.jobs.change.old_values import new_values, update_documents, with_stale_documents
 from wisp.jobs.change.project_survey import Survey, is_document
-from wisp.jobs.change.rewrite import change_code, change_text, pass_on_a_tested_bug, use_parameter
+from wisp.jobs.change.rewrite import change_code, change_text
 from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.subject import Subject
-from wisp.jobs.change.table_entries import add_entry
-from wisp.jobs.change.targets import Target, choose_target, likely_targets, pick_target
-from wisp.jobs.code.definition_ranking import is_declaration_only
+from wisp.jobs.change.target_choice import choose_target
+from wisp.jobs.change.targets import Target
 from wisp.jobs.context import WritingContext
 from wisp.jobs.report import report
 from wisp.journal.outcomes import Done, NotDone, Outcome, Task, Unsure
@@ -45,7 +41,6 @@ from wisp.workspace.files import is_test, no_such_file
 from wisp.workspace.history import History
 from wisp.workspace.text_file import text_blocks
 from wisp.workspace.transaction import one_fix_at_a_time
-from wisp.workspace.usual_check import usual_check
 
 _KINDS = r"(value|guard|edit|parameter|message|function|export|file)( and test)?( and docs)?|test|docs"
 _KIND_TOKENS = 12
@@ -200,7 +195,7 @@ async def _do_part(kind: str, survey: Survey, context: WritingContext) -> Outcom
                 return await _change_documents(survey, context)
         if kind in ("edit", "guard", "function") and (outcome := await _by_a_special_method(survey, context)):
             return outcome
-        return await _by_its_kind(kind, survey, context) or await _edit(kind, survey, context)
+        return await _by_its_kind(kind, survey, context) or await edit(kind, survey, context)
     except NoAnswer as error:
         return NotDone(str(error), remedy="say more exactly what should change, and where")
 
@@ -225,7 +220,7 @@ async def _by_a_special_method(survey: Survey, context: WritingContext) -> Outco
 async def _by_its_kind(kind: str, survey: Survey, context: WritingContext) -> Outcome | None:
     match kind:
         case "value":
-            if outcome := await _change_an_apt_collection(await _places_for(survey), survey, context):
+            if outcome := await edit_a_collection(survey, context):
                 return outcome
             if setting := await choose_setting(survey, context):
                 with suppress(NoAnswer):
@@ -238,60 +233,6 @@ async def _by_its_kind(kind: str, survey: Survey, context: WritingContext) -> Ou
         case "export":
             return await add_export(survey, context)
     return None
-
-
-async def _edit(kind: str, survey: Survey, context: WritingContext) -> Outcome:
-    """Add an option to the project's command line, or else change a definition or a passage."""
-    program = await program_meant(survey, context)
-    async with with_command_probes(program, survey, context) as probed:
-        if program and (outcome := await add_flag(program.file, probed, context)):
-            return outcome
-        return await _edit_one_place(kind, probed, context)
-
-
-async def _places_for(survey: Survey) -> list[Target]:
-    """Return the few places that may hold the behaviour which the request speaks of."""
-    # A test has the very words of a request on behaviour, and is not where that is changed.
-    named = {one.file.path for one in survey.named} | {*survey.request.files, *(place.path for place in survey.recent)}
-    files = survey.candidates(lambda path: path in named or not (is_document(path) or is_test(path)))
-    # A file of types has the very names of the code, and none of its behaviour.
-    files = [file for file in files if file.path in survey.request.files or not is_declaration_only(file.path)]
-    return targets_at_a_crash(survey) or await trio.to_thread.run_sync(likely_targets, files, survey)
-
-
-async def _change_an_apt_collection(targets: list[Target], survey: Survey, context: WritingContext) -> Outcome | None:
-    """Try a list or a table whose name has the request's words. The model would pick the code that uses it."""
-    apt = [one for one in targets if one.is_a_collection and survey.request.stems_found_in(one.name)]
-    return await _change_collection(apt[0], survey, context) if apt else None
-
-
-async def _edit_one_place(kind: str, survey: Survey, context: WritingContext) -> Outcome:
-    targets = await _places_for(survey)
-    if kind != "value" and (outcome := await _change_an_apt_collection(targets, survey, context)):
-        return outcome
-    if kind == "guard":  # It checks what a function is given.
-        targets = [one for one in targets if not one.is_a_value] or targets
-    target = await pick_target(targets, survey.request, context)
-    if not survey.request.files and not (target and target.file.is_source):  # A bug may be told in other words.
-        line = await trio.to_thread.run_sync(usual_check, context.directory)
-        await pass_on_a_tested_bug(NearestTests(context, line), survey)
-    if target is None:
-        return NotDone("wisp found no place where that change belongs", remedy="name the file or the function")
-    if not target.file.is_source:
-        return await change_text(target, survey, context)
-    if kind == "parameter" and not survey.request.flags:
-        parameter = await new_parameter(target, survey.request, context)
-        if parameter:
-            return await use_parameter(parameter, survey, context)
-    if not survey.request.stems_found_in(target.name) and (
-        outcome := await _change_collection(target, survey, context)
-    ):
-        return outcome
-    return await change_code(target, survey, context, is_a_guard=kind == "guard")
-
-
-async def _change_collection(target: Target, survey: Survey, context: WritingContext) -> Outcome | None:
-    return await change_items(target, survey, context) or await add_entry(target, survey, context)
 
 
 async def _change_documents(survey: Survey, context: WritingContext) -> Outcome:

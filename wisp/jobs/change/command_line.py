@@ -19,14 +19,15 @@ from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.python_checks import statements_of
 from wisp.jobs.change.scratch import Scratch, open_scratch
 from wisp.jobs.change.subject import module_of
-from wisp.jobs.change.targets import Target, command_line_files
+from wisp.jobs.change.target_choice import command_line_files
+from wisp.jobs.change.targets import Target
 from wisp.jobs.code.declarations import COMMANDS, declarations_in
 from wisp.jobs.context import JobContext
 from wisp.workspace.code_map import SourceFile, Symbol
 
 _SAMPLES, _MOST_TOKENS = 4, 110
 _WORDS_THAT_TIE_A_CRASH = 2
-_RUNS_AS_A_SCRIPT = re.compile(r"""^if __name__ == ["']__main__["']:""", re.MULTILINE)
+_RUNS_AS_A_SCRIPT = re.compile(r"""^if __name__ == ["']__main__["']:|^\w+ = \w+\.parse_args\(""", re.MULTILINE)
 _CLICK_COMMAND = re.compile(r"@click\.(?:group|command)\b")
 _RUN = r"""run\("([^"\\\n]|\\.)*"(, files=\{[^\n]*\})?(, stdin="[^\n]*")?\)"""
 _ONE_RUN = rf"```python\nresult = {_RUN}\n(assert [^\n#]+\n){{1,2}}```"
@@ -48,9 +49,12 @@ async def program_meant(survey: Survey, context: JobContext) -> Program | None:
     """Return the project's command line, if it has one and the request is about that."""
     request = survey.request
     program = await trio.to_thread.run_sync(_program_of, survey)
-    if program is None or request.flags:
+    if program is None:
+        return None
+    # A flag beside the name of some other function may be one that this passes to another program.
+    if request.flags and all(one.file.path == program.file.path for one in survey.named):
         return program
-    if survey.named or program.start is None:
+    if not request.flags and (survey.named or program.start is None):
         return None
     question = either("change.through", {"words": request.words}, "command line", "other")
     return program if await context.ask(question) == "command line" else None
@@ -145,9 +149,8 @@ async def _with_missing_files(script: ProbeScript, request: Request) -> ProbeScr
     with_files, without = _crashes_in(await script.run()), _crashes_in(await bare.run())
     if any(_is_the_requests(crash, request) for crash in with_files):
         return script
-    return (
-        bare if any(_is_the_requests(crash, request) for crash in without) or (with_files and not without) else script
-    )
+    is_better = any(_is_the_requests(crash, request) for crash in without) or (with_files and not without)
+    return bare if is_better else script
 
 
 def _crashes_in(run: ProbeRun) -> list[CallResult]:

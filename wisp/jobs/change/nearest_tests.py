@@ -16,7 +16,7 @@ from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.trial_edits import on_trial
 from wisp.jobs.context import WritingContext
 from wisp.journal import outcomes
-from wisp.journal.outcomes import Diff, Done, NotDone, Outcome, Unsure
+from wisp.journal.outcomes import Diff, Done, NotDone, Outcome
 from wisp.shell.shell import Cleared, Command, CommandRefused
 from wisp.tools.checks import failing_tests, fewer_tests, run_check
 from wisp.tools.tool import CheckRun
@@ -202,15 +202,13 @@ def _test_line(path: str, name: str, survey: Survey) -> str | None:
     return None
 
 
-async def keep_unless_broken(draft: Draft, outcome: Done | Unsure, tests: NearestTests) -> Outcome:
-    """Keep a draft that needs no probe, and add the tests' result to what the `outcome` says was checked."""
+async def keep_unless_broken(draft: Draft, done: Done, tests: NearestTests) -> Outcome:
+    """Keep a draft that needs no probe, and add the tests' result to what `done` says was checked."""
     result = await tests.try_out(draft)
     if result.broken:
         return await breaks_tests(draft, result, tests.context)
     await keep(draft, tests.context)
-    if isinstance(outcome, Unsure):
-        return evolve(outcome, doubt=joined([result.summary, outcome.doubt]))
-    return evolve(outcome, checked=joined([outcome.checked, result.summary]))
+    return evolve(done, checked=joined([done.checked, result.summary]))
 
 
 async def breaks_tests(draft: Draft, result: TestResult, context: WritingContext) -> NotDone:

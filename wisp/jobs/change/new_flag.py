@@ -23,10 +23,11 @@ from wisp.jobs.change.python_checks import statements_of
 from wisp.jobs.change.rewrite import rounds_for
 from wisp.jobs.change.shortlist import Entry, shortlist
 from wisp.jobs.change.subject import module_of
-from wisp.jobs.change.targets import Target, pick_target
+from wisp.jobs.change.target_choice import pick_target
+from wisp.jobs.change.targets import Target
 from wisp.jobs.code.subjects import any_of
 from wisp.jobs.context import WritingContext
-from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
+from wisp.journal.outcomes import Done, NotDone, Outcome
 from wisp.workspace.code_map import SourceFile, whole_word
 from wisp.workspace.text_file import as_shown, indent_of
 
@@ -76,16 +77,14 @@ async def _use(declared: _Declared, before: SourceFile, survey: Survey, context:
     if survey.command_probes:  # A probe that passes once the flag is merely known says nothing of its use.
         async with trial(context, Draft(before.path, before.text, reader.file.text)):
             survey = evolve(survey, command_probes=await survey.command_probes.with_its_run_before())
-    request = evolve(
-        survey.request, words=f"{survey.request.words}\nThe option exists now. Use its value, {declared.value}."
-    )
+    hint = f"The option exists now. Use its value, {declared.value}."
+    request = evolve(survey.request, words=f"{survey.request.words}\n{hint}")
+    uses_before = len(uses(reader.file.text))
 
     def with_the_declaration(plain: Round) -> Round:
         async def ask(failure: str) -> list[Draft]:
-            using = [
-                draft for draft in await plain.ask(failure) if len(uses(draft.after)) > len(uses(reader.file.text))
-            ]
-            return [evolve(draft, before=before.text) for draft in using]
+            drafts = await plain.ask(failure)
+            return [evolve(draft, before=before.text) for draft in drafts if len(uses(draft.after)) > uses_before]
 
         return evolve(plain, ask=ask)
 
@@ -150,13 +149,11 @@ async def _for_click(
     parameter = await trio.to_thread.run_sync(with_parameter, command, name, "")
     if parameter is None:
         return None
-    lines = parameter.target.file.lines
+    lines, at = parameter.target.file.lines, definition.first - 1
 
     def make(written: list[str]) -> Draft:
-        added = indented(written, indent_of(lines[definition.first - 1]), file)
-        return Draft(
-            file.path, file.text, "\n".join([*lines[: definition.first - 1], *added, *lines[definition.first - 1 :]])
-        )
+        added = indented(written, indent_of(lines[at]), file)
+        return Draft(file.path, file.text, "\n".join([*lines[:at], *added, *lines[at:]]))
 
     opening = f"@click.option({_quoted(spellings, file.lines[definition.top - 1 :])},"
     declared = await _commonest_declaration(opening, decorators, make, file.path, request, context)
@@ -165,12 +162,10 @@ async def _for_click(
 
 
 def _click_commands(file: SourceFile) -> list[Target]:
+    if "import click" not in file.text:
+        return []
     functions = [Target.of(file, each) for each in file.definitions if each.kind == "function"]
-    return (
-        [each for each in functions if _CLICK_COMMAND.search("\n".join(each.lines))]
-        if "import click" in file.text
-        else []
-    )
+    return [each for each in functions if _CLICK_COMMAND.search("\n".join(each.lines))]
 
 
 # argparse.
@@ -222,7 +217,14 @@ def _last_of_the_parser_meant(declarations: list[_Declaration], request: Request
 
 
 def _readers(file: SourceFile, variable: str, declared_at: int) -> list[Target]:
-    """Return the functions that read the parsed arguments. Of the one that declares them, it is only the rest."""
+    """Return the functions that read the parsed arguments. Of the one that declares them, it is only the rest.
+
+    A plain script reads them in the rest of its file.
+    """
+    if file.definition_at(declared_at) is None:
+        below = enumerate(file.lines[declared_at:], declared_at + 1)
+        if parsed_at := next((number for number, line in below if line.startswith(f"{variable} = ")), None):
+            return [Target(file, parsed_at, len(file.text.rstrip().split("\n")))]
     readers = []
     for function in (each for each in file.definitions if each.kind == "function"):
         target = Target.of(file, function)
@@ -244,14 +246,15 @@ def _below(last: _Declaration, file: SourceFile, lines: list[str], imports: Sequ
 
 
 async def _keep_version(draft: Draft, survey: Survey, context: WritingContext) -> Outcome:
-    outcome: Done | Unsure = Unsure("", doubt="nothing tried the new flag")
+    """Keep the draft only if the program then prints something. A wrong import would stop it from starting at all."""
+    printed = ""
     if survey.command_probes:
         async with trial(context, draft):
             printed = await text_given_by("run('program --version').stdout.strip()", survey.command_probes)
-        if not printed:
-            return NotDone("with the flag declared, the program printed no version", (suggestion(draft),))
-        outcome = Done("", checked=f"`--version` prints {printed}")
-    return await keep_unless_broken(draft, outcome, await NearestTests.of(draft.path, "", survey, context))
+    if not printed:
+        return NotDone("wisp could not get the program to print its version", (suggestion(draft),))
+    done = Done("", checked=f"`--version` prints {printed}")
+    return await keep_unless_broken(draft, done, await NearestTests.of(draft.path, "", survey, context))
 
 
 def _with_version(

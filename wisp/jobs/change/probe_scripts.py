@@ -17,6 +17,7 @@ from attrs import evolve, field, frozen
 
 from wisp.base.text import one_line, shorten
 from wisp.base.wire import Malformed, from_json, parse
+from wisp.jobs.change import probe_templates as templates
 from wisp.jobs.change.nearest_tests import pytest_of, python_of
 from wisp.jobs.change.scratch import Scratch
 from wisp.jobs.change.subject import Subject, module_of
@@ -28,207 +29,6 @@ from wisp.workspace.imports import DEFAULT
 _RESULT_MARK = "a probe's call gave "
 _LONGEST_RESULT, _LONGEST_CALL = 200, 140
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
-
-# It imports the changed definition, and all that the nearest tests and their fixtures can use. A model expects to find
-# a new function in the package, like those that the tests use, so it is put there too.
-_PYTHON_HEADER = """\
-import importlib as _importlib, sys as _sys
-from pathlib import Path
-_sys.path[:0] = {roots!r}
-_module = _importlib.import_module({module!r})
-for _name in [{module!r}, *{helpers!r}]:
-    try:
-        _names = vars(_importlib.import_module(_name)).items()
-    except ImportError:
-        continue
-    globals().update(each for each in _names if not each[0].lower().startswith(("_", "test")))
-globals()[{name!r}] = getattr(_module, {name!r}, None)
-vars(_sys.modules[{module!r}.partition(".")[0]]).setdefault({name!r}, globals()[{name!r}])
-try:
-    import pytest
-except ImportError:
-    pass
-"""
-# It gives the probes `run`, which starts a program in this process, as a shell would in the probe's own folder.
-_COMMAND_HEADER = """\
-import collections as _collections, importlib as _importlib, io as _io, pathlib as _pathlib, re as _re, runpy as _runpy
-import shlex as _shlex, sys as _sys, warnings as _warnings
-_sys.path.insert(0, {root!r})
-_warnings.filterwarnings("ignore", module="runpy")
-# Every run has the same streams, since a logger keeps the one that it first saw.
-_streams = [_io.TextIOWrapper(_io.BytesIO(), "utf-8", write_through=True) for _ in range(3)]
-
-class _Ran(_collections.namedtuple("_Ran", "status stdout stderr files")):
-    def __repr__(self):
-        shown = [f"{{name}} {{value!r}}" for name, value in zip(self._fields[1:], self[1:]) if value]
-        return ", ".join([f"exit {{self.status}}", *shown])
-
-def run(line, files={{}}, stdin=""):
-    for name, text in files.items():
-        _pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
-        _pathlib.Path(name).write_text(text)
-    usual = _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr
-    for stream, text in zip(_streams, (stdin, "", "")):
-        stream.seek(0), stream.truncate(), stream.write(text), stream.seek(0)
-    _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr = _shlex.split(line), *_streams
-    try:
-        if {function!r}:
-            _sys.exit(getattr(_importlib.import_module({module!r}), {function!r})())
-        _runpy.run_module({module!r}, run_name="__main__")
-        status = 0
-    except SystemExit as end:
-        status = end.code or 0
-        if not isinstance(status, int):
-            print(status, file=_sys.stderr)
-            status = 1
-    finally:
-        _sys.argv, _sys.stdin, _sys.stdout, _sys.stderr = usual
-    stdout, stderr = (each.buffer.getvalue().decode(errors="replace") for each in _streams[1:])
-    stderr = _re.sub(r"(?i)^usage: .*\\n( .*\\n)*", "", stderr)
-    now = {{str(path): path.read_text(errors="replace") for path in _pathlib.Path().rglob("*") if path.is_file()}}
-    written = {{name: text for name, text in now.items() if files.get(name, "") != text}}
-    return _Ran(int(status), stdout, stderr, written)
-
-# The line of usage that --help prints, without its options.
-def usage_of(command):
-    usage = _re.search(r"(?i)usage: +(.*(\\n .*)*)", run(f"{{command}} --help").stdout)[1]
-    return " ".join(_re.sub(r"\\[-(?:[^][]|\\[[^]]*\\])*\\]", "", usage).split())
-"""
-_MISSING_FILES = """
-def _make_what_is_read(event, values):
-    if event == "open" and isinstance(values[0], str) and values[1] in ("r", "rb"):
-        path = _pathlib.Path(values[0]).absolute()
-        if path.parent == _pathlib.Path.cwd():
-            path.touch()
-
-_sys.addaudithook(_make_what_is_read)
-"""
-_PYTHON_REPORTER = """
-import contextlib as _contextlib, json as _json, os as _os, tempfile as _tempfile, traceback as _traceback
-
-_altered = []
-
-def _watched(function):
-    def call(*values, **named):
-        before = [repr(each) for each in (*values, *named.values())]
-        result = function(*values, **named)
-        _altered.extend(repr(each) for each, old in zip((*values, *named.values()), before) if repr(each) != old)
-        return result
-    return call
-
-@_contextlib.contextmanager
-def _reported(number):
-    values = []
-    try:
-        yield values.append
-        is_not_called_yet = hasattr(values[0], "__code__")
-        result = {{"text": repr(values[0])[:{longest}], "ending": "unsound" if is_not_called_yet else "returned"}}
-    except Exception as error:
-        *_, frame = frames = _traceback.extract_tb(error.__traceback__)
-        ending = "unsound" if frame.filename == __file__ else "raised" if frame.line.startswith("raise") else "crashed"
-        result = {{"text": repr(error)[:{longest}], "ending": ending, "line": frame.line}}
-        result["stack"] = [(each.filename, each.lineno) for each in frames[:40]]
-    result["altered"] = _altered.pop()[:{longest}] if _altered else ""
-    _altered.clear()
-    _os.write(1, f"\\n{mark}{{number}} {{_json.dumps(result)}}\\n".encode())
-"""
-_PYTHON_PROBE = """
-def test_call_{number}({fixtures}):
-    with _reported({number}) as _report:
-{set_up_in_a_block}
-        _report(({call}))
-
-def test_probe_{number}({fixtures}):
-{set_up}
-{assertion}
-    _os.mkdir({mark})
-"""
-_PYTHON_RUNNER = """
-for _name in [_name for _name in globals() if _name.startswith(("test_call_", "test_probe_"))]:
-    with _contextlib.suppress(BaseException):
-        _os.chdir(_tempfile.mkdtemp())
-        globals()[_name]()
-"""
-_JAVASCRIPT_HEADER = "import assert from 'node:assert';\n"
-_JAVASCRIPT_REPORTER = """
-import {{ mkdirSync as _mark }} from 'node:fs';
-import {{ inspect as _inspect }} from 'node:util';
-
-const _text = (value) => _inspect(value, {{ breakLength: Infinity, depth: 4 }}).slice(0, {longest});
-let _altered;
-
-const _watched = (called) => (...values) => {{
-    const before = values.map(_text), result = called(...values);
-    _altered = values.map(_text).find((text, index) => text !== before[index]);
-    return result;
-}};
-
-async function _report(number, call) {{
-    let result;
-    _altered = undefined;
-    try {{
-        result = {{ text: _text(await call()), altered: _altered }};
-    }} catch (error) {{
-        const frame = String(error?.stack).split('\\n').find((line) => /^ +at /.test(line)) ?? '';
-        const isAccident = /is not (?:defined|a function|iterable)|^Cannot /.test(error?.message);
-        const isOwn = frame.includes(import.meta.url) && !frame.includes('eval at');
-        result = {{ text: String(error), ending: isOwn ? 'unsound' : isAccident ? 'crashed' : 'raised' }};
-    }}
-    console.log(`\\n{mark}${{number}} ${{JSON.stringify(result)}}`);
-}}
-"""
-_JAVASCRIPT_PROBE = """
-await _report({number}, async () => {{
-{set_up}
-    return ({call});
-}});
-try {{
-{set_up}
-{assertion}
-    _mark({mark});
-}} catch {{}}
-"""
-_JAVASCRIPT_BINDING = """\
-globalThis[{alias}] = await import({url}).then((m) => m[{name}] ?? m.default?.[{name}] ?? m.default ?? m);
-"""
-# A CommonJS module's private function is reached by running the module's text once more, with a line that hands it out.
-_PRIVATE_BINDING = """\
-try {{
-    const saved = (await import('node:fs')).readFileSync({path}, 'utf8');
-    const text = (globalThis._standIns?.[{path}] ?? saved).replace(/^#!.*/, '');
-    const require = (await import('node:module')).createRequire({url});
-    globalThis.{name} = new Function('require', 'module', 'exports', text + '\\n;return {name};')(
-        require, {{ exports: {{}} }}, {{}});
-}} catch {{}}
-"""
-# These have a script load other texts in the place of some files.
-_PYTHON_STAND_INS = """\
-import importlib.machinery as _machinery, os as _os
-
-def _get_code(loader, name, usual=_machinery.SourceFileLoader.get_code, texts={texts!r}):
-    text = texts.get(_os.path.realpath(loader.path))
-    return usual(loader, name) if text is None else compile(text, loader.path, "exec", dont_inherit=True)
-
-_machinery.SourceFileLoader.get_code = _get_code
-"""
-_JAVASCRIPT_STAND_INS = """\
-{{
-    const texts = {texts};
-    const {{ default: Module, register }} = await import('node:module');
-    const compile = Module.prototype._compile;
-    Module.prototype._compile = function (text, file, ...rest) {{
-        return compile.call(this, texts[file] ?? text, file, ...rest);
-    }};
-    register?.('data:text/javascript,' + encodeURIComponent(`
-        const texts = ${{JSON.stringify(texts)}};
-        export async function load(url, context, next) {{
-            const loaded = await next(url, context);
-            const source = texts[decodeURIComponent(new URL(url).pathname)];
-            return source && loaded.format === 'module' ? {{ ...loaded, source }} : loaded;
-        }}`));
-    globalThis._standIns = texts;
-}}
-"""
 
 
 @frozen
@@ -335,8 +135,8 @@ class ProbeScript:
         """Return the script as it would run if these files, given by their real paths, had these texts."""
         by_name = {str(path): text for path, text in texts.items()}
         if self.is_python:
-            return evolve(self, header=_PYTHON_STAND_INS.format(texts=by_name) + self.header)
-        return evolve(self, header=_JAVASCRIPT_STAND_INS.format(texts=json.dumps(by_name)) + self.header)
+            return evolve(self, header=templates.PYTHON_STAND_INS.format(texts=by_name) + self.header)
+        return evolve(self, header=templates.JAVASCRIPT_STAND_INS.format(texts=json.dumps(by_name)) + self.header)
 
     async def with_its_run_before(self) -> "ProbeScript":
         """Run the probes on the files as they are now, twice, to learn which results are chance."""
@@ -347,13 +147,13 @@ class ProbeScript:
     async def run(self) -> ProbeRun:
         """Run the probes on the files as they are now."""
         marks = {probe: self.scratch.work / f"passed-{number}" for number, probe in enumerate(self.probes)}
-        reporter = _PYTHON_REPORTER if self.is_python else _JAVASCRIPT_REPORTER
+        reporter = templates.PYTHON_REPORTER if self.is_python else templates.JAVASCRIPT_REPORTER
         text = self.header + reporter.format(mark=_RESULT_MARK, longest=_LONGEST_RESULT)
         for number, (probe, mark) in enumerate(marks.items()):
             call = probe.call or "0"
             if probe.watched:
                 call = re.sub(rf"(?<![\w$.]){re.escape(probe.watched)}(?=\()", r"_watched(\g<0>)", call, count=1)
-            text += (_PYTHON_PROBE if self.is_python else _JAVASCRIPT_PROBE).format(
+            text += (templates.PYTHON_PROBE if self.is_python else templates.JAVASCRIPT_PROBE).format(
                 number=number,
                 fixtures=probe.fixtures,
                 set_up=textwrap.indent(probe.set_up, " " * 4),
@@ -374,7 +174,7 @@ class ProbeScript:
             return await self.scratch.run("node", "probes.mjs", text)
         if any(probe.fixtures for probe in self.probes):
             return await self.scratch.run(f"{pytest_of(directory)} -s --tb=no", "test_probes.py", text)
-        return await self.scratch.run(f"{python_of(directory)} -B", "probes.py", text + _PYTHON_RUNNER)
+        return await self.scratch.run(f"{python_of(directory)} -B", "probes.py", text + templates.PYTHON_RUNNER)
 
 
 def _results_in(printed: str) -> dict[int, CallResult]:
@@ -397,10 +197,10 @@ def export_probe(scratch: Scratch, name: str, path: str, code: CodeMap) -> Probe
     """Return a script whose one probe passes if `name` can be imported from this file."""
     if path.endswith(".py"):
         root, module = module_of(path, code)
-        header = _PYTHON_HEADER.format(roots=[root], helpers=[], module=module, name="__doc__")
+        header = templates.PYTHON_HEADER.format(roots=[root], helpers=[], module=module, name="__doc__")
         call = f"hasattr(_module, {name!r})"
         return ProbeScript(scratch, True, header, ((Probe("", f"assert {call}", call),),))
-    header = f"{_JAVASCRIPT_HEADER}const m = await import({json.dumps((code.top / path).as_uri())});\n"
+    header = f"{templates.JAVASCRIPT_HEADER}const m = await import({json.dumps((code.top / path).as_uri())});\n"
     call = f"(m.{name} ?? m.default?.{name}) !== undefined"
     return ProbeScript(scratch, False, header, ((Probe("", f"assert({call});", call),),))
 
@@ -410,8 +210,8 @@ def command_header(root: str, module: str, function: str, *, makes_missing_files
 
     With `makes_missing_files`, any file that it tries to read in its own folder is there, and empty.
     """
-    header = _COMMAND_HEADER.format(root=root, module=module, function=function)
-    return header + _MISSING_FILES if makes_missing_files else header
+    header = templates.COMMAND_HEADER.format(root=root, module=module, function=function)
+    return header + templates.MISSING_FILES if makes_missing_files else header
 
 
 def python_header(subject: Subject, test_file: SourceFile | None, code: CodeMap) -> str:
@@ -424,7 +224,7 @@ def python_header(subject: Subject, test_file: SourceFile | None, code: CodeMap)
     root, module = module_of(subject.file.path, code)
     roots = list(dict.fromkeys([root, *(folder for folder, _ in helpers), str(code.top)]))
     names = [name for _, name in helpers]
-    return _PYTHON_HEADER.format(roots=roots, helpers=names, module=module, name=subject.top_name)
+    return templates.PYTHON_HEADER.format(roots=roots, helpers=names, module=module, name=subject.top_name)
 
 
 def javascript_header(subject: Subject, test_file: SourceFile | None, code: CodeMap) -> tuple[str, list[str]]:
@@ -438,12 +238,16 @@ def javascript_header(subject: Subject, test_file: SourceFile | None, code: Code
     if own_name.isidentifier() and (subject.is_exported or not wanted):
         wanted[own_name] = subject.file.path, own_name
 
-    header = _JAVASCRIPT_HEADER
+    header = templates.JAVASCRIPT_HEADER
     for alias, (path, name) in wanted.items():
         url = (code.top / path).as_uri()
-        header += _JAVASCRIPT_BINDING.format(alias=json.dumps(alias), url=json.dumps(url), name=json.dumps(name))
+        header += templates.JAVASCRIPT_BINDING.format(
+            alias=json.dumps(alias), url=json.dumps(url), name=json.dumps(name)
+        )
     if own_name.isidentifier() and not subject.is_exported and "module.exports" in subject.file.text:
         own = code.top / subject.file.path
-        header += _PRIVATE_BINDING.format(url=json.dumps(own.as_uri()), path=json.dumps(str(own)), name=own_name)
+        header += templates.PRIVATE_BINDING.format(
+            url=json.dumps(own.as_uri()), path=json.dumps(str(own)), name=own_name
+        )
         return header, list(dict.fromkeys([*wanted, own_name]))
     return header, list(wanted)

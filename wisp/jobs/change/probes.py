@@ -55,8 +55,6 @@ def can_probe(path: str) -> bool:
 
 async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> ProbeScript | None:
     """Ask for a few probes, and run them before the change. Return `None` if the model writes none that could pass."""
-    if survey.command_probes:
-        return survey.command_probes
     request, is_python = survey.request, subject.file.path.endswith(".py")
     paths = await trio.to_thread.run_sync(nearest_test_files, subject.file.path, subject.called_as, survey)
     files = [survey.code.files[path] for path in paths[:_FILES_WITH_AN_EXAMPLE]]
