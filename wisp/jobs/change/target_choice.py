@@ -227,9 +227,12 @@ def _letters_of(name: str) -> str:
 
 
 def command_line_files(files: Iterable[SourceFile], survey: Survey) -> list[SourceFile]:
-    """Keep the product's source files that declare some command-line option, or some command."""
-    own = [file for file in files if file.is_source and survey.is_likely(file.path)]
-    return [file for file in own if declarations_in([file], OPTIONS) or declarations_in([file], COMMANDS)]
+    """Keep the product's source files that declare some command-line argument, or some command."""
+
+    def declares_one(file: SourceFile) -> bool:
+        return ".add_argument(" in file.text or any(declarations_in([file], sort) for sort in (OPTIONS, COMMANDS))
+
+    return [file for file in files if file.is_source and survey.is_likely(file.path) and declares_one(file)]
 
 
 def _in_command_line_code(targets: Sequence[Target], survey: Survey) -> list[Target]:
