@@ -29,7 +29,7 @@
 (call_expression
   function: (identifier) @_test
   arguments: (arguments . (string (string_fragment) @name) [(function_expression) (arrow_function)])
-  (#any-of? @_test "describe" "it" "test" "suite")) @section
+  (#any-of? @_test "describe" "it" "test" "suite" "specify" "tape")) @section
 
 (import_statement source: (string (string_fragment) @module)) @import
 (import_statement (import_clause (identifier) @alias @default) source: (string (string_fragment) @module)) @import

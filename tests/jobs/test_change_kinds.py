@@ -11,9 +11,11 @@ from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.drafts import sound_draft
 from wisp.jobs.change.merge import merge_rewrite
 from wisp.jobs.change.new_parameter import with_parameter
+from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.targets import Target
 from wisp.journal.outcomes import Diff, Done, NotDone
-from wisp.workspace.code_map import SourceFile
+from wisp.workspace.code_map import CodeMap, SourceFile
+from wisp.workspace.files import project_files
 
 CODES = '''\
 def country(code):
@@ -538,3 +540,11 @@ async def test_only_the_quoted_part_of_a_message_is_reworded_and_its_test_is_not
     assert isinstance(await run_job("change", words, "message and test", picks("put:2")), Done)
     assert '"box: no room"' in (project / "box.py").read_text()
     assert (project / "test_box.py").read_text() == test.replace("value too large", "no room")
+
+
+@pytest.mark.parametrize(("call", "expected"), [("log.say(4)", ["Log.say"]), ("json.say(4)", [])])
+async def test_a_method_is_named_through_any_object_but_not_through_a_library(project, call, expected):
+    lay_out(project, {"logs.py": "import json\n\n\nclass Log:\n    def say(self, text):\n        pass\n"})
+    code = CodeMap.of(project, project_files(project))
+    survey = Survey(code, code.files, Request(f"{call} crashes"))
+    assert [one.definition.full_name for one in survey.named] == expected

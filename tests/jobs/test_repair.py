@@ -518,3 +518,12 @@ def test_the_expected_value_is_the_one_that_the_test_holds(assertion, compared, 
 async def test_a_bug_that_is_described_and_that_no_test_shows_goes_to_the_change_job(run_job):
     outcome = await run_job("fix", "the heading should be bold when the list is empty")
     assert outcome.task.job == "change"
+
+
+async def test_a_test_that_fails_for_a_method_which_does_not_exist_is_told_so(run_job, project, python_on_the_path):
+    test = "from cart import Cart\n\n\ndef test_size():\n    assert Cart().size() == 0\n"
+    lay_out(
+        project, {"cart.py": "class Cart:\n    def __init__(self):\n        self.items = []\n", "test_cart.py": test}
+    )
+    outcome = await run_job("why_failing", "why does test_size fail?")
+    assert isinstance(outcome, Done) and "`size` is not defined" in outcome.summary

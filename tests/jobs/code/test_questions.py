@@ -407,7 +407,8 @@ async def test_history_runs_the_right_git(run_job, shop, project, words, replies
         ),
         ("when did old/tax.py go", [], r"old/tax.py was removed in .*Tidy"),
         ("which release has as_row", [], r"was added in .*Tidy.*, first in v2.0"),
-        ("whats new since v1.0", [], "New command-line options: `-q --quiet`."),
+        ("whats new since v1.0", [], "New command-line options: `-q --quiet`.(?s:.*)New functions: `as_row`."),
+        ("since when is there a --quiet", [], "`--quiet` came into the code in .*first in v2.0"),
     ],
 )
 async def test_history_knows_what_has_gone_and_in_which_release(run_job, project, words, replies, expected):

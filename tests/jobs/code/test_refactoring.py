@@ -103,6 +103,13 @@ async def test_a_new_value_in_a_named_file_is_handed_on_and_not_moved_there(run_
     assert "pageSize: 30" in (project / "limits.js").read_text()
 
 
+async def test_a_move_of_one_foreign_name_to_another_is_a_replacement(run_job, model, project):
+    lay_out(project, {"where.py": "import os\n\nHERE = os.getcwd()\n"})
+    model.otherwise = "-"
+    await run_job("move", "swap os.getcwd for os.getcwdb in where.py", "os.getcwd -> os.getcwdb")
+    assert run_job.reply.outcomes[0].task.job == "replace"
+
+
 async def test_a_module_is_renamed_with_its_imports_or_not_at_all(run_job, project):
     lay_out(project, {"test_more.py": "import os\ndef test_it():\n    assert 'prices.py' in os.listdir('shop')\n"})
     assert isinstance(await run_job("rename", "rename prices.py to tax.py", "prices.py -> tax.py"), NotDone)

@@ -204,7 +204,7 @@ async def _by_a_special_method(survey: Survey, context: WritingContext) -> Outco
     """Write or change the method behind `len(cart)` or "looping over a Cart", if the request names no other."""
     classes = [one for one in await trio.to_thread.run_sync(named_classes, survey) if one.file.path.endswith(".py")]
     methods = [one for name in survey.request.names for one in survey.code.named(name.rpartition(".")[2])]
-    new = [name for name in survey.request.calls if not hasattr(builtins, name) and not survey.code.named(name)]
+    new = [name for name in survey.request.calls if not hasattr(builtins, name) and not survey.code.mentioning(name)]
     if len(classes) != 1 or new or any(one.definition.kind == "function" for one in methods):
         return None
     name = await special_method(survey.request.words, context)

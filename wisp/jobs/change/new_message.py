@@ -21,7 +21,7 @@ from wisp.workspace.definitions import is_source
 from wisp.workspace.files import is_test
 
 _A_MESSAGE = re.compile(rf"{STRING}|`[^`\n]+`")
-_HAS_WORDS = re.compile(r"[A-Za-z]{2,}[:,]? [A-Za-z%{$]|[A-Z][a-z]{3,}[.!]")
+_HAS_WORDS = re.compile(r"[A-Za-z]{2,}[:,]? [A-Za-z%{$]|(?:%\w|\}) [a-z]{3,}|[A-Z][a-z]{3,}[.!]")
 _JOINED_TO_MORE = re.compile(r"\s*[+%]")
 
 

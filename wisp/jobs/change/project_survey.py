@@ -71,12 +71,20 @@ class Survey:
     @property
     def named(self) -> list[Symbol]:
         """The definitions that the request names. A test's options and stand-ins only repeat the product's names."""
-        symbols = [symbol for name in self.request.names for symbol in self.code.named(name)]
+        symbols = [symbol for name in self.request.names for symbol in self.code.named(name) or self._methods(name)]
         return [
             one
             for one in symbols
             if not is_test(one.file.path) or not one.definition.is_member or one.definition.name.startswith("test")
         ]
+
+    def _methods(self, name: str) -> list[Symbol]:
+        """Return the methods that `cart.total` may mean, unless `cart` is a module that the project imports."""
+        receiver, _, method = name.rpartition(".")
+        imported = {one.bound for file in self.code.files.values() for one in file.imports} if receiver else set()
+        if not receiver.islower() or receiver.partition(".")[0] in imported:
+            return []
+        return [one for one in self.code.named(method) if one.definition.is_member and self.is_likely(one.file.path)]
 
     def candidates(self, wanted: Callable[[str], bool]) -> list[SourceFile]:
         """Return the wanted files that the request names. If it names none, return all of them but a changelog."""

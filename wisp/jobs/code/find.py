@@ -33,6 +33,7 @@ _LONGEST_LINE, _LINES_OF_A_COMMENT = 160, 3
 _WEIGHED_LINES, _WEIGHED_VALUES = 6, 4
 _SORT = "(?:function|method|class)"
 _NEARLY_AS_GOOD = 0.45
+_MOST_WORDS_BESIDE_A_LOST_ONE = 3  # With more, that one is only a way of speaking.
 _CONSTANT = re.compile(r"\b_?[A-Z][A-Z\d_]{3,}\b")
 # A phrase in quotes, or a run of signs such as [...].
 _QUOTATION = re.compile(r"""(?<!\w)["'`]([^"'`\n]{3,80})["'`](?!\w)|(?<!\S)[^\w\s]{3,}(?!\S)""")
@@ -122,7 +123,7 @@ def _defines_an_apt_name(line: RankedLine, topic: Topic) -> bool:
 
 def _what_is_lacking(topic: Topic) -> str:
     absent = [f"`{each.word}`" for each in topic.absent if each.word in topic.question]  # Not the model's synonyms.
-    if not absent:
+    if not absent or len(topic.present) > _MOST_WORDS_BESIDE_A_LOST_ONE:
         return "No line has all of that."
     return f"No file has {' or '.join(absent)}, so there may be no such thing."
 

@@ -22,13 +22,14 @@ from wisp.jobs.job import AnotherJob
 from wisp.journal.outcomes import Done, Outcome, Place, Prose, Rows, Task, Unsure
 from wisp.workspace.code_map import SourceFile
 from wisp.workspace.definitions import is_source
-from wisp.workspace.files import could_be_a_file, files_named, is_test
+from wisp.workspace.files import could_be_a_file, files_named, is_aside
 from wisp.workspace.tables.schema import is_log_name, literal
 
 _MOST_COMMITS, _MOST_FILES = 20, 10
 _KINDS_FOR_A_FILE = ["uncommitted changes", "a count or a ranking", "a file's history", "who added a file"]
 _KINDS = [*_KINDS_FOR_A_FILE[:2], "the last commit", "recent commits", "contributors", "when something came or went"]
 _KINDS += ["the first commit", "tags", "branches", "a release's notes"]
+_FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]+")
 _SPAN = "[1-9][0-9]{0,2} (?:commits|days)"
 
 
@@ -41,7 +42,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if files and is_log_name(files[0]) and not await commits_of(files[0], context):  # Then it is about what it says.
         raise AnotherJob("log")
     names = [word for word in words_of(task) if looks_like_code(word, task) and not changed.REVISION.fullmatch(word)]
-    if names := [word for word in names if word not in named]:
+    if names := [word for word in names if word not in named] or _FLAG.findall(task.in_full):
         code = await map_of(context)
         lost = [name for name in names if not code.named(name)]  # In "did Cart have to_text", `Cart` only says where.
         return await of_a_name((lost or names)[0], files, context)
@@ -150,23 +151,30 @@ async def _between(one: str, other: str, paths: list[str], task: Task, context: 
     summary = f"From {older} to {newer}, {counted(len(commits), 'commit')} changed {counted(len(files), 'file')}:"
     notes = await trio.to_thread.run_sync(notes_added, files, task.words, context)
     listed = changed.listed(files, _MOST_FILES, task.words)
-    options = await trio.to_thread.run_sync(_new_options, files)
-    findings = (*options, table_of(commits, _MOST_FILES), *notes, *listed, *await changed.as_a_diff(files, context))
+    news = await trio.to_thread.run_sync(_what_is_new, files)
+    findings = (*news, table_of(commits, _MOST_FILES), *notes, *listed, *await changed.as_a_diff(files, context))
     return Done(summary, findings, checked=checked)
 
 
-def _new_options(files: list[FileDiff]) -> list[Prose]:
-    """Name the command-line options that a change declares, since they are what its users notice. It blocks."""
-    old: set[str] = set()
-    new: list[str] = []
-    for diff in (diff for diff in files if is_source(Path(diff.path)) and not is_test(diff.path)):
-        for hunk in diff.hunks:
-            sides = [SourceFile(diff.path, "\n".join(lines), (), ()) for lines in hunk.old_and_new()]
-            was, now = ([one.definition.name for one in declarations_in([side], OPTIONS)] for side in sides)
-            old.update(was)
-            new += now
-    added = [f"`{name}`" for name in dict.fromkeys(new) if name not in old]
-    return [Prose(f"New command-line options: {some_of(added, _MOST_FILES)}.", by_wisp=True)] if added else []
+def _what_is_new(files: list[FileDiff]) -> list[Prose]:
+    """Name the options and the public functions that a change adds, since they are what users notice. It blocks."""
+    sources = [diff for diff in files if is_source(Path(diff.path)) and not is_aside(diff.path)]
+    hunks = [(diff.path, hunk.old_and_new()) for diff in sources for hunk in diff.hunks]
+    old, new = ([SourceFile.of(path, "\n".join(sides[side])) for path, sides in hunks] for side in (0, 1))
+
+    def options(pieces: list[SourceFile]) -> list[str]:
+        return [one.definition.name for one in declarations_in(pieces, OPTIONS)]
+
+    def functions(pieces: list[SourceFile]) -> list[str]:
+        found = [one for piece in pieces for one in piece.definitions if one.kind == "function" and not one.is_local]
+        return [one.name for one in found if not one.name.startswith("_")]
+
+    findings = []
+    for sort, names_in in ((OPTIONS, options), ("functions", functions)):
+        before = set(names_in(old))
+        if added := [f"`{name}`" for name in names_in(new) if name not in before]:
+            findings.append(Prose(f"New {sort}: {some_of(added, _MOST_FILES)}.", by_wisp=True))
+    return findings
 
 
 async def _uncommitted(files: list[str], context: JobContext) -> Outcome:

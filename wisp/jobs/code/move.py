@@ -51,6 +51,14 @@ async def run(task: Task, context: WritingContext) -> Outcome:
     others = other_words(words, pairs)
     if await is_another_kind_of_file(next(iter(pairs)), code):
         raise AnotherJob("run")
+    first, to = next(iter(pairs.items()))
+    if (
+        not code.named(first)
+        and not files_meant(first, code)
+        and looks_like_code(to, task)
+        and not files_meant(to, code)
+    ):
+        raise AnotherJob("replace")  # One name is to become another.
 
     doubts = names_passed_over(others, pairs, task, code)
     keeps_exports = False

@@ -1,5 +1,6 @@
 """Why the project's tests fail: run them, and show the failure and the code that is likeliest at fault."""
 
+import re
 from contextlib import suppress
 
 import trio
@@ -7,6 +8,7 @@ import trio
 from wisp.base.text import counted, one_line, shorten
 from wisp.jobs.asking import NoAnswer, Question, as_text
 from wisp.jobs.code import changed
+from wisp.jobs.code.definition_ranking import is_declaration_only
 from wisp.jobs.code.line_ranking import statement_at
 from wisp.jobs.code.subjects import place_at
 from wisp.jobs.context import JobContext
@@ -16,11 +18,13 @@ from wisp.jobs.repair.failures import Failure
 from wisp.jobs.repair.suspects import SHORT_FUNCTION, Suspect
 from wisp.journal.outcomes import Command, Done, Finding, Outcome, Place, Prose, Task, Unsure
 from wisp.workspace.code_map import CodeMap
+from wisp.workspace.files import is_test
 
 _SHOWN_SUSPECTS = 3
 # How many times the next suspect's score, or its share of the coverage, the first must have to be named as the cause.
 _CLEAR_LEAD, _CLEAR_LEAD_IN_COVERAGE = 1.5, 2
 _MOST_TOKENS = 90
+_NO_SUCH_MEMBER = re.compile(r"([\w$]+) is not a function|(?<!NoneType' object )has no attribute '(\w+)'")
 _LONGEST_VALUE, _LINES_OF_A_REST = 90, 12
 
 
@@ -40,6 +44,10 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if others := len(diagnosis.evidence.failures) - 1:
         what_fails += f", with {counted(others, 'other failure')}"
     what_fails += _what_went_wrong(failure)
+    if missing := await trio.to_thread.run_sync(_name_that_is_nowhere, failure, diagnosis.code):
+        summary = f"{what_fails}\n`{missing}` is not defined: none of the project's code has that name."
+        shown: tuple[Finding, ...] = (*_failing_statement(failure, diagnosis.code), output)
+        return Done(summary, shown, checked=f"a run of `{line}`, and a search of the source")
     if not suspects:
         return Unsure(what_fails, (output,), doubt="the output points to no source of the project but its tests")
 
@@ -67,6 +75,14 @@ def _what_went_wrong(failure: Failure) -> str:
         return f". It gets `{got}`, where it expects `{wanted}`."
     first_line = failure.message.strip().partition("\n")[0]
     return f": {shorten(first_line, 2 * _LONGEST_VALUE)}" if failure.name and first_line else "."
+
+
+def _name_that_is_nowhere(failure: Failure, code: CodeMap) -> str:
+    """Return the function or attribute that a test asks for, if only tests and types have its name. It blocks."""
+    found = _NO_SUCH_MEMBER.search(failure.message)
+    name = (found[1] or found[2]) if found and not failure.stack else ""
+    paths = [file.path for file in code.mentioning(name)] if name else []
+    return name if all(is_test(path) or is_declaration_only(path) for path in paths) else ""
 
 
 def _to_its_end(place: Place, suspect: Suspect, code: CodeMap) -> Place:
