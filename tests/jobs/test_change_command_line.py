@@ -150,3 +150,15 @@ async def test_a_crash_that_the_request_does_not_speak_of_does_not_give_the_plac
     probe = ' a --twice", files={"a": "x"})\nassert result.stdout'
     await run_job("change", "--twice should print a gap", "edit", *[probe] * 4)
     assert run_job.steps[1].endswith(" main in shout.py")
+
+
+async def test_an_option_stays_out_of_an_exclusive_group_and_is_not_read_as_a_key(run_job, project):
+    group = '    group = parser.add_mutually_exclusive_group()\n    group.add_argument("--soft")\n'
+    lay_out(
+        project,
+        {"shout.py": SHOUT.replace('    parser.add_argument("path")', f'{group}    parser.add_argument("path")')},
+    )
+    used = f"{REST}if args.get('loud', False):\n    text = text.upper()\n{PRINT}"
+    outcome = await run_job("change", "add --loud for capitals", "edit", *[LOUD] * 4, *[SWITCH] * 4, *[used] * 4)
+    changed = (project / "shout.py").read_text()
+    assert isinstance(outcome, Done) and 'parser.add_argument("--loud"' in changed and "if args.loud:" in changed

@@ -101,7 +101,7 @@ class ModelServer:
             "history.reach": '"that one"',
             "change.through": '"other"',
             "change.file_role": '"the place to edit"',
-            "move.old_place": '"no"',
+            "move.old_place": "none",
             "change.test_too": '"yes"',
             "explain.sort": '"an overview"',
             "change.member": '"method"',

@@ -87,13 +87,15 @@ async def test_a_move_goes_to_the_file_that_has_that_name(run_job, project):
     assert "def with_tax" in changed(project)["shop/cart.py"] and not (project / "cart.py").exists()
 
 
-@pytest.mark.parametrize("keeps", ["yes", "no"])
+@pytest.mark.parametrize("keeps", ["keep the old export", "words that it made up", "none"])
 async def test_a_moved_name_stays_exported_from_its_old_file_on_request(run_job, model, project, keeps):
     lay_out(project, {"web/text.js": "function trim (s) {}\nfunction pad (s) {}\nmodule.exports = { trim, pad }\n"})
-    model.standing["move.old_place"] = f'"{keeps}"'
-    await run_job("move", "pad should live in web/pad.js, but see what becomes of the old export")
+    model.standing["move.old_place"] = keeps
+    await run_job("move", "pad should live in web/pad.js, but please do keep the old export")
     assert "function pad" in (project / "web/pad.js").read_text()
-    assert ("module.exports = { trim, pad }" in (project / "web/text.js").read_text()) == (keeps == "yes")
+    assert ("module.exports = { trim, pad }" in (project / "web/text.js").read_text()) == (
+        keeps == "keep the old export"
+    )
 
 
 async def test_a_new_value_in_a_named_file_is_handed_on_and_not_moved_there(run_job, model, project):

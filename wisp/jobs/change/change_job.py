@@ -86,7 +86,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
 
 async def _is_asked_for(part: str, request: Request, context: WritingContext) -> bool:
     """Ask a second time, since a model adds "and docs" or "and test" to a long request that says nothing of them."""
-    if any(map(is_document if part == "docs" else is_test, request.files)):
+    if any(map(is_document if part == "docs" else is_test, request.files)) or request.has_word(part):
         return True
     return await context.ask(either(f"change.{part}_too", {"words": request.words}, "yes", "no")) == "yes"
 

@@ -38,12 +38,16 @@ _CLICK_COMMAND = re.compile(r"^\s*@\w+\.(?:command|group)\b", re.MULTILINE)
 
 @frozen
 class _Declaration:
-    """A call of `add_argument` on `parser`, which gives the parsed arguments the attribute `name`."""
+    """A call of `add_argument` on `parser`, which gives the parsed arguments the attribute `name`.
+
+    If that `is_a_group`, it is about something else, or only one of its options may be given.
+    """
 
     parser: str
     name: str
     first: int
     last: int
+    is_a_group: bool
 
 
 @frozen
@@ -83,13 +87,22 @@ async def _use(declared: _Declared, before: SourceFile, survey: Survey, context:
 
     def with_the_declaration(plain: Round) -> Round:
         async def ask(failure: str) -> list[Draft]:
-            drafts = await plain.ask(failure)
+            drafts = [evolve(draft, after=_read_as(declared.value, draft.after)) for draft in await plain.ask(failure)]
             return [evolve(draft, before=before.text) for draft in drafts if len(uses(draft.after)) > uses_before]
 
         return evolve(plain, ask=ask)
 
     rounds = await rounds_for(reader, request, context, is_a_guard=False)
     return await keep_the_best(list(map(with_the_declaration, rounds)), reader.name, survey, context)
+
+
+def _read_as(value: str, code: str) -> str:
+    """Write `args.loud` where a model has taken the parsed arguments for a dictionary."""
+    variable, _, name = value.rpartition(".")
+    if not variable:
+        return code
+    key = rf"""["'](?:--)?{name.replace("_", "[-_]")}["']"""
+    return re.sub(rf"\b{variable}(?:\.get\({key}(?:, \w+)?\)|\[{key}\])|{key} in {variable}\b(?![.\[])", value, code)
 
 
 async def _commonest_declaration(
@@ -194,7 +207,7 @@ async def _for_argparse(
 
 
 def _declarations_in(file: SourceFile) -> list[_Declaration]:
-    found = []
+    found, groups = [], re.findall(r"(\w+) = \w+\.add_\w+_group\(", file.text)
     for node in (each for statement in statements_of(file.lines, file.path) for each in ast.walk(statement)):
         match node:
             case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=parser), attr="add_argument")) as call):
@@ -202,7 +215,7 @@ def _declarations_in(file: SourceFile) -> list[_Declaration]:
                 names += [ast.unparse(each.value).strip("'") for each in call.keywords if each.arg == "dest"]
                 name = _attribute_for(names[-1] if names else "")
                 if name.isidentifier():
-                    found.append(_Declaration(parser, name, node.lineno, node.end_lineno or node.lineno))
+                    found.append(_Declaration(parser, name, node.lineno, node.end_lineno or 0, parser in groups))
     return sorted(found, key=lambda each: each.first)
 
 
@@ -212,7 +225,8 @@ def _attribute_for(flag: str) -> str:
 
 def _last_of_the_parser_meant(declarations: list[_Declaration], request: Request) -> _Declaration:
     """Return the last declaration of the subcommand that the request names, or else of the first parser."""
-    last_by_parser = {each.parser: each for each in declarations}
+    last_by_parser = {each.parser: each for each in declarations if not each.is_a_group}
+    last_by_parser = last_by_parser or {each.parser: each for each in declarations}
     return max(last_by_parser.values(), key=lambda each: len(request.stems_found_in(each.parser) - {"parser"}))
 
 
@@ -269,7 +283,7 @@ def _with_version(
     else:
         value, statement = f"metadata.version({_quoted([package], like)})", "from importlib import metadata"
     if declarations:
-        last = [each for each in declarations if each.parser == declarations[0].parser][-1]
+        last = _last_of_the_parser_meant(declarations, Request(""))
         arguments = f"{_quoted(spellings, like)}, action={_quoted(['version'], like)}, version={value}"
         return _below(last, file, [f"{last.parser}.add_argument({arguments})"], [statement])
     for command in _click_commands(file)[:1]:

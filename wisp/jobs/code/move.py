@@ -9,7 +9,7 @@ import trio
 
 from wisp.base.errors import WispError
 from wisp.base.text import counted
-from wisp.jobs.asking import either
+from wisp.jobs.asking import Question, as_text
 from wisp.jobs.code.edit_plan import EditPlan, apply_plan, combine, describe_tests, run_tests_before
 from wisp.jobs.code.name_pairs import ask_for_pairs, is_about_behaviour, names_passed_over, other_words
 from wisp.jobs.code.subjects import (
@@ -37,6 +37,7 @@ from wisp.workspace.refactoring.file_move import with_file_moved
 from wisp.workspace.refactoring.move_plan import Moved, moved
 
 _MOST_LISTED = 8
+_WORDS_OF_A_WISH = 3
 _WORDS_OF_A_PLAIN_MOVE = 4  # Beside the name and the destination, as in "move the function … from …".
 
 
@@ -61,9 +62,7 @@ async def run(task: Task, context: WritingContext) -> Outcome:
         raise AnotherJob("replace")  # One name is to become another.
 
     doubts = names_passed_over(others, pairs, task, code)
-    keeps_exports = False
-    if len(others) > _WORDS_OF_A_PLAIN_MOVE:
-        keeps_exports = await context.ask(either("move.old_place", {"words": task.in_full}, "yes", "no")) == "yes"
+    keeps_exports = len(others) > _WORDS_OF_A_PLAIN_MOVE and await _asks_to_keep_the_export(task, context)
     outcomes: list[Done | Unsure] = []
     for name, destination in pairs.items():
         if outcomes:
@@ -78,6 +77,13 @@ async def run(task: Task, context: WritingContext) -> Outcome:
             return outcome
         outcomes.append(outcome)
     return combine(outcomes, doubts)
+
+
+async def _asks_to_keep_the_export(task: Task, context: WritingContext) -> bool:
+    """Have the model quote the words that ask for it. Asked for a yes or a no, it gives one answer to every request."""
+    question = Question("move.old_place", {"words": task.in_full}, as_text, stop="\n", max_tokens=30, may_be_cut=True)
+    quoted = await context.ask(question)
+    return len(quoted.split()) >= _WORDS_OF_A_WISH and quoted in task.in_full
 
 
 async def is_another_kind_of_file(word: str, code: CodeMap) -> bool:
