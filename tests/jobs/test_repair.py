@@ -520,10 +520,11 @@ async def test_a_bug_that_is_described_and_that_no_test_shows_goes_to_the_change
     assert outcome.task.job == "change"
 
 
-async def test_a_test_that_fails_for_a_method_which_does_not_exist_is_told_so(run_job, project, python_on_the_path):
-    test = "from cart import Cart\n\n\ndef test_size():\n    assert Cart().size() == 0\n"
+@pytest.mark.parametrize(("asked_of", "is_missing"), [("Cart()", True), ("Cart().items", False)])
+async def test_a_method_that_the_project_lacks_is_named(run_job, project, python_on_the_path, asked_of, is_missing):
+    test = f"from cart import Cart\n\n\ndef test_size():\n    assert {asked_of}.size() == 0\n"
     lay_out(
         project, {"cart.py": "class Cart:\n    def __init__(self):\n        self.items = []\n", "test_cart.py": test}
     )
-    outcome = await run_job("why_failing", "why does test_size fail?")
-    assert isinstance(outcome, Done) and "`size` is not defined" in outcome.summary
+    outcome = await run_job("why_failing", "why does test_size fail?", "It is a list.")
+    assert ("`size` is not defined" in outcome.summary) == is_missing

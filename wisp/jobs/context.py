@@ -193,6 +193,11 @@ class JobContext:
         result = await self._journaled("run_command", {"command": line}, run)
         return result, diagnoses[0] if diagnoses else None
 
+    @property
+    def tries_code_unasked(self) -> bool:
+        """Whether the project's code may be run with no approval, as under `--allow-edits`."""
+        return self._tools.place.shell.gate.allows_edits
+
     def confined_to(self, folder: Path) -> tuple[Shell, Recorder] | None:
         """Return a shell that is offline and can write only in `folder`, with the audit log for its commands.
 

@@ -425,16 +425,18 @@ async def test_history_knows_what_has_gone_and_in_which_release(run_job, project
     assert re.search(expected, run_job.reply.text)
 
 
-async def test_a_small_models_answer_on_one_case_is_unsure_and_follows_a_real_run(
-    run_job, model, project, python_on_the_path
+@pytest.mark.parametrize(("allow_edits", "ran"), [(True, "`first_of(list())` returns `'nobody'`."), (False, "")])
+async def test_a_small_models_answer_on_one_case_is_unsure_and_is_tried_if_that_needs_no_approval(
+    model, project, python_on_the_path, allow_edits, ran
 ):
     lay_out(project, {"names.py": "def first_of(names):\n    return names[0] if names else 'nobody'\n"})
     model.be_small()
     model.standing["explain.sort"] = '"a result"'
     model.standing["change.python_probe"] = "\n    assert first_of(list()) == None"
-    outcome = await run_job("explain", "what does first_of give for no names", *["It gives `names`."] * 3)
-    assert isinstance(outcome, Unsure) and outcome.summary == "`first_of(list())` returns `'nobody'`."
-    assert "often wrong about a result" in outcome.doubt
+    model.script(*["It gives `names`."] * 3)
+    async with conversation(project, allow_edits=allow_edits) as thread:
+        [outcome] = (await thread.respond("what does first_of give for no names", job="explain")).outcomes
+    assert isinstance(outcome, Unsure) and outcome.summary == ran and "often wrong about a result" in outcome.doubt
 
 
 async def test_a_list_that_the_best_line_uses_is_shown_too(run_job, project):

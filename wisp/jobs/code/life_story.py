@@ -23,26 +23,14 @@ async def commits_of(path: str, context: JobContext) -> list[Commit]:
 
 async def removal_of(path: str, context: JobContext) -> Done | None:
     """Say when a file or a folder went, and where to if it was moved. Return `None` if it is there, or never was."""
-    paths = [path, f"*/{path}"]
-    if await changed.git(context, "ls-tree", "--name-only", "HEAD", "--", path) or await changed.git(
-        context, "ls-files", "--", paths[1]
-    ):
+    paths = [path, f"*/{path}", f"*/{path}/*"]
+    if await changed.git(context, "ls-files", "--", *paths):
         return None
     commits = await log(context, "--", *paths)
-    if not commits:
+    if not commits or await changed.git(context, "ls-tree", "--name-only", "HEAD", "--", path):  # Not yet committed.
         return None
-    statuses = await changed.git(
-        context,
-        "-c",
-        "core.quotePath=off",
-        "show",
-        "--format=",
-        "--name-status",
-        "--relative",
-        "-M",
-        commits[0].id,
-        "--",
-    )
+    show = ("show", "--format=", "--name-status", "--relative", "-M", commits[0].id, "--")
+    statuses = await changed.git(context, "-c", "core.quotePath=off", *show)
     moves = [line.split("\t")[1:] for line in statuses.splitlines() if line.startswith("R")]
     went_to = [new for old, new in moves if f"/{path}/" in f"/{old}/"]
     folders = [folder for folder, _ in Counter(f"{Path(new).parent}/" for new in went_to).most_common()]

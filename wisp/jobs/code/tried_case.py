@@ -16,7 +16,7 @@ _NOTHING = ("None", "undefined")
 
 async def try_the_case(question: str, symbol: Symbol, code: CodeMap, context: JobContext) -> list[str]:
     """Have the model call a definition as the question describes. Return a sentence on each of the commonest calls."""
-    if not can_probe(symbol.file.path):
+    if not can_probe(symbol.file.path) or not context.tries_code_unasked:  # A mere question must not wait for approval.
         return []
     subject = Subject.reaching(symbol.file, symbol.definition)
     async with open_scratch(context) as scratch:

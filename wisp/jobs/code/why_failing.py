@@ -19,12 +19,15 @@ from wisp.jobs.repair.suspects import SHORT_FUNCTION, Suspect
 from wisp.journal.outcomes import Command, Done, Finding, Outcome, Place, Prose, Task, Unsure
 from wisp.workspace.code_map import CodeMap
 from wisp.workspace.files import is_test
+from wisp.workspace.names.uses import is_common_member
 
 _SHOWN_SUSPECTS = 3
 # How many times the next suspect's score, or its share of the coverage, the first must have to be named as the cause.
 _CLEAR_LEAD, _CLEAR_LEAD_IN_COVERAGE = 1.5, 2
 _MOST_TOKENS = 90
-_NO_SUCH_MEMBER = re.compile(r"([\w$]+) is not a function|(?<!NoneType' object )has no attribute '(\w+)'")
+_NO_SUCH_MEMBER = re.compile(
+    r"(?:'(?P<owner>\w+)' object has no attribute '|\.(?=[\w$]+ is not a function))(?P<name>[\w$]+)"
+)
 _LONGEST_VALUE, _LINES_OF_A_REST = 90, 12
 
 
@@ -78,11 +81,17 @@ def _what_went_wrong(failure: Failure) -> str:
 
 
 def _name_that_is_nowhere(failure: Failure, code: CodeMap) -> str:
-    """Return the function or attribute that a test asks for, if only tests and types have its name. It blocks."""
+    """Return a member that a test asks of the project's code, if only tests and types have its name. It blocks.
+
+    A member of a text or a list is not missing from the project. Then the code has returned the wrong thing.
+    """
     found = _NO_SUCH_MEMBER.search(failure.message)
-    name = (found[1] or found[2]) if found and not failure.stack else ""
-    paths = [file.path for file in code.mentioning(name)] if name else []
-    return name if all(is_test(path) or is_declaration_only(path) for path in paths) else ""
+    if not found or failure.stack:
+        return ""
+    name, owner = found["name"], found["owner"]
+    is_ours = bool(code.named(owner)) if owner else not is_common_member(name)
+    is_nowhere = all(is_test(file.path) or is_declaration_only(file.path) for file in code.mentioning(name))
+    return name if is_ours and is_nowhere else ""
 
 
 def _to_its_end(place: Place, suspect: Suspect, code: CodeMap) -> Place:

@@ -200,7 +200,7 @@ class Names:
             if family in ("c", "go", "rust", "java") or (family == "js" and not self._is_handed_out(symbol)):
                 return False
             is_also_a_member = any(one.definition.is_member for one in self.lookup.named(definition.name, symbol.file))
-            return not is_also_a_member and not _is_a_common_member(definition.name)
+            return not is_also_a_member and not is_common_member(definition.name)
         if family == "c":  # A static function may be declared in a header, or be in a file that another includes.
             return definition.kind == "function"
         return family != "go"  # There the scopes leave no name unknown.
@@ -339,10 +339,10 @@ def _has_a_common_name(symbol: Symbol) -> bool:
     """Tell whether the types of other libraries are likely to have this member too. Any one word can be a field's."""
     definition = symbol.definition
     is_a_one_word_field = definition.kind == "value" and not re.search(r"[a-z][A-Z_]", definition.name)
-    return definition.is_member and (is_a_one_word_field or _is_a_common_member(definition.name))
+    return definition.is_member and (is_a_one_word_field or is_common_member(definition.name))
 
 
-def _is_a_common_member(name: str) -> bool:
+def is_common_member(name: str) -> bool:
     return not name.startswith("_") and name.replace("_", "").lower() in _common_members()
 
 
