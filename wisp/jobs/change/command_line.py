@@ -48,14 +48,14 @@ class Program:
 async def program_meant(survey: Survey, context: JobContext) -> Program | None:
     """Return the project's command line, if it has one and the request is about that."""
     request = survey.request
+    if survey.named and not request.flags:
+        return None
     program = await trio.to_thread.run_sync(_program_of, survey)
-    if program is None:
+    if program is None or (program.start is None and not request.flags):
         return None
     # A flag beside the name of some other function may be one that this passes to another program.
     if request.flags and all(one.file.path == program.file.path for one in survey.named):
         return program
-    if not request.flags and (survey.named or program.start is None):
-        return None
     question = either("change.through", {"words": request.words}, "command line", "other")
     return program if await context.ask(question) == "command line" else None
 

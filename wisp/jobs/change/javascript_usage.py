@@ -11,7 +11,8 @@ from attrs import frozen
 
 from wisp.jobs.change.change_request import Request
 from wisp.workspace.code_map import SourceFile, whole_word
-from wisp.workspace.languages import as_source, text_of
+from wisp.workspace.languages import text_of
+from wisp.workspace.names.occurrences import ParsedFile
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -59,18 +60,16 @@ def best_use(names: Sequence[str], files: Sequence[SourceFile], request: Request
 
     The best has most of the request's words, shows its result, and is short.
     """
+    parsed = [ParsedFile(file, file.language) for file in files if file.language]
     for name in names:
-        uses = [use for file in files for use in _uses_in(file, name) if len(use.text) <= _LONGEST_USE]
+        uses = [use for one in parsed for use in _uses_in(one, name) if len(use.text) <= _LONGEST_USE]
         if uses:
             return min(uses, key=lambda use: (-use.words_of(request), "assert." not in use.text, len(use.text)))
     return None
 
 
-def _uses_in(file: SourceFile, name: str) -> Iterator[Use]:
-    if not file.language:
-        return
-    source = as_source(file.text)
-    root = file.language.parse(source)
+def _uses_in(parsed: ParsedFile, name: str) -> Iterator[Use]:
+    file, source, root = parsed.file, parsed.source, parsed.root
     for found in list(re.finditer(rb"(?<![\w$])%b\(" % re.escape(name.encode()), source))[:_MOST_CALLS_READ]:
         callee = root.descendant_for_byte_range(found.start(), found.end() - 1)
         if callee is None or callee.parent is None or callee.type not in ("identifier", "property_identifier"):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -39,7 +40,7 @@ _NOT_THE_PRODUCT = re.compile(
 )
 
 
-@frozen
+@frozen(slots=False)
 class Survey:
     """The project as one request sees it. `files` has its source, its settings and its documents.
 
@@ -68,7 +69,7 @@ class Survey:
                 files[path] = await trio.to_thread.run_sync(_text_file, path, real_path, _LARGEST_NAMED)
         return cls(code, files, request, recent)
 
-    @property
+    @cached_property
     def named(self) -> list[Symbol]:
         """The definitions that the request names. A test's options and stand-ins only repeat the product's names."""
         symbols = [symbol for name in self.request.names for symbol in self.code.named(name) or self._methods(name)]

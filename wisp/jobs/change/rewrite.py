@@ -52,7 +52,7 @@ def _is_named(target: Target, survey: Survey) -> bool:
     request, file = survey.request, target.file
     if target.focus or file.path in (*request.files, *(place.path for place in survey.recent)):
         return True
-    inside = {one.name for one in file.definitions if target.first <= one.first <= target.last}
+    inside = {one.name for one in file.definitions if target.holds(one.first)}
     return any(map(request.has_word, target.name.split("."))) or not inside.isdisjoint(request.names)
 
 

@@ -45,7 +45,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     if names := [word for word in names if word not in named] or _FLAG.findall(task.in_full):
         code = await map_of(context)
         lost = [name for name in names if not code.named(name)]  # In "did Cart have to_text", `Cart` only says where.
-        return await of_a_name((lost or names)[0], files, context)
+        return await of_a_name((lost or names)[0], files, code, context)
     match await changed.revisions_among(words_of(task), context):
         case [revision] if await _asks_what_came_after(revision, task, context):
             return await _between(revision, "HEAD", files, task, context)
@@ -90,7 +90,7 @@ async def _of_the_kind(kind: str | None, files: list[str], task: Task, context: 
             return await _of_a_revision("HEAD", [], task, context)
         case "when something came or went":
             subject = await context.ask(_one_of("history.subject", task, any_of(words)))
-            return await removal_of(subject, context) or await of_a_name(subject, [], context)
+            return await removal_of(subject, context) or await of_a_name(subject, [], await map_of(context), context)
         case None:
             recent = table_of(await log(context, f"-{USUAL_COUNT}", "--"))
             return Unsure("The last commits:", (recent,), doubt="wisp could not tell what this asks of the history")

@@ -9,10 +9,10 @@ from attrs import evolve
 
 from wisp.jobs.code import changed
 from wisp.jobs.code.commits import Commit, log, table_of, with_its_release
-from wisp.jobs.code.subjects import map_of, some_of
+from wisp.jobs.code.subjects import some_of
 from wisp.jobs.context import JobContext
 from wisp.journal.outcomes import Done, Finding, NotDone, Outcome, Place, Unsure
-from wisp.workspace.code_map import Symbol, whole_word
+from wisp.workspace.code_map import CodeMap, Symbol, whole_word
 from wisp.workspace.files import is_changelog, is_test
 
 
@@ -70,9 +70,8 @@ def _changing_the_count_of(word: str) -> tuple[str, str]:
     return "--pickaxe-regex", f"-S(^|[^[:alnum:]_]){re.escape(word)}([^[:alnum:]_]|$)"
 
 
-async def of_a_name(name: str, files: list[str], context: JobContext) -> Outcome:
+async def of_a_name(name: str, files: list[str], code: CodeMap, context: JobContext) -> Outcome:
     """Say when a name came into the code, and for a definition who last changed it. If it has gone, say when."""
-    code = await map_of(context)
     symbols = [one for one in code.named(name) if not files or one.file.path in files]
     if symbols:
         return await _of_a_definition(symbols[0], context)
