@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.support.threads import lay_out
 from wisp.workspace.files import IgnoreRules, nearest_paths, outline, paths_for, project_files
 from wisp.workspace.search import search
+from wisp.workspace.terms import stem_of
 
 
 def places(project, query):
@@ -173,3 +174,10 @@ async def test_a_slow_pattern_can_be_cancelled_in_the_middle_of_a_block(project)
     with trio.CancelScope() as scope:
         await trio.to_thread.run_sync(search, "^(a|aa)+$", [project / "a.txt"], project, 5, checkpoint)
     assert scope.cancelled_caught
+
+
+@pytest.mark.parametrize(
+    "words", ["value values valued", "line lines", "sentence sentences", "box boxes", "copy copies"]
+)
+def test_the_forms_of_a_word_have_one_stem(words):
+    assert len(set(map(stem_of, words.split()))) == 1

@@ -17,7 +17,7 @@ me most much my no not of often on or our please s should so than that the their
 up us was we were what when where which who why will with would you your whats wheres whos hows theres
 """
 FILLERS = frozenset(_FILLER_WORDS.split())
-_ENDING = re.compile(r"(?<=\w{3})(?:(?<=([b-df-hj-np-tv-z]))\1?(?:ings?|ed)|ies|(?<=[sxh])es|(?<![sui])s|y|e)$")
+_ENDING = re.compile(r"(?<=\w{3})(?:(?<=([b-df-hj-np-tv-z]))\1?(?:ings?|ed)|(?<=u)ed|i?es|(?<![sui])s|y|e)$")
 _LONG_ENDING = re.compile(r"(?<=\w{4})(?:ations?|ated?|ates|ating|ators?|(?<=[ts])ions?)$")
 _PATTERN_SIGNS = re.compile(r"\\[\w.(]|\.[*+]|\w\|\w|^\^|[\w)+*]\$$|\[[^\]]+\][*+{]|\[\w-\w|\)(?:\+|\{\d)")
 
