@@ -236,7 +236,8 @@ async def test_why_a_test_fails_is_shown_with_the_code_at_fault_and_nothing_chan
     lay_out(project, FILES)
     outcome = await run_job("why_failing", "why does test_b fail?", "It adds where it should double.")
     assert isinstance(outcome, Done | Unsure) and (project / "steps.py").read_text() == SOURCE
-    assert isinstance(outcome.findings[0], Place) and outcome.findings[0].location == "steps.py:7"
+    assert isinstance(outcome.findings[0], Place) and outcome.findings[0].location == "steps.py:6"
+    assert outcome.findings[0].lines[:2] == ("    if value > 10:", "        return value + 2")
     assert re.search(
         r"(?s)test_b.*`second`.*should double.*the test fails here.*assertEqual.*\[12, 13, 10\]", run_job.reply.text
     )

@@ -100,3 +100,20 @@ async def test_a_credential_is_masked_before_it_is_rated(run_job, project, model
     model.standing["find.fit"] = lambda body: seen.append(str(body)) or rate(body)
     await run_job("find", "where does an attempt connect")
     assert "connect(attempt" in "".join(seen) and github_token() not in "".join(seen)
+
+
+async def test_a_function_is_found_though_no_one_line_of_it_has_the_words(run_job, project, rates):
+    spread = "def tidy(rows):\n    kept = []\n    for invoice in rows:\n        if invoice.is_duplicate:\n"
+    spread += "            continue\n        kept.append(invoice)\n    log('dropped')\n    return kept\n"
+    decoys = "".join(f"def page{n}():\n    invoice_rows = {n + 10}\n\n\n" for n in range(8))
+    lay_out(project, {"rows.py": spread, "pages.py": decoys})
+    rates(tidy=-10)
+    outcome = await run_job("find", "where are duplicate invoice rows dropped")
+    assert isinstance(outcome, Done) and first_place(outcome).label == "tidy"
+    assert "        if invoice.is_duplicate:" in first_place(outcome).lines
+
+
+async def test_a_function_with_all_the_words_is_in_doubt_if_it_does_not_fit(run_job, project, rates):
+    lay_out(project, {"waits.py": WAITS})
+    rates()
+    assert isinstance(await run_job("find", "where is the wait for an attempt"), Unsure)

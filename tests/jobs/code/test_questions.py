@@ -267,7 +267,7 @@ async def test_a_word_that_the_project_never_says_is_not_passed_over(run_job, sh
 async def test_a_stray_word_that_the_project_lacks_is_no_proof_that_the_thing_is_missing(run_job, shop):
     outcome = await run_job("find", "how do you sum stuff", *["sum"] * 5)
     assert isinstance(outcome, Unsure) and places(outcome) == ["shop/cart.py:6"]
-    assert isinstance(await run_job("find", "what items does it take"), Done)
+    assert isinstance(await run_job("find", "where does it take items"), Done)
 
 
 async def test_a_name_is_found_with_the_other_places_that_write_it(run_job, shop):

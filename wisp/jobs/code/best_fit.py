@@ -18,7 +18,8 @@ PIECE_CHARACTERS = 280
 _LONGEST_WORDS = 200
 # Of the logarithms of the search's score and of the model's chance.
 _WEIGHT_OF_THE_SEARCH, _WEIGHT_OF_THE_MODEL = 2.0, 0.2
-_CLOSE_GAIN, _POOR_GAIN = 0.4, 0.25
+_CLOSE_GAIN, _POOR_GAIN = 0.35, 0.25
+_CLEAR_CHANCE = 0.7
 
 
 @frozen
@@ -47,7 +48,12 @@ class Fit:
     @property
     def is_close(self) -> bool:
         """Whether the piece is most likely about the words, even if it has few of them."""
-        return self.gain >= _CLOSE_GAIN
+        return self.gain >= _CLOSE_GAIN or (self.chance >= _CLEAR_CHANCE and not self.is_poor)
+
+    @property
+    def has_rivals(self) -> bool:
+        """Whether the other pieces together are likelier."""
+        return self.chance < 1 / 2
 
     @property
     def is_poor(self) -> bool:

@@ -4,17 +4,18 @@ import math
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 import trio
 from attrs import evolve
 
 from wisp.base.text import counted, shorten
-from wisp.jobs.asking import either
+from wisp.jobs.asking import either, sure_reply
+from wisp.jobs.code.abridge import abridged, best_stretch
 from wisp.jobs.code.best_fit import PIECE_CHARACTERS, Fit, Piece, fits_of
 from wisp.jobs.code.definition_ranking import is_declaration_only
-from wisp.jobs.code.line_ranking import RankedLine, ranked_lines, statement_at
+from wisp.jobs.code.line_ranking import RankedLine, ranked_lines, ranked_places, statement_at
 from wisp.jobs.code.passages import best_passage
 from wisp.jobs.code.prose import remarks_in
 from wisp.jobs.code.subjects import looks_like_code, map_of, place_at, some_of
@@ -27,9 +28,9 @@ from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
 from wisp.workspace.definitions import is_prose
 from wisp.workspace.files import is_aside, is_test
 
-_MOST_LINES, _MOST_LOOKED_AT = 5, 40
+_MOST_LINES, _MOST_CONSTANTS, _MOST_LOOKED_AT = 5, 2, 40
 _MOST_USES, _MOST_GUESSED_VALUES, _LINES_OF_A_DEFINITION = 8, 3, 15
-_LONGEST_LINE, _LINES_OF_A_COMMENT = 160, 3
+_LONGEST_LINE, _LINES_OF_A_COMMENT, _LINES_OF_A_STRETCH = 160, 3, 6
 _WEIGHED_LINES, _WEIGHED_VALUES = 6, 4
 _SORT = "(?:function|method|class)"
 _NEARLY_AS_GOOD = 0.45
@@ -48,30 +49,38 @@ async def run(task: Task, context: JobContext) -> Outcome:
         return await _with_uses(defined, code)
 
     quoted = await trio.to_thread.run_sync(_lines_quoted, topic.question, code)
-    ranked, _ = await ranked_with_guesses(partial(ranked_lines, code=code), topic, task, code, context)
+    wants_a_value = not quoted and await _wants_a_value(topic, context)
+    rank = ranked_lines if wants_a_value or quoted else ranked_places
+    ranked, wider = await ranked_with_guesses(partial(rank, code=code), topic, task, code, context)
     if not ranked and not quoted:
         return NotDone("nothing in the project has the question's words", remedy="try a name from the code")
     fits: dict[Hashable, Fit] = {}
     if context.model.rates_replies and not quoted:
-        ranked, fits = await _weighed(ranked, topic, context)
+        ranked, fits = await _weighed(ranked, wider, context, with_values=wants_a_value)
     best = _best_of(ranked, topic)
-    if best and not quoted and not best[0].gives_a_value and await _wants_a_value(topic, context):
+    if wants_a_value and not best[0].gives_a_value:
         lacking = len(topic.lacking(best[0].held))
         as_apt = [line for line in ranked[:_MOST_LOOKED_AT] if len(topic.lacking(line.held)) <= lacking]
         with_values = [line for line in as_apt if line.gives_a_value]
         if not with_values:
             others = [line for line in ranked[:_MOST_LOOKED_AT] if line.gives_a_value][:_MOST_GUESSED_VALUES]
-            nearest = _without_repeats([*_places_of([*others, *best[:_MOST_GUESSED_VALUES]])])
+            nearest = _without_repeats([*_places_of([*others, *best[:_MOST_GUESSED_VALUES]], wider)])
             return Unsure("The nearest:", nearest, doubt="no line has both a value and all of the question's words")
         best = _best_of(with_values, topic)
     places = _without_repeats(
-        [*quoted, *_places_of(best[:1]), *_apt_constants(best[:2], topic, code), *_places_of(best)]
+        [
+            *quoted,
+            *_places_of(best[:1], wider),
+            *islice(_apt_constants(best[:2], topic, code), _MOST_CONSTANTS),
+            *_places_of(best, wider),
+        ]
     )
     if not quoted:
         fit = fits.get(best[0].key)
-        if doubt := await _doubt_about(best, fit, topic, context):
+        if doubt := await _doubt_about(best, fit, topic, context, wants_a_value=wants_a_value):
             documented = await trio.to_thread.run_sync(_documented, topic, places)
-            return Unsure(f"{_what_is_lacking(topic)} The nearest:", (*places, *documented), doubt=doubt)
+            preface = _what_is_lacking(topic) if topic.lacking(best[0].held) and (not fit or fit.is_poor) else ""
+            return Unsure(f"{preface} The nearest:".strip(), (*places, *documented), doubt=doubt)
         words = [each.word for each in topic.only_in_documents]
         if words and not (fit and fit.is_close):
             return Unsure("The nearest:", places, doubt=f"the documents say {words[0]}, and no code or settings do")
@@ -80,19 +89,24 @@ async def run(task: Task, context: JobContext) -> Outcome:
 
 
 async def _weighed(
-    ranked: list[RankedLine], topic: Topic, context: JobContext
+    ranked: list[RankedLine], topic: Topic, context: JobContext, *, with_values: bool
 ) -> tuple[list[RankedLine], dict[Hashable, Fit]]:
-    """Rank the first few lines, and the first that give a value, by how well they fit. All others come after them."""
-    with_values = [line for line in ranked[:_MOST_LOOKED_AT] if line.gives_a_value][:_WEIGHED_VALUES]
-    lines = {line.key: line for line in (*ranked[:_WEIGHED_LINES], *with_values)}
-    fits = dict(zip(lines, await fits_of(list(map(_as_a_piece, lines.values())), topic.question, context), strict=True))
+    """Rank the first few lines by how well they fit, `with_values` the first that give one too. Others come after."""
+    values = [line for line in ranked[:_MOST_LOOKED_AT] if with_values and line.gives_a_value]
+    lines = {line.key: line for line in (*ranked[:_WEIGHED_LINES], *values[:_WEIGHED_VALUES])}
+    pieces = await trio.to_thread.run_sync(lambda: [_as_a_piece(line, topic) for line in lines.values()])
+    fits = dict(zip(lines, await fits_of(pieces, topic.question, context), strict=True))
     # A chance goes with the square of a score.
     rescored = [evolve(line, score=math.sqrt(fits[line.key].chance) if line.key in fits else 0) for line in ranked]
     return sorted(rescored, key=lambda line: -line.score), fits
 
 
-def _as_a_piece(line: RankedLine) -> Piece:
-    """Return a line's statement, after its comment and the constant that gives it its value."""
+def _as_a_piece(line: RankedLine, topic: Topic) -> Piece:
+    """Return a line's function, or its statement after its comment and the constant that gives it its value."""
+    if line.function:
+        return Piece(
+            line.function.definition.full_name, abridged(line.function, topic.index, PIECE_CHARACTERS), line.score
+        )
     constant = [line.constant.heading] if line.constant else []
     text = "\n".join(each.strip() for each in (*constant, *_with_its_comment(line.file, line.number).lines))
     return Piece(_what_holds(line), shorten(text, PIECE_CHARACTERS), line.score)
@@ -103,14 +117,22 @@ def _what_holds(line: RankedLine) -> str:
     return around.full_name if around else line.file.path
 
 
-async def _doubt_about(best: Sequence[RankedLine], fit: Fit | None, topic: Topic, context: JobContext) -> str:
+async def _doubt_about(
+    best: Sequence[RankedLine], fit: Fit | None, topic: Topic, context: JobContext, *, wants_a_value: bool
+) -> str:
     """Doubt lines that lack the question's words, unless the model finds that the first has them in other words."""
-    doubt = topic.doubt or topic.shortfall([line.held for line in best])
+    first, doubt = best[0], topic.doubt or topic.shortfall([line.held for line in best])
     if fit is None:
-        return "" if doubt and await _answers_in_other_words(best[0], topic, context) else doubt
-    if fit.is_poor and (lacking := topic.lacking(best[0].held)):
+        return "" if doubt and await _answers_in_other_words(first, topic, context) else doubt
+    if fit.is_close:
+        return ""
+    if fit.is_poor and (lacking := topic.lacking(first.held)):
         return doubt or f"the likeliest place does not have {' or '.join(keyword.word for keyword in lacking)}"
-    return "" if fit.is_close or (not topic.doubt and _defines_an_apt_name(best[0], topic)) else doubt
+    if not first.function and not topic.doubt and _defines_an_apt_name(first, topic):
+        return ""
+    if first.function or (fit.has_rivals and not wants_a_value):  # Much code has the words, and does something else.
+        return doubt or "it has the question's words, but may not be what you mean"
+    return doubt
 
 
 def _defines_an_apt_name(line: RankedLine, topic: Topic) -> bool:
@@ -130,9 +152,8 @@ def _what_is_lacking(topic: Topic) -> str:
 
 async def _wants_a_value(topic: Topic, context: JobContext) -> bool:
     """Ask whether the question is after a figure or a default. A function's name, however apt, is then no answer."""
-    values = {"words": topic.question}
-    question = either("find.wants", values, "a value", "a place")
-    return await context.ask(question) == "a value"
+    question = either("find.wants", {"words": topic.question}, "a value", "a place")
+    return (sure_reply("find.wants", topic.question) or await context.ask(question)) == "a value"
 
 
 async def _answers_in_other_words(line: RankedLine, topic: Topic, context: JobContext) -> bool:
@@ -223,12 +244,15 @@ def _best_of(ranked: Sequence[RankedLine], topic: Topic) -> list[RankedLine]:
     return best
 
 
-def _places_of(lines: Sequence[RankedLine]) -> Iterator[Place]:
+def _places_of(lines: Sequence[RankedLine], topic: Topic) -> Iterator[Place]:
     """Yield each line, after the constant that gives it its value. The first is shown as a whole statement."""
     for line in lines:
         if line.constant:
             yield place_at(line.constant.file, line.constant.definition.first)
-        if line is lines[0] and not line.file.is_source and not is_prose(Path(line.file.path)):
+        if line is lines[0] and line.function:
+            numbers = best_stretch(line.function, topic.index, _LINES_OF_A_STRETCH, line.text)
+            yield place_at(line.file, numbers.start, len(numbers), line.function.definition.full_name)
+        elif line is lines[0] and not line.file.is_source and not is_prose(Path(line.file.path)):
             yield _with_its_comment(line.file, line.number)
         elif line is lines[0] or line.text.endswith("="):
             yield _statement_at(line.file, line.number)
@@ -237,9 +261,10 @@ def _places_of(lines: Sequence[RankedLine]) -> Iterator[Place]:
 
 
 def _apt_constants(lines: Sequence[RankedLine], topic: Topic, code: CodeMap) -> Iterator[Place]:
-    """Yield the definition of each constant that these statements use and whose name has a word of the question."""
+    """Yield the definition of each constant that these places use and whose name has a word of the question."""
     for line in lines:
-        for name in dict.fromkeys(_CONSTANT.findall(" ".join(statement_at(line.file, line.number)))):
+        shown = line.function.lines if line.function else statement_at(line.file, line.number)
+        for name in dict.fromkeys(_CONSTANT.findall(" ".join(shown))):
             values = [one for one in code.named(name) if one.definition.kind == "value" and not one.definition.owner]
             values = [one for one in values if not is_aside(one.file.path) and not is_declaration_only(one.file.path)]
             if len(values) == 1 and topic.lacking(topic.index.in_text(name)) != topic.telling:

@@ -5,13 +5,14 @@ above it, and any documentation of the name that it sets, such as `:param sep: T
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from wisp.jobs.code.definition_ranking import is_declaration_only
+from wisp.jobs.code.definition_ranking import Ranked, is_declaration_only, ranked_definitions
 from wisp.jobs.code.prose import remarks_in
 from wisp.jobs.code.topics import Candidate, Topic
 from wisp.workspace.code_map import CodeMap, SourceFile, Symbol
@@ -23,6 +24,7 @@ from wisp.workspace.manifest import MANIFESTS
 _WEIGHT_NEARBY = 0.7
 _WEIGHT_OF_A_VALUE, _WEIGHT_OF_A_DEFINITION, _WEIGHT_OF_A_REMARK, _WEIGHT_ASIDE = 1.5, 1.15, 0.6, 0.4
 _WEIGHT_OF_A_LOCAL, _WEIGHT_OF_A_TOOLS_SETTINGS = 0.8, 0.25
+_WEIGHT_OUTSIDE_FUNCTIONS = 1.5  # A setting has no function to add to its score.
 _COMMENT_LINES = 3
 _LONGEST_STATEMENT = 5
 # Every line of so short a definition is about its name, as in a setter that fills in a default.
@@ -62,16 +64,18 @@ _IMPORT = re.compile(r"\s*(?:import|from \S+ import|#include|use)\b|.*\brequire\
 class RankedLine(Candidate):
     """A line with its score.
 
-    `constant` is the definition that the line takes its value from, as in `self.limit = DEFAULT_LIMIT`.
+    `constant` is the definition that the line takes its value from, as in `self.limit = DEFAULT_LIMIT`. A line that has
+    a `function` stands for the whole of that.
     """
 
     file: SourceFile
     number: int
     constant: Symbol | None
+    function: Symbol | None = None
 
     @property
     def key(self) -> Hashable:
-        return self.text
+        return self.function.place if self.function else self.text
 
     @property
     def text(self) -> str:
@@ -98,6 +102,34 @@ def ranked_lines(topic: Topic, code: CodeMap) -> list[RankedLine]:
     for line in sorted(lines, key=lambda line: -line.score):
         by_text.setdefault(line.text, line)
     return list(by_text.values())
+
+
+def ranked_places(topic: Topic, code: CodeMap) -> list[RankedLine]:
+    """Rank the places where something may be done. A function counts once, by its best line and by all that it has.
+
+    No one line need have the words of what a function does.
+    """
+    lines, definitions = ranked_lines(topic, code), ranked_definitions(topic)
+    functions = defaultdict[str, list[Ranked]](list)
+    for one in sorted(definitions, key=lambda one: len(one.symbol.lines)):
+        if one.symbol.definition.kind == "function":
+            functions[one.symbol.file.path].append(one)
+
+    places: dict[Hashable, RankedLine] = {}
+    for line in lines:
+        score = line.score / (lines[0].score or 1)
+        around = (
+            one
+            for one in functions[line.file.path]
+            if one.symbol.definition.top <= line.number <= one.symbol.definition.last
+        )
+        if function := next(around, None):
+            score += function.score / (definitions[0].score or 1)
+            place = evolve(line, score=score, held=strongest([line.held, function.held]), function=function.symbol)
+        else:
+            place = evolve(line, score=score * (_WEIGHT_OUTSIDE_FUNCTIONS if line.gives_a_value else 1))
+        places.setdefault(place.key, place)
+    return sorted(places.values(), key=lambda place: -place.score)
 
 
 def _may_answer(line: str) -> bool:

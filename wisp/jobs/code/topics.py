@@ -32,6 +32,7 @@ _LONGEST_QUESTION = 500
 _MOST_CHARACTERS = 3_000_000
 _LARGEST_OTHER_FILE = 200_000
 _VOTES = 5
+_FILLERS_OF_AN_ENGLISH_QUESTION = 3
 # If the code has so many of a question's telling words, an ordinary word that it lacks does not rule the thing out.
 _WORDS_THAT_OUTWEIGH_ONE = 2
 _WEIGHT_OF_A_GENERAL_WORD, _WEIGHT_OF_A_GUESS = 0.35, 0.5
@@ -53,6 +54,7 @@ want way whether while work
 already back bit both exact far helper kept multiple otherwise package point right said say several somebody still
 stored too unless versus vs whole
 away become came chunk end gave gone got piece put quite saw swap took totally went
+one two those these same given off down first new old actual raw particular fall throw leave happen responsible
 didnt ours wont wasnt guess idea wondering sometimes
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
@@ -134,7 +136,7 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
     if not keywords_of(question):
         raise WispError("the question has no word to search for")
     topic = await _search(question, (), task, code, context)
-    if len(topic.absent) >= 2 and 2 * len(topic.absent) >= len(topic.telling):  # It may be in another language.
+    if len(topic.absent) >= 2 and 2 * len(topic.absent) >= len(topic.telling) and not _is_plainly_english(question):
         asking = Question("find.translate", {"words": question}, as_text, stop="\n", max_tokens=60, may_be_cut=True)
         english = await context.ask(asking)
         if english != question and keywords_of(english):
@@ -162,6 +164,11 @@ async def topic_of(task: Task, code: CodeMap, context: JobContext) -> Topic | Do
     if await trio.to_thread.run_sync(_rest_is_a_name, topic):
         return in_doubt
     return await _under_other_words(missing, topic, task, code, context)
+
+
+def _is_plainly_english(question: str) -> bool:
+    """Whether it has several of the small words of English. Other languages share one or two, such as "was" or "no"."""
+    return len(FILLERS.intersection(re.findall(r"\w{2,}", question.lower()))) >= _FILLERS_OF_AN_ENGLISH_QUESTION
 
 
 @cache

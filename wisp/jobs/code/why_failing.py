@@ -20,6 +20,7 @@ from wisp.journal.outcomes import Command, Done, Finding, Outcome, Place, Prose,
 from wisp.workspace.code_map import CodeMap
 from wisp.workspace.files import is_test
 from wisp.workspace.names.uses import is_common_member
+from wisp.workspace.text_file import indent_of
 
 _SHOWN_SUSPECTS = 3
 # How many times the next suspect's score, or its share of the coverage, the first must have to be named as the cause.
@@ -28,7 +29,7 @@ _MOST_TOKENS = 90
 _NO_SUCH_MEMBER = re.compile(
     r"(?:'(?P<owner>\w+)' object has no attribute '|\.(?=[\w$]+ is not a function))(?P<name>[\w$]+)"
 )
-_LONGEST_VALUE, _LINES_OF_A_REST = 90, 12
+_LONGEST_VALUE, _LINES_OF_A_REST, _LINES_FROM_A_CONDITION = 90, 12, 3
 
 
 async def run(task: Task, context: JobContext) -> Outcome:
@@ -57,7 +58,7 @@ async def run(task: Task, context: JobContext) -> Outcome:
     best, *others_suspected = map(diagnosis.place_of, suspects)
     context.found(output, best)
     findings: list[Finding] = [
-        _to_its_end(best, suspects[0], diagnosis.code),
+        _in_its_setting(best, suspects[0], diagnosis.code),
         *await _uncommitted_change_of(suspects[0], context),
     ]
     if not context.model.is_small:  # A small model's reason is nearly always wrong, and sounds right.
@@ -94,12 +95,20 @@ def _name_that_is_nowhere(failure: Failure, code: CodeMap) -> str:
     return name if is_ours and is_nowhere else ""
 
 
-def _to_its_end(place: Place, suspect: Suspect, code: CodeMap) -> Place:
-    """Show the likeliest line with the rest of its function, if that is short. A wrong value is mostly made there."""
-    line, last = suspect.lines[0], suspect.span.last
-    if last - line >= _LINES_OF_A_REST:
-        return place
-    return place_at(code.files[suspect.span.path], line, last - line + 1, place.label)
+def _in_its_setting(place: Place, suspect: Suspect, code: CodeMap) -> Place:
+    """Show the likeliest line under the condition that leads to it, and with the rest of its function if that is short.
+
+    A wrong value is mostly made in that rest, unless the line raises the error.
+    """
+    file, line, span = code.files[suspect.span.path], suspect.lines[0], suspect.span
+    depth = len(indent_of(file.lines[line - 1]))
+    above = range(line - 1, max(span.first, line - 1 - _LINES_FROM_A_CONDITION), -1)
+    opening = (n for n in above if file.lines[n - 1].strip() and len(indent_of(file.lines[n - 1])) < depth)
+    first = next(opening, line)
+    last = line + len(statement_at(file, line)) - 1
+    if span.last - line < _LINES_OF_A_REST and suspect.evidence["stack"] < 1:
+        last = span.last
+    return place_at(file, first, last - first + 1, place.label)
 
 
 def _is_clear(suspects: tuple[Suspect, ...]) -> bool:
