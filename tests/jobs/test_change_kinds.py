@@ -475,7 +475,7 @@ async def test_an_object_gains_a_method_beside_those_that_are_named(run_job, pro
     probe = "assert.deepEqual(Rule(start).adult().valueOf().least, 18)"
     replies = [*[" () => Rule(state).least(18),"] * 4, *[probe] * 4]
     assert isinstance(await run_job("change", "add adult() as short for least(18)", "function", *replies), Done)
-    assert "  valueOf: () => state,\n\n  adult: () => Rule(state).least(18)\n})" in (project / "rules.js").read_text()
+    assert "least: n })\n  },\n\n  adult: () => Rule(state).least(18),\n\n" in (project / "rules.js").read_text()
 
 
 async def test_the_function_that_does_the_work_comes_before_a_name_with_the_requests_word(run_job, model, project):

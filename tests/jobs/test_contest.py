@@ -1,6 +1,5 @@
 """How the change job chooses among drafts by what they do, and what it shows of that."""
 
-import shutil
 from itertools import cycle
 
 import pytest
@@ -116,28 +115,37 @@ async def test_an_edit_may_not_add_a_parameter_unasked(run_job):
     assert "must not add the parameter mode" in (await run_job("change", LOWER, "edit", *drafts)).summary
 
 
-async def test_the_probes_of_a_method_are_shown_how_its_object_is_made(run_job, model, project):
-    pile = "class Pile:\n    def __init__(self):\n        self.items = []\n"
-    test = "from pile import Pile\n\n\ndef test_it():\n    pile = Pile()\n    pile.items.append(1)\n"
-    lay_out(project, {"pile.py": pile, "test_pile.py": test})
-    replies = [*["self):\n    return len(self.items)"] * 4, *["\n    assert Pile().depth() == 0"] * 4]
-    assert isinstance(await run_job("change", "add depth() to Pile", "function", *replies), Done)
-    assert "pile = Pile()\npile.items.append(1)" in model.requests[-1]["messages"][-2]["content"]
-
-
-@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
-async def test_a_call_that_the_request_writes_out_is_tried_in_javascript(run_job, project):
-    lay_out(project, {"half.js": "function halfOf(n) {\n  return n / 2\n}\nmodule.exports = { halfOf }\n"})
-    drafts = ["function halfOf(n) {\n  return Math.floor(n / 2)\n}"] * 4
-    outcome = await run_job("change", "halfOf(3) should be whole", "edit", *drafts, *[" 1);"] * 4)
-    assert isinstance(outcome, Done) and outcome.findings[0].rows == (("halfOf(3)", "1.5", "1"),)
-
-
-@pytest.mark.parametrize("job", ["rename", "move"])
-async def test_a_request_on_behaviour_that_is_planned_wrongly_is_still_a_change(job, run_job, model, project):
-    model.standing["rename.changes"] = '"behaviour"'
-    assert isinstance(await run_job(job, LOWER, "edit", *[LOWERED] * 4, *PROBES), Done)
+async def test_of_drafts_that_pass_as_much_the_best_spoils_no_probe_that_held(run_job, project):
+    careless = TAGS.replace("strip()", "lower()")
+    probes = ["\n    assert tidy('A') == 'a'\n    assert tidy(' b') == 'b'"] * 4
+    await run_job("change", LOWER, "edit", careless, careless, careless, LOWERED, *probes)
     assert (project / "tags.py").read_text() == LOWERED
+
+
+async def test_a_probe_that_any_result_would_pass_confirms_no_new_function(run_job):
+    drafts = ["tag):\n    return tag"] * 4
+    probes = [f"\n    assert {each}" for each in ("isinstance(loud('a'), str)", "loud('a') != loud('b')")] * 2
+    drafts[0] = drafts[1] = "tag):\n    return tag + '!'"
+    assert isinstance(
+        await run_job("change", "add loud(tag) to tags.py", "function", *drafts, *probes, *drafts), Unsure
+    )
+
+
+async def test_a_probe_gets_the_names_that_it_does_not_import(run_job, project):
+    lay_out(project, {"samples.py": "from io import StringIO\n\nCAPITAL = 'A'\n"})
+    probes = ["\n    assert tidy(StringIO(CAPITAL).read()) == string.ascii_lowercase[0]"] * 4
+    outcome = await run_job("change", LOWER, "edit", *[LOWERED] * 4, *probes)
+    assert isinstance(outcome, Done) and outcome.checked.startswith("1 probe failed before")
+
+
+async def test_a_quoted_message_gives_the_line_and_the_new_one_keeps_its_letter_case(run_job, model, project):
+    lay_out(project, {"test_tags.py": "", "wrong.py": "def wrong_type(text):\n    return text\n"})
+    old = '        raise TypeError("no text")'
+    model.standing["change.line"] = f'-{old}\n+        raise TypeError("Wrong type " + type(tag).__name__)'
+    words = "it says 'no text', make it say 'wrong type ' plus the type"
+    probe = "\n    with pytest.raises(TypeError, match='type int'):\n        tidy(1)"
+    assert isinstance(await run_job("change", words, "edit", *[probe] * 4), Done)
+    assert 'TypeError("wrong type " + type(tag).__name__)' in (project / "tags.py").read_text()
 
 
 async def test_a_request_with_an_old_and_a_new_name_is_a_rename_whatever_the_model_says(run_job, model, project):

@@ -203,9 +203,7 @@ async def _do_part(kind: str, survey: Survey, context: WritingContext) -> Outcom
 async def _by_a_special_method(survey: Survey, context: WritingContext) -> Outcome | None:
     """Write or change the method behind `len(cart)` or "looping over a Cart", if the request names no other."""
     classes = [one for one in await trio.to_thread.run_sync(named_classes, survey) if one.file.path.endswith(".py")]
-    methods = [one for name in survey.request.names for one in survey.code.named(name.rpartition(".")[2])]
-    new = [name for name in survey.request.calls if not hasattr(builtins, name) and not survey.code.mentioning(name)]
-    if len(classes) != 1 or new or any(one.definition.kind == "function" for one in methods):
+    if len(classes) != 1 or _names_a_function(survey):
         return None
     name = await special_method(survey.request.words, context)
     if name is None:
@@ -215,6 +213,20 @@ async def _by_a_special_method(survey: Survey, context: WritingContext) -> Outco
         if definition.name == name:
             return await change_code(Target.of(file, definition), survey, context, is_a_guard=False)
     return await add_function(Home(file, owner), survey, context, name)
+
+
+def _names_a_function(survey: Survey) -> bool:
+    """Whether the request names a function of the project, or writes a call of one that is still to be made."""
+    code, request = survey.code, survey.request
+    imported = {each.bound for file in code.files.values() for each in file.imports}
+    if any(not (hasattr(builtins, name) or name in imported or code.named(name)) for name in request.calls):
+        return True
+    for name in request.names:
+        definitions = [one.definition for one in code.named(name.rpartition(".")[2])]
+        is_an_object = any(each.kind == "value" and not each.owner for each in definitions)
+        if not is_an_object and any(each.kind == "function" for each in definitions):
+            return True
+    return False
 
 
 async def _by_its_kind(kind: str, survey: Survey, context: WritingContext) -> Outcome | None:

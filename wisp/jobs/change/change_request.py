@@ -98,6 +98,10 @@ class Request:
             return set()
         return stems_in(text) & self.stems
 
+    def quotes_from(self, line: str) -> bool:
+        """Whether it quotes several words that the line has, as of a message."""
+        return any(" " in text.strip() and text in line for text in self.quoted)
+
     def has_word(self, word: str) -> bool:
         return word.casefold() in self._vocabulary
 

@@ -6,7 +6,7 @@ from wisp.jobs.asking import choice
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.context import JobContext
 from wisp.workspace.code_map import Symbol, whole_word
-from wisp.workspace.tables.name_words import words_of
+from wisp.workspace.terms import FILLERS, parts_of, stem_of
 
 _MOST_CLASSES = 3
 # What Python runs each method for. Offered one that the request gives no sign of, a model still picks it.
@@ -45,16 +45,20 @@ def class_of_the_methods_named(survey: Survey) -> list[Symbol]:
 def described_classes(survey: Survey) -> list[Symbol]:
     """Return the few classes whose last word the request has, as "on carts" has that of `ShopCart`. It blocks.
 
-    Those of an earlier word come first, and then those that others extend, since a method of them all belongs there.
+    One that extends another of them is left out, since a method of them all belongs in the base. Those of an earlier
+    word come first.
     """
     bases = [base for one in survey.code.symbols() for base in one.definition.bases]
-    words = words_of(survey.request.words)
+    words = [stem_of(word) for word in parts_of(survey.request.words) if word.lower() not in FILLERS]
     places = {}
     for one in _classes(survey):
-        last = words_of(one.definition.name)[-1:]
+        last = [stem_of(part) for part in parts_of(one.definition.name)[-1:]]
         if last and last[0] in words:
             places[one] = words.index(last[0]), -bases.count(one.definition.name), -len(one.lines)
-    return sorted(places, key=places.__getitem__)[:_MOST_CLASSES]
+    names = {one.definition.name for one in places}
+    return [one for one in sorted(places, key=places.__getitem__) if names.isdisjoint(one.definition.bases)][
+        :_MOST_CLASSES
+    ]
 
 
 async def special_method(words: str, context: JobContext) -> str | None:

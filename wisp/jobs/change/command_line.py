@@ -28,7 +28,7 @@ from wisp.workspace.code_map import SourceFile, Symbol
 _SAMPLES, _MOST_TOKENS = 4, 110
 _WORDS_THAT_TIE_A_CRASH = 2
 _RUNS_AS_A_SCRIPT = re.compile(r"""^if __name__ == ["']__main__["']:|^\w+ = \w+\.parse_args\(""", re.MULTILINE)
-_CLICK_COMMAND = re.compile(r"@click\.(?:group|command)\b")
+_CLICK_COMMAND = re.compile(r"^\s*@\w+\.(?:command|group)\b", re.MULTILINE)
 _RUN = r"""run\("([^"\\\n]|\\.)*"(, files=\{[^\n]*\})?(, stdin="[^\n]*")?\)"""
 _ONE_RUN = rf"```python\nresult = {_RUN}\n(assert [^\n#]+\n){{1,2}}```"
 
@@ -74,11 +74,23 @@ def _program_of(survey: Survey) -> Program | None:
     for start in [file, *(code.files[path] for path in code.importers_of(file.path) if survey.is_likely(path))]:
         if start.path.endswith("__main__.py") or _RUNS_AS_A_SCRIPT.search(start.text):
             return Program(file, start)
+        commands = [each.definition for each in click_commands(start)]
         for one in start.definitions:
-            decorators = "\n".join(start.lines[one.top - 1 : one.first])
-            if one.full_name == "main" or _CLICK_COMMAND.search(decorators):
+            if one.full_name == "main" or one in commands:
                 return Program(file, start, one.name)
     return Program(file)
+
+
+def click_commands(file: SourceFile) -> list[Target]:
+    if "import click" not in file.text:
+        return []
+    functions = [Target.of(file, each) for each in file.definitions if each.kind == "function"]
+    return [each for each in functions if _CLICK_COMMAND.search("\n".join(each.lines))]
+
+
+def new_flags(request: Request, file: SourceFile) -> list[str]:
+    """Return the request's flags that the file does not have as strings."""
+    return [each for each in dict.fromkeys(request.flags) if not re.search(f"[\"']{each}[\"'/]", file.text)]
 
 
 @asynccontextmanager
@@ -96,14 +108,14 @@ async def _probes_of(program: Program, survey: Survey, scratch: Scratch) -> Prob
     request = survey.request
     folder, module = module_of(program.start.path, survey.code)
     name = module.partition(".")[0] or PurePath(folder).name
-    is_new = any(flag not in program.file.text for flag in request.flags)
-    header = command_header(folder, module, program.function, makes_missing_files=is_new)
-    script = ProbeScript(scratch, True, header, (), is_of_a_new_signature=is_new)
+    new = new_flags(request, program.file)
+    header = command_header(folder, module, program.function, makes_missing_files=bool(new))
+    script = ProbeScript(scratch, True, header, (), is_of_a_new_signature=bool(new))
     commands = await trio.to_thread.run_sync(declarations_in, [program.file], COMMANDS)
     usage = await text_given_by(f"usage_of({' '.join([name, *_first_named(commands, request)])!r})", script)
     if not usage:
         return None
-    if "--version" in request.flags and "--version" not in program.file.text:  # wisp writes and tries that itself.
+    if "--version" in new:  # wisp writes and tries that itself.
         return script
 
     async def as_probes(reply: str) -> tuple[Probe, ...]:

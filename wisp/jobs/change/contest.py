@@ -22,6 +22,7 @@ class Entry:
     """A draft, the number of samples that wrote it, and what it does.
 
     `passed` are the probes that it passes and the old code fails, and `changes` the calls that give something new.
+    `spoilt` counts the probes that only the old code passes.
     """
 
     draft: Draft
@@ -29,6 +30,7 @@ class Entry:
     passed: frozenset[Probe]
     results: dict[Probe, CallResult]
     changes: dict[Probe, CallResult]
+    spoilt: int = 0
     tests: TestResult | None = None
 
     @property
@@ -56,7 +58,7 @@ class Contest:
         def merit(entry: Entry) -> tuple[int, ...]:
             # If nothing is seen to change, an addition is likelier to be idle than an edit is.
             is_idle = not entry.changes and not entry.draft.removed_lines
-            behaviour = len(entry.passed), -len(entry.crashes), bool(entry.changes)
+            behaviour = len(entry.passed), -entry.spoilt, -len(entry.crashes), bool(entry.changes)
             return *behaviour, self.support(entry), not is_idle, entry.votes, -entry.draft.size
 
         return sorted(self._entries.values(), key=merit, reverse=True)
@@ -126,4 +128,4 @@ class Contest:
                 if each.ending == "returned" or each != script.before.results.get(probe)
             }
         changes = {probe: result for probe, result in results.items() if result != script.before.results.get(probe)}
-        return Entry(draft, 0, run.passed & script.telling, results, changes)
+        return Entry(draft, 0, run.passed & script.telling, results, changes, script.spoilt_in(run))

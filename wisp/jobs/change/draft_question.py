@@ -39,9 +39,11 @@ async def ask_for_drafts(
 
     The block is in the file's `language`, unless another is given. `failure` says how earlier drafts have failed.
     """
+    shown = "\n".join(values.values())
 
     async def check(reply: str) -> Draft:
-        return await trio.to_thread.run_sync(make, await as_code(reply))
+        code = _in_the_persons_case(await as_code(reply), request, shown)
+        return await trio.to_thread.run_sync(make, code)
 
     may_hold_a_fence = path.endswith(".md") or any("```" in value for value in values.values())
     fence = "````" if may_hold_a_fence else "```"
@@ -78,3 +80,11 @@ async def ask_for_drafts(
         takes_instructions=True,
     )
     return await context.ask_all(question)
+
+
+def _in_the_persons_case(code: str, request: Request, shown: str) -> str:
+    """Give a new message that the request quotes its own letter case. A model starts it with a capital by habit."""
+    for text in request.quoted:
+        if " " in text and text.casefold() not in shown.casefold():
+            code = text.join(re.split(re.escape(text), code, flags=re.IGNORECASE))
+    return code

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wisp.jobs.change.change_request import Request
 from wisp.workspace.code_map import SourceFile, whole_word
@@ -40,6 +40,13 @@ class Use:
     @property
     def text(self) -> str:
         return self.set_up + self.statement
+
+    @property
+    def as_a_set_up(self) -> "Use":
+        """The use with its call in the set-up, unless that is an assertion. A new method then has something to show."""
+        if self.statement.startswith("assert.") or not self.statement.startswith(f"{self.receiver}."):
+            return self
+        return evolve(self, set_up=f"{self.text}\n")
 
     def words_of(self, request: Request) -> int:
         return len(request.stems_found_in(self.text))

@@ -31,6 +31,8 @@ async def ask_for_line_edits(shown: ShownTarget, request: Request, context: Writ
             numbers.setdefault(line, number)
     if not numbers:
         return []
+    # The model is worse at picking the line than at rewriting it.
+    numbers = {line: number for line, number in numbers.items() if request.quotes_from(line)} or numbers
 
     def make(reply: str) -> Draft:
         old, *new = reply.split("\n")

@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 from wisp.jobs.asking import Rejected
 from wisp.jobs.change.best_draft import Round, keep_the_best
 from wisp.jobs.change.change_request import Request
-from wisp.jobs.change.command_line import text_given_by
+from wisp.jobs.change.command_line import click_commands, new_flags, text_given_by
 from wisp.jobs.change.draft_question import CODE_SAMPLES, ask_for_drafts
 from wisp.jobs.change.drafts import Draft, dedented, indented, sound_draft
 from wisp.jobs.change.nearest_tests import NearestTests, keep_unless_broken, suggestion, trial
@@ -33,7 +33,6 @@ from wisp.workspace.text_file import as_shown, indent_of
 
 _MOST_TOKENS = 80
 _DEFAULT = re.compile(r""", default=("[^"]+"|'[^']+'|False(?!.*is_flag))""")
-_CLICK_COMMAND = re.compile(r"^\s*@\w+\.(?:command|group)\b", re.MULTILINE)
 
 
 @frozen
@@ -61,8 +60,7 @@ class _Declared:
 async def add_flag(file: SourceFile, survey: Survey, context: WritingContext) -> Outcome | None:
     """Declare the request's new flag, and have the model use it. Return `None` if it is not plain how to."""
     request = survey.request
-    new = [each for each in request.flags if not re.search(f"[\"']{each}[\"']", file.text)]
-    spellings = sorted(dict.fromkeys(new), key=len)
+    spellings = sorted(new_flags(request, file), key=len)
     if [each.startswith("--") for each in spellings] not in ([True], [False, True]):
         return None
     declarations = await trio.to_thread.run_sync(_declarations_in, file)
@@ -152,7 +150,7 @@ async def _for_click(
     spellings: list[str], file: SourceFile, request: Request, context: WritingContext
 ) -> _Declared | None:
     """Give the command that the request means a decorator and a parameter."""
-    commands = _click_commands(file)
+    commands = click_commands(file)
     named = [each for each in commands if request.has_word(each.name)]
     command, name = await pick_target(named or commands, request, context), _attribute_for(spellings[-1])
     if not command or not command.definition or iskeyword(name):
@@ -172,13 +170,6 @@ async def _for_click(
     declared = await _commonest_declaration(opening, decorators, make, file.path, request, context)
     same = next(each for each in declared.definitions if (each.top, each.name) == (definition.top, definition.name))
     return _Declared(Target.of(declared, same), name)
-
-
-def _click_commands(file: SourceFile) -> list[Target]:
-    if "import click" not in file.text:
-        return []
-    functions = [Target.of(file, each) for each in file.definitions if each.kind == "function"]
-    return [each for each in functions if _CLICK_COMMAND.search("\n".join(each.lines))]
 
 
 # argparse.
@@ -286,7 +277,7 @@ def _with_version(
         last = _last_of_the_parser_meant(declarations, Request(""))
         arguments = f"{_quoted(spellings, like)}, action={_quoted(['version'], like)}, version={value}"
         return _below(last, file, [f"{last.parser}.add_argument({arguments})"], [statement])
-    for command in _click_commands(file)[:1]:
+    for command in click_commands(file)[:1]:
         assert command.definition
         at, decorator = command.definition.first - 1, f"@click.version_option({value}, {_quoted(spellings, like)})"
         return sound_draft(file, [*file.lines[:at], decorator, *file.lines[at:]], [statement])

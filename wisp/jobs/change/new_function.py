@@ -200,7 +200,10 @@ def _outline_of(owner: Definition, file: SourceFile) -> str:
 def _with_function(
     file: SourceFile, siblings: Sequence[Definition], reply: str, request: Request, asked_for: str
 ) -> tuple[Draft, str]:
-    """Make a draft that has the reply's new definition after the last of its `siblings`. Return it and that name."""
+    """Make a draft that has the reply's new definition. Return it and that definition's name.
+
+    It goes after the last of its `siblings` that the request names, or else after them all.
+    """
     is_a_method = bool(siblings) and siblings[0].is_member
     lines, imports = split_off_imports(SourceFile.of(file.path, textwrap.dedent(reply)))
     is_in_an_object = _are_in_an_object(siblings, file)
@@ -216,7 +219,8 @@ def _with_function(
         raise Rejected(f"it is not called {asked_for}")
 
     body = dedented(Target.of(written, added).lines)
-    last = siblings[-1] if siblings else None
+    named = [each for each in siblings if request.has_word(each.name) and each.kind == added.kind]
+    last = (named or siblings)[-1] if siblings else None
     if last and is_in_an_object:
         end = file.lines[last.last - 1]
         body[-1] = body[-1].rstrip(",;") + ("," if end.endswith(",") else "")

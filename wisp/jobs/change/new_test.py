@@ -4,6 +4,7 @@ import re
 import shlex
 import textwrap
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePath
 
 import trio
@@ -26,10 +27,13 @@ from wisp.jobs.change.nearest_tests import (
     trial,
 )
 from wisp.jobs.change.new_imports import split_off_imports
+from wisp.jobs.change.probes import write_probes
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.reply_drafts import ShownTarget
+from wisp.jobs.change.scratch import open_scratch
 from wisp.jobs.change.subject import Subject, example_test, module_of, opening_of_test
 from wisp.jobs.change.targets import Target
+from wisp.jobs.change.usage import imports_for
 from wisp.jobs.context import WritingContext
 from wisp.journal.outcomes import Done, NotDone, Outcome, Unsure
 from wisp.tools.tool import CheckRun
@@ -39,6 +43,7 @@ from wisp.workspace.files import is_test
 from wisp.workspace.text_file import as_shown, indent_of
 
 _MOST_TOKENS = 150
+_MOST_TESTS_FROM_PROBES = 2
 _LONGEST_SUBJECT = 15  # Lines. Of a longer definition, the model sees only the signature.
 _LONGEST_SIGNATURE = 160  # Characters.
 _LINES_OF_AN_OPENING, _LINES_OF_AN_ENDING = 3, 2
@@ -61,11 +66,14 @@ async def add_test(subject: Subject, survey: Survey, context: WritingContext, pu
     if purpose and purpose != survey.request.words:
         survey = evolve(survey, request=evolve(survey.request, words=f"{purpose}, {survey.request.words}"))
 
+    ways = [partial(draft_tests, subject, code) for code in _ways_to_show(subject, has_a_purpose=bool(purpose))]
+    if purpose and file.path.endswith(".py"):
+        ways.insert(1, partial(_tests_from_probes, subject))
     failed: list[Draft] = []
-    for code in _ways_to_show(subject, has_a_purpose=bool(purpose)):
+    for way in ways:
         await context.step(f"writing a test of {subject.called_as} for {file.path}")
         with suppress(NoAnswer):
-            drafts = [each for each in await draft_tests(subject, code, file, survey, context) if each not in failed]
+            drafts = [each for each in await way(file, survey, context) if each not in failed]
             outcome = await _keep_a_passing_test(drafts, tests, context)
             if outcome:
                 return outcome
@@ -102,19 +110,46 @@ async def draft_tests(
     values = {"subject": code, "name": name, "text": _style_of(file, example, imports)}
     begin = ""
     if file.path.endswith(".py"):
-        begin = opening_of_test(_free_name(f"test_{name.strip('_').lower()}", file), test)
+        begin = opening_of_test(_name_for_a_test(subject, file), test)
     elif test and (title := _TITLE.match(test.lines[0])):  # Left to itself, a model writes for Jest.
         begin = f"{title['start']}{_free_name(name, file)}{title['end']}"
 
     def make(reply: str) -> Draft:
         # The model guesses the module, and `imports` has the right one.
         without_import = re.sub(rf"(?m)^ +from [\w.]+ import {re.escape(subject.top_name)}\n+", "", reply)
-        return _with_test(file, example, subject.as_used_in(without_import), name, imports)
+        return _with_test(file, example, subject.as_used_in(without_import), subject, imports)
 
     drafts = await ask_for_drafts(
         "change.test", file.path, values, make, request, context, samples=CODE_SAMPLES, tokens=_MOST_TOKENS, begin=begin
     )
     return [draft for draft, _ in by_votes(drafts)]
+
+
+async def _tests_from_probes(
+    subject: Subject, file: SourceFile, survey: Survey, context: WritingContext
+) -> list[Draft]:
+    """Make a test of each probe that passes. A probe has one assertion, so it passes more often than a whole test."""
+    async with open_scratch(context) as scratch:
+        script = scratch and await write_probes(subject, survey, scratch)
+    if not script:
+        return []
+    test = await trio.to_thread.run_sync(example_test, [file], subject.called_as, survey.request)
+    example = test.definition if test else None
+    drafts = []
+    for probe in sorted(script.before.passed, key=script.probes.index):
+        body = f"{probe.set_up}\n{probe.assertion}".strip()
+        parameters = ["self"] * bool(example and example.owner) + [probe.fixtures] * bool(probe.fixtures)
+        text = f"def {_name_for_a_test(subject, file)}({', '.join(parameters)}):\n{textwrap.indent(body, '    ')}"
+        others = await trio.to_thread.run_sync(imports_for, [text], survey)
+        imports = [*_imports_of(subject, file, survey), *(each[0] for each in others.values() if each)]
+        if not probe.is_loose:
+            with suppress(Rejected):
+                drafts.append(await trio.to_thread.run_sync(_with_test, file, example, text, subject, imports))
+    return drafts[:_MOST_TESTS_FROM_PROBES]
+
+
+def _name_for_a_test(subject: Subject, file: SourceFile) -> str:
+    return _free_name(f"test_{subject.called_as.strip('_').lower()}", file)
 
 
 async def _keep_a_passing_test(drafts: list[Draft], tests: NearestTests, context: WritingContext) -> Outcome | None:
@@ -208,8 +243,10 @@ def _imports_of(subject: Subject, file: SourceFile, survey: Survey) -> list[str]
     return []
 
 
-def _with_test(file: SourceFile, example: Definition | None, reply: str, name: str, imports: list[str]) -> Draft:
+def _with_test(file: SourceFile, example: Definition | None, reply: str, subject: Subject, imports: list[str]) -> Draft:
     """Make a draft that has the reply's first test, after the last test beside the example. Raises `Rejected`."""
+    # A special method is not called by its name.
+    name = subject.top_name if subject.called_as.startswith("__") else subject.called_as
     lines, offered = split_off_imports(SourceFile.of(file.path, textwrap.dedent(reply)))
     written = SourceFile.of(file.path, "\n".join(lines))
     taken = {definition.name for definition in file.definitions}

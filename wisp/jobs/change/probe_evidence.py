@@ -2,11 +2,14 @@
 
 from wisp.base.text import counted, shorten
 from wisp.jobs.change.contest import Contest, Entry
+from wisp.jobs.change.draft_question import CODE_SAMPLES
 from wisp.jobs.change.probe_scripts import Probe, ProbeScript
 from wisp.journal.outcomes import Finding, Rows
 
 # How many samples must do the same: beside probes that pass, and with none.
 _VOTES_THAT_AGREE, _VOTES_THAT_SETTLE_IT = 3, 5
+_SHARE_THAT_SETTLES_NEW_CODE = 0.75
+_EMPTY = ("None", "undefined", "null", "False", "false", "0", "''", "[]", "{}")
 _ERRORS_OF_TYPE = ("TypeError", "AttributeError")
 _MOST_CALLS_SHOWN, _LONGEST_CELL = 3, 70
 # A draft that no probe confirms is not kept if it takes out more lines than this.
@@ -26,9 +29,17 @@ def confirmation(entry: Entry, contest: Contest) -> str:
         return f"{support} samples agree, and pass most of the probes"
     if support >= _VOTES_THAT_AGREE and _only_ends_crashes(entry, script):
         return f"{support} samples give these results, where the old code crashed"
-    is_settled = support >= _VOTES_THAT_SETTLE_IT and 2 * support > contest.samples
-    is_plain = not script.is_of_a_new_signature and not entry.crashes and not refuting_probe(entry, contest)
-    return f"{support} samples give these results" if entry.changes and is_settled and is_plain else ""
+    if not entry.changes or entry.crashes or refuting_probe(entry, contest):
+        return ""
+    if script.is_of_a_new_signature:  # Any call of new code gives something new, so it takes more to settle that.
+        results = [each for probe, each in entry.changes.items() if not probe.is_loose]
+        shows_something = any(each.ending == "returned" and each.text not in _EMPTY for each in results)
+        fails_a_probe = any(not probe.is_derived for probe in script.telling.intersection(entry.results) - entry.passed)
+        enough = max(CODE_SAMPLES, _SHARE_THAT_SETTLES_NEW_CODE * contest.samples)
+        is_settled = shows_something and not fails_a_probe and support >= enough
+    else:
+        is_settled = support >= _VOTES_THAT_SETTLE_IT and 2 * support > contest.samples
+    return f"{support} samples give these results" if is_settled else ""
 
 
 def _only_ends_crashes(entry: Entry, script: ProbeScript) -> bool:
@@ -58,7 +69,7 @@ def refuting_probe(entry: Entry, contest: Contest) -> Probe | None:
         return None
     for probe in entry.results:
         is_trusted = probe.call == script.call or 2 * script.writers_of(probe) > len(script.tests)
-        if is_trusted and probe in script.telling:
+        if is_trusted and probe in script.telling and not probe.is_derived:
             return probe
     return None
 
@@ -100,9 +111,15 @@ def calls_shown(entry: Entry, contest: Contest) -> tuple[Finding, ...]:
     rows: dict[str, tuple[str, ...]] = {}
     for probe in sorted(entry.changes, key=lambda probe: probe not in entry.passed):
         before = contest.script.before.results.get(probe)
-        cells = probe.call, before.text if before and before.ending != "unsound" else "", entry.changes[probe].text
+        cells = (
+            probe.label or probe.call,
+            before.text if before and before.ending != "unsound" else "",
+            entry.changes[probe].text,
+        )
         rows.setdefault(probe.call, tuple(shorten(" ".join(cell.split("\n")), _LONGEST_CELL) for cell in cells))
-    shown = list(rows.values())[:_MOST_CALLS_SHOWN]
+    # One call for each different result comes first.
+    varied = {row[1:]: row for row in reversed(rows.values())}.values()
+    shown = sorted(rows.values(), key=lambda row: row not in varied)[:_MOST_CALLS_SHOWN]
     if any(before for _, before, _ in shown):
         return (Rows(("tried", "before", "after"), tuple(shown)),)
     return (Rows(("tried", "result"), tuple((call, after) for call, _, after in shown)),)

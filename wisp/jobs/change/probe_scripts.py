@@ -7,7 +7,7 @@ about the result has mostly still chosen a telling call.
 import json
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Literal
@@ -28,6 +28,10 @@ from wisp.workspace.imports import DEFAULT
 
 _RESULT_MARK = "a probe's call gave "
 _LONGEST_RESULT, _LONGEST_CALL = 200, 140
+_ANY_RESULT_WILL_DO = re.compile(
+    r"assert (?:(?:isinstance|type|callable)\(|(?!.* == ).* (?:!=|is not) )"
+    r"|assert\.not|assert.*\b(?:typeof|instanceof) "
+)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -40,6 +44,13 @@ class Probe:
     call: str
     fixtures: str = ""
     watched: str = ""  # A function in the call, whose arguments are compared before and after.
+    label: str = ""  # What a person is shown in place of the call.
+    is_derived: bool = False  # wisp made it from a text in the request, which may only be a pattern or the old result.
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether it asks only for a type, or for any result but one."""
+        return bool(_ANY_RESULT_WILL_DO.match(self.assertion))
 
     @property
     def expected(self) -> str:
@@ -107,8 +118,9 @@ class ProbeScript:
 
     @property
     def telling(self) -> frozenset[Probe]:
-        """The probes that fail without any change. To pass another shows nothing."""
-        return frozenset(self.probes) - self.before.passed
+        """The probes that fail without any change. To pass another shows nothing, nor a loose one of new code."""
+        loose = {probe for probe in self.probes if probe.is_loose and self.is_of_a_new_signature}
+        return frozenset(self.probes) - self.before.passed - loose
 
     def writers_of(self, probe: Probe) -> int:
         return sum(probe in test for test in self.tests)
@@ -130,6 +142,12 @@ class ProbeScript:
         is_varied = len(results) > 1 and 2 * len(passed) >= len(self.telling)
         wanted = [self.telling.intersection(test) for test in self.tests]
         return is_varied or any(probes and probes <= passed for probes in wanted)
+
+    def spoilt_in(self, run: ProbeRun) -> int:
+        """Count the probes that held for the old code and fail now, unless another wants that call's new result."""
+        wanted = {(probe.set_up, probe.call) for probe in run.passed & self.telling}
+        lost = [probe for probe in self.before.passed - run.passed if not probe.wants_an_error]
+        return sum((probe.set_up, probe.call) not in wanted for probe in lost) if wanted else 0
 
     def with_texts(self, texts: Mapping[Path, str]) -> "ProbeScript":
         """Return the script as it would run if these files, given by their real paths, had these texts."""
@@ -225,6 +243,11 @@ def python_header(subject: Subject, test_file: SourceFile | None, code: CodeMap)
     roots = list(dict.fromkeys([root, *(folder for folder, _ in helpers), str(code.top)]))
     names = [name for _, name in helpers]
     return templates.PYTHON_HEADER.format(roots=roots, helpers=names, module=module, name=subject.top_name)
+
+
+def fallback_imports(imports: Mapping[str, Sequence[str]]) -> str:
+    """Return the lines of a script that give it each of these names which it lacks, by the first import that works."""
+    return templates.PYTHON_FALLBACKS.format(imports=[(name, each) for name in imports for each in imports[name]])
 
 
 def javascript_header(subject: Subject, test_file: SourceFile | None, code: CodeMap) -> tuple[str, list[str]]:

@@ -12,13 +12,37 @@ for _name in [{module!r}, *{helpers!r}]:
         _names = vars(_importlib.import_module(_name)).items()
     except ImportError:
         continue
-    globals().update(each for each in _names if not each[0].lower().startswith(("_", "test")))
+    globals().update(each for each in _names if not each[0].startswith(("_", "test", "Test")))
 globals()[{name!r}] = getattr(_module, {name!r}, None)
 vars(_sys.modules[{module!r}.partition(".")[0]]).setdefault({name!r}, globals()[{name!r}])
 try:
     import pytest
 except ImportError:
     pass
+"""
+# A model uses names from all over the project without importing them.
+PYTHON_FALLBACKS = """\
+for _name, _statement in {imports!r}:
+    try:
+        _name in globals() or exec(_statement)
+    except BaseException:
+        pass
+"""
+# It gives the probes objects that the tests made. Of a method that returns nothing, the result is what it changes.
+PYTHON_OBJECTS = """\
+import base64 as _base64, pickle as _pickle
+
+def example(number=0, pickles={pickles!r}):
+    return _pickle.loads(_base64.b64decode(pickles[number]))
+
+def _effect_on(thing, call):
+    def state():
+        return {{name: repr(value) for name, value in {{"self": thing, **getattr(thing, "__dict__", {{}})}}.items()}}
+    before, result = state(), call(thing)
+    if hasattr(result, "__next__"):
+        return [each for _, each in zip(range(20), result)]
+    changes = [f"{{name}} = {{now}}" for name, now in state().items() if before.get(name) != now]
+    return result if result is not None or not changes else "now " + ", ".join(changes)
 """
 # It gives the probes `run`, which starts a program in this process, as a shell would in the probe's own folder.
 COMMAND_HEADER = """\
@@ -169,7 +193,8 @@ try {{
     const saved = (await import('node:fs')).readFileSync({path}, 'utf8');
     const text = (globalThis._standIns?.[{path}] ?? saved).replace(/^#!.*/, '');
     const require = (await import('node:module')).createRequire({url});
-    globalThis.{name} = new Function('require', 'module', 'exports', text + '\\n;return {name};')(
+    globalThis.{name} = new Function('require', 'module', 'exports',
+        text + '\\n;return typeof {name} === "undefined" ? module.exports : {name};')(
         require, {{ exports: {{}} }}, {{}});
 }} catch {{}}
 """

@@ -20,14 +20,15 @@ from wisp.jobs.asking import NoAnswer, Question, Rejected, as_code
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.javascript_usage import Use, assertion_like, best_use
 from wisp.jobs.change.nearest_tests import nearest_test_files
-from wisp.jobs.change.probe_scripts import Probe, ProbeScript, javascript_header, python_header
+from wisp.jobs.change.probe_scripts import Probe, ProbeScript, fallback_imports, javascript_header, python_header
 from wisp.jobs.change.project_survey import Survey
 from wisp.jobs.change.python_checks import statements_of
+from wisp.jobs.change.real_objects import RealObject, calls_on, header_for, real_objects_for
 from wisp.jobs.change.reply_drafts import ShownTarget
 from wisp.jobs.change.scratch import Scratch
 from wisp.jobs.change.subject import Subject, example_test, header_of, opening_of_test
 from wisp.jobs.change.targets import Target
-from wisp.jobs.change.usage import usage_of
+from wisp.jobs.change.usage import imports_for, usage_of
 from wisp.jobs.code.subjects import any_of
 from wisp.workspace.code_map import SourceFile, Symbol
 from wisp.workspace.languages import as_source, language_of, text_of
@@ -66,20 +67,27 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
         values["before"] += await trio.to_thread.run_sync(usage_of, subject, bool(old), survey)
         example = await trio.to_thread.run_sync(example_test, files, subject.called_as, request)
         header = python_header(subject, example.file if example else test_file, survey.code)
-        question = _python_question(values, subject, request, example, call)
+        objects = [] if old else await real_objects_for(subject, survey, scratch)
+        header += header_for(objects) if objects else ""
+        if calls := calls_on(objects, subject):
+            return await ProbeScript(scratch, True, header, (tuple(calls),), None, True).with_its_run_before()
+        question = _python_question(values, subject, request, example, call, objects)
     else:
         use = await trio.to_thread.run_sync(_javascript_use, subject, files, survey)
         header, names = javascript_header(subject, use.file if use else test_file, survey.code)
         shown = f"A test that passes already:\n```js\n{use.text}\n```\n" if use else ""
         values |= {"names": ", ".join(names), "example": shown}
         call = call if subject.called_as in names else None
-        question = _javascript_question(values, subject, use, call)
+        question = _javascript_question(values, subject, use if old or not use else use.as_a_set_up, call)
 
     await scratch.context.step(f"writing probes of {subject.called_as}")
     try:
         samples = await scratch.context.ask_all(evolve(question, max_tokens=_MOST_TOKENS, samples=_SAMPLES))
     except NoAnswer:
         return None
+    if is_python:
+        texts = [f"{probe.set_up}\n{probe.assertion}" for sample in samples for probe in sample]
+        header += fallback_imports(await trio.to_thread.run_sync(imports_for, texts, survey))
     old_header = header_of(old.file, old.definition) if old and old.definition else None
     is_new = old_header != header_of(subject.file, subject.definition)
     # A quoted text or a text as a default adds probes of wisp's own, which seldom pass together with the model's.
@@ -124,7 +132,12 @@ def _old_code(old: Target | None) -> str:
 
 
 def _python_question(
-    values: dict[str, str], subject: Subject, request: Request, example: Symbol | None, call: str | None
+    values: dict[str, str],
+    subject: Subject,
+    request: Request,
+    example: Symbol | None,
+    call: str | None,
+    objects: list[RealObject],
 ) -> Question[list[Probe]]:
     check = partial(_python_probes, subject=subject, request=request)
     begin = "```python\ndef test_change():"
@@ -132,7 +145,10 @@ def _python_question(
         return Question("change.python_probe", values, check, begin=f"{begin}\n    assert {call} ==", stop="\n")
 
     prompt = "change.python_probe"
-    if example and not example.definition.owner and "()" not in example.lines[0]:  # It shows a fixture.
+    if readable := [number for number, each in enumerate(objects) if each.says_what_it_holds]:
+        values = values | {"before": f"example({readable[0]}) gives {objects[readable[0]].description}\n"}
+        begin += f"\n    {subject.top_name.lower()} = example({readable[0]})\n    assert"
+    elif example and not example.definition.owner and "()" not in example.lines[0]:  # It shows a fixture.
         prompt = "change.probe_by_example"
         values = values | {"example": "\n".join(example.lines)}
         begin = f"```python\n{opening_of_test('test_change', example)}"
@@ -161,6 +177,7 @@ async def _python_probes(reply: str, subject: Subject, request: Request) -> list
         raise Rejected("it is no test that parses")
     function = statements[0]
     body: list[str] = []
+    derived: list[str] = []
     for statement in function.body:
         if isinstance(statement, ast.Try):  # As a model writes it, such a test mostly passes either way.
             body += _tests_that_it_raises(statement, subject, request)
@@ -168,9 +185,12 @@ async def _python_probes(reply: str, subject: Subject, request: Request) -> list
             body.append(ast.unparse(statement))
         match statement:
             case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()])):
-                body += _assertions_from_the_request(left, subject, request)
+                own = [each for each in _assertions_from_the_request(left, subject, request) if each != body[-1]]
+                body += own
+                derived += own
     calls = [_python_call_in(ast.parse(statement).body[0]) for statement in body]
     probes = _one_for_each_assertion(list(zip(body, calls, strict=True)), ast.unparse(function.args))
+    probes = [evolve(probe, is_derived=probe.assertion in derived) for probe in probes]
     if not request.flags:
         return probes
     # Only a probe that gives a flag can show that the flag works.
@@ -289,7 +309,8 @@ async def _javascript_probes(reply: str) -> list[Probe]:
     if root.has_error:
         raise Rejected("it does not parse")
     nodes = [node for node in root.named_children if node.type not in ("comment", "import_statement")]
-    nodes = [node for node in nodes if "require(" not in text_of(node)]
+    # A model that sees `Cart.prototype.clear =` calls it so, on no object.
+    nodes = [node for node in nodes if not re.search(r"require\(|\.prototype\.\w+\(", text_of(node))]
     return _one_for_each_assertion([(text_of(node), _javascript_call_in(node)) for node in nodes])
 
 

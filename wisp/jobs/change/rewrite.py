@@ -86,8 +86,8 @@ async def rounds_for(target: Target, request: Request, context: WritingContext, 
         rounds = [whole, whole]
     elif is_a_guard:
         rounds = [guards, lines, whole]
-    elif len(shown.lines) > _MOST_LINES_WRITTEN_TWICE:  # A line is far quicker to write.
-        rounds = [lines, whole, guards]
+    elif len(shown.lines) > _MOST_LINES_WRITTEN_TWICE or any(map(request.quotes_from, shown.lines)):
+        rounds = [lines, whole, guards]  # A line is far quicker to write.
     else:
         rounds = [whole, lines, guards]
     return [*rounds, *_second_try(rewrites, shown)]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import trio
+from attrs import evolve
 
 from wisp.jobs.change.change_request import Request, stems_in
 from wisp.jobs.change.project_survey import Survey
@@ -16,6 +17,7 @@ from wisp.jobs.change.subject import header_of
 from wisp.jobs.change.targets import MOST_SHOWN_LINES, Target, most_telling_line, targets_in
 from wisp.jobs.code.declarations import COMMANDS, OPTIONS, declarations_in
 from wisp.jobs.code.definition_ranking import ranked_definitions
+from wisp.jobs.code.prose import remarks_in
 from wisp.jobs.code.topics import search_for, weighted_keywords
 from wisp.jobs.context import JobContext
 from wisp.workspace.code_map import SourceFile, whole_word
@@ -74,6 +76,8 @@ def likely_targets(files: Sequence[SourceFile], survey: Survey) -> list[Target]:
     if raising := _raising_what_is_named(named, every, survey):
         others = [target for target in named if not _is_an_exception(target)]
         return _distinct([*others, *raising])[:MOST_OPTIONS]
+    if not named and (quoted := _with_a_quoted_text(every, survey)):
+        return quoted[:MOST_OPTIONS]
     classes = [target for target in named if _is_a_long_class(target)]
     if not named:
         classes = _classes_in_the_words(every, survey)
@@ -176,6 +180,17 @@ def _named_by_the_request(targets: Sequence[Target], survey: Survey) -> list[Tar
         endings = tuple(f"_{name}" for name in survey.request.names[:1])
         found = [target for target in targets if target.name.endswith(endings) and survey.is_likely(target.file.path)]
     return [target for target in found if survey.is_likely(target.file.path)] or found
+
+
+def _with_a_quoted_text(targets: Sequence[Target], survey: Survey) -> list[Target]:
+    """Return the innermost functions that have a message which the request quotes, each with that line as its focus."""
+    functions = [one for one in targets if one.definition and one.definition.kind == "function"]
+    found: dict[tuple[str, int], Target] = {}
+    for target in sorted(functions, key=lambda one: len(one.lines)) if survey.request.quoted else ():
+        for number, line in enumerate(target.lines, target.first):
+            if survey.request.quotes_from(line) and survey.is_likely(target.file.path) and not remarks_in([line]):
+                found.setdefault((target.file.path, number), evolve(target, focus=number))
+    return list(found.values())
 
 
 def _is_an_exception(target: Target) -> bool:

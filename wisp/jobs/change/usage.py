@@ -4,14 +4,18 @@ Every function here blocks.
 """
 
 import re
+import sys
 import textwrap
+from collections.abc import Sequence
 from itertools import dropwhile, takewhile
+from pathlib import PurePath
 
 from wisp.jobs.change.project_survey import Survey, is_document
-from wisp.jobs.change.subject import Subject
+from wisp.jobs.change.subject import Subject, module_of
 from wisp.jobs.code.line_ranking import statement_at
 from wisp.workspace.code_map import SourceFile, Symbol
 from wisp.workspace.files import is_test
+from wisp.workspace.syntax import undefined_names
 
 _PLAIN_CALLS, _LINES_OF_A_DOCTEST, _LINES_OF_A_CALL = 2, 4, 9
 _LONGEST_LINE = 100
@@ -49,6 +53,32 @@ def _making_of(owner: str, tests: list[SourceFile]) -> list[str]:
                 uses = [each for each in rest_of_the_test if re.fullmatch(rf"{found[1]}\b.*[^,(\[{{:]", each)]
                 return [line, *uses[:1]]
     return []
+
+
+def imports_for(texts: Sequence[str], survey: Survey) -> dict[str, list[str]]:
+    """Return the statements that may import each name which these pieces of Python use and do not define.
+
+    It may be one of the project's definitions or modules, what the project imports by that name, or a standard module.
+    """
+    code = survey.code
+    files = [
+        file for path, file in code.files.items() if path.endswith(".py") and (survey.is_likely(path) or is_test(path))
+    ]
+    files.sort(key=lambda file: is_test(file.path))
+    imports = {}
+    for name in sorted(set[str]().union(*(undefined_names(PurePath("probe.py"), text) for text in texts))):
+        found = []
+        for file in files:
+            if any(each.name == name and not each.owner and not each.is_local for each in file.definitions):
+                found.append(f"from {module_of(file.path, code)[1]} import {name}")
+            elif PurePath(file.path).stem == name and (package := module_of(file.path, code)[1].rpartition(".")[0]):
+                found.append(f"from {package} import {name}")
+        known = [each for file in files for each in file.imports if each.bound == name and not each.alias]
+        found += [f"from {each.module} import {name}" if each.name else f"import {each.module}" for each in known]
+        if name in sys.stdlib_module_names and any(f"{name}." in text for text in texts):
+            found.append(f"import {name}")
+        imports[name] = [each for each in dict.fromkeys(found) if not each.startswith("from .")]
+    return imports
 
 
 def _plain_calls(name: str, files: list[SourceFile]) -> list[str]:
