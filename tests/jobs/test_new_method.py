@@ -78,7 +78,7 @@ async def test_a_credential_in_such_an_object_is_not_shown(run_job, model, proje
 
 
 async def test_without_such_objects_the_model_is_shown_how_one_is_made(run_job, model, project):
-    lay_out(project, {"pile.py": PILE.replace("= []\n", "= []\n        self.key = lambda: 0\n")})  # It cannot be saved.
+    (project / "test_pile.py").write_text(TEST_PILE + "\n\ndel test_push\n")
     probes = ["\n    pile = Pile()\n    pile.push('a', 1)\n    assert pile.weight() == 1"] * 4
     assert isinstance(await run_job("change", "add weight() to Pile", "function", *[WEIGHT] * 4, *probes), Done)
     assert 'pile = Pile()\npile.push("a", 2)' in model.requests[-1]["messages"][-2]["content"]
@@ -108,3 +108,20 @@ async def test_a_test_is_made_of_a_probe_if_the_models_own_fail(run_job, project
     assert isinstance(await run_job("change", "add weight() to Pile, with a test", "function and test", *replies), Done)
     test = "def test_weight():\n    pile = Pile()\n    pile.push('a', 4)\n    assert pile.weight() == 4\n"
     assert (project / "test_pile.py").read_text().endswith(test)
+
+
+async def test_a_rare_object_is_among_them_though_a_part_of_it_cannot_be_saved(run_job, project):
+    plain = "def test_many():\n    for number in range(100):\n        Pile().push('a', number)\n\n\n"
+    rare = "def test_rare():\n    pile = Pile()\n    pile.on_push = lambda: 0\n    pile.label = 'rare'\n"
+    (project / "test_pile.py").write_text(f"from pile import Pile\n\n\n{plain}{rare}")
+    outcome = await run_job(
+        "change", "add title() to Pile", "function", *["self):\n    return vars(self).get('label')"] * 4
+    )
+    assert isinstance(outcome, Done) and "'rare'" in [result for _, result in outcome.findings[0].rows]
+
+
+async def test_an_object_whose_making_failed_is_not_among_them(run_job, project):
+    pile = PILE.replace("(self):\n        self.items = []", "(self, size=1):\n        self.items = [('a', 1 // size)]")
+    refused = "\n\ndef test_zero():\n    try:\n        Pile(0)\n    except ZeroDivisionError:\n        pass\n"
+    lay_out(project, {"pile.py": pile, "test_pile.py": TEST_PILE + refused})
+    assert isinstance(await run_job("change", "add weight() to Pile", "function", *[WEIGHT] * 4), Done)

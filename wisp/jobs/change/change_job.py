@@ -14,7 +14,7 @@ from attrs import evolve
 
 from wisp.base.errors import WispError
 from wisp.base.text import shorten
-from wisp.jobs.asking import NoAnswer, Question, Rejected, either
+from wisp.jobs.asking import NoAnswer, Question, Rejected, as_text, either
 from wisp.jobs.change.change_request import Request
 from wisp.jobs.change.classes_meant import named_classes, special_method
 from wisp.jobs.change.edit import edit, edit_a_collection
@@ -32,6 +32,7 @@ from wisp.jobs.change.setting_lines import values_in
 from wisp.jobs.change.subject import Subject
 from wisp.jobs.change.target_choice import choose_target
 from wisp.jobs.change.targets import Target
+from wisp.jobs.code.subjects import any_of
 from wisp.jobs.context import WritingContext
 from wisp.jobs.report import report
 from wisp.journal.outcomes import Done, NotDone, Outcome, Task, Unsure
@@ -88,7 +89,12 @@ async def _is_asked_for(part: str, request: Request, context: WritingContext) ->
     """Ask a second time, since a model adds "and docs" or "and test" to a long request that says nothing of them."""
     if any(map(is_document if part == "docs" else is_test, request.files)) or request.has_word(part):
         return True
-    return await context.ask(either(f"change.{part}_too", {"words": request.words}, "yes", "no")) == "yes"
+    pattern = any_of(["none", *re.findall(r"\w+", request.words)])
+    values = {"words": request.words}
+    question = Question(
+        f"change.{part}_too", values, as_text, pattern=pattern, stop="\n", max_tokens=_KIND_TOKENS, may_be_cut=True
+    )
+    return await context.ask(question) != "none"
 
 
 async def _without_files_that_are_data(request: Request, later_kinds: list[str], context: WritingContext) -> Request:

@@ -22,7 +22,7 @@ from wisp.jobs.change.scratch import Scratch
 from wisp.jobs.change.subject import Subject, header_of, module_of
 from wisp.privacy.redaction import mask_secrets
 
-_MOST_TEST_FILES, _MOST_OBJECTS = 6, 6
+_MOST_TEST_FILES = 6
 _LARGEST_FILE = 4 << 20
 _LONGEST_DESCRIPTION, _LONGEST_LABEL = 200, 55
 
@@ -40,7 +40,7 @@ class RealObject:
 
 
 async def real_objects_for(subject: Subject, survey: Survey, scratch: Scratch) -> list[RealObject]:
-    """Run the nearest tests, and return a few objects of a method's class, from the largest to the smallest."""
+    """Run the nearest tests, and return some objects of a method's class, from the largest to the smallest."""
     tests = await trio.to_thread.run_sync(nearest_test_files, subject.file.path, subject.top_name, survey)
     if subject.top_name == subject.called_as or not tests:
         return []
@@ -56,10 +56,7 @@ async def real_objects_for(subject: Subject, survey: Survey, scratch: Scratch) -
         return []
 
     found = sorted(await trio.to_thread.run_sync(read), key=lambda each: -len(each.pickled))
-    spread = {round(rank * (len(found) - 1) / (_MOST_OBJECTS - 1)) for rank in range(_MOST_OBJECTS)} if found else ()
-    return [
-        evolve(found[at], description=mask_secrets(" ".join(found[at].description.split()))) for at in sorted(spread)
-    ]
+    return [evolve(each, description=mask_secrets(" ".join(each.description.split()))) for each in found]
 
 
 def header_for(objects: Sequence[RealObject]) -> str:

@@ -54,7 +54,7 @@ want way whether while work
 already back bit both exact far helper kept multiple otherwise package point right said say several somebody still
 stored too unless versus vs whole
 away become came chunk end gave gone got piece put quite saw swap took totally went
-one two those these same given off down first new old actual raw particular fall throw leave happen responsible
+once one two those these same given off down first new old actual raw particular fall throw leave happen responsible
 didnt ours wont wasnt guess idea wondering sometimes
 """
 _GENERAL_STEMS = frozenset(map(stem_of, _GENERAL_WORDS.split()))
