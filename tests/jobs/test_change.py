@@ -176,7 +176,7 @@ async def test_a_change_with_no_effect_in_a_place_that_was_guessed_is_only_sugge
 
 
 async def test_the_documents_stay_if_the_request_turns_out_not_to_ask_for_them(run_job, model, project):
-    model.standing["change.docs_too"] = "none"
+    model.standing["change.docs_too"] = '"no"'
     outcome = await run_job("change", EMPTY, "edit and docs", *[GUARDED] * 4, *[PROBE] * 4)
     assert isinstance(outcome, Done) and (project / "README.md").read_text() == README
 

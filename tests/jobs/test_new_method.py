@@ -125,3 +125,9 @@ async def test_an_object_whose_making_failed_is_not_among_them(run_job, project)
     refused = "\n\ndef test_zero():\n    try:\n        Pile(0)\n    except ZeroDivisionError:\n        pass\n"
     lay_out(project, {"pile.py": pile, "test_pile.py": TEST_PILE + refused})
     assert isinstance(await run_job("change", "add weight() to Pile", "function", *[WEIGHT] * 4), Done)
+
+
+async def test_no_test_is_written_if_the_model_can_quote_no_word_that_asks_for_one(run_job, model, project):
+    model.standing["change.test_too"] = "none"
+    assert isinstance(await run_job("change", "add weight() to Pile", "function and test", *[WEIGHT] * 4), Done)
+    assert (project / "test_pile.py").read_text() == TEST_PILE

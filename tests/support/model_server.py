@@ -105,7 +105,7 @@ class ModelServer:
             "change.test_too": "tests",
             "explain.sort": '"an overview"',
             "change.member": '"method"',
-            "change.docs_too": "manual",
+            "change.docs_too": '"yes"',
             "log.column": "thing",
             "change.new_name": '"a parameter"',
             "rename.changes": '"a name or a place"',

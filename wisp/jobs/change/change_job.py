@@ -87,12 +87,15 @@ async def run(task: Task, context: WritingContext) -> Outcome:
 
 async def _is_asked_for(part: str, request: Request, context: WritingContext) -> bool:
     """Ask a second time, since a model adds "and docs" or "and test" to a long request that says nothing of them."""
-    if any(map(is_document if part == "docs" else is_test, request.files)) or request.has_word(part):
+    values = {"words": request.words}
+    if part == "docs":
+        is_named = any(map(is_document, request.files)) or request.has_word(part)
+        return is_named or await context.ask(either("change.docs_too", values, "yes", "no")) == "yes"
+    if any(map(is_test, request.files)) or part in request.words.lower():
         return True
     pattern = any_of(["none", *re.findall(r"\w+", request.words)])
-    values = {"words": request.words}
     question = Question(
-        f"change.{part}_too", values, as_text, pattern=pattern, stop="\n", max_tokens=_KIND_TOKENS, may_be_cut=True
+        "change.test_too", values, as_text, pattern=pattern, stop="\n", max_tokens=_KIND_TOKENS, may_be_cut=True
     )
     return await context.ask(question) != "none"
 
