@@ -548,3 +548,13 @@ async def test_a_method_is_named_through_any_object_but_not_through_a_library(pr
     code = CodeMap.of(project, project_files(project))
     survey = Survey(code, code.files, Request(f"{call} crashes"))
     assert [one.definition.full_name for one in survey.named] == expected
+
+
+async def test_a_key_with_many_values_in_the_source_is_no_setting(run_job, project):
+    rules = "".join(
+        f"def {kind}_rule():\n    return check({{'type': '{kind}'}})\n\n\n" for kind in ("list", "dict", "set")
+    )
+    lay_out(project, {"rules.py": rules})
+    outcome = await run_job("change", "i need 'type': 'decimal' to work", "value", picks("none of these"))
+    assert outcome.verdict == "not-done" and "is now" not in outcome.summary
+    assert "_rule.type" not in str(run_job.model_server.requests) and (project / "rules.py").read_text() == rules

@@ -7,9 +7,10 @@ import pytest
 import wisp
 from tests.support.jobs import commit, picks
 from tests.support.threads import conversation, lay_out
-from wisp.condense.diffs.parse import DiffHunk
-from wisp.jobs.code.differences import easily_missed
+from wisp.condense.diffs.parse import DiffHunk, FileDiff
+from wisp.jobs.code.differences import easily_missed, renames_in
 from wisp.journal.outcomes import Done, Place, Unsure
+from wisp.workspace.code_map import SourceFile
 
 SHOP = {
     "README.md": "# Shop\n\n[![the state of the last build][a]][b]\n\nShop works out the prices of a cart, with tax.\n",
@@ -684,3 +685,11 @@ async def test_a_question_that_names_an_imported_library_is_not_one_on_dead_code
     lay_out(project, {"a.py": "import warnings\n\n\ndef unused():\n    pass\n"})
     outcome = await run_job("callers", "which files here import warnings", "list of all dead code")
     assert places(outcome) == ["a.py:1"]
+
+
+def test_a_variable_that_goes_is_not_renamed_to_what_takes_its_place():
+    file = SourceFile.of("a.js", "function read (text) {\n  return JSON.parse(text)\n}\n")
+    lines = (" function read (text) {", "-  const safe = require('safe')", "-  return safe.parse(text)")
+    lines += ("+  return JSON.parse(text)", " }")
+    hunks = [DiffHunk(1, "", (lines[0], lines[1]), range(2)), DiffHunk(2, "", lines[2:], range(3))]
+    assert not renames_in(FileDiff("a.js", "modified", hunks=hunks, at=1), file)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 import trio
 
@@ -24,6 +24,7 @@ _SAMPLES = 3
 _MOST_TOKENS = 120
 _LINES_OF_CONTEXT = 3
 _MOST_LISTED = 8
+_VALUES_OF_A_FIELD = 3
 _NAME_OF_SEVERAL_WORDS = re.compile(r"\w+(?:[-_]\w+)+|[a-z]+[A-Z]\w*")
 _NO_VALUES = ("None", "null", "nil")
 _OPPOSITES = ({"true", "false"}, {"on", "off"}, {"yes", "no"})
@@ -60,7 +61,7 @@ def _likely_settings(survey: Survey) -> list[Setting]:
         files = [file for file in files if request.may_be_about(file.text)]
     settings = [setting for file in files for setting in settings_in(file) if "__repr__" not in setting.owner]
     if not request.files:
-        settings = _without_mere_uses(settings, survey)
+        settings = _without_fields_of_data(_without_mere_uses(settings, survey), survey)
     settings = [each for each in settings if _is_named_with_its_owner(each, request)] or settings
 
     def entry_of(setting: Setting) -> Entry:
@@ -100,6 +101,24 @@ def _without_mere_uses(settings: list[Setting], survey: Survey) -> list[Setting]
     own_code = "\n".join(file.text for path, file in survey.code.files.items() if survey.is_likely(path))
     own_names = set(re.findall(r"[\w$]+", own_code))
     return [each for each in settings if survey.is_likely(each.file.path) or each.name not in own_names]
+
+
+def _without_fields_of_data(settings: list[Setting], survey: Survey) -> list[Setting]:
+    """Leave out a quoted key, such as `"kind":`, to which the source gives many values. That is no one setting."""
+    values = defaultdict[str, set[str]](set)
+    keys = {each for each in settings if each.file.is_source and re.search(r"['\"]: *$", each.text[: each.start])}
+    for key in keys:
+        values[key.name].add(key.value)
+
+    def is_singled_out(setting: Setting) -> bool:
+        is_cited = survey.was_just_cited(setting.file.path, setting.line)
+        return is_cited or _is_named_with_its_owner(setting, survey.request)
+
+    return [
+        each
+        for each in settings
+        if each not in keys or len(values[each.name]) < _VALUES_OF_A_FIELD or is_singled_out(each)
+    ]
 
 
 def _is_named_with_its_owner(setting: Setting, request: Request) -> bool:

@@ -40,7 +40,9 @@ class Difference:
     @property
     def sentence(self) -> str:
         start = self.probe.in_words
-        before, after = (shorten(each.text, _LONGEST_RESULT) for each in (self.before, self.after))
+        before, after = (
+            shorten(" ".join(each.text.split("\n")), _LONGEST_RESULT) for each in (self.before, self.after)
+        )
         did = "returned" if self.before.ending == "returned" else "raised"
         does = "returns" if self.after.ending == "returned" else "raises"
         if before != after:

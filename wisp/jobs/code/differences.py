@@ -51,7 +51,7 @@ def alters_code(hunk: DiffHunk) -> bool:
 def renames_in(diff: FileDiff, file: SourceFile) -> dict[str, str]:
     """Map each local variable that a change renames, with no use of the old name left, to its new name."""
     replaced: dict[str, set[str]] = defaultdict(set)
-    nearby, removed = [], ""
+    nearby, removed, added = [], "", ""
     for hunk in diff.hunks:
         old, new = (_TOKEN.findall(code_of(hunk, mark))[:_MOST_TOKENS] for mark in "-+")
         for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
@@ -62,6 +62,7 @@ def renames_in(diff: FileDiff, file: SourceFile) -> dict[str, str]:
         nearby += [line for one in around for line in (Symbol(file, one).lines if one else file.lines)]
         if all(one and one.kind == "function" for one in around):
             removed += f"{code_of(hunk, '-')}\n"
+        added += f"{code_of(hunk, '+')}\n"
     now = set(_TOKEN.findall("\n".join(nearby)))
     before = {token for hunk in diff.hunks for line in hunk.lines if line[0] != "+" for token in _TOKEN.findall(line)}
     return {
@@ -69,6 +70,7 @@ def renames_in(diff: FileDiff, file: SourceFile) -> dict[str, str]:
         for name, others in replaced.items()
         if len(others) == 1 and min(others).isidentifier() and min(others) not in before
         if name.isidentifier() and name not in now and re.search(_DECLARES.format(name), removed, re.MULTILINE)
+        if re.search(_DECLARES.format(min(others)), added, re.MULTILINE)
     }
 
 
