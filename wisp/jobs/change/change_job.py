@@ -227,8 +227,9 @@ async def _by_a_special_method(survey: Survey, context: WritingContext) -> Outco
 def _names_a_function(survey: Survey) -> bool:
     """Whether the request names a function of the project, or writes a call of one that is still to be made."""
     code, request = survey.code, survey.request
-    imported = {each.bound for file in code.files.values() for each in file.imports}
-    if any(not (hasattr(builtins, name) or name in imported or code.named(name)) for name in request.calls):
+    if any(
+        not (hasattr(builtins, name) or name in survey.imported_names or code.named(name)) for name in request.calls
+    ):
         return True
     for name in request.names:
         definitions = [one.definition for one in code.named(name.rpartition(".")[2])]

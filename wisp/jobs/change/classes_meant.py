@@ -56,9 +56,8 @@ def described_classes(survey: Survey) -> list[Symbol]:
         if last and last[0] in words:
             places[one] = words.index(last[0]), -bases.count(one.definition.name), -len(one.lines)
     names = {one.definition.name for one in places}
-    return [one for one in sorted(places, key=places.__getitem__) if names.isdisjoint(one.definition.bases)][
-        :_MOST_CLASSES
-    ]
+    topmost = [one for one in places if names.isdisjoint(one.definition.bases)]
+    return sorted(topmost, key=places.__getitem__)[:_MOST_CLASSES]
 
 
 async def special_method(words: str, context: JobContext) -> str | None:

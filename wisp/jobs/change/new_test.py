@@ -135,17 +135,21 @@ async def _tests_from_probes(
         return []
     test = await trio.to_thread.run_sync(example_test, [file], subject.called_as, survey.request)
     example = test.definition if test else None
-    drafts = []
-    for probe in sorted(script.before.passed, key=script.probes.index):
+    name, own_imports = _name_for_a_test(subject, file), _imports_of(subject, file, survey)
+    drafts: list[Draft] = []
+    for probe in script.probes:
+        if probe.is_loose or probe not in script.before.passed:
+            continue
         body = f"{probe.set_up}\n{probe.assertion}".strip()
-        parameters = ["self"] * bool(example and example.owner) + [probe.fixtures] * bool(probe.fixtures)
-        text = f"def {_name_for_a_test(subject, file)}({', '.join(parameters)}):\n{textwrap.indent(body, '    ')}"
+        parameters = filter(None, ["self" if example and example.owner else "", probe.fixtures])
+        text = f"def {name}({', '.join(parameters)}):\n{textwrap.indent(body, '    ')}"
         others = await trio.to_thread.run_sync(imports_for, [text], survey)
-        imports = [*_imports_of(subject, file, survey), *(each[0] for each in others.values() if each)]
-        if not probe.is_loose:
-            with suppress(Rejected):
-                drafts.append(await trio.to_thread.run_sync(_with_test, file, example, text, subject, imports))
-    return drafts[:_MOST_TESTS_FROM_PROBES]
+        imports = [*own_imports, *(each[0] for each in others.values() if each)]
+        with suppress(Rejected):
+            drafts.append(await trio.to_thread.run_sync(_with_test, file, example, text, subject, imports))
+        if len(drafts) == _MOST_TESTS_FROM_PROBES:
+            break
+    return drafts
 
 
 def _name_for_a_test(subject: Subject, file: SourceFile) -> str:

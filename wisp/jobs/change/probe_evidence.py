@@ -29,17 +29,22 @@ def confirmation(entry: Entry, contest: Contest) -> str:
         return f"{support} samples agree, and pass most of the probes"
     if support >= _VOTES_THAT_AGREE and _only_ends_crashes(entry, script):
         return f"{support} samples give these results, where the old code crashed"
+    return f"{support} samples give these results" if _is_settled_by_agreement(entry, contest, script) else ""
+
+
+def _is_settled_by_agreement(entry: Entry, contest: Contest, script: ProbeScript) -> bool:
+    """Whether so many samples give an entry's new results that no probe need pass."""
     if not entry.changes or entry.crashes or refuting_probe(entry, contest):
-        return ""
-    if script.is_of_a_new_signature:  # Any call of new code gives something new, so it takes more to settle that.
-        results = [each for probe, each in entry.changes.items() if not probe.is_loose]
-        shows_something = any(each.ending == "returned" and each.text not in _EMPTY for each in results)
-        fails_a_probe = any(not probe.is_derived for probe in script.telling.intersection(entry.results) - entry.passed)
-        enough = max(CODE_SAMPLES, _SHARE_THAT_SETTLES_NEW_CODE * contest.samples)
-        is_settled = shows_something and not fails_a_probe and support >= enough
-    else:
-        is_settled = support >= _VOTES_THAT_SETTLE_IT and 2 * support > contest.samples
-    return f"{support} samples give these results" if is_settled else ""
+        return False
+    support = contest.support(entry)
+    if not script.is_of_a_new_signature:
+        return support >= _VOTES_THAT_SETTLE_IT and 2 * support > contest.samples
+    # Any call of new code gives something new, so it takes more to settle that.
+    results = [each for probe, each in entry.changes.items() if not probe.is_loose]
+    shows_something = any(each.ending == "returned" and each.text not in _EMPTY for each in results)
+    fails_a_probe = any(not probe.is_derived for probe in script.telling.intersection(entry.results) - entry.passed)
+    enough = max(CODE_SAMPLES, _SHARE_THAT_SETTLES_NEW_CODE * contest.samples)
+    return shows_something and not fails_a_probe and support >= enough
 
 
 def _only_ends_crashes(entry: Entry, script: ProbeScript) -> bool:

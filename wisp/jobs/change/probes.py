@@ -70,7 +70,9 @@ async def write_probes(subject: Subject, survey: Survey, scratch: Scratch) -> Pr
         objects = [] if old else await real_objects_for(subject, survey, scratch)
         header += header_for(objects) if objects else ""
         if calls := calls_on(objects, subject):
-            return await ProbeScript(scratch, True, header, (tuple(calls),), None, True).with_its_run_before()
+            return await ProbeScript(
+                scratch, True, header, (tuple(calls),), is_of_a_new_signature=True
+            ).with_its_run_before()
         question = _python_question(values, subject, request, example, call, objects)
     else:
         use = await trio.to_thread.run_sync(_javascript_use, subject, files, survey)

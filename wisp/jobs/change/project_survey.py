@@ -79,11 +79,15 @@ class Survey:
             if not is_test(one.file.path) or not one.definition.is_member or one.definition.name.startswith("test")
         ]
 
+    @cached_property
+    def imported_names(self) -> set[str]:
+        """The names that any of the project's files imports."""
+        return {one.bound for file in self.code.files.values() for one in file.imports}
+
     def _methods(self, name: str) -> list[Symbol]:
         """Return the methods that `cart.total` may mean, unless `cart` is a module that the project imports."""
         receiver, _, method = name.rpartition(".")
-        imported = {one.bound for file in self.code.files.values() for one in file.imports} if receiver else set()
-        if not receiver.islower() or receiver.partition(".")[0] in imported:
+        if not receiver.islower() or receiver.partition(".")[0] in self.imported_names:
             return []
         return [one for one in self.code.named(method) if one.definition.is_member and self.is_likely(one.file.path)]
 

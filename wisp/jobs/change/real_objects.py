@@ -41,8 +41,10 @@ class RealObject:
 
 async def real_objects_for(subject: Subject, survey: Survey, scratch: Scratch) -> list[RealObject]:
     """Run the nearest tests, and return some objects of a method's class, from the largest to the smallest."""
+    if subject.top_name == subject.called_as:
+        return []
     tests = await trio.to_thread.run_sync(nearest_test_files, subject.file.path, subject.top_name, survey)
-    if subject.top_name == subject.called_as or not tests:
+    if not tests:
         return []
     await scratch.context.step(f"taking a {subject.top_name} from the tests")
     output = scratch.work / "objects.json"

@@ -76,7 +76,7 @@ def likely_targets(files: Sequence[SourceFile], survey: Survey) -> list[Target]:
     if raising := _raising_what_is_named(named, every, survey):
         others = [target for target in named if not _is_an_exception(target)]
         return _distinct([*others, *raising])[:MOST_OPTIONS]
-    if not named and (quoted := _with_a_quoted_text(every, survey)):
+    if request.quoted and not named and (quoted := _with_a_quoted_text(every, survey)):
         return quoted[:MOST_OPTIONS]
     classes = [target for target in named if _is_a_long_class(target)]
     if not named:
@@ -186,7 +186,7 @@ def _with_a_quoted_text(targets: Sequence[Target], survey: Survey) -> list[Targe
     """Return the innermost functions that have a message which the request quotes, each with that line as its focus."""
     functions = [one for one in targets if one.definition and one.definition.kind == "function"]
     found: dict[tuple[str, int], Target] = {}
-    for target in sorted(functions, key=lambda one: len(one.lines)) if survey.request.quoted else ():
+    for target in sorted(functions, key=lambda one: len(one.lines)):
         for number, line in enumerate(target.lines, target.first):
             if survey.request.quotes_from(line) and survey.is_likely(target.file.path) and not remarks_in([line]):
                 found.setdefault((target.file.path, number), evolve(target, focus=number))
